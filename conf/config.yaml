@@ -1,0 +1,49 @@
+# Later entries win, and the command line wins over all of them.
+defaults:
+  - _self_
+  - data: transit
+  - optimizer: adam
+  - device: cpu
+  - model: diffusion_road
+  - optional protocol: ${data}/${model} # a published study's settings, where its model meets its data
+  - sweep: null
+  - trainer: default
+  - override hydra/help: forecastlab
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0
+out: null # outputs/<data or file name>[-<sweep>]
+refit: false
+force: false
+jobs: 1
+
+task: # null follows from the data
+  lookback: null
+  horizon: null
+  season: null
+  train_start: 0
+  train_end: 0.7
+  validation_end: 0.8
+  test_end: null
+  stride: 1
+  quantiles: [0.1, 0.5, 0.9]
+  metric: rmse
+  units: raw
+  clip: true
+
+trainer: # null leaves the choice to the model
+  epochs: null
+  batch_size: null
+  steps_per_epoch: null
+  patience: null
+  validate_every: 1
+  shuffle: true
+  decay: null
+
+study: # what follows a sweep's runs
+  select: false # skip poor candidates, blend the rest and refit the winner
+  control: null # the model that the promotion rule compares with
+
+hydra:
+  output_subdir: null

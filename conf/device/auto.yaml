@@ -1,0 +1,3 @@
+name: auto
+fused: true # the fused kernels run on a CPU only
+threads: null # all cores, divided by jobs

@@ -1,0 +1,7 @@
+# A GRU that diffuses along the graph in both directions; edges weighted by 1 / straight-line distance.
+_target_: forecastlab.models.recurrent.Diffusion
+name: diffusion_coordinate
+affinity: coordinate
+edges: real # real, none, reversed or shuffled
+hidden: 8
+calendar: true

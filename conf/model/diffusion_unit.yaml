@@ -1,0 +1,7 @@
+# A GRU that diffuses along the graph in both directions; every edge counts alike.
+_target_: forecastlab.models.recurrent.Diffusion
+name: diffusion_unit
+affinity: unit
+edges: real # real, none, reversed or shuffled
+hidden: 8
+calendar: true

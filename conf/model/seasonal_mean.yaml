@@ -1,0 +1,4 @@
+# The training mean of each phase of the season.
+_target_: forecastlab.models.baselines.SeasonalMean
+name: seasonal_mean
+season: null # rows, day or week; null is task.season

@@ -1,0 +1,3 @@
+# Always zero.
+_target_: forecastlab.models.baselines.Zero
+name: zero

@@ -1,0 +1,3 @@
+# @package _global_
+defaults:
+  - /protocol/montevideo/published@_global_

@@ -1,0 +1,2 @@
+# @package _global_
+# Keeps what the model or the study chose.

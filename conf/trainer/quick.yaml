@@ -1,0 +1,3 @@
+# A first look.
+epochs: 3
+steps_per_epoch: 50

@@ -1,0 +1,82 @@
+"""Which moment each row of each series stands for."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.frequencies import to_offset
+
+HOUR, DAY, WEEK, YEAR = 3600, 86400, 7 * 86400, 365.25 * 86400
+_UNDATED_START = "2001-01-01"  # gives undated rows the phases of a calendar; never shown
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """Row r of series n is step `r + offsets[n]`, and step 0 falls on `start`.
+
+    Without a start, step s is labelled by the number `first + s * interval`.
+    """
+
+    start: str | None = None  # ISO 8601; carries its UTC offset where there is a timezone
+    freq: str | None = None  # a pandas frequency
+    timezone: str | None = None
+    offsets: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))  # [series], or [1] for all
+    first: int = 0
+    interval: int = 1
+
+    @property
+    def dated(self) -> bool:
+        return self.start is not None
+
+    def steps(self, rows: np.ndarray) -> np.ndarray:
+        """rows [...] -> steps [..., series or 1]."""
+        return np.asarray(rows)[..., None] + self.offsets
+
+    def stamps(self, steps: np.ndarray) -> pd.Index:
+        """The label of each step in a flat array: dates, or whole numbers."""
+        steps = np.asarray(steps, np.int64)
+        if not self.dated:
+            return pd.Index(self.first + steps * self.interval)
+        low = int(steps.min(initial=0))
+        return self.dates(low, int(steps.max(initial=0)) + 1)[steps - low]
+
+    def label(self, row: int, series: int = 0) -> str:
+        """One row's moment, for a message."""
+        stamp = self.stamps(np.array([row + self.offsets[series % len(self.offsets)]]))[0]
+        return str(stamp.date() if self.dated and self.seconds >= DAY else stamp)
+
+    def dates(self, low: int, high: int) -> pd.DatetimeIndex:
+        """The dates of steps low..high-1. Needs a frequency."""
+        start = pd.Timestamp(self.start or _UNDATED_START)
+        if self.timezone:
+            start = start.tz_convert(self.timezone)
+        if low < 0:
+            start = pd.date_range(end=start, periods=1 - low, freq=self.freq)[0]
+        return pd.date_range(start, periods=high - min(low, 0), freq=self.freq)[max(low, 0) :]
+
+    @cached_property
+    def seconds(self) -> float:
+        """The average length of a step, or 0 without a frequency."""
+        if self.freq is None:
+            return 0.0
+        offset = to_offset(self.freq)
+        first = offset.rollforward(pd.Timestamp(_UNDATED_START).as_unit("us"))
+        return (first + 60 * offset - first).total_seconds() / 60
+
+    def rows_in(self, seconds: float) -> int | None:
+        """How many rows make a period such as DAY, where that is a whole number above one."""
+        if not self.seconds:
+            return None
+        rows = seconds / self.seconds
+        return round(rows) if rows > 1.5 and abs(rows / round(rows) - 1) < 0.01 else None
+
+    @cached_property
+    def seasons(self) -> tuple[int, ...]:
+        """The natural cycles in rows, shortest first: (24, 168) for hours, (7,) for days, (12,) for months."""
+        periods: tuple[float, ...] = (YEAR,)
+        if self.seconds < 60:
+            periods = (60, HOUR)
+        elif self.seconds < WEEK:
+            periods = (DAY, WEEK)
+        return tuple(rows for period in periods if (rows := self.rows_in(period)))

@@ -1,0 +1,163 @@
+"""The one value that every data set becomes."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from forecastlab.data.clock import Clock
+from forecastlab.data.graph import Graph
+from forecastlab.settings import Group
+
+Columns = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Series side by side in time. NaN is the mask: it marks every cell that was not observed.
+
+    A covariate that all series share has one column. A category is one 0/1 covariate a level, named `column=level`.
+    """
+
+    target: np.ndarray  # [time, series], float64
+    ids: tuple[str, ...]
+    clock: Clock = field(default_factory=Clock)
+    past: Columns = field(default_factory=dict)  # each [time, series or 1]
+    future: Columns = field(default_factory=dict)  # each [time or more, series or 1]
+    static: Columns = field(default_factory=dict)  # each [series]
+    graph: Graph | None = None
+    coordinates: np.ndarray | None = None  # [series, 2], planar
+    # A published protocol's own (origin, series) pairs [example, 2] by split, in place of a split in time.
+    examples: Columns = field(default_factory=dict)
+    id_columns: dict[str, list[str]] = field(default_factory=dict)  # the parts of ids made of several columns
+    target_name: str = "y"
+    notes: tuple[str, ...] = ()  # what the loader understood
+    warnings: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.target.ndim != 2 or self.target.shape[1] != len(self.ids):
+            raise ValueError(f"A target of shape {self.target.shape} does not fit {len(self.ids)} ids.")
+        for array in (self.target, *self.past.values(), *self.future.values(), *self.static.values()):
+            array.flags.writeable = False
+
+    @property
+    def rows(self) -> int:
+        return self.target.shape[0]
+
+    @property
+    def series(self) -> int:
+        return self.target.shape[1]
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        return ~np.isnan(self.target)
+
+    @cached_property
+    def first_observed(self) -> np.ndarray:
+        """[series]: the first row with a value, or `rows` where there is none."""
+        return first_true(self.observed)
+
+    @cached_property
+    def first_negative(self) -> np.ndarray:
+        return first_true(self.target < 0)
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        """The target with each gap holding the last value before it. For inputs, never for scores."""
+        return forward_fill(self.target)
+
+    def head(self, rows: int) -> "Panel":
+        """The panel as it stood after its first `rows` rows."""
+        return replace(
+            self,
+            target=self.target[:rows],
+            past={name: values[:rows] for name, values in self.past.items()},
+            future={name: values[:rows] for name, values in self.future.items()},
+        )
+
+    def actuals(self, origins: np.ndarray, horizon: int) -> np.ndarray:
+        """[origin, step, series], NaN beyond the data."""
+        rows = origins[:, None] + np.arange(horizon)
+        values = self.target[np.minimum(rows, self.rows - 1)]
+        values[rows >= self.rows] = np.nan
+        return values
+
+    def parts(self) -> tuple[Columns, dict[str, Any]]:
+        """The whole panel as named arrays and JSON values; `from_parts` is the inverse."""
+        arrays = {"target": self.target, "offsets": self.clock.offsets, "coordinates": self.coordinates}
+        facts: dict[str, Any] = {
+            "ids": self.ids,
+            "id_columns": self.id_columns,
+            "clock": {key: getattr(self.clock, key) for key in ("start", "freq", "timezone", "first", "interval")},
+            "about": {"target_name": self.target_name, "notes": self.notes, "warnings": self.warnings},
+        }
+        for role in _ROLES:
+            facts[role] = list(getattr(self, role))
+            arrays |= {f"{role}.{index}": values for index, values in enumerate(getattr(self, role).values())}
+        if self.graph is not None:
+            facts["edge_weight"] = self.graph.meaning
+            arrays |= {f"graph.{key}": getattr(self.graph, key) for key in ("source", "target", "weight")}
+        return {name: values for name, values in arrays.items() if values is not None}, facts
+
+    @staticmethod
+    def from_parts(arrays: Columns, facts: dict[str, Any]) -> "Panel":
+        graph = None
+        if "graph.source" in arrays:
+            weight = arrays.get("graph.weight")
+            graph = Graph(arrays["graph.source"], arrays["graph.target"], weight, facts["edge_weight"])
+        roles: dict[str, Any] = {
+            role: {name: arrays[f"{role}.{index}"] for index, name in enumerate(facts[role])} for role in _ROLES
+        }
+        return Panel(
+            target=arrays["target"],
+            ids=tuple(facts["ids"]),
+            clock=Clock(offsets=arrays["offsets"], **facts["clock"]),
+            graph=graph,
+            coordinates=arrays.get("coordinates"),
+            id_columns=facts["id_columns"],
+            target_name=facts["about"]["target_name"],
+            notes=tuple(facts["about"]["notes"]),
+            warnings=tuple(facts["about"]["warnings"]),
+            **roles,
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the content, whatever file it came from."""
+        arrays, facts = self.parts()
+        del facts["about"]
+        digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
+        for name, values in sorted(arrays.items()):
+            digest.update(f"{name}{values.shape}{values.dtype}".encode())
+            digest.update(np.ascontiguousarray(values).data)
+        return digest.hexdigest()[:16]
+
+
+_ROLES = ("past", "future", "static", "examples")
+
+
+class Source(Group, ABC):
+    """A data set's recipe: a frozen dataclass whose fields are the keys of its file in conf/data."""
+
+    @abstractmethod
+    def load(self) -> Panel: ...
+
+
+def first_true(flags: np.ndarray) -> np.ndarray:
+    """[time, series] -> [series]: the first true row, or the number of rows."""
+    if not len(flags):
+        return np.zeros(flags.shape[1], np.int64)
+    return np.where(flags.any(axis=0), flags.argmax(axis=0), len(flags))
+
+
+def forward_fill(values: np.ndarray) -> np.ndarray:
+    """Carry the last value down each column of [time, series]. NaN stays before the first."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return values
+    latest = np.where(missing, 0, np.arange(len(values), dtype=np.int32)[:, None])
+    return np.take_along_axis(values, np.maximum.accumulate(latest, axis=0), axis=0)

@@ -1,0 +1,43 @@
+"""The few lines with which a run says what it understood."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from forecastlab.data.panel import Panel
+from forecastlab.data.task import SCORED_SPLITS, Task
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def named(panel: Panel, chosen: np.ndarray) -> str:
+    """The count and first ids of the series that a mask chooses."""
+    return f"{int(chosen.sum()):,} series ({some(panel.ids[index] for index in np.flatnonzero(chosen))})"
+
+
+def describe(panel: Panel, task: Task) -> list[str]:
+    clock = panel.clock
+    spans = np.maximum(panel.rows - panel.observed[::-1].argmax(axis=0) - panel.first_observed, 0)
+    observed = int(panel.observed.sum())
+    whose = f" (dates of {panel.ids[0]})" if len(np.unique(clock.offsets)) > 1 else ""
+    lines = [
+        f"Data: {panel.series:,} series, {panel.rows:,} rows, frequency {clock.freq or 'unknown'}, "
+        f"{clock.label(0)} to {clock.label(panel.rows - 1)}{whose}; "
+        f"{observed:,} values of {panel.target_name}, {int(spans.sum()) - observed:,} gaps.",
+        *panel.notes,
+    ]
+    if panel.graph is not None:
+        lines.append(f"Graph: {len(panel.graph):,} directed edges.")
+    splits = ""
+    if task.backtested:
+        spans_of = []
+        for split in ("train", *SCORED_SPLITS):
+            origins = task.origins(panel, split)
+            first = task.train_start if split == "train" else origins[0]
+            counted = "" if split == "train" else f" ({len(origins):,} origin{'s' * (len(origins) > 1)})"
+            spans_of.append(f"{split} {clock.label(first)} to {clock.label(origins[-1] + task.horizon - 1)}{counted}")
+        splits = "; " + ", ".join(spans_of)
+    return [*lines, f"Task: horizon {task.horizon}, season {task.season}, ranked by {task.metric}{splits}."]

@@ -1,0 +1,1 @@
+"""Scores, intervals and paired tests, in NumPy and SciPy. Nothing here knows a model."""

@@ -1,0 +1,153 @@
+"""Each metric is a function of sums of elementwise losses, so any subset of origins can be scored again."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from forecastlab.data.forecast import Forecast
+from forecastlab.data.panel import Panel
+from forecastlab.data.scaling import Scaler
+from forecastlab.data.task import Task
+
+Sums = Mapping[str, Any]  # loss name -> a number, or arrays of one shape
+AXES = ("origin", "step", "series")
+
+_FORMULAS: dict[str, Callable[[Sums], Any]] = {
+    "rmse": lambda s: np.sqrt(s["squared"] / s["cells"]),
+    "mse": lambda s: s["squared"] / s["cells"],
+    "mae": lambda s: s["absolute"] / s["cells"],
+    "mase": lambda s: s["scaled"] / s["scaled_cells"],
+    "mape": lambda s: 100 * s["relative"] / s["relative_cells"],
+    "smape": lambda s: 200 * s["symmetric"] / s["symmetric_cells"],
+    "wape": lambda s: 100 * s["raw_absolute"] / s["raw_size"],
+    "r2": lambda s: 1 - s["squared"] / (s["actual_squared"] - s["actual"] ** 2 / s["cells"]),
+    "same_sign": lambda s: s["same_sign"] / s["cells"],
+    "direction": lambda s: s["direction"] / s["direction_cells"],
+    "pinball": lambda s: s["pinball"] / s["cells"],
+    "coverage": lambda s: s["covered"] / s["cells"],
+}
+METRICS = tuple(_FORMULAS)
+
+
+def metric(name: str, sums: Sums) -> np.ndarray:
+    """NaN where it is undefined."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = np.asarray(_FORMULAS[name](sums), np.float64)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def totals(sums: Sums) -> dict[str, np.float64]:
+    return {name: np.sum(values, dtype=np.float64) for name, values in sums.items()}
+
+
+def scores(sums: Sums) -> dict[str, Any]:
+    """Every metric over all cells, None where undefined, and the counts of cells that some had to skip."""
+    total = totals(sums)
+    values = {name: float(metric(name, total)) for name in METRICS}
+    skipped = {"mase": "scaled_cells", "mape": "relative_cells", "smape": "symmetric_cells"}
+    return (
+        {"cells": int(total["cells"])}
+        | {name: None if np.isnan(value) else value for name, value in values.items()}
+        | {f"{name}_skipped_cells": int(total["cells"] - total[cells]) for name, cells in skipped.items()}
+    )
+
+
+class Scorer:
+    """The elementwise losses of one task."""
+
+    def __init__(self, panel: Panel, task: Task) -> None:
+        self.panel, self.task = panel, task
+        self.training = Scaler.fit(task.training_rows(panel))
+        standardised = task.units == "standardised"
+        self.per_unit = 1 / self.training.scale if standardised else None
+        # R² does not depend on a common centre, and one keeps its sums exact for large values.
+        self.centre = self.training.mean if standardised else self.training.mean.mean()
+        self.lag = task.season if task.season < task.train_end else 1
+        changes = abs(panel.target[self.lag :] - panel.target[: -self.lag])
+        missing = np.isnan(changes)
+        changes[missing] = 0
+        self._change_sum = np.cumsum(changes, axis=0, out=changes)
+        self._change_count = np.cumsum(~missing, axis=0, dtype=np.int32)
+        self.flat = self.naive_error(np.array([task.train_end]))[0] == 0  # [series]: MASE is undefined
+
+    def naive_error(self, origins: np.ndarray) -> np.ndarray:
+        """[origin, series]: the mean absolute change over a season, before each origin; NaN if none is known."""
+        last = origins - self.lag - 1
+        error = np.full((len(origins), self.panel.series), np.nan)
+        count = self._change_count[last[last >= 0]]
+        error[last >= 0] = self._change_sum[last[last >= 0]] / np.where(count > 0, count, np.nan)
+        return error
+
+    def losses(self, split: str, origins: np.ndarray, forecast: Forecast) -> dict[str, np.ndarray]:
+        """Each [origin, step, series], and 0 in cells that are not scored."""
+        actual = self.task.actuals(self.panel, split, origins)
+        if forecast.mean.shape != actual.shape:
+            raise ValueError(f"Forecasts of shape {forecast.mean.shape} cannot be scored against {actual.shape}.")
+        mean, scored = forecast.mean, ~np.isnan(actual)
+        complete = scored.all()
+
+        def kept(values: np.ndarray) -> np.ndarray:
+            return values if complete else np.where(scored, values, 0)
+
+        def in_units(values: np.ndarray) -> np.ndarray:
+            return values if self.per_unit is None else values * self.per_unit
+
+        raw_error, size = kept(abs(mean - actual)), kept(abs(actual))
+        both = size + kept(abs(mean))
+        error, centred = in_units(raw_error), in_units(kept(actual - self.centre))
+        naive = np.where(self.flat, 0, np.nan_to_num(self.naive_error(origins)))[:, None]
+        last = self.panel.filled[origins - 1, None]
+        change = np.diff(actual, axis=1, prepend=last)
+        # A sign is multiplied in, and 1 added below, where a division would otherwise meet a zero.
+        has_size, has_both = size > 0, both > 0
+        losses = {
+            "cells": scored,
+            "absolute": error,
+            "squared": error * error,
+            "actual": centred,
+            "actual_squared": centred * centred,
+            "raw_absolute": raw_error,
+            "raw_size": size,
+            "scaled": raw_error * ((naive > 0) / (naive + (naive == 0))),
+            "scaled_cells": scored & (naive > 0),
+            "relative": raw_error * has_size / (size + ~has_size),
+            "relative_cells": has_size,
+            "symmetric": raw_error / (both + ~has_both),
+            "symmetric_cells": has_both,
+            "same_sign": scored & ((mean > self.training.mean) == (actual > self.training.mean)),
+            "direction": np.sign(np.diff(mean, axis=1, prepend=last)) == np.sign(change),
+            "direction_cells": ~np.isnan(change),
+        }
+        quantiles = forecast.quantiles
+        if quantiles is None:
+            quantiles = np.broadcast_to(mean[..., None], (*mean.shape, len(self.task.quantiles)))
+        pinball = np.zeros_like(actual)
+        for index, level in enumerate(self.task.quantiles):
+            miss = actual - quantiles[..., index]
+            pinball += np.maximum(level * miss, (level - 1) * miss)
+        losses["pinball"] = in_units(kept(pinball)) / len(self.task.quantiles)
+        losses["covered"] = (quantiles[..., 0] <= actual) & (actual <= quantiles[..., -1])
+        return losses
+
+
+class Tally:
+    """Loss sums by origin, by step and by series, added up a run of origins at a time."""
+
+    def __init__(self) -> None:
+        self._by_origin_and_step: dict[str, list[np.ndarray]] = {}
+        self._by_series: dict[str, np.ndarray] = {}
+
+    def add(self, losses: dict[str, np.ndarray]) -> None:
+        for name, values in losses.items():
+            kind = np.int32 if values.dtype == bool else np.float64
+            self._by_origin_and_step.setdefault(name, []).append(values.sum(axis=2, dtype=kind))
+            self._by_series[name] = self._by_series.get(name, 0.0) + values.sum(axis=(0, 1), dtype=kind)
+
+    def by_axis(self) -> dict[str, dict[str, np.ndarray]]:
+        joined = {name: np.concatenate(parts, dtype=np.float64) for name, parts in self._by_origin_and_step.items()}
+        return {
+            "origin": {name: values.sum(axis=1) for name, values in joined.items()},
+            "step": {name: values.sum(axis=0) for name, values in joined.items()},
+            "series": self._by_series,
+        }

@@ -1,0 +1,1 @@
+"""What the entries share: the command line, config composition and the launch of jobs."""

@@ -1,0 +1,1 @@
+"""The Model contract and every built-in model. Only the networks import tinygrad."""

@@ -1,0 +1,142 @@
+"""The contract that every model obeys, from a baseline to a pretrained network."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from forecastlab.data.forecast import Forecast
+from forecastlab.data.panel import Columns, Panel
+from forecastlab.data.task import SCORED_SPLITS, Task
+from forecastlab.settings import Device, Group, Optimizer, Settings, Trainer, build, build_target
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """All that a fit learnt. It is stored as safetensors and JSON."""
+
+    arrays: Columns = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a fit may need beside the data."""
+
+    seed: int = 0
+    trainer: Trainer = field(default_factory=Trainer)
+    optimizer: Optimizer = field(default_factory=Optimizer)
+    device: Device = field(default_factory=Device)
+    chosen: State | None = None  # in a refit, the backtest's state: reuse what validation chose
+    checkpoint: Path | None = None  # where training keeps its last epoch, to resume after a kill
+    jit: bool = True
+
+    @staticmethod
+    def of(settings: Settings) -> "Context":
+        return Context(
+            settings.get("seed") or 0,
+            build(Trainer, settings.get("trainer", {}), "trainer"),
+            build(Optimizer, settings.get("optimizer", {}), "optimizer"),
+            build(Device, settings.get("device", {}), "device"),
+        )
+
+
+class Forecaster(ABC):
+    """A fitted model. `Model.load` must rebuild it from `state` alone."""
+
+    state: State = State()
+    parameters: int = 0  # trainable
+    compile_seconds: float = 0.0
+    curve: tuple[dict[str, float], ...] = ()  # by epoch: epoch, train_loss, validation (in the task's metric)
+    unfitted: np.ndarray | None = None  # [series]: true where the fallback must forecast instead
+    splits: tuple[str, ...] = ("train", *SCORED_SPLITS)  # those that it can forecast
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @abstractmethod
+    def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
+        """Forecasts of every series from each origin, which ascend and lie within 1..panel.rows.
+
+        They may read targets and past covariates before their origin only. The panel has the ids and covariates
+        of the fitted one, but may hold other rows: take phases from `panel.clock.steps`, not from row numbers.
+        A series with no observed value before an origin may get any value.
+        """
+
+
+class Model(Group, ABC):
+    """A recipe: a frozen dataclass whose fields are the keys of its file in conf/model."""
+
+    deterministic: ClassVar[bool] = False  # the seed changes nothing, so it runs once
+    baseline: ClassVar[bool] = False  # the winner's lead is measured against the best of these
+    trained: ClassVar[bool] = False  # reads the trainer and optimizer groups
+    on_device: ClassVar[bool] = False  # reads the device group
+    per_series: ClassVar[bool] = True  # learns something of each series: one it never saw gets the fallback
+    own_quantiles: ClassVar[bool] = False
+    pretrained: ClassVar[bool] = False
+    looks_ahead: ClassVar[bool] = True  # can forecast beyond the data's end
+    path_keys: ClassVar[tuple[str, ...]] = ()  # its settings that name files; `content` stands for them
+
+    def check(self, panel: Panel, task: Task) -> None:
+        """Raise Unsuitable, quickly, where the data lacks something."""
+
+    def check_worthwhile(self, panel: Panel, task: Task) -> None:
+        """Raise Unsuitable where it could run but is no sensible candidate in a comparison of models."""
+
+    def lookback(self, panel: Panel, task: Task) -> int:
+        """The window to use where `task.lookback` is not set."""
+        return task.lookback
+
+    def cost_warning(self, panel: Panel, task: Task) -> str | None:
+        """What a user should hear before a very long run starts."""
+        return None
+
+    def content(self) -> str:
+        """A hash of the files that its settings name. It stands for their paths in the run's identity."""
+        return ""
+
+    @abstractmethod
+    def fit(self, panel: Panel, task: Task, context: Context) -> Forecaster:
+        """Learn from rows before `task.train_end`, and choose on the validation origins, if there are any.
+
+        The panel ends before the test period.
+        """
+
+    @abstractmethod
+    def load(self, state: State, panel: Panel, task: Task, context: Context) -> Forecaster:
+        """The forecaster that `fit` returned. The panel has the fitted one's ids and graph, and maybe no rows."""
+
+
+class Solved(Model):
+    """A model without a training loop: its fit is a State, and its forecast a function of that."""
+
+    deterministic = True
+
+    def learn(self, panel: Panel, task: Task, context: Context) -> State:
+        """The facts `parameters`, `notes` and the array `unfitted` become the forecaster's."""
+        return State()
+
+    @abstractmethod
+    def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast: ...
+
+    def fit(self, panel: Panel, task: Task, context: Context) -> Forecaster:
+        return self.load(self.learn(panel, task, context), panel, task, context)
+
+    def load(self, state: State, panel: Panel, task: Task, context: Context) -> Forecaster:
+        return _SolvedForecaster(self, state, task)
+
+
+class _SolvedForecaster(Forecaster):
+    def __init__(self, model: Solved, state: State, task: Task) -> None:
+        self.model, self.state, self.task = model, state, task
+        self.parameters = state.facts.get("parameters", 0)
+        self.notes = tuple(state.facts.get("notes", ()))
+        self.unfitted = state.arrays.get("unfitted")
+
+    def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
+        return self.model.predict(self.state, panel, self.task, origins)
+
+
+def build_model(settings: Settings) -> Model:
+    return build_target(Model, settings["model"], "model")  # type: ignore[type-abstract]

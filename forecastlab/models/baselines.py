@@ -1,0 +1,139 @@
+"""The simple forecasts that every other model has to beat."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from forecastlab.data.clock import DAY, WEEK
+from forecastlab.data.forecast import Forecast
+from forecastlab.data.panel import Panel, forward_fill
+from forecastlab.data.scaling import Scaler
+from forecastlab.data.summary import named
+from forecastlab.data.task import Rows, Task
+from forecastlab.errors import Unsuitable
+from forecastlab.models.base import Context, Solved, State
+
+
+class Baseline(Solved):
+    baseline = True
+
+
+@dataclass(frozen=True)
+class Zero(Baseline):
+    per_series = False
+
+    def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
+        return Forecast(np.zeros((len(origins), task.horizon, panel.series)))
+
+
+@dataclass(frozen=True)
+class Persistence(Baseline):
+    """The last observed value, however old."""
+
+    per_series = False
+
+    def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
+        return Forecast(np.repeat(panel.filled[origins - 1, None], task.horizon, axis=1))
+
+
+@dataclass(frozen=True)
+class _Seasonal(Baseline):
+    season: Rows | Literal["day", "week"] | None = None  # None: the task's
+
+    def period(self, panel: Panel, task: Task) -> int:
+        if not isinstance(self.season, str):
+            return self.season or task.season
+        rows = panel.clock.rows_in({"day": DAY, "week": WEEK}[self.season])
+        if rows is None:
+            raise Unsuitable(f"The data's frequency does not divide a {self.season}.", "Set model.season in rows.")
+        return rows
+
+    def check(self, panel: Panel, task: Task) -> None:
+        self.period(panel, task)
+
+    def check_worthwhile(self, panel: Panel, task: Task) -> None:
+        period = self.period(panel, task)
+        if period == 1:
+            raise Unsuitable("The data has no known season.", "Set data.freq or task.season.")
+        if isinstance(self.season, str) and period == task.season:
+            raise Unsuitable(f"A {self.season} is the task's own season, which is run already.")
+
+
+@dataclass(frozen=True)
+class SeasonalNaive(_Seasonal):
+    """The last value observed in the same phase, or the last value of all where that phase has none."""
+
+    per_series = False
+
+    def learn(self, panel: Panel, task: Task, context: Context) -> State:
+        short = panel.observed[: task.train_end].sum(axis=0) < self.period(panel, task)
+        note = (
+            f"{named(panel, short)} have under a season of training values: a phase not yet seen gets the last value."
+        )
+        return State(facts={"notes": [note] if short.any() else []})
+
+    def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
+        period = min(self.period(panel, task), panel.rows + task.horizon)
+        # A blank season in front, and whole seasons in all, so that a reshape lines the phases up.
+        padded = np.pad(panel.target, ((period, -panel.rows % period), (0, 0)), constant_values=np.nan)
+        padded[period:] = forward_fill(padded[period:].reshape(-1, period * panel.series)).reshape(-1, panel.series)
+        mean = padded[origins[:, None] + np.arange(task.horizon) % period]
+        np.copyto(mean, panel.filled[origins - 1, None], where=np.isnan(mean))
+        return Forecast(mean)
+
+
+class _PhaseMean(Baseline):
+    """Each series' training mean by phase. A phase that training never saw gets the series' mean."""
+
+    @abstractmethod
+    def phases(self, panel: Panel, task: Task, rows: np.ndarray) -> tuple[np.ndarray, int]:
+        """The phase of rows [...] as [..., series or 1], and the number of phases."""
+
+    def learn(self, panel: Panel, task: Task, context: Context) -> State:
+        values = task.training_rows(panel)
+        phase, count = self.phases(panel, task, np.arange(task.train_start, task.train_end))
+        observed = ~np.isnan(values)
+        cell = (phase * panel.series + np.arange(panel.series))[observed]
+        total, seen = (
+            np.bincount(cell, weights, count * panel.series).reshape(count, -1) for weights in (values[observed], None)
+        )
+        return State({"means": np.where(seen > 0, total / np.maximum(seen, 1), Scaler.fit(values).mean)})
+
+    def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
+        phase, _ = self.phases(panel, task, origins[:, None] + np.arange(task.horizon))
+        return Forecast(state.arrays["means"][phase, np.arange(panel.series)])
+
+
+@dataclass(frozen=True)
+class TrainMean(_PhaseMean):
+    def phases(self, panel: Panel, task: Task, rows: np.ndarray) -> tuple[np.ndarray, int]:
+        return np.zeros((*rows.shape, 1), np.int64), 1
+
+
+@dataclass(frozen=True)
+class SeasonalMean(_Seasonal, _PhaseMean):
+    def phases(self, panel: Panel, task: Task, rows: np.ndarray) -> tuple[np.ndarray, int]:
+        period = self.period(panel, task)
+        return panel.clock.steps(rows) % period, period
+
+
+@dataclass(frozen=True)
+class DaytypeMean(_PhaseMean):
+    """By time of day on weekdays, on Saturdays and on Sundays."""
+
+    def check(self, panel: Panel, task: Task) -> None:
+        if not panel.clock.dated or panel.clock.seconds >= WEEK:
+            raise Unsuitable(
+                "daytype_mean needs dated rows that are less than a week apart.",
+                "Set data.start and data.freq, or use model=seasonal_mean.",
+            )
+
+    def phases(self, panel: Panel, task: Task, rows: np.ndarray) -> tuple[np.ndarray, int]:
+        steps = panel.clock.steps(rows)
+        low = int(steps.min())
+        dates = panel.clock.dates(low, int(steps.max()) + 1)
+        slots = min(panel.clock.rows_in(DAY) or 1, 24 * 60)
+        slot = np.asarray(dates.hour * 60 + dates.minute) * slots // (24 * 60)
+        return (np.maximum(np.asarray(dates.dayofweek) - 4, 0) * slots + slot)[steps - low], 3 * slots

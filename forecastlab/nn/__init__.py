@@ -1,0 +1,1 @@
+"""Layers in plain tinygrad. Each uses a fused kernel where one applies."""

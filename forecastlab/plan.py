@@ -1,0 +1,127 @@
+"""One job's settings, checked and joined with its data: all that is known before any fitting."""
+
+import inspect
+import json
+import platform
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from forecastlab.data.leaks import giveaway
+from forecastlab.data.panel import Panel, Source
+from forecastlab.data.task import Task, TaskSettings
+from forecastlab.models.base import Context, Model, build_model
+from forecastlab.runs.identity import digest, folder_name, package_digest, task_key
+from forecastlab.settings import Job, Settings, Study, build, build_target
+
+
+def check(settings: Settings) -> None:
+    """Raise UserError for a key or value that is not allowed, without reading any data."""
+    _source(settings["data"])
+    build(TaskSettings, settings["task"], "task")
+    build(Study, settings.get("study", {}), "study")
+    _job(settings)
+    model, context = build_model(settings), Context.of(settings)
+    if context.device.name not in ("cpu", "auto") or model.on_device:
+        from forecastlab.nn.device import find_device
+
+        find_device(context.device)
+
+
+def load_panel(settings: Settings, asked_at: str) -> Panel:
+    """The jobs of one request share the reading of their data."""
+    return _load(json.dumps(settings["data"]), asked_at)
+
+
+@lru_cache(maxsize=1)
+def _load(data: str, asked_at: str) -> Panel:
+    return _source(json.loads(data)).load()
+
+
+def _source(values: Settings) -> Source:
+    return build_target(Source, values, "data")  # type: ignore[type-abstract]
+
+
+def _job(settings: Settings) -> Job:
+    groups = ("data", "task", "model", "trainer", "optimizer", "device", "study")
+    return build(Job, {key: value for key, value in settings.items() if key not in groups}, "")
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    settings: Settings
+    job: Job
+    study: Study
+    model: Model
+    context: Context
+    panel: Panel
+    task: Task
+    split_warnings: tuple[str, ...]
+
+    @staticmethod
+    def of(settings: Settings, panel: Panel) -> "Plan":
+        model, wanted = build_model(settings), build(TaskSettings, settings["task"], "task")
+        task, warnings = wanted.resolve(panel)
+        if wanted.lookback is None:
+            task = replace(task, lookback=model.lookback(panel, task))
+        study = build(Study, settings.get("study", {}), "study")
+        return Plan(settings, _job(settings), study, model, Context.of(settings), panel, task, tuple(warnings))
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What is doubtful about the data and its splits, whatever the model."""
+        leak = giveaway(self.panel, self.task)
+        return [*self.panel.warnings, *self.split_warnings, *([leak] if leak else [])]
+
+    @property
+    def model_name(self) -> str:
+        return str(self.settings["model"].get("name") or type(self.model).__name__)
+
+    @property
+    def seed(self) -> int | None:
+        return None if self.model.deterministic else self.job.seed
+
+    @cached_property
+    def effective(self) -> Settings:
+        """The settings that can change the result, but for the data's."""
+        groups = {"model": self.settings["model"], "task": self.settings["task"]}
+        if self.model.trained:
+            groups |= {"trainer": asdict(self.context.trainer), "optimizer": asdict(self.context.optimizer)}
+        if self.model.on_device:
+            groups["device"] = {"name": self.context.device.name, "fused": self.context.device.fused}
+        return groups
+
+    @cached_property
+    def identity(self) -> str:
+        model = {key: value for key, value in self.settings["model"].items() if key not in self.model.path_keys}
+        own_code = [
+            Path(inspect.getfile(kind)).read_bytes()
+            for kind in type(self.model).__mro__
+            if issubclass(kind, Model) and not kind.__module__.startswith("forecastlab.")
+        ]
+        settings = self.effective | {"model": model, "task": asdict(self.task)}
+        return digest([settings, self.model.content(), self.seed, self.panel.fingerprint, package_digest(), own_code])
+
+    @property
+    def name(self) -> str:
+        return folder_name(self.model_name, self.seed, self.identity)
+
+    def describe(self) -> dict[str, Any]:
+        """The keys of result.json that every run has, finished or not."""
+        packages = ("forecastlab", "tinygrad", "numpy", "pandas", "hydra-core")
+        return {
+            "model": self.model_name,
+            "data": self.settings["data"].get("name"),
+            "seed": self.job.seed,
+            "identity": self.identity,
+            "fingerprint": self.panel.fingerprint,
+            "task": asdict(self.task),
+            "task_key": task_key(self.panel.fingerprint, self.task),
+            "settings": self.effective | {"data": self.settings["data"]},
+            "baseline": self.model.baseline,
+            "deterministic": self.model.deterministic,
+            "pretrained": self.model.pretrained,
+            "versions": {"python": platform.python_version()} | {name: version(name) for name in packages},
+        }

@@ -1,0 +1,42 @@
+"""What makes two runs the same run, and two tasks the same task."""
+
+import hashlib
+import json
+import re
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from forecastlab.data.task import Task
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+_NO_EFFECT_ON_RESULTS = ("report", "launch")
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+@cache
+def package_digest() -> str:
+    files = sorted(path.relative_to(_PACKAGE) for pattern in ("*.py", "*.c", "*.h") for path in _PACKAGE.rglob(pattern))
+    return digest(
+        [(_PACKAGE / path).read_text("utf-8") for path in files if path.parts[0] not in _NO_EFFECT_ON_RESULTS]
+    )
+
+
+def task_key(fingerprint: str, task: Task) -> str:
+    """Equal for runs that are scored on the same cells in the same way, and so may be ranked together."""
+    values = asdict(task)
+    del values["lookback"], values["clip"]
+    if task.metric != "mase":
+        del values["season"]
+    if task.metric != "pinball":
+        del values["quantiles"]
+    return digest([fingerprint, values])[:10]
+
+
+def folder_name(model: str, seed: int | None, identity: str) -> str:
+    readable = re.sub(r"[^\w.-]+", "_", model).strip(".")[:60]
+    return f"{readable}{'' if seed is None else f'-seed{seed}'}-{identity[:10]}"
