@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from forecastlab.launch.config import Composer
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=25, suppress_health_check=list(HealthCheck)
+)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def public():
+    """The path of a public data file, or a skip."""
+
+    def find(name):
+        path = Path(os.environ.get("FORECASTLAB_DATA", ""), name)
+        if not path.is_file():
+            pytest.skip(f"{name} is not in the folder that FORECASTLAB_DATA names")
+        return path.resolve()
+
+    return find
+
+
+@pytest.fixture
+def settings(tmp_path):
+    """The resolved config of some overrides, with `out` in a temporary folder."""
+    return lambda *overrides: Composer().settings([f"out='{tmp_path / 'study'}'", *overrides])
