@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
+from forecastlab.errors import UserError
+
 HOUR, DAY, WEEK, YEAR = 3600, 86400, 7 * 86400, 365.25 * 86400
 _UNDATED_START = "2001-01-01"  # gives undated rows the phases of a calendar; never shown
 
@@ -80,3 +82,62 @@ class Clock:
         elif self.seconds < WEEK:
             periods = (DAY, WEEK)
         return tuple(rows for period in periods if (rows := self.rows_in(period)))
+
+
+_FREQUENCY_WORDS = {
+    "hourly": "h",
+    "daily": "D",
+    "weekly": "W",
+    "monthly": "MS",
+    "quarterly": "QS",
+    "yearly": "YS",
+    # Names that pandas has retired, and that people still type.
+    "H": "h",
+    "T": "min",
+    "S": "s",
+    "d": "D",
+    "w": "W",
+    "M": "ME",
+    "Q": "QE",
+    "Y": "YE",
+    "A": "YE",
+}
+
+
+def frequency(text: str) -> pd.offsets.BaseOffset:
+    """What `data.freq` names."""
+    unit = text.lstrip("0123456789")
+    try:
+        offset = to_offset(text.removesuffix(unit) + _FREQUENCY_WORDS.get(unit, unit))
+    except (ValueError, OverflowError):
+        offset = None
+    if offset is None or offset.n < 1:
+        raise UserError(
+            f"data.freq={text} is not a frequency.", "Set data.freq to a pandas one, such as 15min, h, D, B, W or MS."
+        )
+    return offset
+
+
+def stated_clock(start: str | None, freq: str | None, timezone: str | None = None) -> Clock:
+    """The clock of rows without stamps, from `data.start` and `data.freq`."""
+    if start is None:
+        return Clock(freq=frequency(freq).freqstr if freq else None)
+    if freq is None:
+        raise UserError("data.start needs a frequency.", "Set data.freq, such as 5min, h, D or MS.")
+    try:
+        first = pd.to_datetime(start, format="ISO8601")
+        if timezone:
+            first = first.tz_convert(timezone) if first.tz else first.tz_localize(timezone)
+    except ValueError:
+        first = pd.NaT
+    if first is pd.NaT:
+        raise UserError(f"data.start={start} is not a date.", "Write it as 2024-01-31 or 2024-01-31T08:00.")
+    offset = frequency(freq)
+    if isinstance(offset, pd.offsets.Week) and "-" not in freq:
+        offset = pd.offsets.Week(offset.n, weekday=first.weekday())
+    if not offset.is_on_offset(first):
+        raise UserError(
+            f"data.start={start} is not a step of data.freq={offset.freqstr}.",
+            "Change either: MS, QS and YS start their periods, and ME, QE and YE end them.",
+        )
+    return Clock(first.isoformat(), offset.freqstr, timezone)
