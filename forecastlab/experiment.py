@@ -4,9 +4,7 @@ import logging
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -20,20 +18,20 @@ from forecastlab.data.summary import describe, named
 from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.errors import Unsuitable, UserError
 from forecastlab.evaluation.backtest import Backtest
+from forecastlab.evaluation.intervals import Calibration
 from forecastlab.evaluation.metrics import scores
 from forecastlab.models.base import State
 from forecastlab.models.baselines import Persistence
 from forecastlab.models.fitted import Fitted
 from forecastlab.plan import Plan
-from forecastlab.runs.files import write_arrays, write_json, write_text
-from forecastlab.runs.picture import draw_forecast
+from forecastlab.runs.files import write_text
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import Store
+from forecastlab.runs.writing import logging_to, seal, write_backtest, write_forecast
 from forecastlab.saved import SavedModel
 
 log = logging.getLogger(__name__)
 _TRAINING_SAMPLE_CELLS = 500_000
-_DOUBLE_PRECISION_CELLS = 4_000_000  # larger backtests are stored as float32
 
 
 def run(plan: Plan, store: Store, command: str = "") -> Run:
@@ -43,20 +41,41 @@ def run(plan: Plan, store: Store, command: str = "") -> Run:
         store.keep_data(plan.panel)
         if earlier and not plan.job.force:
             log.info("Finished earlier; force=true repeats it.")
-            if plan.job.refit and plan.model.looks_ahead and not earlier.result["refit"]:
-                _add_refit(plan, store, earlier)
-            return Run.open(earlier.folder)
-        with store.writing(plan.name) as folder:
-            result = plan.describe() | {"command": command} | _attempt(plan, store, folder)
-            if earlier and result["status"] != "finished":
-                raise UserError(result["error"], f"The earlier run in {earlier.folder} is kept.")
-            write_text(folder / "config.yaml", yaml.safe_dump(plan.settings, sort_keys=False, allow_unicode=True))
-            _seal(folder, result)
-        return Run.open(store.folder / plan.name)
+        else:
+            with store.writing(plan.name) as folder:
+                result = plan.describe() | {"command": command} | _attempt(plan, store, folder)
+                if earlier and result["status"] != "finished":
+                    raise UserError(result["error"].splitlines()[0], f"The earlier run in {earlier.folder} is kept.")
+                write_text(folder / "config.yaml", yaml.safe_dump(plan.settings, sort_keys=False, allow_unicode=True))
+                seal(folder, result)
+        made = Run.open(store.folder / plan.name)
+    return refit(plan, made) if plan.job.refit and made.finished and plan.model.looks_ahead else made
+
+
+def refit(plan: Plan, finished: Run) -> Run:
+    """Add a fit on all rows with what validation chose, once. The scores and intervals stay the backtest's."""
+    store, name = Store(finished.folder.parent), finished.folder.name
+    with store.lock(name):
+        finished = Run.open(finished.folder)
+        if finished.result["refit"] or not plan.task.backtested:  # without a backtest, no row was kept back
+            return finished
+        with store.writing(name) as folder:
+            shutil.copytree(finished.folder, folder, dirs_exist_ok=True)
+            saved, task = SavedModel.read(folder / "model"), plan.task.on_all_rows(plan.panel.rows)
+            with logging_to(folder):
+                try:
+                    fitted = Fitted.refit(plan.model, saved.state, plan.panel, task, plan.context)
+                    _save(plan, fitted, saved.calibration, folder / "refit")
+                except UserError as error:
+                    raise UserError(
+                        f"The refit failed: {error.cause}", f"The backtest and its forecast in {finished.folder} stay."
+                    ) from None
+            seal(folder, finished.result | {"refit": True})
+        return Run.open(finished.folder)
 
 
 def _attempt(plan: Plan, store: Store, folder: Path) -> dict[str, Any]:
-    with _logging_to(folder / "log.txt"):
+    with logging_to(folder):
         try:
             return {"status": "finished", "error": None} | _backtest_and_forecast(plan, store, folder)
         except OSError:
@@ -64,11 +83,7 @@ def _attempt(plan: Plan, store: Store, folder: Path) -> dict[str, Any]:
         except Exception as error:
             log.debug("The run ended here:", exc_info=True)
             cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
-            return {
-                "status": "skipped" if isinstance(error, Unsuitable) else "failed",
-                "error": cause,
-                "metrics": {},
-            }
+            return {"status": "skipped" if isinstance(error, Unsuitable) else "failed", "error": cause, "metrics": {}}
 
 
 def _backtest_and_forecast(plan: Plan, store: Store, folder: Path) -> dict[str, Any]:
@@ -83,54 +98,59 @@ def _backtest_and_forecast(plan: Plan, store: Store, folder: Path) -> dict[str, 
     started = time.perf_counter()
     fitted = Fitted.fit(model, panel, task, replace(plan.context, checkpoint=store.checkpoint(plan.name)))
     forecaster = fitted.forecaster
-    fit_seconds, compile_seconds = time.perf_counter() - started, forecaster.compile_seconds
+    cost: dict[str, Any] = {
+        "fit_seconds": time.perf_counter() - started,
+        "compile_seconds": forecaster.compile_seconds,
+        "latency_seconds": None,
+    }
 
-    backtest, forecasts, latency = Backtest(panel, task), {}, None
+    forecasts = {}
     for split in SCORED_SPLITS:
         if task.backtested and split in forecaster.splits:
-            origins, started = task.origins(panel, split), time.perf_counter()
-            forecasts[split] = fitted.forecast(panel, origins)
-            latency = (time.perf_counter() - started) / (len(origins) * panel.series)  # the last is warm
+            started = time.perf_counter()
+            forecasts[split] = fitted.backtest(panel, split)
+            pairs = len(forecasts[split].mean) * panel.series
+            cost["latency_seconds"] = (time.perf_counter() - started) / pairs  # the last split's, which is warm
+
+    backtest = Backtest(panel, task)
     losses = backtest.losses(forecasts)
     metrics = {split: scores(axes["origin"]) for split, axes in losses.items()}
     assert backtest.calibration is not None
     calibration = backtest.calibration
     if "train" in forecaster.splits and len(origins := _training_sample(plan)):
         forecast = fitted.forecast(panel, origins)
-        metrics["train"] = scores(backtest.sums("train", origins, forecast)) | {
-            "pinball": None,
-            "coverage": None,
-        }
+        metrics["train"] = scores(backtest.sums("train", origins, forecast)) | {"pinball": None, "coverage": None}
         if not task.backtested:
             calibration = backtest.calibrate_in_sample(origins, forecast)
 
-    _write_backtest(folder, forecasts, losses)
+    write_backtest(folder, forecasts, losses)
     if forecaster.curve:
         pd.DataFrame(forecaster.curve).to_csv(folder / "curve.csv", index=False)
-    saved = SavedModel(fitted, panel.head(0), calibration)
-    saved.write(folder / "model")
-    refit = plan.job.refit and model.looks_ahead
-    if refit:
-        saved = _refit(plan, saved, folder)
-    if model.looks_ahead and not no_forecast:
-        _write_forecast(plan, saved, folder)
+    _save(plan, fitted, calibration, folder / "model")
 
     notes = [*forecaster.notes, *_series_notes(plan, fitted), *([no_forecast] if no_forecast else [])]
     warnings = [*forecaster.warnings, *_against_persistence(plan, backtest, forecasts)]
     log.debug("\n".join(notes + warnings))
     return {
         "parameters": int(forecaster.parameters),
-        "fit_seconds": fit_seconds,
-        "compile_seconds": compile_seconds,
-        "latency_seconds": latency,
+        **cost | {key: cost[key] + seconds for key, seconds in forecaster.earlier_cost.items()},
         "metrics": metrics,
         "backtested": task.backtested,
         "ranked": "validation" in metrics,
-        "refit": refit,
+        "refit": False,
         "notes": notes,
         "warnings": warnings,
         "data_warnings": plan.warnings,
     }
+
+
+def _save(plan: Plan, fitted: Fitted, calibration: Calibration, folder: Path) -> None:
+    """The model into `folder`, and its forecast beyond the data, where there can be one, beside that."""
+    panel, ahead = plan.panel, None
+    if plan.model.looks_ahead and not future_inputs_absent(panel, plan.task):
+        ahead = fitted.forecast(panel, np.array([panel.rows]))
+        write_forecast(folder.parent, panel, plan.task, calibration.complete(ahead), plan.model_name)
+    SavedModel.of(fitted, panel, calibration, ahead).write(folder)
 
 
 def _training_sample(plan: Plan) -> np.ndarray:
@@ -155,71 +175,3 @@ def _against_persistence(plan: Plan, backtest: Backtest, forecasts: dict[str, Fo
         ours, theirs = (backtest.score("validation", origins, f) for f in (forecasts["validation"], last_value))
         if ours > theirs:
             yield f"{plan.model_name} loses to persistence on validation: {ours:.4g} against {theirs:.4g}."
-
-
-def _refit(plan: Plan, saved: SavedModel, folder: Path) -> SavedModel:
-    """Fit again on all rows with what validation chose. The backtest's errors still set the intervals."""
-    if plan.task.backtested:
-        context = replace(plan.context, chosen=saved.fitted.forecaster.state)
-        saved = replace(
-            saved, fitted=Fitted.fit(plan.model, plan.panel, plan.task.on_all_rows(plan.panel.rows), context)
-        )
-    saved.write(folder / "refit")
-    return saved
-
-
-def _add_refit(plan: Plan, store: Store, earlier: Run) -> None:
-    with store.writing(plan.name) as folder:
-        shutil.copytree(earlier.folder, folder, dirs_exist_ok=True)
-        with _logging_to(folder / "log.txt"):
-            saved = _refit(plan, SavedModel.read(folder / "model", plan.model, plan.context), folder)
-            if (folder / "forecast.csv").exists():
-                _write_forecast(plan, saved, folder)
-        _seal(folder, earlier.result | {"refit": True})
-
-
-def _write_backtest(folder: Path, forecasts: dict[str, Forecast], losses: dict[str, Any]) -> None:
-    arrays = {
-        f"{split}.{name}": values if values.size <= _DOUBLE_PRECISION_CELLS else values.astype(np.float32)
-        for split, forecast in forecasts.items()
-        for name, values in vars(forecast).items()
-        if values is not None
-    }
-    write_arrays(folder / "backtest.safetensors", arrays)
-    sums = {
-        f"{split}.{axis}.{loss}": values
-        for split, axes in losses.items()
-        for axis, by_loss in axes.items()
-        for loss, values in by_loss.items()
-    }
-    write_arrays(folder / "losses.safetensors", sums)
-
-
-def _write_forecast(plan: Plan, saved: SavedModel, folder: Path) -> None:
-    forecast = saved.ahead(plan.panel)
-    write_text(folder / "forecast.csv", saved.table(plan.panel, forecast).to_csv(index=False, lineterminator="\n"))
-    draw_forecast(folder / "forecast.png", plan.panel, plan.task, forecast, f"Forecast by {plan.model_name}")
-
-
-def _seal(folder: Path, result: dict[str, Any]) -> None:
-    """result.json comes last, and lists the size of every file that a later command reads."""
-    files = {
-        path.relative_to(folder).as_posix(): path.stat().st_size
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and path.name not in ("result.json", "log.txt", "forecast.png")
-    }
-    write_json(folder / "result.json", result | {"files": files, "finished_at": datetime.now(UTC).isoformat()})
-
-
-@contextmanager
-def _logging_to(path: Path) -> Iterator[None]:
-    logger, handler = logging.getLogger("forecastlab"), logging.FileHandler(path, encoding="utf-8")
-    level = logger.level
-    logger.addHandler(handler)
-    logger.setLevel(logging.DEBUG)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
-        logger.removeHandler(handler)
-        handler.close()

@@ -1,18 +1,16 @@
 """One job's settings, checked and joined with its data: all that is known before any fitting."""
 
-import inspect
 import json
 import platform
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, lru_cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from forecastlab.data.leaks import giveaway
 from forecastlab.data.panel import Panel, Source
 from forecastlab.data.task import Task, TaskSettings
-from forecastlab.models.base import Context, Model, build_model
+from forecastlab.models.base import Context, Model, build_model, own_code
 from forecastlab.runs.identity import digest, folder_name, package_digest, task_key
 from forecastlab.settings import Job, Settings, Study, build, build_target
 
@@ -86,7 +84,8 @@ class Plan:
     @cached_property
     def effective(self) -> Settings:
         """The settings that can change the result, but for the data's."""
-        groups = {"model": self.settings["model"], "task": self.settings["task"]}
+        model = {key: value for key, value in self.settings["model"].items() if key not in self.model.unlisted_keys}
+        groups = {"model": model, "task": self.settings["task"]}
         if self.model.trained:
             groups |= {"trainer": asdict(self.context.trainer), "optimizer": asdict(self.context.optimizer)}
         if self.model.on_device:
@@ -95,14 +94,10 @@ class Plan:
 
     @cached_property
     def identity(self) -> str:
-        model = {key: value for key, value in self.settings["model"].items() if key not in self.model.path_keys}
-        own_code = [
-            Path(inspect.getfile(kind)).read_bytes()
-            for kind in type(self.model).__mro__
-            if issubclass(kind, Model) and not kind.__module__.startswith("forecastlab.")
-        ]
+        model = {key: value for key, value in self.effective["model"].items() if key not in self.model.path_keys}
         settings = self.effective | {"model": model, "task": asdict(self.task)}
-        return digest([settings, self.model.content(), self.seed, self.panel.fingerprint, package_digest(), own_code])
+        code = [package_digest(), own_code(self.model)]
+        return digest([settings, self.model.content(), self.seed, self.panel.fingerprint, code])
 
     @property
     def name(self) -> str:
@@ -123,5 +118,6 @@ class Plan:
             "baseline": self.model.baseline,
             "deterministic": self.model.deterministic,
             "pretrained": self.model.pretrained,
+            "looks_ahead": self.model.looks_ahead,
             "versions": {"python": platform.python_version()} | {name: version(name) for name in packages},
         }

@@ -1,13 +1,9 @@
 """A fitted model as a folder that needs neither its study nor its data."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.outlook import continuing, forecast_table
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.evaluation.intervals import Calibration
@@ -15,32 +11,48 @@ from forecastlab.models.base import Context, Model, State
 from forecastlab.models.fitted import Fitted
 from forecastlab.runs.files import read_arrays, read_parts, write_arrays, write_parts
 
+_LAST_ROWS = 32
+
 
 @dataclass(frozen=True, eq=False)
 class SavedModel:
-    fitted: Fitted
-    schema: Panel  # the fitted panel without its rows
+    state: State
+    task: Task
+    schema: Panel  # the last rows of the run's data: its ids, columns and graph, and where it ended
     calibration: Calibration
-
-    def write(self, folder: Path) -> None:
-        state = self.fitted.state
-        write_parts(folder / "state", state.arrays, {"task": asdict(self.fitted.task), "facts": state.facts})
-        write_parts(folder / "schema", *self.schema.parts())
-        write_arrays(folder / "calibration.safetensors", asdict(self.calibration))
+    ahead: Forecast | None  # from the data's end, as the model gave it
 
     @staticmethod
-    def read(folder: Path, model: Model, context: Context) -> "SavedModel":
+    def of(fitted: Fitted, panel: Panel, calibration: Calibration, ahead: Forecast | None) -> "SavedModel":
+        first = max(0, panel.rows - _LAST_ROWS)
+        schema = replace(
+            panel,
+            target=panel.target[first:],
+            clock=replace(panel.clock, offsets=panel.clock.offsets + first),
+            past={name: values[first:] for name, values in panel.past.items()},
+            future={name: values[first : panel.rows] for name, values in panel.future.items()},
+            examples={},
+        )
+        return SavedModel(fitted.state, fitted.task, schema, calibration, ahead)
+
+    def write(self, folder: Path) -> None:
+        write_parts(folder / "state", self.state.arrays, {"task": asdict(self.task), "facts": self.state.facts})
+        write_parts(folder / "schema", *self.schema.parts())
+        write_arrays(folder / "calibration.safetensors", asdict(self.calibration))
+        if self.ahead is not None:
+            write_arrays(folder / "ahead.safetensors", {k: v for k, v in vars(self.ahead).items() if v is not None})
+
+    @staticmethod
+    def read(folder: Path) -> "SavedModel":
         arrays, stored = read_parts(folder / "state")
-        task = Task(**stored["task"] | {"quantiles": tuple(stored["task"]["quantiles"])})
-        schema = Panel.from_parts(*read_parts(folder / "schema"))
-        fitted = Fitted.load(model, State(arrays, stored["facts"]), schema, task, context)
-        return SavedModel(fitted, schema, Calibration(**read_arrays(folder / "calibration.safetensors")))
+        ahead = folder / "ahead.safetensors"
+        return SavedModel(
+            State(arrays, stored["facts"]),
+            Task(**stored["task"] | {"quantiles": tuple(stored["task"]["quantiles"])}),
+            Panel.from_parts(*read_parts(folder / "schema")),
+            Calibration(**read_arrays(folder / "calibration.safetensors")),
+            Forecast(**read_arrays(ahead)) if ahead.exists() else None,
+        )
 
-    def ahead(self, panel: Panel) -> Forecast:
-        """The steps after the panel's end, with quantiles. The panel has the schema's series and covariates."""
-        origin = np.array([panel.rows])
-        return self.calibration.complete(self.fitted.forecast(panel, origin)).clipped(panel, origin)
-
-    def table(self, panel: Panel, forecast: Forecast) -> pd.DataFrame:
-        task = self.fitted.task
-        return forecast_table(panel, task, np.array([panel.rows]), forecast, continuing(panel, task))
+    def load(self, model: Model, context: Context) -> Fitted:
+        return Fitted.load(model, self.state, self.schema.head(0), self.task, context)

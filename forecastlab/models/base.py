@@ -1,6 +1,9 @@
 """The contract that every model obeys, from a baseline to a pretrained network."""
 
+import inspect
+import uuid
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -52,6 +55,8 @@ class Forecaster(ABC):
     curve: tuple[dict[str, float], ...] = ()  # by epoch: epoch, train_loss, validation (in the task's metric)
     unfitted: np.ndarray | None = None  # [series]: true where the fallback must forecast instead
     splits: tuple[str, ...] = ("train", *SCORED_SPLITS)  # those that it can forecast
+    held_out: Forecast | None = None  # if the fit learnt from validation: its forecasts there, made without them
+    earlier_cost: Mapping[str, float] = {}  # what it reuses took this long, by the keys of result.json
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -77,6 +82,7 @@ class Model(Group, ABC):
     pretrained: ClassVar[bool] = False
     looks_ahead: ClassVar[bool] = True  # can forecast beyond the data's end
     path_keys: ClassVar[tuple[str, ...]] = ()  # its settings that name files; `content` stands for them
+    unlisted_keys: ClassVar[tuple[str, ...]] = ()  # a run that differs only in these supersedes the older one
 
     def check(self, panel: Panel, task: Task) -> None:
         """Raise Unsuitable, quickly, where the data lacks something."""
@@ -136,6 +142,18 @@ class _SolvedForecaster(Forecaster):
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         return self.model.predict(self.state, panel, self.task, origins)
+
+
+def own_code(model: Model) -> list[str]:
+    """The source files of a user's model. One typed into a notebook has none, and so is never taken for another."""
+    sources = []
+    for kind in type(model).__mro__:
+        if issubclass(kind, Model) and not kind.__module__.startswith("forecastlab."):
+            try:
+                sources.append(Path(inspect.getfile(kind)).read_bytes().hex())
+            except (OSError, TypeError):
+                sources.append(uuid.uuid4().hex)
+    return sources
 
 
 def build_model(settings: Settings) -> Model:

@@ -1,0 +1,69 @@
+"""The files of a run's folder, as they are written. `Run` reads them."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from forecastlab.data.forecast import Forecast
+from forecastlab.data.outlook import continuing, forecast_table
+from forecastlab.data.panel import Panel
+from forecastlab.data.task import Task
+from forecastlab.runs.files import write_arrays, write_json, write_text
+from forecastlab.runs.picture import draw_forecast
+
+_DOUBLE_PRECISION_CELLS = 4_000_000  # larger backtests are stored as float32
+
+
+def write_backtest(folder: Path, forecasts: dict[str, Forecast], losses: dict[str, Any]) -> None:
+    arrays = {
+        f"{split}.{name}": values if values.size <= _DOUBLE_PRECISION_CELLS else values.astype(np.float32)
+        for split, forecast in forecasts.items()
+        for name, values in vars(forecast).items()
+        if values is not None
+    }
+    write_arrays(folder / "backtest.safetensors", arrays)
+    sums = {
+        f"{split}.{axis}.{loss}": values
+        for split, axes in losses.items()
+        for axis, by_loss in axes.items()
+        for loss, values in by_loss.items()
+    }
+    write_arrays(folder / "losses.safetensors", sums)
+
+
+def write_forecast(folder: Path, panel: Panel, task: Task, forecast: Forecast, model: str) -> None:
+    """forecast.csv and its picture, from a forecast with quantiles at the panel's end."""
+    origin = np.array([panel.rows])
+    forecast = forecast.clipped(panel, origin)
+    table = forecast_table(panel, task, origin, forecast, continuing(panel, task))
+    write_text(folder / "forecast.csv", table.to_csv(index=False, lineterminator="\n"))
+    draw_forecast(folder / "forecast.png", panel, task, forecast, f"Forecast by {model}")
+
+
+def seal(folder: Path, result: dict[str, Any]) -> None:
+    """result.json comes last, and lists the size of every file that a later command reads."""
+    files = {
+        path.relative_to(folder).as_posix(): path.stat().st_size
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and path.name not in ("result.json", "log.txt", "forecast.png")
+    }
+    write_json(folder / "result.json", result | {"files": files, "finished_at": datetime.now(UTC).isoformat()})
+
+
+@contextmanager
+def logging_to(folder: Path) -> Iterator[None]:
+    logger, handler = logging.getLogger("forecastlab"), logging.FileHandler(folder / "log.txt", encoding="utf-8")
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.DEBUG)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+        logger.removeHandler(handler)
+        handler.close()

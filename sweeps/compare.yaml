@@ -1,0 +1,11 @@
+# @package _global_
+# Which model is best for this data? Runs the candidates that suit it, blends them, and refits the winner.
+study:
+  select: true
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      model: zero,persistence,train_mean,seasonal_naive,weekly_naive,seasonal_mean,daytype_mean,linear,ets,seasonal_mixer,dense,diffusion_road
+      seed: 0,1,2

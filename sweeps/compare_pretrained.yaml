@@ -1,0 +1,11 @@
+# @package _global_
+# sweep=compare, with the pretrained models among the candidates. Their weights are downloaded once.
+study:
+  select: true
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      model: zero,persistence,train_mean,seasonal_naive,weekly_naive,seasonal_mean,daytype_mean,linear,ets,seasonal_mixer,dense,diffusion_road,chronos_bolt,chronos2
+      seed: 0,1,2
