@@ -16,7 +16,7 @@ from forecastlab.data.forecast import Forecast
 from forecastlab.data.outlook import continuing, future_inputs_absent
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import SCORED_SPLITS
-from forecastlab.errors import Unsuitable, UserError
+from forecastlab.errors import Unsuitable, UserError, cause_of, is_disk_fault
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.evaluation.intervals import Calibration
 from forecastlab.evaluation.metrics import scores
@@ -66,10 +66,11 @@ def refit(plan: Plan, finished: Run) -> Run:
                 try:
                     fitted = Fitted.refit(plan.model, saved.state, plan.panel, task, plan.context)
                     _save(plan, fitted, saved.calibration, folder / "refit")
-                except UserError as error:
+                except Exception as error:
                     raise UserError(
-                        f"The refit failed: {error.cause}", f"The backtest and its forecast in {finished.folder} stay."
-                    ) from None
+                        f"The refit failed: {cause_of(error).splitlines()[0]}",
+                        f"The backtest and its forecast in {finished.folder} are kept.",
+                    ) from error
             seal(folder, finished.result | {"refit": True})
         return Run.open(finished.folder)
 
@@ -78,21 +79,18 @@ def _attempt(plan: Plan, store: Store, folder: Path) -> dict[str, Any]:
     with logging_to(folder):
         try:
             return {"status": "finished", "error": None} | _backtest_and_forecast(plan, store, folder)
-        except OSError:
-            raise  # the disk's fault, not the model's
         except Exception as error:
+            if is_disk_fault(error):
+                raise
             log.debug("The run ended here:", exc_info=True)
-            cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
-            return {"status": "skipped" if isinstance(error, Unsuitable) else "failed", "error": cause, "metrics": {}}
+            status = "skipped" if isinstance(error, Unsuitable) else "failed"
+            return {"status": status, "error": cause_of(error), "metrics": {}}
 
 
 def _backtest_and_forecast(plan: Plan, store: Store, folder: Path) -> dict[str, Any]:
     panel, task, model = plan.panel, plan.task, plan.model
     log.debug("\n".join([*describe(panel, task), *plan.warnings]))
-    model.check(panel, task)
-    if plan.study.select:
-        model.check_worthwhile(panel, task)
-    task.check_size(panel, 1 + model.own_quantiles * len(task.quantiles))
+    plan.check_suitable()
     no_forecast = future_inputs_absent(panel, task) if model.looks_ahead else None
 
     started = time.perf_counter()

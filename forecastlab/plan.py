@@ -67,6 +67,13 @@ class Plan:
         study = build(Study, settings.get("study", {}), "study")
         return Plan(settings, _job(settings), study, model, Context.of(settings), panel, task, tuple(warnings))
 
+    def check_suitable(self) -> None:
+        """Raise Unsuitable, or another UserError, where the run should not start."""
+        self.model.check(self.panel, self.task)
+        if self.study.select:
+            self.model.check_worthwhile(self.panel, self.task)
+        self.task.check_size(self.panel, 1 + self.model.own_quantiles * len(self.task.quantiles))
+
     @cached_property
     def warnings(self) -> list[str]:
         """What is doubtful about the data and its splits, whatever the model."""

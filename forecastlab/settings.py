@@ -100,6 +100,8 @@ def build(kind: type[T], values: Mapping[str, Any], group: str) -> T:
         problems = error.errors()
         if isinstance(raised := problems[0].get("ctx", {}).get("error"), UserError):
             raise raised from None
+        if not problems[0]["loc"]:  # raised by the class's own __post_init__
+            raise UserError(f"The {group} settings are not allowed: {raised}", f"Change the {group} keys.") from None
         key = str(problems[0]["loc"][0])
         wanted = dict.fromkeys(p["msg"].removeprefix("Input should be ") for p in problems if p["loc"][0] == key)
         raise UserError(

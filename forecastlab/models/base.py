@@ -35,6 +35,7 @@ class Context:
     chosen: State | None = None  # in a refit, the backtest's state: reuse what validation chose
     checkpoint: Path | None = None  # where training keeps its last epoch, to resume after a kill
     jit: bool = True
+    progress: bool = False  # show a bar while training
 
     @staticmethod
     def of(settings: Settings) -> "Context":
