@@ -13,27 +13,36 @@ from forecastlab.data.task import Task
 Sums = Mapping[str, Any]  # loss name -> a number, or arrays of one shape
 AXES = ("origin", "step", "series")
 
-_FORMULAS: dict[str, Callable[[Sums], Any]] = {
-    "rmse": lambda s: np.sqrt(s["squared"] / s["cells"]),
-    "mse": lambda s: s["squared"] / s["cells"],
-    "mae": lambda s: s["absolute"] / s["cells"],
-    "mase": lambda s: s["scaled"] / s["scaled_cells"],
-    "mape": lambda s: 100 * s["relative"] / s["relative_cells"],
-    "smape": lambda s: 200 * s["symmetric"] / s["symmetric_cells"],
-    "wape": lambda s: 100 * s["raw_absolute"] / s["raw_size"],
-    "r2": lambda s: 1 - s["squared"] / (s["actual_squared"] - s["actual"] ** 2 / s["cells"]),
-    "same_sign": lambda s: s["same_sign"] / s["cells"],
-    "direction": lambda s: s["direction"] / s["direction_cells"],
-    "pinball": lambda s: s["pinball"] / s["cells"],
-    "coverage": lambda s: s["covered"] / s["cells"],
+# Each metric's formula, and the sums that it takes.
+_FORMULAS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
+    "rmse": (lambda squared, cells: np.sqrt(squared / cells), ("squared", "cells")),
+    "mse": (np.divide, ("squared", "cells")),
+    "mae": (np.divide, ("absolute", "cells")),
+    "mase": (np.divide, ("scaled", "scaled_cells")),
+    "mape": (lambda loss, cells: 100 * loss / cells, ("relative", "relative_cells")),
+    "smape": (lambda loss, cells: 200 * loss / cells, ("symmetric", "symmetric_cells")),
+    "wape": (lambda loss, size: 100 * loss / size, ("raw_absolute", "raw_size")),
+    "r2": (
+        lambda squared, total, squares, cells: 1 - squared / (squares - total**2 / cells),
+        ("squared", "actual", "actual_squared", "cells"),
+    ),
+    "same_sign": (np.divide, ("same_sign", "cells")),
+    "direction": (np.divide, ("direction", "direction_cells")),
+    "pinball": (np.divide, ("pinball", "cells")),
+    "coverage": (np.divide, ("covered", "cells")),
 }
 METRICS = tuple(_FORMULAS)
+
+
+def needed(name: str, sums: Sums) -> Sums:
+    """Only the sums that the metric reads."""
+    return {loss: sums[loss] for loss in _FORMULAS[name][1]}
 
 
 def metric(name: str, sums: Sums) -> np.ndarray:
     """NaN where it is undefined."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        values = np.asarray(_FORMULAS[name](sums), np.float64)
+        values = np.asarray(_FORMULAS[name][0](*needed(name, sums).values()), np.float64)
     return np.where(np.isfinite(values), values, np.nan)
 
 

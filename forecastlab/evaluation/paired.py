@@ -1,0 +1,158 @@
+"""Is the difference between two scores real? A Diebold-Mariano test, joined with the variance over seeds.
+
+The variance over time is the equal-weighted cosine estimate: the mean square of the slowest cosine waves in the loss
+difference. With k waves the statistic follows Student's t on k degrees of freedom, which is the small-sample correction.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.fft import dct
+from scipy.special import stdtr, stdtrit
+
+from forecastlab.evaluation.metrics import Sums, metric, needed
+
+ALPHA = 0.05
+_MOST_UNITS = 2000  # beyond this, neighbours are merged, so that no later step grows with the backtest
+_FEWEST_ORIGINS, _FEWEST_HORIZONS, _FEWEST_SERIES = 12, 3, 20
+_FEWEST_WAVES = 2
+_SEED_DOUBT = 4.0  # three seeds often understate their variance, so it weighs this much more in the degrees of freedom
+_ROUNDING = 1e-7  # scores closer than this, relatively, are the same forecasts stored twice
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The units over which the losses of one task are paired."""
+
+    axis: str  # origin, or series where there is one origin
+    scored: np.ndarray  # the positions on that axis that have a scored cell
+    overlap: int = 1  # how many neighbouring origins share a target row
+
+    @staticmethod
+    def of(origin_cells: np.ndarray, series_cells: np.ndarray, overlap: int) -> "Design":
+        origins, series = np.flatnonzero(origin_cells), np.flatnonzero(series_cells)
+        if len(origins) == 1 and len(series) >= _FEWEST_SERIES:
+            return Design("series", series)
+        return Design("origin", origins, overlap)
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why no test is possible."""
+        count, needed = len(self.scored), max(_FEWEST_ORIGINS, _FEWEST_HORIZONS * self.overlap)
+        if self.axis == "series" or count >= needed:
+            return None
+        overlapping = " at this horizon" * (needed > _FEWEST_ORIGINS)
+        return f"too few test origins: {count}, where a test needs {needed}{overlapping}"
+
+    @property
+    def merged(self) -> int:
+        """How many neighbours make one unit."""
+        return -(-len(self.scored) // _MOST_UNITS)
+
+    def units(self, sums: Sums) -> dict[str, np.ndarray]:
+        """Sums along the axis -> sums by unit."""
+        count = len(self.scored)
+        starts = np.linspace(0, count, count // self.merged, endpoint=False).astype(int)
+        return {name: np.add.reduceat(values[self.scored], starts) for name, values in sums.items()}
+
+    def waves(self, series: np.ndarray) -> int:
+        """How many cosine waves are slow enough that the dependence in `series` [unit] leaves them undamped."""
+        count = len(series)
+        if self.axis == "series":
+            return count - 1
+        most = min(0.4 * count ** (2 / 3), 2 / 3 * len(self.scored) / self.overlap)
+        if (lagged := series[1:] @ series[:-1]) > 0:
+            # Up to a third of the frequency at which a first-order autoregression has lost half its power.
+            persistence = lagged / (series @ series)
+            most = min(most, count / (3 * math.pi) * (1 - persistence) / math.sqrt(persistence))
+        return max(_FEWEST_WAVES, int(most))
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One setting's test losses."""
+
+    metric: str
+    sums: Sums  # each [seed, unit]
+
+    @staticmethod
+    def of(name: str, design: Design, seeds: list[Sums]) -> "Evidence":
+        units = [design.units(needed(name, sums)) for sums in seeds]
+        return Evidence(name, {loss: np.stack([sums[loss] for sums in units]) for loss in units[0]})
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """[seed]"""
+        return metric(self.metric, {loss: values.sum(axis=1) for loss, values in self.sums.items()})
+
+    @cached_property
+    def score(self) -> float:
+        return float(self.scores.mean())
+
+    @cached_property
+    def influence(self) -> np.ndarray:
+        """[unit]: centred jackknife values, whose mean varies as the score does, whatever the metric's formula."""
+        without = metric(self.metric, {k: v.sum(axis=1, keepdims=True) - v for k, v in self.sums.items()}).mean(axis=0)
+        return (len(without) - 1) * (without.mean() - without)
+
+    @cached_property
+    def cosines(self) -> np.ndarray:
+        """The influence's cosine coefficients, slowest first."""
+        return dct(self.influence, norm="ortho")[1:]
+
+
+class Difference(NamedTuple):
+    """The first score minus the second, with its 95% interval. NaN where no test is possible."""
+
+    value: float
+    low: float = math.nan
+    high: float = math.nan
+    p: float = math.nan
+
+
+def compare(a: Evidence, b: Evidence, design: Design, paired_seeds: bool = False) -> Difference:
+    """`paired_seeds` says that the two started from the same draws, seed by seed."""
+    value = a.score - b.score
+    if design.obstacle:
+        return Difference(value)
+    waves = design.waves(a.influence - b.influence)
+    slow = a.cosines[:waves] - b.cosines[:waves]
+    over_time = float(slow @ slow) / waves / len(a.influence)
+    samples = [a.scores - b.scores] if paired_seeds else [a.scores, b.scores]
+    over_seeds = [(float(s.var(ddof=1)) / len(s), len(s) - 1) for s in samples if len(s) > 1]
+    variance = over_time + sum(part for part, _ in over_seeds)
+    if not math.isfinite(variance):
+        return Difference(value)
+    negligible = abs(value) <= _ROUNDING * abs(a.score)
+    if not variance:
+        return Difference(value, value, value, float(negligible))
+
+    # Welch and Satterthwaite's degrees of freedom, never more than those of the plain formula.
+    freedom = min(
+        _freedom([(over_time, waves), *((weight * part, df) for part, df in over_seeds)]) for weight in (1, _SEED_DOUBT)
+    )
+    error = math.sqrt(variance)
+    reach = error * float(stdtrit(freedom, 1 - ALPHA / 2))
+    p = 1.0 if negligible else 2 * float(stdtr(freedom, -abs(value) / error))
+    return Difference(value, value - reach, value + reach, p)
+
+
+def _freedom(parts: list[tuple[float, int]]) -> float:
+    total = sum(variance for variance, _ in parts)
+    return 1 / sum((variance / total) ** 2 / freedom for variance, freedom in parts)
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """Holm's adjusted p-values. NaN stays, and is no member of the family."""
+    order = np.argsort(p)[: np.isfinite(p).sum()]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)), 1)
+    return adjusted
+
+
+def verdict(difference: float, p: float) -> str:
+    """Of the first against the second, for a score where lower is better."""
+    return "cannot tell" if not p < ALPHA else "better" if difference < 0 else "worse"
