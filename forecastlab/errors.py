@@ -1,5 +1,7 @@
 """Mistakes that a user can mend. The entries print them in two lines, with no traceback."""
 
+import errno
+
 
 class UserError(ValueError):
     """A cause, and a remedy that names the key to set."""
@@ -19,3 +21,14 @@ class Unsuitable(UserError):
 
 class Diverged(UserError):
     """Training or a forecast left the finite numbers. The run fails and is never ranked."""
+
+
+def is_disk_fault(error: BaseException) -> bool:
+    """True where the disk is at fault, not the job: no later job would fare better, and nothing can be recorded."""
+    faults = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
+    return isinstance(error, OSError) and error.errno in faults
+
+
+def cause_of(error: BaseException) -> str:
+    """What is recorded and shown of a job's failure."""
+    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"

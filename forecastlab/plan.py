@@ -17,7 +17,7 @@ from forecastlab.settings import Job, Settings, Study, build, build_target
 
 def check(settings: Settings) -> None:
     """Raise UserError for a key or value that is not allowed, without reading any data."""
-    _source(settings["data"])
+    data_source(settings["data"])
     build(TaskSettings, settings["task"], "task")
     build(Study, settings.get("study", {}), "study")
     _job(settings)
@@ -35,10 +35,10 @@ def load_panel(settings: Settings, asked_at: str) -> Panel:
 
 @lru_cache(maxsize=1)
 def _load(data: str, asked_at: str) -> Panel:
-    return _source(json.loads(data)).load()
+    return data_source(json.loads(data)).load()
 
 
-def _source(values: Settings) -> Source:
+def data_source(values: Settings) -> Source:
     return build_target(Source, values, "data")  # type: ignore[type-abstract]
 
 

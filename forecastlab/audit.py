@@ -1,0 +1,43 @@
+"""Does this model peek at the future? Prints a line per check, and exits with 1 if one fails."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from forecastlab.errors import UserError
+from forecastlab.launch.console import console
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m forecastlab.audit", description=__doc__)
+    parser.add_argument("overrides", nargs="*", help="data=... model=... as for a run, or run=RUN_FOLDER alone")
+    parser.add_argument("--config-dir", "-cd", help="a folder with your own model/NAME.yaml")
+    arguments = parser.parse_intermixed_args()
+    with console():
+        sys.exit(0 if passes(arguments.overrides, arguments.config_dir) else 1)
+
+
+def passes(overrides: list[str], config_dir: str | None = None) -> bool:
+    from forecastlab.checks import audit
+    from forecastlab.launch.config import Composer
+    from forecastlab.plan import Plan, check, data_source
+    from forecastlab.runs.run import Run
+
+    if any(override.startswith("run=") for override in overrides):
+        if len(overrides) > 1:
+            raise UserError("A run is audited with its own settings.", "Give run=RUN_FOLDER alone.")
+        run = Run.open_finished(Path(overrides[0].removeprefix("run=")).expanduser())
+        plan = Plan.of(run.config(), run.panel())
+    else:
+        settings = Composer(config_dir).settings(overrides)
+        check(settings)
+        plan = Plan.of(settings, data_source(settings["data"]).load())
+    failed = False
+    for finding in audit(plan):
+        print(finding, flush=True)
+        failed |= finding.passed is False
+    return not failed
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,156 @@
+"""Lay newer data out as a saved model knows it: the same series, columns, graph and phase."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.frequencies import to_offset
+
+from forecastlab.data.clock import Clock
+from forecastlab.data.panel import Columns, Panel
+from forecastlab.data.summary import some
+from forecastlab.errors import UserError
+
+
+def conform(newer: Panel, schema: Panel, old_start: bool = False) -> tuple[Panel, Panel]:
+    """The schema's series in its order, empty where `newer` lacks them; and the series that only `newer` has.
+
+    `schema` holds the last rows of the model's data. `old_start` says that `newer` was dated by the old data.start.
+    """
+    place = pd.Index(newer.ids).get_indexer(schema.ids)  # [schema's series], -1 where absent
+    new = np.setdiff1d(np.arange(newer.series), place)
+    warnings = list(newer.warnings)
+    clock = _clock(newer, schema, place, old_start, warnings)
+    past, future = (_covariates(role, newer, schema, place, warnings) for role in ("past", "future"))
+    known = replace(
+        schema,
+        target=_series(newer.target, place),
+        clock=_clock_of(clock, place),
+        past=past,
+        future=future,
+        notes=newer.notes,
+        warnings=tuple(warnings),
+    )
+    id_columns = {name: [parts[index] for index in new] for name, parts in newer.id_columns.items()}
+    ids = tuple(newer.ids[index] for index in new)
+    return known, Panel(newer.target[:, new], ids, _clock_of(clock, new), id_columns=id_columns)
+
+
+def side_by_side(known: Panel, new: Panel) -> Panel:
+    """The targets of both parts that `conform` gives."""
+    offsets = np.concatenate([np.broadcast_to(part.clock.offsets, part.series) for part in (known, new)])
+    return Panel(
+        np.hstack([known.target, new.target]),
+        known.ids + new.ids,
+        replace(known.clock, offsets=offsets),
+        id_columns={name: parts + new.id_columns.get(name, list(new.ids)) for name, parts in known.id_columns.items()},
+        target_name=known.target_name,
+    )
+
+
+def _series(values: np.ndarray, place: np.ndarray) -> np.ndarray:
+    return np.where(place >= 0, values[:, place % values.shape[1]], np.nan)
+
+
+def _clock_of(clock: Clock, place: np.ndarray) -> Clock:
+    return clock if len(clock.offsets) == 1 else replace(clock, offsets=clock.offsets[place])
+
+
+def _clock(newer: Panel, schema: Panel, place: np.ndarray, old_start: bool, warnings: list[str]) -> Clock:
+    """The newer rows, counted in the model's own steps."""
+    _check_frequency(newer, schema.clock)
+    shift = _steps_between(schema.clock, newer.clock)
+    offsets = newer.clock.offsets + shift
+    # Rows without a time column always start at step 0, wherever the file was cut.
+    numbered = old_start or not (shift or newer.clock.dated)
+    if numbered and np.ptp(offsets) == np.ptp(schema.clock.offsets) == 0:
+        implied = schema.clock.offsets[0] - _rows_that_repeat(newer, schema, place)  # the step of the first row
+        if len(implied) == 1:
+            offsets = implied
+        elif offsets[0] not in implied and old_start:
+            raise UserError(
+                "The newer rows have no dates, and do not include the last rows of the run's data.",
+                "Set data.start to the moment of their first row.",
+            )
+        elif offsets[0] not in implied:
+            warnings.append(
+                "The newer rows have no dates, and do not include the last rows of the run's data. They are taken to "
+                "begin at the same point of every season as that data did; a time column would settle it."
+            )
+    return replace(schema.clock, offsets=offsets)
+
+
+def _check_frequency(newer: Panel, trained: Clock) -> None:
+    def step(clock: Clock) -> str:
+        if clock.freq:
+            return f"frequency {to_offset(clock.freq).freqstr}" + ("" if clock.dated else " without dates")
+        return f"undated steps of {clock.interval}"
+
+    found = step(newer.clock)
+    rows = np.flatnonzero(newer.observed.any(axis=1))
+    if len(rows) > 3 and (apart := np.gcd.reduce(np.diff(rows))) > 1:  # a coarser file, read with the old data.freq
+        found = f"values {apart} steps apart"
+    if found != step(trained):
+        raise UserError(
+            f"The newer data has {found}, and the model was fitted on {step(trained)}.",
+            "Give data at the model's frequency"
+            + (f", or set data.freq={trained.freq} if it was misjudged." if trained.freq else "."),
+        )
+
+
+def _steps_between(trained: Clock, newer: Clock) -> int:
+    """The model's step at which the newer data's step 0 falls."""
+    if not trained.dated:
+        steps, off_grid = divmod(newer.first - trained.first, trained.interval)
+    elif bool(trained.timezone) != bool(newer.timezone):
+        raise UserError(
+            "Only one of the newer data and the model's data has a timezone.",
+            f"Set data.timezone={trained.timezone}." if trained.timezone else "Give local times without offsets.",
+        )
+    else:
+        old, new = trained.dates(0, 1)[0], newer.dates(0, 1)[0]
+        new = new.tz_convert(trained.timezone) if trained.timezone else new
+        between = pd.date_range(min(old, new), max(old, new), freq=trained.freq)
+        steps, off_grid = (len(between) - 1) * (1 if new > old else -1), between[-1] != max(old, new)
+    if off_grid:
+        raise UserError(
+            f"The newer data's times, such as {newer.label(0)}, fall between the model's, such as {trained.label(0)}.",
+            "Give data on the same steps as the run's in data.path.",
+        )
+    return steps
+
+
+def _rows_that_repeat(newer: Panel, schema: Panel, place: np.ndarray) -> np.ndarray:
+    """The rows of `newer` from which it repeats the schema's rows."""
+    shared = np.flatnonzero(place >= 0)[:16]
+    target, rows = newer.target[:, place[shared]], np.arange(newer.rows - schema.rows + 1)
+    for row, values in enumerate(schema.target[:, shared]):
+        rows = rows[np.isclose(target[rows + row], values, atol=0, equal_nan=True).all(axis=1)]
+    return rows
+
+
+def _covariates(role: str, newer: Panel, schema: Panel, place: np.ndarray, warnings: list[str]) -> Columns:
+    given: Columns = getattr(newer, role)
+    trained: Columns = getattr(schema, role)
+    columns = {}
+    for name, old in trained.items():
+        column = name.partition("=")[0]
+        levels = [values for other, values in given.items() if other.startswith(f"{column}=")]
+        if name in given:
+            values = given[name]
+        elif name != column and levels:  # a level that does not occur in the newer data
+            values = levels[0] * 0
+        elif levels or column in given:
+            raise UserError(
+                f"The column {column} holds numbers in one of the newer data and the model's, and text in the other.",
+                "Write its values as in the run's data.",
+            )
+        else:
+            raise UserError(
+                f"The newer data lacks the column {column}, which the model reads.", f"Add it, as one of data.{role}."
+            )
+        columns[name] = values if values.shape[1] == old.shape[1] == 1 else _series(values, place)
+    categories = {name.partition("=")[0] for name in trained if "=" in name}
+    if unseen := [name for name in given if name not in trained and name.partition("=")[0] in categories]:
+        warnings.append(f"The model never saw {some(unseen)}. Those rows count as none of the levels that it knows.")
+    return columns

@@ -1,0 +1,186 @@
+import importlib
+import json
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from forecastlab import experiment
+from forecastlab.data.clock import Clock
+from forecastlab.data.forecast import Forecast
+from forecastlab.data.panel import Panel
+from forecastlab.errors import UserError
+from forecastlab.launch.config import Composer
+from forecastlab.models.base import Solved, State
+from forecastlab.plan import Plan
+from forecastlab.runs.store import Store
+
+BASE = Composer().settings(["model=train_mean", "task.horizon=2", "task.lookback=null"])
+
+
+def daily(target, **more):
+    target = np.array(target, float).reshape(len(target), -1)
+    return Panel(target, tuple("abcd"[: target.shape[1]]), Clock("2024-01-01", "D"), **more)
+
+
+RAMP = daily(np.arange(100))
+
+
+def plan(panel=RAMP, recipe=None, task=None, **top):
+    made = Plan.of(BASE | top | {"task": BASE["task"] | (task or {})}, panel)
+    return replace(made, model=recipe) if recipe else made
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    monkeypatch.setattr("forecastlab.runs.writing.draw_forecast", lambda *_: None)
+    return Store(tmp_path / "study")
+
+
+@pytest.fixture
+def spy():
+    """A model that forecasts its number of training rows, and lists its fits."""
+
+    @dataclass(frozen=True)
+    class Spy(Solved):
+        fits = []  # noqa: RUF012
+        fails_from = 99
+
+        def learn(self, panel, task, context):
+            self.fits.append((panel.rows, context.chosen))
+            if len(self.fits) >= self.fails_from:
+                raise ZeroDivisionError("planted")
+            return State(facts={"rows": task.train_end})
+
+        def predict(self, state, panel, task, origins):
+            return Forecast(np.full((len(origins), task.horizon, panel.series), float(state.facts["rows"])))
+
+    return Spy()
+
+
+def test_scores_and_forecast_equal_a_hand_calculation(store):
+    run = experiment.run(plan(), store)
+    errors = [origin + step - 34.5 for origin in range(80, 99) for step in range(2)]
+    assert run.score("test", "mae") == pytest.approx(np.mean(errors))
+    assert run.result["metrics"]["test"]["cells"] == len(errors)
+    table = run.forecast()
+    assert list(table.columns) == ["unique_id", "ds", "mean", "q0.1", "q0.5", "q0.9"]
+    assert list(table.ds) == ["2024-04-10", "2024-04-11"]
+    assert list(table["mean"]) == [34.5, 34.5]
+
+
+def test_a_run_draws_its_forecast(tmp_path):
+    assert (experiment.run(plan(), Store(tmp_path)).folder / "forecast.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_finished_run_is_repeated_only_by_force(store, spy):
+    first = experiment.run(plan(recipe=spy), store)
+    assert experiment.run(plan(recipe=spy), store).result == first.result
+    assert spy.fits == [(80, None)]  # once, and without the test rows
+    assert experiment.run(plan(recipe=spy, force=True), store).folder == first.folder
+    assert len(spy.fits) == 2
+
+
+def test_a_forced_run_that_fails_keeps_the_earlier_one(store, spy):
+    first = experiment.run(plan(recipe=spy), store)
+    type(spy).fails_from = 2
+    with pytest.raises(UserError, match="is kept"):
+        experiment.run(plan(recipe=spy, force=True), store)
+    assert store.finished(first.folder.name).result == first.result
+
+
+def test_a_failure_is_recorded_and_tried_again(store, spy):
+    type(spy).fails_from = 1
+    run = experiment.run(plan(recipe=spy, refit=True), store)
+    assert (run.result["status"], run.result["error"]) == ("failed", "ZeroDivisionError: planted")
+    assert "Traceback" in (run.folder / "log.txt").read_text()
+    type(spy).fails_from = 99
+    assert experiment.run(plan(recipe=spy), store).finished
+
+
+@pytest.mark.parametrize("in_one_go", [True, False])
+def test_a_refit_changes_the_forecast_and_not_the_scores(store, spy, tmp_path, in_one_go):
+    plain = experiment.run(plan(recipe=spy), Store(tmp_path / "other") if in_one_go else store)
+    assert list(plain.forecast()["mean"]) == [70, 70]
+    for _ in range(2):
+        run = experiment.run(plan(recipe=spy, refit=True), store)
+    assert [rows for rows, _ in spy.fits] == [80] * (1 + in_one_go) + [100]
+    assert spy.fits[-1][1].facts == {"rows": 70} and not spy.fits[-1][1].arrays
+    assert run.result["refit"] and run.result["metrics"] == plain.result["metrics"]
+    assert list(run.forecast()["mean"]) == [100, 100]
+    run.check_whole()
+
+
+def test_a_failed_refit_keeps_the_backtest(store, spy):
+    type(spy).fails_from = 2
+    with pytest.raises(UserError, match="refit failed"):
+        experiment.run(plan(recipe=spy, refit=True), store)
+    (folder,) = store.run_folders()
+    assert list(store.finished(folder.name).forecast()["mean"]) == [70, 70]
+
+
+def test_identity_follows_what_changes_the_result():
+    same = [plan(), plan(seed=3), plan(out="x", force=True, refit=True, jobs=2), plan(trainer={"epochs": 3})]
+    same += [plan(replace(RAMP, notes=("another file",))), plan(task={"train_end": 70})]
+    assert len({made.identity for made in same}) == 1
+    others = [plan(), plan(daily(np.arange(100) + 1e-9)), plan(task={"horizon": 3}), plan(task={"stride": 2})]
+    assert len({made.identity for made in others}) == len(others)
+
+
+def test_identity_follows_the_code_and_seed_of_a_users_model(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    source = "from forecastlab.models.baselines import Zero\nclass Mine(Zero):\n    deterministic = False\n"
+    (tmp_path / "identity_model.py").write_text(source)
+    importlib.invalidate_caches()
+    model = {"_target_": "identity_model.Mine"}
+    before = plan(model=model).identity
+    assert plan(model=model).identity == before != plan(model=model, seed=1).identity
+    (tmp_path / "identity_model.py").write_text(source + "# edited\n")
+    assert plan(model=model).identity != before
+
+
+@pytest.mark.parametrize("rows", [1, 2, 6])
+def test_data_too_short_to_backtest_is_still_forecast(store, rows):
+    run = experiment.run(plan(daily(np.arange(rows) + 1), refit=True), store)
+    assert run.finished and not run.result["backtested"] and not run.result["ranked"]
+    assert "Not backtested" in run.result["data_warnings"][0]
+    assert list(run.forecast()["mean"]) == [(rows + 1) / 2] * 2
+    assert np.isfinite(run.forecast()[["q0.1", "q0.9"]]).all(axis=None)
+
+
+def test_late_series_get_the_fallback_and_ended_ones_are_listed(store):
+    target = np.tile(np.arange(100.0)[:, None] % 7, 3)
+    target[:75, 1] = target[60:, 2] = np.nan
+    run = experiment.run(plan(daily(target)), store)
+    table = run.forecast().groupby("unique_id")["mean"].agg(list)
+    assert table.to_dict() == {"a": [3, 3], "b": [100 % 7, 101 % 7]}
+    assert "(b) could not be fitted" in run.result["notes"][0] and "(c) have ended" in run.result["notes"][1]
+
+
+@pytest.mark.parametrize(
+    ("known", "status", "forecast"), [(102, "finished", True), (100, "finished", False), (101, "failed", False)]
+)
+def test_known_future_inputs_decide_whether_there_is_a_forecast(store, spy, known, status, forecast):
+    panel = replace(RAMP, future={"price": np.random.default_rng(0).normal(size=(known, 1))})
+    run = experiment.run(plan(panel, spy, refit=True), store)
+    assert (run.result["status"], run.forecast() is not None) == (status, forecast)
+    if known == 100:
+        assert "data.future_path" in run.result["notes"][0]
+    if known == 101:
+        assert "price has no value for series a at 2024-04-11" in run.result["error"] and not spy.fits
+
+
+def test_a_target_that_was_never_negative_is_not_forecast_so(store):
+    target = np.random.default_rng(0).poisson(0.5, (100, 2)) * 10.0
+    target[-1], target[0, 1] = 0, -1
+    persistence = {"_target_": "forecastlab.models.baselines.Persistence"}
+    lowest = experiment.run(plan(daily(target), model=persistence), store).forecast().groupby("unique_id")["q0.1"].min()
+    assert lowest["a"] == 0 > lowest["b"]
+
+
+def test_a_run_is_stored_without_pickles_or_non_standard_json(store):
+    run = experiment.run(plan(daily(np.zeros(100)), refit=True), store)
+    assert {path.suffix for path in run.folder.rglob("*.*")} <= {".json", ".yaml", ".csv", ".txt", ".safetensors"}
+    json.loads((run.folder / "result.json").read_text(), parse_constant=pytest.fail)
+    assert pd.read_csv(run.folder / "forecast.csv").notna().all(axis=None)
