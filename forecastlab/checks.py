@@ -96,7 +96,7 @@ def _test_period(trial: "_Trial", outcome: Columns) -> Finding:
         origins, series = task.pairs(panel, "test")
         test = np.zeros(panel.target.shape, bool)
         test[origins[:, None] + np.arange(task.horizon), series[:, None]] = True
-    if _same(outcome, trial.outcome(trial.fit(_scrambled(panel, test)))):
+    if _same(outcome, trial.outcome(trial.fit(_scrambled(panel, test, future=True)))):
         return Finding("test period", True, "The fit stays when the test period is scrambled.")
     cause = "a scaler or other statistic is taken over all rows. Take it from task.training_rows(panel)."
     if panel.examples:
@@ -140,7 +140,7 @@ class _Trial:
         model, panel, task = plan.model, plan.panel, plan.task
         if not model.looks_ahead:
             raise UserError(
-                f"model={plan.model_name} cannot be audited: its forecasts were made elsewhere, and cannot be repeated.",
+                f"model={plan.model_name} cannot be audited: its forecasts were made elsewhere.",
                 "Audit the code that made them, or choose another model.",
             )
         if not task.backtested:
@@ -179,8 +179,8 @@ def _same(a: Columns, b: Columns, tolerance: float = _SAME) -> bool:
     )
 
 
-def _scrambled(panel: Panel, cells: np.ndarray) -> Panel:
-    """Targets and past covariates in `cells` [time, series or 1] become far-off noise, with gaps of its own."""
+def _scrambled(panel: Panel, cells: np.ndarray, future: bool = False) -> Panel:
+    """What lies in `cells` [time, series or 1] becomes far-off noise; known-future covariates only if `future`."""
     random = np.random.default_rng(0)
 
     def scramble(values: np.ndarray) -> np.ndarray:
@@ -188,9 +188,15 @@ def _scrambled(panel: Panel, cells: np.ndarray) -> Panel:
         noise = scaler.mean + scaler.scale * random.normal(10, 10, values.shape)
         noise[1:][(random.random(values.shape) < 0.05)[1:] & np.isnan(values).any()] = np.nan
         chosen = cells if values.shape[1] == panel.series else cells.all(axis=1, keepdims=True)
+        chosen = np.pad(chosen, ((0, len(values) - panel.rows), (0, 0)))
         return np.where(chosen, noise, values).astype(values.dtype)
 
-    return replace(panel, target=scramble(panel.target), past={name: scramble(v) for name, v in panel.past.items()})
+    return replace(
+        panel,
+        target=scramble(panel.target),
+        past={name: scramble(values) for name, values in panel.past.items()},
+        future={name: scramble(values) if future else values for name, values in panel.future.items()},
+    )
 
 
 def _fewer_series(panel: Panel) -> Panel:

@@ -1,0 +1,157 @@
+"""What follows the jobs of sweep=compare: the ensemble, the refit and the answer."""
+
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from forecastlab import experiment, study
+from forecastlab.checks import audit
+from forecastlab.data.clock import Clock
+from forecastlab.data.panel import Panel
+from forecastlab.launch.config import Composer
+from forecastlab.models.base import Context, build_model
+from forecastlab.plan import Plan
+from forecastlab.runs.run import Run
+from forecastlab.runs.store import Store
+from forecastlab.saved import SavedModel
+
+BASE = Composer().settings(["model=zero", "task.horizon=2", "task.lookback=null", "study.select=true"])
+BASELINES = "forecastlab.models.baselines"
+CANDIDATES = {
+    "zero": "Zero",
+    "persistence": "Persistence",
+    "seasonal_naive": "SeasonalNaive",
+    "seasonal_mean": "SeasonalMean",
+}
+
+
+def weekly(rows=400, series=3):
+    """A weekly rhythm, a wandering level and noise: no baseline sees all that can be forecast."""
+    random = np.random.default_rng(0)
+    level = np.zeros((rows, series))
+    for row in range(1, rows):
+        level[row] = 0.9 * level[row - 1] + random.normal(size=series)
+    target = 30 + level + 2 * np.sin(np.arange(rows) * 2 * np.pi / 7)[:, None] + random.normal(size=level.shape)
+    return Panel(target, tuple("abc"[:series]), Clock("2024-01-01", "D"))
+
+
+def compare(folder, panel, candidates=CANDIDATES, **top):
+    """The runs by model, after the study has concluded."""
+    store, jobs = Store(folder), []
+    for name, kind in candidates.items():
+        settings = BASE | top | {"model": {"_target_": f"{BASELINES}.{kind}", "name": name}}
+        jobs.append((settings, experiment.run(Plan.of(settings, panel), store)))
+    runs = [run for _, run in jobs]
+    store.record_request({"tasks": [runs[0].result["task_key"]], "runs": [run.folder.name for run in runs]})
+    study.conclude(store, jobs)
+    asked = (Run.open(folder / name) for name in store.request()["runs"])
+    return {run.result["model"]: run for run in asked}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_figures():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("forecastlab.runs.writing.draw_forecast", lambda *_: None)
+        patch.setattr("forecastlab.report.build.build_report", lambda folders: SimpleNamespace(text=""))
+        yield
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    return compare(tmp_path_factory.mktemp("study"), weekly())
+
+
+def weights(run):
+    state = SavedModel.read(run.folder / "model").state
+    return dict(zip(state.facts["members"], state.arrays["weights"].T, strict=True))
+
+
+def test_the_ensemble_wins_where_members_see_different_things(runs):
+    for split in ("validation", "test"):
+        assert min(runs, key=lambda name: runs[name].score(split)) == "ensemble"
+    assert "zero" not in weights(runs["ensemble"])
+
+
+def test_its_test_forecast_is_the_weighted_sum_of_the_stored_ones(runs):
+    shares = weights(runs["ensemble"])
+    expected = sum(share[:, None] * runs[name].backtest("test").mean for name, share in shares.items())
+    np.testing.assert_allclose(runs["ensemble"].backtest("test").mean, expected)
+    np.testing.assert_allclose(sum(shares.values()), 1)
+
+
+def test_its_validation_score_is_held_out(runs):
+    ensemble, panel = runs["ensemble"], weekly()
+    in_sample = sum(w[:, None] * runs[name].backtest("validation").mean for name, w in weights(ensemble).items())
+    actual = panel.actuals(ensemble.task.origins(panel, "validation"), 2)
+    assert ensemble.score("validation") > np.sqrt(np.mean((in_sample - actual) ** 2))
+
+
+def test_test_values_change_neither_weights_nor_winner(runs, tmp_path):
+    panel = weekly()
+    target = panel.target * np.where(np.arange(400) >= 320, 100, 1)[:, None]
+    other = compare(tmp_path, Panel(target, panel.ids, panel.clock))
+    np.testing.assert_equal(weights(other["ensemble"]), weights(runs["ensemble"]))
+    assert other["ensemble"].result["refit"]
+
+
+def test_only_the_winner_and_its_members_are_refitted_and_give_the_forecast(runs):
+    shares = weights(runs["ensemble"])
+    assert {name for name, run in runs.items() if run.result["refit"]} == {"ensemble", *shares}
+    expected = sum(np.tile(share, 3) * runs[name].forecast()["mean"] for name, share in shares.items())
+    np.testing.assert_allclose(runs["ensemble"].forecast()["mean"], expected)
+    all_rows = weekly().target[400 % 7 :: 7, 0].mean()
+    assert runs["seasonal_mean"].forecast()["mean"][0] == pytest.approx(all_rows)
+
+
+def test_the_ensemble_forecasts_from_its_own_folder_alone(runs, tmp_path):
+    copy = Run.open(shutil.copytree(runs["ensemble"].folder, tmp_path / "copy"))
+    fitted = SavedModel.read(copy.folder / "refit").load(build_model(copy.config()), Context())
+    mean = fitted.forecast(weekly(), np.array([400])).mean
+    np.testing.assert_allclose(mean[0].T.ravel(), copy.forecast()["mean"])
+
+
+def test_its_stored_config_repeats_it_and_passes_the_audit(runs, tmp_path):
+    plan = Plan.of(runs["ensemble"].config(), weekly())
+    again = experiment.run(plan, Store(tmp_path))
+    for split in ("validation", "test"):
+        assert again.score(split) == pytest.approx(runs["ensemble"].score(split))
+    assert {found.check for found in audit(plan) if found.passed} >= {"seed", "origin", "saved", "test period"}
+
+
+def test_a_second_comparison_repeats_nothing_unless_the_members_change(runs, tmp_path):
+    folder = shutil.copytree(runs["ensemble"].folder.parent, tmp_path / "study")
+    assert {name: run.result for name, run in compare(folder, weekly()).items()} == {
+        name: run.result for name, run in runs.items()
+    }
+    more = compare(folder, weekly(), CANDIDATES | {"train_mean": "TrainMean"})
+    assert more["ensemble"].result["identity"] != runs["ensemble"].result["identity"]
+
+
+def test_with_few_origins_the_weights_are_equal_and_the_run_says_so(tmp_path):
+    ensemble = compare(tmp_path, weekly(rows=60))["ensemble"]
+    shares = np.array(list(weights(ensemble).values()))
+    assert len(shares) > 1 and np.ptp(shares) == 0
+    assert "Too few validation origins" in " ".join(ensemble.result["notes"])
+
+
+def test_data_too_short_to_backtest_gets_no_ensemble_and_still_a_forecast(tmp_path):
+    made = compare(tmp_path, weekly(rows=5))
+    assert "ensemble" not in made
+    assert pd.notna(made["persistence"].forecast()).all(axis=None)
+
+
+def test_a_candidate_that_does_not_suit_is_skipped_and_left_out(tmp_path):
+    made = compare(tmp_path, Panel(weekly().target, ("a", "b", "c")), CANDIDATES | {"train_mean": "TrainMean"})
+    assert made["seasonal_naive"].result["status"] == "skipped"
+    assert "no known season" in made["seasonal_naive"].result["error"]
+    assert set(made["ensemble"].config()["model"]["members"]) == {"zero", "persistence", "train_mean"}
+
+
+def test_one_setting_is_not_blended_and_a_plain_sweep_not_refitted(tmp_path):
+    alone = compare(tmp_path / "alone", weekly(), {"persistence": "Persistence"})
+    assert list(alone) == ["persistence"] and alone["persistence"].result["refit"]
+    plain = compare(tmp_path / "plain", weekly(), study={"select": False})
+    assert list(plain) == list(CANDIDATES) and not any(run.result["refit"] for run in plain.values())
