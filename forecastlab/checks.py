@@ -153,7 +153,7 @@ class _Trial:
         probes = np.unique(origins[np.linspace(0, len(origins) - 1, _PROBES).astype(int)])
         stride = task.stride * -(-len(task.origins(panel, "validation")) // _MOST_ORIGINS)
         context = replace(plan.context, trainer=replace(plan.context.trainer, **_SHORT_TRAINING))  # type: ignore[arg-type]
-        return _Trial(model, _fewer_series(panel), _OpenTask(**asdict(task) | {"stride": stride}), context, probes)
+        return _Trial(model, _fewer_series(panel), _OpenTask(**asdict(replace(task, stride=stride))), context, probes)
 
     def fit(self, panel: Panel | None = None, context: Context | None = None) -> Fitted:
         return Fitted.fit(self.model, panel or self.panel, self.task, context or self.context)

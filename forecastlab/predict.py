@@ -12,7 +12,8 @@ _USAGE = "python -m forecastlab.predict run=RUN_FOLDER data.path=newer.csv out=D
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=_USAGE, description=__doc__)
-    parser.add_argument("settings", nargs="*", help="run, out, device, and any data key that differs from the run's")
+    keys = "run (a study's folder stands for its winner), out, device, and any data key that differs from the run's"
+    parser.add_argument("settings", nargs="*", help=keys)
     arguments = parser.parse_args().settings
     with console():
         predict(arguments)
@@ -20,7 +21,9 @@ def main() -> None:
 
 def predict(arguments: list[str]) -> None:
     from forecastlab.launch.arguments import value_of
-    from forecastlab.reuse import forecast_newer
+    from forecastlab.plan import data_source
+    from forecastlab.reuse import data_settings, forecast_newer, runs_in
+    from forecastlab.runs.writing import write_forecast
 
     folders: dict[str, Path] = {}
     groups: dict[str, dict[str, Any]] = {"data": {}, "device": {}}
@@ -36,7 +39,21 @@ def predict(arguments: list[str]) -> None:
     for key in ("run", "out"):
         if key not in folders:
             raise UserError(f"{key} is not set.", f"Use: {_USAGE}")
-    forecast_newer(folders["run"], groups["data"], groups["device"], folders["out"])
+    runs, out = runs_in(folders["run"]), folders["out"]
+    if (out / "result.json").exists() or (out / "leaderboard.csv").exists():
+        raise UserError(
+            f"{out} holds a run or a report, whose forecast.csv would be lost.", "Set out to another folder."
+        )
+    if out.is_file():
+        raise UserError(f"{out} is a file.", "Set out to a folder; forecast.csv is written into it.")
+
+    newer = data_source(data_settings(runs[0], groups["data"], table="data=table" in arguments)).load()
+    made = forecast_newer(runs, newer, groups["data"], groups["device"])
+    result = runs[0].result
+    write_forecast(out, made.panel, made.task, made.forecast, result["model"])
+    seeds = f", the mean of {len(runs)} seeds" * (len(runs) > 1)
+    rows = "its training rows" if result["backtested"] and not result["refit"] else "all rows of the run's data"
+    print(f"Forecast by {result['model']}{seeds}, fitted on {rows}: {out / 'forecast.csv'}")
 
 
 if __name__ == "__main__":

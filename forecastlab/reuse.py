@@ -1,14 +1,15 @@
-"""Forecast newer data with a saved run, without training."""
+"""Forecast newer data with saved runs, without training."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from forecastlab.data.conform import conform, side_by_side
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.outlook import continuing, future_inputs_absent
+from forecastlab.data.outlook import continuing, forecast_table, future_inputs_absent
 from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
@@ -17,62 +18,85 @@ from forecastlab.evaluation.backtest import Backtest
 from forecastlab.models.base import Context, build_model
 from forecastlab.models.baselines import SeasonalNaive
 from forecastlab.models.fitted import Fitted
-from forecastlab.plan import data_source
 from forecastlab.runs.run import Run
-from forecastlab.runs.writing import write_forecast
+from forecastlab.runs.store import Store
 from forecastlab.saved import SavedModel
 from forecastlab.settings import Settings
 
 log = logging.getLogger(__name__)
+_TABLE = {"_target_": "forecastlab.data.table.Table", "name": "table"}
 # The saved model holds the graph; and a future file belongs to one forecast, so an old one is stale.
 _FILES_OF_THE_RUN = ("edges", "nodes", "future_path")
 _CALIBRATION_ORIGINS = 100
 
 
-def forecast_newer(folder: Path, data: Settings, device: Settings, out: Path) -> None:
-    """Write out/forecast.csv. `data` and `device` hold the keys that differ from the run's."""
-    run = Run.open_finished(folder)
-    run.check_whole()
-    if not run.result["looks_ahead"]:
-        raise UserError(f"{run.result['model']} holds a backtest and no model.", "Set run to another run's folder.")
-    if (out / "result.json").exists():
-        raise UserError(f"{out} is a run's folder, and its forecast.csv would be lost.", "Set out to another folder.")
-    settings = run.config()
-    saved = SavedModel.read(folder / ("refit" if run.result["refit"] else "model"))
-    task = saved.task
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    panel: Panel  # the model's series, then the new ones
+    task: Task
+    forecast: Forecast  # from the panel's end, with quantiles
 
-    newer = data_source(_data_settings(settings["data"], data)).load()
+    def table(self) -> pd.DataFrame:
+        end = np.array([self.panel.rows])
+        return forecast_table(self.panel, self.task, end, self.forecast, continuing(self.panel, self.task))
+
+
+def runs_in(folder: Path) -> list[Run]:
+    """The run in a run's folder; in a study's folder, its winner's, one a seed."""
+    if (folder / "result.json").exists() or not Store(folder).run_folders():
+        runs = [Run.open_finished(folder)]
+        runs[0].check_whole()
+        return runs
+    from forecastlab.report.ranking import winner
+
+    if not (runs := winner(folder)):
+        raise UserError(f"No run in {folder} can supply a forecast.", "Name a study that has a finished run.")
+    return runs
+
+
+def data_settings(run: Run, given: Settings, table: bool = False) -> Settings:
+    """How to read newer data: as the run's was read, but for `given`. `table` says that it is a user's table."""
+    for key in ("edges", "nodes"):
+        if given.get(key):
+            raise UserError("A saved model keeps the graph that it was fitted on.", f"Leave out data.{key}.")
+    stored = run.config()["data"]
+    if stored["_target_"] != _TABLE["_target_"] and (table or ("path" in given and "path" not in stored)):
+        stored = _TABLE
+    return {key: None if key in _FILES_OF_THE_RUN else value for key, value in stored.items()} | given
+
+
+def forecast_newer(runs: list[Run], newer: Panel, given: Settings, device: Settings) -> Prediction:
+    """The mean over `runs`, the seeds of one setting. `given` holds the data keys that differ from theirs."""
+    if not runs[0].result["looks_ahead"]:
+        raise UserError(f"{runs[0].result['model']} holds a backtest and no model.", "Name another run's folder.")
+    saved = [SavedModel.read(run.folder / ("refit" if run.result["refit"] else "model")) for run in runs]
+    task, end = saved[0].task, np.array([newer.rows])
     log.info("\n".join(describe(newer, task.on_all_rows(newer.rows))[:-1]))
-    known, new = conform(newer, saved.schema, old_start=bool(settings["data"].get("start")) and "start" not in data)
+    old_start = bool(runs[0].config()["data"].get("start")) and "start" not in given
+    known, new = conform(newer, saved[0].schema, old_start)
     if future_inputs_absent(known, task):
         raise UserError(
             "The model reads known-future columns, which have no values after the newer data's end.",
             f"Give their next {task.horizon} steps in data.future_path; the run's own future file is never reused.",
         )
 
-    # The machine that made the run may have had another device.
-    fitted = saved.load(build_model(settings), Context.of(settings | {"device": device}))
-    forecast = saved.calibration.complete(fitted.forecast(known, np.array([known.rows])))
+    by_seed = []
+    for run, model in zip(runs, saved, strict=True):
+        settings = run.config() | {"device": device}  # the machine that made the run may have had another
+        fitted = model.load(build_model(settings), Context.of(settings))
+        by_seed.append(_values(model.calibration.complete(fitted.forecast(known, end)).clipped(known, end)))
+    values = np.mean(by_seed, axis=0)
     if new.series:
-        extra = _fallback(new, task)
-        assert forecast.quantiles is not None and extra.quantiles is not None
-        forecast = Forecast(
-            np.concatenate([forecast.mean, extra.mean], axis=2),
-            np.concatenate([forecast.quantiles, extra.quantiles], axis=2),
-        )
+        values = np.concatenate([values, _values(_fallback(new, task).clipped(new, end))], axis=2)
     whole = side_by_side(known, new)
-    write_forecast(out, whole, task, forecast, run.result["model"])
-
-    _explain(whole, known, fitted, np.isin(whole.ids, newer.ids))
-    which = "its refit on all rows" if run.result["refit"] else "as fitted on the run's training rows"
-    log.info("Forecast by %s, %s: %s", run.result["model"], which, out / "forecast.csv")
+    _explain(whole, known, fitted, pd.Index(whole.ids).isin(newer.ids))
+    return Prediction(whole, task, Forecast(values[..., 0], values[..., 1:]))
 
 
-def _data_settings(stored: Settings, given: Settings) -> Settings:
-    for key in ("edges", "nodes"):
-        if given.get(key):
-            raise UserError("A saved model keeps the graph that it was fitted on.", f"Leave out data.{key}.")
-    return {key: None if key in _FILES_OF_THE_RUN else value for key, value in stored.items()} | given
+def _values(forecast: Forecast) -> np.ndarray:
+    """[origin, step, series, 1 + level]: the mean first."""
+    assert forecast.quantiles is not None
+    return np.concatenate([forecast.mean[..., None], forecast.quantiles], axis=-1)
 
 
 def _fallback(panel: Panel, task: Task) -> Forecast:
@@ -87,15 +111,15 @@ def _fallback(panel: Panel, task: Task) -> Forecast:
 def _explain(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray) -> None:
     going_on, new = continuing(whole, fitted.task), np.arange(whole.series) >= known.series
     unfitted = np.pad(fitted.fallback, (0, whole.series - known.series))
+    warnings = list(known.warnings)
     for chosen, text in (
         (new & going_on, "are new, and get the seasonal_naive forecast."),
         (unfitted & going_on, "could not be fitted, and get the seasonal_naive forecast."),
-        (present & ~going_on, "have ended, and are not in forecast.csv."),
-        (~present, "are not in the newer data, nor in forecast.csv."),
+        (present & ~going_on, "have ended, and are not forecast."),
+        (~present, "are not in the newer data, and are not forecast."),
     ):
         if chosen.any():
-            log.info("%s %s", named(whole, chosen), text)
-    warnings = list(known.warnings)
+            warnings.append(f"{named(whole, chosen)} {text}")
     if not present[: known.series].any():
         warnings.append("The newer data holds none of the model's series. Check data.id and data.target.")
     if known.rows < fitted.task.lookback:

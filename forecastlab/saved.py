@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from forecastlab.data.conform import Excerpt
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
@@ -18,7 +19,7 @@ _LAST_ROWS = 32
 class SavedModel:
     state: State
     task: Task
-    schema: Panel  # the last rows of the run's data: its ids, columns and graph, and where it ended
+    schema: Excerpt  # the last rows of the run's data: its ids, columns and graph, and where it ended
     calibration: Calibration
     ahead: Forecast | None  # from the data's end, as the model gave it
 
@@ -33,11 +34,13 @@ class SavedModel:
             future={name: values[first : panel.rows] for name, values in panel.future.items()},
             examples={},
         )
-        return SavedModel(fitted.state, fitted.task, schema, calibration, ahead)
+        signed = panel.first_negative < panel.rows
+        return SavedModel(fitted.state, fitted.task, Excerpt.of(schema, signed), calibration, ahead)
 
     def write(self, folder: Path) -> None:
         write_parts(folder / "state", self.state.arrays, {"task": asdict(self.task), "facts": self.state.facts})
-        write_parts(folder / "schema", *self.schema.parts())
+        arrays, facts = self.schema.parts()
+        write_parts(folder / "schema", arrays | {"signed": self.schema.signed}, facts)
         write_arrays(folder / "calibration.safetensors", asdict(self.calibration))
         if self.ahead is not None:
             write_arrays(folder / "ahead.safetensors", {k: v for k, v in vars(self.ahead).items() if v is not None})
@@ -45,11 +48,12 @@ class SavedModel:
     @staticmethod
     def read(folder: Path) -> "SavedModel":
         arrays, stored = read_parts(folder / "state")
+        schema = read_parts(folder / "schema")
         ahead = folder / "ahead.safetensors"
         return SavedModel(
             State(arrays, stored["facts"]),
             Task(**stored["task"] | {"quantiles": tuple(stored["task"]["quantiles"])}),
-            Panel.from_parts(*read_parts(folder / "schema")),
+            Excerpt.of(Panel.from_parts(*schema), schema[0]["signed"]),
             Calibration(**read_arrays(folder / "calibration.safetensors")),
             Forecast(**read_arrays(ahead)) if ahead.exists() else None,
         )

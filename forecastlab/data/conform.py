@@ -1,15 +1,31 @@
 """Lay newer data out as a saved model knows it: the same series, columns, graph and phase."""
 
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
 from forecastlab.data.clock import Clock
-from forecastlab.data.panel import Columns, Panel
+from forecastlab.data.panel import Columns, Panel, first_true
 from forecastlab.data.summary import some
 from forecastlab.errors import UserError
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Excerpt(Panel):
+    """Some rows of series whose other rows are not at hand."""
+
+    signed: np.ndarray  # [series]: negative in those other rows, so that its forecast is not clipped at zero
+
+    @staticmethod
+    def of(panel: Panel, signed: np.ndarray) -> "Excerpt":
+        return Excerpt(**{field.name: getattr(panel, field.name) for field in fields(Panel)}, signed=signed)
+
+    @cached_property
+    def first_negative(self) -> np.ndarray:
+        return np.where(self.signed, -1, first_true(self.target < 0))
 
 
 def conform(newer: Panel, schema: Panel, old_start: bool = False) -> tuple[Panel, Panel]:
@@ -39,12 +55,13 @@ def conform(newer: Panel, schema: Panel, old_start: bool = False) -> tuple[Panel
 def side_by_side(known: Panel, new: Panel) -> Panel:
     """The targets of both parts that `conform` gives."""
     offsets = np.concatenate([np.broadcast_to(part.clock.offsets, part.series) for part in (known, new)])
-    return Panel(
+    return Excerpt(
         np.hstack([known.target, new.target]),
         known.ids + new.ids,
         replace(known.clock, offsets=offsets),
         id_columns={name: parts + new.id_columns.get(name, list(new.ids)) for name, parts in known.id_columns.items()},
         target_name=known.target_name,
+        signed=np.pad(known.first_negative < known.rows, (0, new.series)),
     )
 
 
