@@ -35,7 +35,14 @@ class Collection:
         return self.contests[0]
 
 
+def check_folders(folders: list[Path]) -> None:
+    for folder in folders:
+        if not Store(folder).run_folders():
+            raise UserError(f"{folder} holds no run.", "Name a study's folder: the `out` of its runs.")
+
+
 def collect(folders: list[Path]) -> Collection:
+    check_folders(folders)
     stores = [Store(folder) for folder in {folder.resolve(): folder for folder in folders}.values()]
     runs, left_out = _read(stores)
     request = max((store.request() for store in stores), key=lambda asked: asked.get("asked_at", ""))
@@ -70,9 +77,7 @@ def collect(folders: list[Path]) -> Collection:
 def _read(stores: list[Store]) -> tuple[list[Run], list[LeftOut]]:
     runs, left_out, errors = [], [], []
     for store in stores:
-        if not (folders := store.run_folders()):
-            raise UserError(f"{store.folder} holds no run.", "Name a study's folder: the `out` of its runs.")
-        for folder in folders:
+        for folder in store.run_folders():
             try:
                 run = Run.open(folder)
                 if absent := [key for key in _READ_KEYS if key not in run.result]:

@@ -1,12 +1,16 @@
 """The runs of one task, grouped into settings and ranked on validation."""
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from forecastlab.data.panel import Panel
+from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
+from forecastlab.evaluation import metrics
 from forecastlab.report.naming import Values, name, own_values
 from forecastlab.runs.run import Run
 
@@ -44,8 +48,17 @@ class Setting:
         return self.runs[0].result["baseline"]
 
     @property
+    def kind(self) -> str:
+        """The import path of its model's class."""
+        return self.runs[0].result["settings"]["model"].get("_target_", "")
+
+    @property
     def external(self) -> bool:
-        return self.runs[0].result["settings"]["model"].get("_target_", "").startswith("forecastlab.models.external.")
+        return self.kind.startswith("forecastlab.models.external.")
+
+    def messages(self, key: str) -> list[str]:
+        """The distinct `notes`, `warnings` or `data_warnings` of its runs."""
+        return list(dict.fromkeys(text for run in self.runs for text in run.result.get(key, ())))
 
     def scores(self, split: str, metric: str) -> np.ndarray:
         """[seed], NaN where there is none."""
@@ -58,6 +71,22 @@ class Setting:
         """[seed]: `parameters`, `compile_seconds`, `latency_seconds`, or `fit_seconds` without the compilation."""
         values = np.array([run.result.get(key) for run in self.runs], float)
         return np.maximum(values - self.measures("compile_seconds"), 0) if key == "fit_seconds" else values
+
+    def sums(self, axis: str) -> Columns:
+        """Test loss sums along `origin`, `step` or `series`, each [seed, position]."""
+        seeds = [run.losses("test", axis) for run in self.runs]
+        return {loss: np.stack([sums[loss] for sums in seeds]) for loss in seeds[0]}
+
+    @cached_property
+    def by_step(self) -> Columns:
+        """Every metric on test, each [seed, step]."""
+        sums = self.sums("step")
+        return {key: metrics.metric(key, sums) for key in metrics.METRICS}
+
+    @cached_property
+    def curves(self) -> dict[int, pd.DataFrame]:
+        """The learning curve of each seed that has one."""
+        return {run.result["seed"]: curve for run in self.runs if (curve := run.curve()) is not None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +103,9 @@ class Contest:
     def task(self) -> Task:
         return self.sample.task
 
-    @cached_property
+    @property
     def panel(self) -> Panel:
-        return self.sample.panel()
+        return _panel(self.sample)
 
     @cached_property
     def metric(self) -> str:
@@ -113,3 +142,28 @@ class Contest:
     @cached_property
     def best_baseline(self) -> Setting | None:
         return next((setting for setting in self.ranked if setting.baseline), None)
+
+    @cached_property
+    def leader(self) -> Setting | None:
+        """What the others are measured against: the winner, if it has a test score."""
+        return next((setting for setting in (self.winner, *self.ranked) if setting in self.tested), None)
+
+    def skill(self, setting: Setting) -> float:
+        """The share by which its test error lies below the best baseline's."""
+        return gain(setting, self.best_baseline, self.metric) if self.best_baseline else math.nan
+
+
+def gain(setting: Setting, other: Setting, metric: str) -> float:
+    """The share by which the first's test error lies below the second's."""
+    theirs = other.score("test", metric)
+    return 1 - setting.score("test", metric) / theirs if theirs else math.nan
+
+
+def deviation(values: np.ndarray) -> Any:
+    """The sample deviation over the first axis: NaN for one value."""
+    return values.std(axis=0, ddof=1) if len(values) > 1 else values[0] * np.nan
+
+
+@lru_cache(maxsize=1)  # a study of many tasks holds one task's data at a time
+def _panel(run: Run) -> Panel:
+    return run.panel()

@@ -1,0 +1,40 @@
+"""What the terminal shows of a report. It ends with the answer and the files to open."""
+
+from collections import Counter
+from pathlib import Path
+
+from forecastlab.report import display
+from forecastlab.report.collect import LeftOut
+from forecastlab.report.findings import Findings
+from forecastlab.report.formats import terminal
+
+
+def summary(tasks: list[Findings], left_out: list[LeftOut], forecast: Path | str, page: Path) -> str:
+    """`tasks` has the headline first. `forecast` is its file, or why there is none."""
+    blocks = [_left_out(left_out), *(block for findings in reversed(tasks) for block in _task(findings))]
+    files = [f"Forecast: {forecast}" if isinstance(forecast, Path) else forecast, f"Report:   {page}"]
+    return "\n\n".join(filter(None, blocks)) + "\n" + "\n".join(files)
+
+
+def _task(findings: Findings) -> list[str]:
+    answer, blocks = findings.answer, []
+    if findings.contest.entries:
+        blocks.append(f"Task: {findings.contest.name}\n{terminal(display.leaderboard(findings))}")
+    if findings.promotions:
+        decisions = [promotion.sentence for promotion in findings.promotions]
+        blocks.append("\n".join([terminal(display.promotion(findings)), *decisions]))
+        if rows := display.identifiability(findings):
+            blocks.append(terminal(rows))
+    warnings = [f"WARNING: {text}" for text in answer.warnings]
+    return [*blocks, "\n".join(warnings + answer.remarks), "\n".join(findings.graph_sentences + answer.sentences)]
+
+
+def _left_out(runs: list[LeftOut]) -> str:
+    lines = [
+        f"{row['Status'].capitalize()}: {row['Model']}: {' '.join(row['Reason'].split())}"
+        for row in display.left_out(runs)
+        if row["Status"] != "superseded"
+    ]
+    if superseded := Counter(run.status for run in runs)["superseded"]:
+        lines.append(f"Superseded by newer runs: {superseded:,}, listed in left_out.csv.")
+    return "\n".join(dict.fromkeys(lines))

@@ -1,0 +1,76 @@
+"""Numbers, metrics and units as a reader sees them."""
+
+import math
+from collections.abc import Iterable
+
+from forecastlab.data.panel import Panel
+from forecastlab.data.task import Task
+
+BLANK = "-"
+MEANINGS = {
+    "rmse": "root mean squared error: the typical size of a miss, with large misses counting extra",
+    "mse": "mean squared error: the average squared miss",
+    "mae": "mean absolute error: the average size of a miss",
+    "mase": "mean absolute scaled error: the average miss, relative to that of repeating the last season",
+    "mape": "mean absolute percentage error: the average miss, in percent of the actual value",
+    "smape": "symmetric percentage error: the average miss, in percent of the mean of actual value and forecast",
+    "wape": "weighted percentage error: all misses, in percent of all actual values",
+    "pinball": "quantile loss: it rewards ranges that are both narrow and honest",
+}
+_NAMES = {"smape": "sMAPE", "pinball": "pinball loss", "r2": "R²"}
+
+
+def metric_name(metric: str) -> str:
+    return _NAMES.get(metric, metric.upper())
+
+
+def metric_with_unit(metric: str, panel: Panel, task: Task) -> str:
+    unit = "standard deviations" if task.units == "standardised" else f"units of {panel.target_name}"
+    special = {"mse": f"{unit}, squared", "mase": "1 = seasonal naive", "mape": "%", "smape": "%", "wape": "%"}
+    return f"{metric_name(metric)} ({special.get(metric, unit)})"
+
+
+def number(value: float, like: float | None = None, sign: str = "") -> str:
+    """With the decimals that give `like`, by default the value itself, four digits or five from 1 to 10."""
+    if not math.isfinite(value):
+        return BLANK
+    size = abs(like or value) or 1
+    if not 1e-4 <= size < 1e9:
+        return f"{value:{sign}.4g}"
+    decimals = 4 if 1 <= size < 10 else max(0, 3 - math.floor(math.log10(size)))
+    return f"{value:{sign},.{decimals}f}"
+
+
+def brief(value: float, sign: str = "") -> str:
+    """Three digits, for a difference or a cost."""
+    if not math.isfinite(value):
+        return BLANK
+    return f"{value:{sign},.0f}" if 100 <= abs(value) < 1e9 else f"{value:{sign}.3g}"
+
+
+def percent(share: float, sign: str = "") -> str:
+    if not math.isfinite(share):
+        return BLANK
+    return f"{share:{sign},.{2 if 0 < abs(share) < 0.001 else 1}%}"
+
+
+def change(gain: float) -> str:
+    """A share by which an error fell, such as `12.5% lower`."""
+    if not math.isfinite(gain) or not gain:
+        return "no lower"
+    return f"{percent(abs(gain))} {'lower' if gain > 0 else 'higher'}"
+
+
+def p_value(p: float) -> str:
+    return BLANK if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(items: Iterable[str], most: int = 5) -> str:
+    names = list(items)
+    if len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
