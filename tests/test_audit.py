@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+from tinygrad import Tensor, TinyJit
 
 from forecastlab import audit as entry
 from forecastlab import experiment
@@ -15,6 +16,7 @@ from forecastlab.data.panel import Panel
 from forecastlab.errors import UserError
 from forecastlab.launch.config import Composer
 from forecastlab.models.base import Forecaster, Model, State
+from forecastlab.nn.device import running_on
 from forecastlab.plan import Plan
 from forecastlab.runs.store import Store
 
@@ -124,20 +126,16 @@ def test_a_column_that_gives_the_target_away_fails():
 
 @pytest.mark.parametrize(("stale", "failed"), [(False, set()), (True, {"jit"})])
 def test_a_jitted_step_that_replays_a_stale_batch_fails(stale, failed):
-    from forecastlab.nn.device import find_device
-
-    find_device(Plan.of(BASE, PANEL).context.device)
-    from tinygrad import Tensor, TinyJit
-
     class OwnLoop(Planted):
         def fit(self, panel, task, context):
-            rows, level = Tensor(task.training_rows(panel).astype(np.float32)).realize(), Tensor.zeros(3).contiguous()
-            level.realize()
-            step = TinyJit(lambda batch: level.assign(level + 0.5 * (batch.mean(axis=0) - level)).realize())
-            for start in range(0, 48, 8):
-                batch = rows[start : start + 8]
-                step((batch.contiguous() if stale else batch.clone()).realize())  # the first is a view
-            return self.load(State({"scale": np.ones(3), "bias": level.numpy()}), panel, task, context)
+            with running_on(context.device):
+                rows = Tensor(task.training_rows(panel).astype(np.float32)).realize()
+                level = Tensor.zeros(3).contiguous().realize()
+                step = TinyJit(lambda batch: level.assign(level + 0.5 * (batch.mean(axis=0) - level)).realize())
+                for start in range(0, 48, 8):
+                    batch = rows[start : start + 8]
+                    step((batch.contiguous() if stale else batch.clone()).realize())  # the first is a view
+                return self.load(State({"scale": np.ones(3), "bias": level.numpy()}), panel, task, context)
 
     assert failures(OwnLoop()) == failed
 
