@@ -1,106 +1,143 @@
-"""From a command line to the resolved settings of each job, through Hydra."""
+"""From key=value arguments to the resolved settings of one job, through Hydra."""
 
 import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
+import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra._internal.core_plugins.file_config_source import FileConfigSource
-from hydra._internal.sources_registry import SourcesRegistry
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import ConfigSearchPath
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.plugins import Plugins
-from hydra.core.utils import setup_globals
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
-from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, MissingMandatoryValue, OmegaConfBaseException
 
 from forecastlab.errors import UserError
-from forecastlab.settings import Settings
+from forecastlab.launch.arguments import parse, several_values
+from forecastlab.launch.sources import search_path
+from forecastlab.settings import Settings, closest
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-ROOT = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent  # a wheel holds conf/, a checkout has it beside
-
-
-class SweepSource(FileConfigSource):
-    """Serves sweeps/NAME.yaml as the group `sweep`, since Hydra names a group after its folder."""
-
-    def __init__(self, provider: str, path: str) -> None:
-        super().__init__(provider, path)
-
-    @staticmethod
-    def scheme() -> str:
-        return "sweeps"
-
-    def available(self) -> bool:
-        return True
-
-    def is_group(self, config_path: str) -> bool:
-        return config_path in ("", "sweep")
-
-    def is_config(self, config_path: str) -> bool:
-        return config_path.startswith("sweep/") and super().is_config(config_path.removeprefix("sweep/"))
-
-    def load_config(self, config_path: str) -> Any:
-        return super().load_config(config_path.removeprefix("sweep/"))
-
-    def list(self, config_path: str, results_filter: Any) -> Any:
-        if config_path == "sweep":
-            return sorted(path.stem for path in Path(self.path).glob("*.yaml"))
-        return ["sweep"] if not config_path and results_filter is not None and results_filter.name == "GROUP" else []
-
-
-class SweepPath(SearchPathPlugin):
-    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
-        search_path.append("forecastlab", f"sweeps://{ROOT / 'sweeps'}")
-
-
-def register_sweeps() -> None:
-    Plugins.instance().register(SweepPath)
-    SourcesRegistry.instance().register(SweepSource)
+_SECTIONS = ("data", "task", "model", "trainer", "optimizer", "device", "study")
 
 
 class Composer:
     """Composes configs without touching Hydra's global instance."""
 
     def __init__(self, config_dir: str | None = None) -> None:
-        setup_globals()
-        register_sweeps()
-        path = create_config_search_path(str(ROOT / "conf"))
-        if config_dir:
-            path.prepend("command-line", f"file://{Path(config_dir).resolve()}", anchor=None)
-        self.loader = ConfigLoaderImpl(path)
+        self.loader = ConfigLoaderImpl(search_path(config_dir))
+        self._by_choices: dict[tuple[str, ...], DictConfig] = {}
+        self._clock = OmegaConf.create()  # its cache gives ${now:...} one value for all jobs
 
-    def compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
+    def choices(self, group: str) -> list[str]:
+        return self.loader.get_group_options(group)
+
+    def is_choice(self, override: Override) -> bool:
+        """True for `model=lstm`, which picks a file, and false for `model.hidden=8`."""
+        is_group = self.loader.repository.group_exists(override.key_or_group)
+        return is_group and (override.is_sweep_override() or not isinstance(override.value(), dict))
+
+    def compose(self, arguments: Sequence[str]) -> DictConfig:
+        """The whole config, with Hydra's own node."""
+        overrides = list(map(parse, arguments))
+        for override in overrides:
+            if override.is_sweep_override():
+                raise several_values(override)
+            if self.is_choice(override) and not override.is_delete():
+                self._check_choice(override.key_or_group, str(override.value()))
         with _explained():
-            return self.loader.load_configuration("config", list(overrides), mode, from_shell=False)
+            lines = [str(override.input_line) for override in overrides]
+            return self.loader.load_configuration("config", lines, RunMode.RUN)
 
-    def settings(self, overrides: Sequence[str]) -> Settings:
-        config = copy.copy(self.compose(overrides))
+    def settings(self, arguments: Sequence[str]) -> Settings:
+        settings, absent = self.settings_where_present(arguments)
+        if absent:
+            raise self.unknown_key(absent[0], settings)
+        return settings
+
+    def settings_where_present(self, arguments: Sequence[str]) -> tuple[Settings, list[str]]:
+        """The settings, and the keys that were left out because this job's choices do not have them."""
+        overrides = [override for override in map(parse, arguments) if not override.is_hydra_override()]
+        config = self._chosen(tuple(str(override.input_line) for override in overrides if self.is_choice(override)))
+        absent = []
         with _explained():
-            return {str(key): _plain(config[key]) for key in config if key != "hydra"}
+            for override in overrides:
+                if override.is_sweep_override():
+                    raise several_values(override)
+                if not self.is_choice(override) and not _applied(override, config):
+                    absent.append(override.key_or_group)
+            OmegaConf.copy_cache(self._clock, config)
+            settings: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=not absent)
+            OmegaConf.copy_cache(config, self._clock)
+        for section in _SECTIONS:
+            if not isinstance(settings.get(section), dict):
+                raise UserError(f"{section} is a group of keys.", f"Set one as {section}.KEY=VALUE; --help lists them.")
+        return settings, absent
 
-    def expand(self, overrides: Sequence[str], master: DictConfig) -> list[list[str]]:
-        """The overrides of each job: the sweep file's axes, which those of the command line replace."""
-        axes = [f"{key}={values}" for key, values in (master.hydra.sweeper.params or {}).items()]
+    def unknown_key(self, key: str, settings: Settings) -> UserError:
+        group, _, name = key.partition(".")
+        if name and (owners := [choice for choice in self.choices(group) if self._has(group, choice, name)]):
+            return UserError(
+                f"{key} is not a setting of {group}={settings[group].get('name')}.",
+                f"It needs {group}={' or '.join(owners)}.",
+            )
+        keys = [f"{section}.{name}" for section in _SECTIONS for name in settings[section] if name != "_target_"]
+        if name and group in _SECTIONS:
+            nearby = [known for known in keys if known.startswith(f"{group}.")]
+        else:
+            nearby = [*settings, "sweep", *keys] if name else [*settings, "sweep"]
+        elsewhere = [known for known in keys if known.partition(".")[2] == (name or group)]
+        return UserError(
+            f"{key} is not a setting.", f"Did you mean {elsewhere[0]}?" if elsewhere else closest(key, nearby)
+        )
+
+    def _chosen(self, choices: tuple[str, ...]) -> DictConfig:
+        """Reading the files takes most of the time, so jobs that differ only in values share it."""
+        if choices not in self._by_choices:
+            self._by_choices[choices] = config = self.compose(choices)
+            with open_dict(config):
+                del config["hydra"]
+        return copy.deepcopy(self._by_choices[choices])
+
+    def _check_choice(self, group: str, choice: str) -> None:
+        if self.loader.repository.config_exists(f"{group}/{choice}"):
+            return
+        remedy = closest(choice, self.choices(group))
+        if group == "hydra/launcher" and choice.startswith("submitit") and "submitit_local" not in self.choices(group):
+            remedy = "Install forecastlab with its slurm extra."
+        elif group == "data" and "." in choice:
+            remedy = f"For a file of your own, set data=table data.path={choice}."
+        raise UserError(f"{group}={choice} is not a choice.", remedy)
+
+    def _has(self, group: str, choice: str, name: str) -> bool:
         with _explained():
-            parsed = OverridesParser.create(self.loader).parse_overrides([*axes, *overrides])
-            return BasicSweeper.split_arguments(parsed, None)[0]
+            found: Any = self.loader.repository.load_config(f"{group}/{choice}")
+        values: Any = OmegaConf.to_container(found.config)
+        return name in values.get(group, values)
 
 
-def _plain(value: Any) -> Any:
-    return OmegaConf.to_container(value, resolve=True, throw_on_missing=True) if OmegaConf.is_config(value) else value
+def _applied(override: Override, config: DictConfig) -> bool:
+    try:
+        ConfigLoaderImpl._apply_overrides_to_config([override], config)
+    except HydraException as error:
+        if isinstance(error.__cause__, ConfigAttributeError | ConfigKeyError):
+            return False
+        raise
+    return True
 
 
 @contextmanager
 def _explained() -> Iterator[None]:
     try:
         yield
-    except (HydraException, OmegaConfBaseException) as error:
-        raise UserError(str(error).splitlines()[0], "See forecastlab --help.") from None
+    except MissingMandatoryValue as error:
+        raise UserError(f"{error.full_key} is not set.", f"Add {error.full_key}=... to the command.") from None
+    except yaml.YAMLError as error:
+        raise UserError(f"A config file is not valid YAML: {' '.join(str(error).split())}", "Mend that file.") from None
+    except (HydraException, OmegaConfBaseException, ValueError, TypeError) as error:
+        if isinstance(error, UserError):
+            raise
+        lines = [line.strip() for line in (str(error) or str(error.__cause__)).splitlines() if line.strip()]
+        key = getattr(error, "full_key", None)
+        cause = f"{key}: {lines[0]}" if key else " ".join(lines[:2])
+        raise UserError(cause, "See the choices and keys with --help.") from None

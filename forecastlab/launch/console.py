@@ -1,22 +1,75 @@
 """What every entry shares: plain log lines, and a user's mistake in two lines."""
 
+import errno
+import io
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from forecastlab.errors import UserError
+from forecastlab.errors import UserError, is_disk_fault
+
+_HANDLER = "forecastlab.console"
+
+
+class _Lines(logging.Handler):
+    """Unlike StreamHandler, it lets a closed pipe end the program."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr if record.levelno >= logging.ERROR else sys.stdout, flush=True)
 
 
 @contextmanager
 def console() -> Iterator[None]:
-    logger, handler = logging.getLogger("forecastlab"), logging.StreamHandler(sys.stdout)
-    handler.setLevel(logging.INFO)
+    logger, handler = logging.getLogger("forecastlab"), _Lines(logging.INFO)
+    handler.name, level = _HANDLER, logger.level
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if os.getcwd() not in sys.path:  # as under python -m, for a user's own model; last, so that it hides no library
+        sys.path.append(os.getcwd())
     try:
         yield
+        sys.stdout.flush()
     except UserError as error:
         sys.exit(f"Error: {error}")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except OSError as error:
+        if error.filename is None and not is_disk_fault(error):
+            raise
+        sys.exit(f"Error: {_file_fault(error)}")
+    except MemoryError:
+        sys.exit("Error: The machine ran out of memory.\nLower jobs, or raise task.stride.")
+    except KeyboardInterrupt as interrupt:
+        print(f"\nInterrupted. {interrupt}".rstrip(), file=sys.stderr)
+        sys.exit(130)
     finally:
         logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """While a sweep's job runs, its lines go to its log.txt alone."""
+    handlers = [handler for handler in logging.getLogger("forecastlab").handlers if handler.name == _HANDLER]
+    for handler in handlers:
+        handler.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.setLevel(logging.INFO)
+
+
+def _file_fault(error: OSError) -> UserError:
+    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        remedy = "Change its permissions, or set out to a folder that you can write to."
+    elif is_disk_fault(error):
+        remedy = "Free some space, or set out to another disk. Finished runs are kept, and the same command resumes."
+    else:
+        remedy = "Check that path, or set out to another folder."
+    return UserError(f"{error.strerror}: {error.filename or 'the output folder'}", remedy)

@@ -1,53 +1,123 @@
-"""Run the jobs of one command."""
+"""One command, top to bottom: plan its jobs, run those that are due, and conclude each study."""
 
 import logging
-import shlex
-from datetime import UTC, datetime
-from pathlib import Path
-
-from hydra.types import RunMode
+from collections import Counter
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING, NamedTuple
 
 from forecastlab import experiment, study
-from forecastlab.data.summary import describe
+from forecastlab.data.panel import Panel
 from forecastlab.errors import UserError
-from forecastlab.launch.config import Composer
-from forecastlab.plan import Plan, check, load_panel
-from forecastlab.runs.store import Store
+from forecastlab.launch import summary
+from forecastlab.launch.console import muted
+from forecastlab.launch.jobs import Job, Outcome, outcome_of, plan_jobs
+from forecastlab.launch.progress import Progress, on_terminal
+from forecastlab.launch.request import Request
+from forecastlab.launch.workers import Workers
+from forecastlab.runs.files import Damaged
+
+if TYPE_CHECKING:
+    from forecastlab.report.build import Report
 
 log = logging.getLogger(__name__)
 
 
-def drive(overrides: list[str], multirun: bool, config_dir: str | None) -> int:
-    composer = Composer(config_dir)
-    master = composer.compose(overrides, RunMode.MULTIRUN)
-    sweep = master.hydra.runtime.choices.get("sweep")
-    multirun = multirun or master.hydra.mode == RunMode.MULTIRUN
-    jobs = [composer.settings(job) for job in (composer.expand(overrides, master) if multirun else [overrides])]
-    for settings in jobs:
-        check(settings)
-    data = jobs[0]["data"]
-    stem = Path(data["path"]).name.partition(".")[0] if data.get("path") else data["name"]
-    store = Store(Path(jobs[0]["out"] or Path("outputs", f"{stem}-{sweep}" if sweep else stem)))
-    asked_at = datetime.now(UTC).isoformat()
-    command = shlex.join(["python", "-m", "forecastlab", *["--multirun"] * multirun, *overrides])
-    done, tasks = {}, []
-    for settings in jobs:
-        plan = Plan.of(settings, load_panel(settings, asked_at))
-        if plan.name in done:
-            continue
-        if (key := plan.describe()["task_key"]) not in tasks:
-            tasks.append(key)
-            log.info("\n".join([*describe(plan.panel, plan.task), *(f"WARNING: {w}" for w in plan.warnings)]))
-        run = experiment.run(plan, store, command)
-        done[plan.name] = (settings, run)
-        if not multirun and not run.finished:
-            raise UserError(run.result["error"])
-        scores = f"validation {run.score('validation')}, test {run.score('test')}"
-        log.info("%s: %s", run.folder, scores if run.finished else run.result["error"])
+class Result(NamedTuple):
+    outcomes: list[Outcome]
+    reports: list["Report"]  # one for each study folder of a sweep
+
+    @property
+    def failed(self) -> bool:
+        return any(outcome.status == "failed" for outcome in self.outcomes)
+
+
+def drive(request: Request, panel: Panel | None = None) -> Result:
+    """`panel` stands in for the data that the settings name. A single run that does not finish raises its cause."""
+    jobs = plan_jobs(request, panel)
+    workers = Workers.of(request)
+    try:
+        return _sweep(request, jobs, workers) if request.multirun else _single(request, jobs[0])
+    except KeyboardInterrupt:
+        folders = ", ".join(dict.fromkeys(job.out for job in jobs))
+        how = "the same command without force=true" if jobs[0].settings.get("force") else f"again: {request.command}"
+        raise KeyboardInterrupt(f"Finished runs are kept in {folders}.\nTo resume, run {how}") from None
+
+
+def _single(request: Request, job: Job) -> Result:
+    run = experiment.run(job.plan(progress_bar=on_terminal()), job.store, job.command)
+    if not run.finished:
+        cause, *rest = run.result["error"].splitlines()
+        raise UserError(cause, rest[0] if len(rest) == 1 else f"More is in {run.folder / 'log.txt'}.")
+    _record(request, [job])
+    log.info("\n".join(summary.of_run(run)))
+    return Result([Outcome(job, run)], [])
+
+
+def _sweep(request: Request, jobs: list[Job], workers: Workers | None) -> Result:
+    studies = {job.out: job.store for job in jobs}
+    for out in studies:
+        _record(request, [job for job in jobs if job.out == out])
+    earlier = [outcome_of(job) for job in jobs if job.state == "finished earlier"]
+    unsuitable = [_run_here(job) for job in jobs if job.state == "unsuitable"]
+    due = [job for job in jobs if job.state == "due"]
+    log.info("\n".join(["", *request.notes, *summary.skipped(unsuitable)]))
+    if earlier:
+        log.info("%s finished earlier; force=true repeats them.", summary.runs(len(earlier)))
+    made = _run_due(due, workers) if due else []
+
+    by_folder = {outcome.job.folder: outcome for outcome in (*earlier, *unsuitable, *made)}
+    outcomes = [by_folder[job.folder] for job in jobs]
+    for line in (*summary.skipped(made), *summary.remarks(outcomes)):
+        log.info(line)
+    if failures := summary.failures(outcomes):
+        log.error(failures)
+    elif all(outcome.status == "skipped" for outcome in outcomes):
+        raise UserError("No model of this sweep suits the data.", "Mend what they lack, or set model to another.")
+
+    reports = []
+    for out, store in studies.items():
+        runs = [(job.settings, run) for job, run, _ in outcomes if run and job.out == out]
+        if any(run.finished for _, run in runs):
+            reports.append(study.conclude(store, runs))
+    return Result(outcomes, reports)
+
+
+def _run_due(jobs: list[Job], workers: Workers | None) -> list[Outcome]:
+    models = Counter(job.model for job in jobs)
+    listed = ", ".join(model if count == 1 else f"{model} x{count}" for model, count in models.items())
+    log.info("%s to do%s: %s.", summary.runs(len(jobs)), f" {workers}" if workers else "", listed)
+    with closing(Progress(jobs)) as progress:
+        if workers:
+            return workers.run(jobs, progress)
+        outcomes = []
+        for job in jobs:
+            progress.start(job)
+            outcomes.append(_run_here(job))
+            progress.finish(outcomes[-1])
+        return outcomes
+
+
+def _run_here(job: Job) -> Outcome:
+    try:
+        with muted():
+            return Outcome(job, experiment.run(job.plan(), job.store, job.command))
+    except UserError as error:
+        return outcome_of(job, str(error))
+
+
+def _record(request: Request, jobs: list[Job]) -> None:
+    store, options = jobs[0].store, dict(jobs[0].settings["study"])
+    with suppress(Damaged):  # it is about to be replaced
+        earlier = store.request().get("options", {})
+        # A run added to a study does not make the study forget its control.
+        options["control"] = options.get("control") or earlier.get("control")
     store.record_request(
-        {"command": command, "sweep": sweep, "options": jobs[0]["study"], "tasks": tasks, "runs": list(done)}
-        | {"asked_at": asked_at}
+        {
+            "command": request.command,
+            "sweep": request.sweep,
+            "options": options,
+            "tasks": list(dict.fromkeys(job.task_key for job in jobs)),
+            "runs": [job.name for job in jobs],
+            "asked_at": jobs[0].asked_at,
+        }
     )
-    if multirun:
-        study.conclude(store, list(done.values()))
-    return int(any(run.result["status"] == "failed" for _, run in done.values()))

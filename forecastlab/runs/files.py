@@ -1,5 +1,6 @@
 """Atomic writes and checked reads of the three stored formats: JSON, safetensors and CSV."""
 
+import errno
 import json
 import os
 import shutil
@@ -48,12 +49,22 @@ def atomically(path: Path) -> Iterator[Path]:
 
 def replace_folder(new: Path, path: Path) -> None:
     """Put a complete folder in the place of another, which goes only once the new one stands."""
-    old = path.with_name(f".old-{path.name}")
+    old = _set_aside(path)
     if path.exists():
         shutil.rmtree(old, ignore_errors=True)
         path.rename(old)
     new.rename(path)
     shutil.rmtree(old, ignore_errors=True)
+
+
+def restore_folder(path: Path) -> None:
+    """Undo a `replace_folder` that was killed between its two renames."""
+    if _set_aside(path).is_dir() and not path.exists():
+        _set_aside(path).rename(path)
+
+
+def _set_aside(path: Path) -> Path:
+    return path.with_name(f".old-{path.name}")
 
 
 def _flush(path: Path) -> None:
@@ -90,7 +101,7 @@ def write_arrays(path: Path, arrays: Columns) -> None:
         try:
             safetensors.numpy.save_file({name: np.require(a, requirements="C") for name, a in arrays.items()}, scratch)
         except safetensors.SafetensorError as error:
-            raise OSError(f"{path}: {error}") from None
+            raise OSError(errno.EIO, str(error), str(path)) from None
         scratch.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes files that only their owner can read
 
 
@@ -108,6 +119,12 @@ def write_parts(stem: Path, arrays: Columns, facts: dict[str, Any]) -> None:
     """One value as `stem.safetensors` and, last, `stem.json`."""
     write_arrays(stem.with_suffix(".safetensors"), arrays)
     write_json(stem.with_suffix(".json"), facts)
+
+
+def check_parts(stem: Path) -> None:
+    """Raise Damaged where either file is cut short, without reading the arrays."""
+    read_json(stem.with_suffix(".json"))
+    read_arrays(stem.with_suffix(".safetensors"), prefix="\0")
 
 
 def read_parts(stem: Path) -> tuple[Columns, dict[str, Any]]:

@@ -27,7 +27,10 @@ class Run:
                 f"{folder} is not a run folder: it has no result.json.",
                 "Name one run inside a study's folder.",
             )
-        return Run(folder, read_json(folder / "result.json"))
+        result = read_json(folder / "result.json")
+        if "status" not in result:
+            raise Damaged(folder / "result.json", "it has no status")
+        return Run(folder, result)
 
     @staticmethod
     def open_finished(folder: Path) -> "Run":

@@ -8,10 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from forecastlab.data.panel import Panel
-from forecastlab.runs.files import Damaged, read_json, read_parts, replace_folder, write_json, write_parts
+from forecastlab.runs.files import (
+    Damaged,
+    check_parts,
+    read_json,
+    read_parts,
+    replace_folder,
+    restore_folder,
+    write_json,
+    write_parts,
+)
 from forecastlab.runs.run import Run
 
 log = logging.getLogger(__name__)
@@ -40,8 +49,19 @@ class Store:
     def lock(self, name: str) -> Iterator[None]:
         """Keeps two processes from doing the same work. The system frees it when its holder dies."""
         (self.folder / ".locks").mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / ".locks" / name):
+        lock = FileLock(self.folder / ".locks" / name)
+        try:
+            held = lock.acquire(timeout=2)
+        except Timeout:
+            log.info("Waiting for another process, which is working on %s.", name)
+            held = lock.acquire()
+        with held:
+            restore_folder(self.folder / name)
             yield
+
+    def is_partial(self, name: str) -> bool:
+        """True while the run is being written, and after its process was killed."""
+        return (self.folder / ".partial" / name).exists()
 
     def checkpoint(self, name: str) -> Path:
         """Where a fit keeps its last epoch."""
@@ -64,9 +84,14 @@ class Store:
         stem = self.folder / "data" / panel.fingerprint
         with self.lock(panel.fingerprint):
             try:
-                read_parts(stem)
+                check_parts(stem)
             except Damaged:
+                for leftover in stem.parent.glob(f".*-{stem.name}.*"):
+                    leftover.unlink()
                 write_parts(stem, *panel.parts())
+
+    def panel(self, fingerprint: str) -> Panel:
+        return Panel.from_parts(*read_parts(self.folder / "data" / fingerprint))
 
     def request(self) -> dict[str, Any]:
         """What was last asked for: command, sweep, options (the `study` keys), tasks (their keys), runs, asked_at."""

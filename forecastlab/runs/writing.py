@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import yaml
 
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.outlook import continuing, forecast_table
@@ -15,6 +16,7 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.runs.files import write_arrays, write_json, write_text
 from forecastlab.runs.picture import draw_forecast
+from forecastlab.settings import Settings
 
 _DOUBLE_PRECISION_CELLS = 4_000_000  # larger backtests are stored as float32
 
@@ -45,6 +47,10 @@ def write_forecast(folder: Path, panel: Panel, task: Task, forecast: Forecast, m
     draw_forecast(folder / "forecast.png", panel, task, forecast, f"Forecast by {model}")
 
 
+def write_config(folder: Path, settings: Settings) -> None:
+    write_text(folder / "config.yaml", yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
+
+
 def seal(folder: Path, result: dict[str, Any]) -> None:
     """result.json comes last, and lists the size of every file that a later command reads."""
     files = {
@@ -55,9 +61,14 @@ def seal(folder: Path, result: dict[str, Any]) -> None:
     write_json(folder / "result.json", result | {"files": files, "finished_at": datetime.now(UTC).isoformat()})
 
 
+class _LogFile(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        raise  # a full disk ends the run with one message, where logging would print a traceback for each line
+
+
 @contextmanager
 def logging_to(folder: Path) -> Iterator[None]:
-    logger, handler = logging.getLogger("forecastlab"), logging.FileHandler(folder / "log.txt", encoding="utf-8")
+    logger, handler = logging.getLogger("forecastlab"), _LogFile(folder / "log.txt", encoding="utf-8", errors="replace")
     level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.DEBUG)

@@ -1,0 +1,18 @@
+"""Ties a worker to its sweep. It imports little, so that it holds from the worker's first moments."""
+
+import os
+import signal
+import threading
+import time
+
+
+def follow_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent, which stops its workers, and end when the parent is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
