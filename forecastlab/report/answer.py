@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from forecastlab.report.comparisons import Comparison, Comparisons
 from forecastlab.report.contest import Contest, Setting
-from forecastlab.report.words import brief, change, counted, listed, metric_name, number, p_value, percent
+from forecastlab.report.words import brief, change, counted, listed, metric_name, number, p_statement, percent
 
 _COVERAGE_SLACK = 0.15
 _MOST_MODEL_WARNINGS = 6
@@ -71,13 +71,13 @@ def _verdict(comparisons: Comparisons, pair: Comparison) -> str:
     if obstacle := comparisons.obstacle(pair):
         return f"Cannot tell whether the difference is more than chance, because of {obstacle}."
     _, low, high, p = pair.difference
-    evidence = f"95% interval of the difference {brief(low, '+')} to {brief(high, '+')}, p {'= ' * (p >= 0.001)}"
+    evidence = f"95% interval of the difference {brief(low, '+')} to {brief(high, '+')}, {p_statement(p)}"
     finding = {
         "better": "The lead is real: chance is unlikely to explain it",
         "worse": "It has no lead: on test the baseline is better, by more than chance explains",
         "cannot tell": "Cannot tell the two apart: chance could explain the difference",
     }
-    return f"{finding[pair.verdict]} ({evidence}{p_value(p)})."
+    return f"{finding[pair.verdict]} ({evidence})."
 
 
 def _remarks(contest: Contest, comparisons: Comparisons, winner: Setting) -> Iterator[str]:

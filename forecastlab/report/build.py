@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from forecastlab.report import display, formats
+from forecastlab.report import display, formats, page
 from forecastlab.report.collect import LeftOut, check_folders, collect
 from forecastlab.report.contest import Contest
+from forecastlab.report.figures.gallery import draw_all
 from forecastlab.report.findings import Findings, mean_forecast
 from forecastlab.report.terminal import summary
 from forecastlab.runs.store import Store
@@ -44,8 +45,11 @@ def build_report(folders: list[Path]) -> Report:
         forecast = mean_forecast(study.headline.winner) if study.headline.winner else None
         if forecast is not None:
             forecast.to_csv(folder / "forecast.csv", index=False, lineterminator="\n")
+        gallery, why_not = draw_all(folder / "figures", tasks, forecast), _why_no_forecast(study.headline)
+        html = page.render(study, tasks, gallery, why_not if forecast is None else forecast)
+        (folder / "report.html").write_text(html, "utf-8")
     home = store.folder / "report"
-    ahead = _why_no_forecast(study.headline) if forecast is None else home / "forecast.csv"
+    ahead = why_not if forecast is None else home / "forecast.csv"
     text = summary(tasks, study.left_out, ahead, home / "report.html")
     return Report(home, text, tables["leaderboard"], tables["comparisons"])
 

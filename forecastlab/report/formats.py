@@ -8,7 +8,18 @@ from tabulate import tabulate
 
 from forecastlab.report.display import Rows
 
-TEXT_COLUMNS = ("Model", "Task", "Against", "Against the winner", "Verdict", "Control", "Split", "Status", "Reason")
+TEXT_COLUMNS = (
+    "Model",
+    "Task",
+    "Time",
+    "Against",
+    "Against the winner",
+    "Verdict",
+    "Control",
+    "Split",
+    "Status",
+    "Reason",
+)
 _FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"  # where a spreadsheet would start to calculate
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")  # an underscore inside a word is no markup
 

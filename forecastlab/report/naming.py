@@ -51,7 +51,7 @@ def canonical(value: Any) -> str:
 def name(stem: str, values: Values) -> str:
     """Such as `diffusion_road edges=real`. A key keeps its group only where two would read the same."""
     shared = Counter(map(short_key, values))
-    parts = (f"{key if shared[short_key(key)] > 1 else short_key(key)}={_text(key, v)}" for key, v in values.items())
+    parts = (f"{key if shared[short_key(key)] > 1 else short_key(key)}={text(key, v)}" for key, v in values.items())
     return " ".join([stem, *parts])
 
 
@@ -62,10 +62,10 @@ def short_key(key: str) -> str:
 def distinct(names: list[str], suffix: Callable[[int], str]) -> list[str]:
     """The names, with the suffix of its position after each that is there twice."""
     count = Counter(names)
-    return [f"{text} ({suffix(index)})" if count[text] > 1 else text for index, text in enumerate(names)]
+    return [f"{one} ({suffix(index)})" if count[one] > 1 else one for index, one in enumerate(names)]
 
 
-def _text(key: str, value: Any) -> str:
+def text(key: str, value: Any) -> str:
     if value is None:
         return "default"
     if isinstance(value, str):

@@ -65,6 +65,10 @@ def p_value(p: float) -> str:
     return BLANK if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
+def p_statement(p: float) -> str:
+    return f"p {'= ' * (p >= 0.001)}{p_value(p)}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

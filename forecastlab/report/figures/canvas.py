@@ -1,0 +1,153 @@
+"""What every chart shares: its size, its title and legend, and one colour for each model."""
+
+import io
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
+from matplotlib.ticker import MaxNLocator
+
+from forecastlab.report.contest import Contest, Setting, deviation
+from forecastlab.report.words import metric_with_unit
+from forecastlab.runs.picture import INK, fitted
+
+WIDTH = 5.0  # inches
+MOST_LINES, MOST_ROWS = 10, 16
+_DPI = 170
+_TITLE, _LEGEND_LINE = 0.32, 0.185  # inches
+
+# Paul Tol's muted scheme, in which colour-blind readers can tell all nine apart. Models that meet in a named sweep
+# have different places, so each keeps its colour from report to report.
+_COLOURS = {
+    "#332288": ("ensemble", "attentive_cross", "diffusion_unit"),
+    "#CC6677": ("dense", "mlp", "lstm"),
+    "#117733": ("linear", "ridge"),
+    "#44AA99": ("diffusion_road", "attentive_hier"),
+    "#AA4499": ("seasonal_mixer", "attentive_cross_hier"),
+    "#999933": ("ets", "attentive_memory", "diffusion_coordinate"),
+    "#882255": ("chronos2", "attentive_transformer"),
+    "#88CCEE": ("chronos_bolt", "attentive_small"),
+    "#DDCC77": ("attentive_large",),
+}
+_GREYS = ("#6b6b6b", "#a3a3a3", "#3d3d3d", "#878787", "#b8b8b8", "#545454", "#959595", "#797979")
+_MARKERS = "os^DvPX<>ph*"
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # of its file
+    title: str
+    caption: str
+    png: bytes
+
+
+class Palette:
+    """A colour for each model, and a marker for each of its settings. Beside other models, baselines are grey."""
+
+    def __init__(self, settings: Sequence[Setting]) -> None:
+        models = list(dict.fromkeys(setting.model for setting in settings))
+        baselines = list(dict.fromkeys(setting.model for setting in settings if setting.baseline))
+        self._colours = dict(zip(baselines, cycle(_GREYS))) if baselines != models else {}
+        for colour, usual in _COLOURS.items():
+            self._colours |= dict.fromkeys([model for model in usual if model in models][:1], colour)
+        free = [colour for colour in _COLOURS if colour not in self._colours.values()]
+        self._colours |= dict(zip([m for m in models if m not in self._colours], cycle([*free, *_COLOURS])))
+        self._markers = dict(zip(dict.fromkeys(setting.label for setting in settings), cycle(_MARKERS)))
+
+    def colour(self, setting: Setting) -> str:
+        return self._colours[setting.model]
+
+    def style(self, setting: Setting, **changes: Any) -> dict[str, Any]:
+        return {"color": self.colour(setting), "marker": self._markers[setting.label], "ms": 4.5} | changes
+
+
+def canvas(height: float = 2.7, xlabel: str = "", ylabel: str = "", **options: Any) -> Axes:
+    axes = blank(height).add_subplot(**options)
+    axes.set_xlabel(fitted(xlabel, 44, 2))
+    axes.set_ylabel(fitted(ylabel, 32, 2))
+    return axes
+
+
+def blank(height: float) -> Figure:
+    return Figure(figsize=(WIDTH, height), dpi=_DPI)
+
+
+def rows_canvas(labels: Sequence[str], xlabel: str) -> Axes:
+    """Axes with a row for each label, the first on top."""
+    texts = [fitted(label, 26, 3) for label in labels]
+    lines = max(text.count("\n") for text in texts) + 1
+    axes = canvas(0.85 + len(texts) * (0.08 + 0.15 * lines), xlabel)
+    axes.set_yticks(range(len(texts)), texts)
+    axes.set_ylim(len(texts) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+    axes.grid(axis="x")
+    return axes
+
+
+def finish(axes: Axes, name: str, title: str, caption: str) -> Chart:
+    """Add the title above, and below a legend of whatever has a label. The figure grows to hold both."""
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    handles, labels = axes.get_legend_handles_labels()
+    labels = [fitted(label, 56, 3) for label in labels]
+    longest = max(map(len, labels), default=1)
+    columns = min(3, max(1, 72 // (longest + 7)))
+    legend_lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
+    below = legend_lines * _LEGEND_LINE + 0.06 * bool(labels)
+    height = figure.get_figheight() + _TITLE + below
+    figure.set_figheight(height)
+    figure.text(0.02, 1 - 0.1 / height, fitted(title, 52), va="top", size=10, weight="bold", color=INK)
+    if labels:
+        figure.legend(handles, labels, loc="lower center", ncols=columns, fontsize=8.5, borderaxespad=0.2)
+    # One layout pass and one drawing: savefig would make two of each.
+    output, png = FigureCanvasAgg(figure), io.BytesIO()
+    TightLayoutEngine(pad=0.8, h_pad=0.5, rect=(0, below / height, 0.99, 1 - _TITLE / height)).execute(figure)
+    output.print_png(png, pil_kwargs={"compress_level": 3})
+    return Chart(name, title, caption, png.getvalue())
+
+
+def shown(contest: Contest, settings: Iterable[Setting], most: int) -> list[Setting]:
+    """The first few, always with the leader and the best baseline if they are among them."""
+    settings = list(settings)
+    kept = sorted(settings, key=lambda setting: setting not in (contest.leader, contest.best_baseline))[:most]
+    return [setting for setting in settings if setting in kept]
+
+
+def selection(drawn: Sequence[Setting], of: Sequence[Setting]) -> str:
+    """What a caption adds where some are left out."""
+    return f" Shown: {len(drawn)} of {len(of):,}, by rank; the tables have all." if len(drawn) < len(of) else ""
+
+
+def error_label(contest: Contest, split: str = "Test", metric: str | None = None) -> str:
+    return f"{split} {metric_with_unit(metric or contest.metric, contest.panel, contest.task)}".strip()
+
+
+def line(axes: Axes, x: Any, values: np.ndarray, label: str, **style: Any) -> None:
+    """The mean of values [seed, x], in a band of one deviation over seeds."""
+    mean, spread = values.mean(axis=0), deviation(values)
+    axes.plot(x, mean, label=label, lw=1.3, markevery=max(1, len(mean) // 8) if len(mean) > 12 else 1, **style)
+    if len(values) > 1:
+        axes.fill_between(x, mean - spread, mean + spread, color=style["color"], alpha=0.18, lw=0)
+    axes.grid(True, axis="y")
+
+
+def whole_numbers(axes: Axes) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+
+
+def plain_log(axes: Axes, axis: str, values: Sequence[float]) -> None:
+    """A logarithmic axis where values span more than a factor of 20, labelled in plain numbers."""
+    if min(values) > 0 and max(values) > 20 * min(values):
+        getattr(axes, f"set_{axis}scale")("log")
+        ticks = getattr(axes, f"{axis}axis")
+        ticks.set_major_formatter(lambda value, _: f"{value:,.0f}" if 1 <= value < 1e6 else f"{value:g}")
+        ticks.minorticks_off()
+        ticks.get_major_locator().set_params(numticks=6)

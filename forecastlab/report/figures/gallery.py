@@ -1,0 +1,59 @@
+"""Draw every chart that a study has the data for, by section of the page."""
+
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+
+from forecastlab.report.figures import costs, errors, history, ranking, sweeps, training
+from forecastlab.report.figures.canvas import Chart, Palette
+from forecastlab.report.findings import Findings
+from forecastlab.runs.picture import drawing
+
+Gallery = dict[str, list[Chart]]
+_MOST_OTHER_TASKS = 3
+
+
+def draw_all(folder: Path, tasks: list[Findings], forecast: pd.DataFrame | None) -> Gallery:
+    """Returns the headline task's charts. Those of other tasks go to task_2, task_3, ... in the page's order."""
+    palette = Palette([setting for findings in tasks for setting in findings.contest.settings])
+    with drawing():
+        gallery = _of_task(tasks[0], tasks, palette)
+        gallery["forecast"] = list(history.forecasts(tasks[0].contest, forecast, palette))
+        _write(folder, gallery)
+        # A task with the data set and models of an earlier one is a point in that one's sweep charts.
+        distinct: dict[tuple[str, frozenset[str]], int] = {}
+        for at, findings in enumerate(tasks):
+            labels = frozenset(setting.label for setting in findings.contest.entries)
+            distinct.setdefault((findings.contest.source, labels), at)
+        for at in list(distinct.values())[1 : 1 + _MOST_OTHER_TASKS]:
+            _write(folder / f"task_{at + 1}", _of_task(tasks[at], tasks, palette))
+    return gallery
+
+
+def _of_task(findings: Findings, tasks: list[Findings], palette: Palette) -> Gallery:
+    contest = findings.contest
+    if not contest.entries:
+        return {}
+    contests = [contest, *(other.contest for other in tasks if other is not findings)]
+    sections = {
+        "leaderboard": [ranking.leaderboard(contest, palette), ranking.intervals(findings, palette)],
+        "comparisons": [ranking.differences(findings, palette), ranking.verdicts(findings)],
+        "errors": [
+            draw(contest, palette) for draw in (errors.by_step, errors.over_time, errors.coverage, errors.by_series)
+        ],
+        "sweeps": [sweeps.over_settings(contest, palette), sweeps.over_tasks(contests, palette)],
+        "measures": [
+            *(draw(contest, palette) for draw in (ranking.measures, costs.latency, costs.trade_offs)),
+            costs.radar(contest, sweeps.robustness(contests), palette),
+        ],
+        "training": [training.curves(contest, palette), training.best_epochs(contest, palette)],
+        "data": [history.splits(contest), history.recent(contest)],
+    }
+    return {section: list(chain(*charts)) for section, charts in sections.items()}
+
+
+def _write(folder: Path, gallery: Gallery) -> None:
+    folder.mkdir(exist_ok=True)
+    for chart in chain(*gallery.values()):
+        (folder / f"{chart.name}.png").write_bytes(chart.png)

@@ -1,0 +1,76 @@
+"""The data, and the winner's forecast beyond it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from forecastlab.data.clock import DAY
+from forecastlab.data.outlook import quantile_column
+from forecastlab.report.contest import Contest
+from forecastlab.report.figures.canvas import Chart, Palette, blank, canvas, finish
+from forecastlab.runs.picture import INK, draw_series, fitted, largest_series, time_axis, times
+
+_MOST_POINTS = 3000
+_ZOOM_DAYS = 14
+
+
+def forecasts(contest: Contest, table: pd.DataFrame | None, palette: Palette) -> Iterator[Chart]:
+    if table is None or contest.winner is None:
+        return
+    panel, task = contest.panel, contest.winner.runs[0].task
+    for place, series in enumerate(largest_series(panel, task)):
+        rows = table[table["unique_id"] == panel.ids[series]]
+        quantiles = rows[list(map(quantile_column, task.quantiles))].to_numpy()
+        axes = canvas(2.4)
+        draw_series(axes, panel, task, series, rows["mean"].to_numpy(), quantiles, palette.colour(contest.winner))
+        time_axis(axes, panel, 7)
+        name = f"forecast_{place + 1}" if place else "forecast"
+        yield finish(axes, name, f"Forecast of {panel.ids[series]}", "")
+
+
+def splits(contest: Contest) -> Iterator[Chart]:
+    panel, task = contest.panel, contest.task
+    size = -(-panel.rows // _MOST_POINTS)
+    rows = np.arange(panel.rows)
+    mean = pd.DataFrame(panel.target, copy=False).mean(axis=1).groupby(rows // size).mean()
+    axes = canvas(2.4, "", panel.target_name)
+    axes.plot(times(panel, 0, rows[::size]), mean, color=INK, lw=0.7)
+    if task.backtested and not panel.examples:
+        ends = times(
+            panel, 0, np.minimum([task.train_start, task.train_end, task.validation_end, task.test_end], rows[-1])
+        )
+        for at, (name, colour) in enumerate((("training", "#eef0f3"), ("validation", "#fbe3b0"), ("test", "#bfe0f5"))):
+            axes.axvspan(ends[at], ends[at + 1], color=colour, lw=0, zorder=0, label=name)
+    time_axis(axes, panel, 7)
+    caption = "The mean of all series. " * (panel.series > 1) + f"Each point is the mean of {size} rows." * (size > 1)
+    yield finish(axes, "data_splits", "The whole history", caption)
+
+
+def recent(contest: Contest) -> Iterator[Chart]:
+    """The last fortnight of the largest series and of one covariate, where the rhythm of a week can be seen."""
+    panel = contest.panel
+    per_day = panel.clock.rows_in(DAY)
+    rows = np.arange(max(0, panel.rows - (min(_ZOOM_DAYS * per_day, _MOST_POINTS) if per_day else 120)), panel.rows)
+    series = largest_series(panel, contest.task)
+    lines = [(panel.ids[index], panel.target_name, index, panel.target[rows, index]) for index in series]
+    for name, values in [item for item in (panel.past | panel.future).items() if "=" not in item[0]][:1]:
+        lines += [(name, "covariate", index, values[rows, index % values.shape[1]]) for index in series[:1]]
+    if not lines or (len(lines) == 1 and len(rows) == panel.rows):
+        return
+    aligned = len(np.unique(panel.clock.offsets)) == 1
+    stack = blank(0.5 + len(lines) * (0.95 if aligned else 1.3)).subplots(len(lines), sharex=aligned, squeeze=False)
+    for axes, (title, unit, index, values) in zip(stack[:, 0], lines, strict=True):
+        when = times(panel, index, rows)
+        axes.plot(when, values, color="#D55E00" if unit == "covariate" else INK, lw=0.8)
+        axes.set_title(fitted(title, 44), loc="left", size=9, y=1, pad=3)
+        axes.set_ylabel(fitted(unit, 11), size=8)
+        axes.locator_params(axis="y", nbins=3)
+        if panel.clock.dated and panel.clock.seconds <= DAY:
+            days = np.unique(when.astype("datetime64[D]"))
+            for at, day in enumerate(days[~np.is_busday(days)]):
+                axes.axvspan(day, day + 1, color="#e6e9ed", lw=0, zorder=0, label=None if at else "weekend")
+        axes.set_xlim(when[0], when[-1])
+        if not aligned or axes is stack[-1, 0]:
+            time_axis(axes, panel, 7)
+    yield finish(stack[0, 0], "data_recent", "A closer look at the latest rows", "")

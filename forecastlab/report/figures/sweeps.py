@@ -1,0 +1,129 @@
+"""The error over each key that a study varied."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from forecastlab.report import naming
+from forecastlab.report.contest import Contest, Setting, deviation
+from forecastlab.report.figures.canvas import MOST_LINES, Chart, Palette, canvas, error_label, finish, plain_log
+from forecastlab.report.words import metric_name
+from forecastlab.runs.picture import INK, fitted
+
+Line = list[tuple[Any, Setting]]  # the key's values, each with its setting
+_MOST_GROUPS, _MOST_TICKS = 5, 8
+_NOISE = "data.noise"
+_UNITS = {_NOISE: "deviation of the added noise", "task.horizon": "rows", "task.lookback": "rows"}
+
+
+def over_settings(contest: Contest, palette: Palette) -> Iterator[Chart]:
+    for key in dict.fromkeys(key for setting in contest.tested for key in setting.varied):
+        groups: dict[str, Line] = defaultdict(list)
+        for setting in contest.tested:
+            if key in setting.varied:
+                others = {other: value for other, value in setting.varied.items() if other != key}
+                groups[naming.name(setting.model, others)].append((setting.varied[key], setting))
+        if not (lines := [(label, points) for label, points in groups.items() if len(points) > 1]):
+            continue
+        axes = canvas(2.7, _axis_label(key), error_label(contest, ""))
+        places = _places(axes, key, [points for _, points in lines[:_MOST_GROUPS]])
+        for label, points in lines[:_MOST_GROUPS]:
+            axes.plot([], [], label=label, **palette.style(points[0][1]))
+            for split, look in (("test", {}), ("train", {"ls": ":", "mfc": "white"})):
+                scores = [setting.scores(split, contest.metric) for _, setting in points]
+                _draw(
+                    axes, [places[naming.canonical(v)] for v, _ in points], scores, palette.style(points[0][1]) | look
+                )
+        axes.plot([], [], color=INK, label="test")
+        axes.plot([], [], ":o", color=INK, mfc="white", ms=4.5, label="training")
+        caption = "Whiskers show the spread over seeds. Choose by the ranking on validation, not by this chart."
+        if len(lines) > _MOST_GROUPS:
+            caption += f" Shown: the {_MOST_GROUPS} best of {len(lines):,} combinations of the other keys."
+        yield finish(axes, _file_name(key), f"Error over {key}", caption)
+
+
+def over_tasks(contests: list[Contest], palette: Palette) -> Iterator[Chart]:
+    """Absolute and relative error over each numeric key that tells the headline's task from others."""
+    for key in contests[0].varied:
+        if not (lines := task_lines(contests, key)[:MOST_LINES]):
+            continue
+        metric = contests[0].metric
+        for relative in (False, True):
+            label = f"Test {metric_name(metric)} (1 = at its first value)" if relative else error_label(contests[0])
+            axes = canvas(2.7, _axis_label(key), label)
+            places = _places(axes, key, lines)
+            for points in lines:
+                first = (points[0][1].score("test", metric) or np.nan) if relative else 1
+                scores = [setting.scores("test", metric) / first for _, setting in points]
+                _draw(axes, [places[naming.canonical(v)] for v, _ in points], scores, palette.style(points[0][1]))
+                axes.plot([], [], label=points[0][1].label, **palette.style(points[0][1]))
+            title = f"{'Growth of error' if relative else 'Error'} over {key}"
+            caption = "Each value is a task of its own, ranked apart. Whiskers show the spread over seeds."
+            yield finish(axes, _file_name(key) + "_relative" * relative, title, caption)
+
+
+def task_lines(contests: list[Contest], key: str) -> list[Line]:
+    """Each setting that was tested at several values of the key, with all else as in the first task."""
+
+    def rest(contest: Contest) -> tuple[Any, ...]:
+        return contest.source, contest.metric, {k: v for k, v in contest.varied.items() if k != key}
+
+    lines: dict[str, dict[float, Setting]] = defaultdict(dict)
+    for contest in contests:
+        if rest(contest) == rest(contests[0]) and _numeric(contest.varied.get(key)):
+            for setting in contest.tested:
+                # A lookback that follows from the task is no choice of the user's.
+                own = {k: v for k, v in setting.values.items() if not k.startswith("task.") or k in setting.varied}
+                lines[naming.canonical([setting.model, own])].setdefault(contest.varied[key], setting)
+    return [sorted(points.items()) for points in lines.values() if len(points) > 1]
+
+
+def robustness(contests: list[Contest]) -> dict[str, float]:
+    """By model, the factor by which its error grows from the least noise to the most, over the levels all share."""
+    lines, metric = [dict(points) for points in task_lines(contests, _NOISE)], contests[0].metric
+    if not lines or len(shared := sorted(set.intersection(*map(set, lines)))) < 2:
+        return {}
+    ends = [(points[shared[0]], points[shared[-1]]) for points in reversed(lines)]
+    return {low.model: high.score("test", metric) / (low.score("test", metric) or np.nan) for low, high in ends}
+
+
+def _numeric(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _places(axes: Axes, key: str, lines: list[Line]) -> dict[str, float]:
+    """Set the ticks, and give each value's place: numbers at their size, anything else evenly spaced."""
+    values = {naming.canonical(value): value for points in lines for value, _ in points}
+    axes.grid(axis="y")
+    if all(map(_numeric, values.values())):
+        ticks = sorted(values.values())
+        plain_log(axes, "x", ticks)
+        gaps = np.diff(np.log(ticks) if axes.get_xscale() == "log" else ticks)
+        if gaps.min() > gaps.sum() / 11:
+            axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        return values
+    order = sorted(
+        values, key=lambda text: (not _numeric(values[text]), values[text] if _numeric(values[text]) else text)
+    )
+    every = -(-len(order) // _MOST_TICKS)
+    width = 48 // len(order[::every])
+    axes.set_xticks(range(len(order))[::every], [fitted(naming.text(key, values[v]), width, 3) for v in order[::every]])
+    axes.set_xlim(-0.4, len(order) - 0.6)
+    return {text: at for at, text in enumerate(order)}
+
+
+def _draw(axes: Axes, places: list[float], scores: list[np.ndarray], style: dict[str, Any]) -> None:
+    x, mean, spread = np.transpose(sorted((x, s.mean(), deviation(s)) for x, s in zip(places, scores, strict=True)))
+    axes.errorbar(x, mean, spread, lw=1.3, elinewidth=1, capsize=2, **style)
+
+
+def _axis_label(key: str) -> str:
+    return f"{key} ({_UNITS[key]})" if key in _UNITS else key
+
+
+def _file_name(key: str) -> str:
+    return "sweep_" + re.sub(r"\W+", "_", key)[:80]
