@@ -23,6 +23,14 @@ class Graph:
     def __len__(self) -> int:
         return len(self.source)
 
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """For a model's state."""
+        return {"graph.source": self.source, "graph.target": self.target, "graph.affinity": self.affinity("road")}
+
+    @staticmethod
+    def from_arrays(arrays: dict[str, np.ndarray]) -> "Graph":
+        return Graph(arrays["graph.source"], arrays["graph.target"], arrays["graph.affinity"], "affinity")
+
     def affinity(self, kind: Affinity, coordinates: np.ndarray | None = None) -> np.ndarray:
         """[edge]: 1, 1 / straight-line distance, or what the edges' own weights say."""
         if kind == "unit":

@@ -19,7 +19,8 @@ def fit_scalers(panel: Panel, task: Task) -> Columns:
     fitted |= {f"static{index}": values[:, None] for index, values in enumerate(panel.static.values())}
     scalers = {name: Scaler.fit(values) for name, values in fitted.items()}
     stored = {f"scaler.{name}": np.stack([scaler.mean, scaler.scale]) for name, scaler in scalers.items()}
-    return stored | {"scaler.rows": np.array([task.train_end])}
+    own_dates = np.ptp(panel.clock.offsets) > 0
+    return stored | {"scaler.rows": np.array([task.train_end]), "scaler.own_dates": np.array([own_dates], np.int64)}
 
 
 class Windows:
@@ -47,6 +48,7 @@ class Windows:
         self._static = np.nan_to_num(np.array(static, np.float32).reshape(len(static), panel.series).T)
         offsets = panel.clock.offsets
         self._shift = np.broadcast_to(offsets - offsets.min(), panel.series)
+        self._own_dates = bool(scalers["scaler.own_dates"][0])
         low, high = int(offsets.min()) - self.lookback, int(offsets.max()) + panel.rows + self.horizon
         self._calendar = np.zeros((high - low, 0), np.float32)
         if calendar:
@@ -81,6 +83,19 @@ class Windows:
     def known_history(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
         """[..., lookback, known-future + calendar]: the same inputs over the rows before the origin."""
         return self._known(origins, series, self.lookback)
+
+    def known_apart(
+        self, origins: np.ndarray, series: np.ndarray, first: int, length: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Known inputs from row origin + first, for origins [example, 1] and series [1, series]: those of
+        each series [example, series, length, input], and those that all share [example, length, input]."""
+        starts = origins + self.lookback + first
+        own = self._gather([table for table in self._future if len(table) > 1], starts, series, length)
+        shared = self._gather([table for table in self._future if len(table) == 1], starts[:, 0], series[:, 0], length)
+        calendar = sliding_window_view(self._calendar, length, axis=0).swapaxes(1, 2)
+        if self._own_dates:
+            return np.concatenate([own, calendar[starts + self._shift[series]]], axis=-1), shared
+        return own, np.concatenate([shared, calendar[starts[:, 0]]], axis=-1)
 
     def _known(self, starts: np.ndarray, series: np.ndarray, length: int) -> np.ndarray:
         calendar = sliding_window_view(self._calendar, length, axis=0).swapaxes(1, 2)[starts + self._shift[series]]

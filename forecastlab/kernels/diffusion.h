@@ -1,0 +1,40 @@
+// The diffusion GRU on LANES windows at a time: a node's value is a vector, so a neighbour's is one load.
+#include "lanes.h"
+
+#define WIDTH (FEATURES + HIDDEN)
+#define BLOCKS CEIL_DIV(BATCH, LANES)
+#define PARTS CEIL_DIV(NODES, PART)
+#define ITEMS TILE_VECTORS
+#define SLOTS (TRAINING ? STEPS : 1)  // a forecast keeps only the current step
+
+// Two sparse matrices by rows, the second's after the first's.
+typedef struct { const int *start, *neighbour; const float *weight; } Sparse;
+
+// What the backward pass needs of one block.
+typedef struct {
+  vec x[NODES][STEPS][FEATURES];
+  vec h[SLOTS][NODES][HIDDEN];          // before the step
+  vec gates[SLOTS][NODES][2 * HIDDEN];  // update, reset
+  vec candidate[SLOTS][NODES][HIDDEN];
+} Trace;
+
+INLINE void gather_span(vec *restrict out, const vec *values, long stride, int span, Sparse graph, long row) {
+  vec sum[REGISTERS / 2];
+  UNROLL for (int j = 0; j < span; j++) sum[j] = 0;
+  _Pragma("clang loop unroll(disable)") for (int edge = graph.start[row]; edge < graph.start[row + 1]; edge++) {
+    const vec *neighbour = values + graph.neighbour[edge] * stride;
+    UNROLL for (int j = 0; j < span; j++) sum[j] += graph.weight[edge] * neighbour[j];
+  }
+  UNROLL for (int j = 0; j < span; j++) out[j] = sum[j];
+}
+
+// out[0], out[hop] and out[2 hop] get `size` values each: the node's own, and its two sums over neighbours.
+INLINE void gather(vec *restrict out, long hop, const vec *values, long stride, int size, Sparse graph, long node) {
+  const int span = REGISTERS / 2, whole = size - size % span;
+  for (int j = 0; j < size; j++) out[j] = values[node * stride + j];
+  for (int way = 0; way < 2; way++) {
+    vec *to = out + (way + 1) * hop;
+    for (int j = 0; j < whole; j += span) gather_span(to + j, values + j, stride, span, graph, way * NODES + node);
+    if (whole < size) gather_span(to + whole, values + whole, stride, size - whole, graph, way * NODES + node);
+  }
+}

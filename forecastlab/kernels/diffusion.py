@@ -1,0 +1,49 @@
+"""The fused diffusion GRU: the whole sequence in one kernel, and its gradient in another."""
+
+from functools import partial
+
+from tinygrad import Tensor
+from tinygrad.helpers import TRAINING, ceildiv, round_up
+
+from forecastlab.kernels.launch import MOST_LANES, launch
+from forecastlab.kernels.sparse import Rows
+
+MOST_FUSED_WIDTH = 1024  # features + hidden; the kernels keep a few rows of that many vectors on the stack
+_MOST_PARTS = 64
+
+
+def diffusion_gru(
+    x: Tensor, offset: Tensor, gates: Tensor, candidate: Tensor, matrix: Rows, transposed: Rows
+) -> Tensor:
+    """The last state [batch, node, hidden]. `nn.recurrent.DiffusionGru` gives the shapes; x gets no gradient."""
+    batch, nodes, steps, features = map(int, x.shape)
+    hidden = int(candidate.shape[-1])
+    chunk = min(48, max(4, 1024 // hidden // 4 * 4))  # nodes whose gradients stay in cache together
+    part = round_up(ceildiv(nodes, min(_MOST_PARTS, ceildiv(nodes, chunk))), 4)
+    sizes = {"BATCH": batch, "NODES": nodes, "STEPS": steps, "FEATURES": features, "HIDDEN": hidden}
+    sizes |= {"CHUNK": chunk, "PART": part, "TRAINING": bool(TRAINING)}
+    windows, slots = (round_up(batch, MOST_LANES), steps) if TRAINING else (MOST_LANES, 1)
+    outputs = [
+        Tensor.empty(batch, nodes, hidden),
+        Tensor.empty(windows * nodes * (steps * features + slots * 4 * hidden)),  # Trace
+        Tensor.empty(MOST_LANES * hidden * (3 * steps + nodes)),  # Scratch
+    ]
+    inputs = [x, offset, gates, candidate, *matrix]
+    gradient = partial(_gradient, sizes, transposed) if TRAINING else None
+    return launch("diffusion_forward", outputs, inputs, sizes, _work(sizes), gradient)[0]
+
+
+def _gradient(
+    sizes: dict[str, int], transposed: Rows, dlast: Tensor, outputs: list[Tensor], inputs: list[Tensor]
+) -> list[Tensor | None]:
+    _, offset, gates, candidate, *_ = inputs
+    hidden, parts = sizes["HIDDEN"], ceildiv(sizes["NODES"], sizes["PART"])
+    scratch = MOST_LANES * hidden * (4 * sizes["NODES"] + 3 * parts) + parts * (gates.numel() + candidate.numel())
+    empty = [*(Tensor.empty(*tensor.shape) for tensor in (offset, gates, candidate)), Tensor.empty(scratch)]
+    given = [dlast, outputs[1], gates, candidate, *transposed]
+    return [None, *launch("diffusion_backward", empty, given, sizes, 2 * _work(sizes))[:3], None, None, None]
+
+
+def _work(sizes: dict[str, int]) -> int:
+    cells = sizes["BATCH"] * sizes["NODES"] * sizes["STEPS"]
+    return cells * 9 * sizes["HIDDEN"] * (sizes["FEATURES"] + sizes["HIDDEN"])

@@ -1,0 +1,108 @@
+// Back through time. The gradients before the activations are diffused over the transposed graph;
+// that one gather serves both the state's gradient and the weights'.
+#include "diffusion.h"
+
+#define GATE_WEIGHTS (WIDTH * 6 * HIDDEN)
+#define WEIGHTS (WIDTH * 9 * HIDDEN)
+
+typedef struct {
+  vec dh[NODES][HIDDEN], dgates[NODES][2 * HIDDEN], dcandidate[NODES][HIDDEN];
+  vec doffset[PARTS][3 * HIDDEN];
+  float dweight[PARTS][WEIGHTS];
+} Scratch;
+
+// For up to CHUNK nodes: adds to the weights' gradient, and gives that of the state which the map read.
+INLINE void unconvolve(vec *restrict dstate, float *dweight, vec *doffset, const vec *dsums, int outputs,
+                       const vec *inputs, const float *weight, Sparse graph, long first, long nodes) {
+  vec spread[CHUNK * 6 * HIDDEN] CACHE_ALIGNED;  // [node][own, forward, reverse][output]
+  for (long tile = 0; tile < nodes; tile += ITEMS) {
+    for (long i = tile; i < tile + ITEMS; i++) {
+      gather(spread + i * 3 * outputs, outputs, dsums, outputs, outputs, graph, MIN(first + i, NODES - 1));
+      if (i < nodes) for (int o = 0; o < outputs; o++) doffset[o] += spread[i * 3 * outputs + o];
+      for (int j = 0; j < HIDDEN; j++) dstate[i * HIDDEN + j] = 0;
+    }
+    add_map(dstate + tile * HIDDEN, HIDDEN, HIDDEN, spread + tile * 3 * outputs, 3 * outputs, 3 * outputs, ITEMS,
+            weight + FEATURES * 3 * outputs, 3 * outputs, 1);
+  }
+  add_outer(dweight, WIDTH, 3 * outputs, inputs, WIDTH, spread, 3 * outputs, nodes);
+}
+
+// Step t's own part, once the gradient of the state after it is whole.
+INLINE void enter_step(Scratch *scratch, const Trace *trace, int t, long node) {
+  for (int j = 0; j < HIDDEN; j++) {
+    const vec candidate = trace->candidate[t][node][j], dh = scratch->dh[node][j] = flush_tiny(scratch->dh[node][j]);
+    scratch->dcandidate[node][j] = dh * (1.0f - trace->gates[t][node][j]) * (1.0f - candidate * candidate);
+  }
+}
+
+INLINE void back_through_candidate(Scratch *scratch, const Trace *trace, const float *weight, Sparse graph, int t,
+                                   long part, long first, long nodes) {
+  vec inputs[CHUNK][WIDTH] CACHE_ALIGNED, dreset_h[CHUNK][HIDDEN] CACHE_ALIGNED;
+  for (long i = 0, node = first; i < nodes; i++, node++) {
+    for (int f = 0; f < FEATURES; f++) inputs[i][f] = trace->x[node][t][f];
+    for (int j = 0; j < HIDDEN; j++) inputs[i][FEATURES + j] = trace->gates[t][node][HIDDEN + j] * trace->h[t][node][j];
+  }
+  unconvolve(dreset_h[0], scratch->dweight[part] + GATE_WEIGHTS, scratch->doffset[part] + 2 * HIDDEN,
+             scratch->dcandidate[0], HIDDEN, inputs[0], weight, graph, first, nodes);
+  for (long i = 0, node = first; i < nodes; i++, node++)
+    for (int j = 0; j < HIDDEN; j++) {
+      const vec update = trace->gates[t][node][j], reset = trace->gates[t][node][HIDDEN + j];
+      const vec h = trace->h[t][node][j], dh = scratch->dh[node][j];
+      scratch->dgates[node][j] = dh * (h - trace->candidate[t][node][j]) * update * (1.0f - update);
+      scratch->dgates[node][HIDDEN + j] = dreset_h[i][j] * h * reset * (1.0f - reset);
+      scratch->dh[node][j] = dh * update + dreset_h[i][j] * reset;
+    }
+}
+
+INLINE void back_through_gates(Scratch *scratch, const Trace *trace, const float *weight, Sparse graph, int t,
+                               long part, long first, long nodes) {
+  vec inputs[CHUNK][WIDTH] CACHE_ALIGNED, dh[CHUNK][HIDDEN] CACHE_ALIGNED;
+  for (long i = 0, node = first; i < nodes; i++, node++) {
+    for (int f = 0; f < FEATURES; f++) inputs[i][f] = trace->x[node][t][f];
+    for (int j = 0; j < HIDDEN; j++) inputs[i][FEATURES + j] = trace->h[t][node][j];
+  }
+  unconvolve(dh[0], scratch->dweight[part], scratch->doffset[part], scratch->dgates[0], 2 * HIDDEN, inputs[0], weight,
+             graph, first, nodes);
+  for (long i = 0, node = first; t > 0 && i < nodes; i++, node++) {
+    for (int j = 0; j < HIDDEN; j++) scratch->dh[node][j] += dh[i][j];
+    enter_step(scratch, trace, t - 1, node);
+  }
+}
+
+#define EACH_CHUNK(first, nodes)                                                         \
+  for (long first = part * PART, end = MIN(NODES, first + PART), nodes; \
+       (nodes = MIN(CHUNK, end - first)) > 0; first += CHUNK)
+
+KERNEL(float *doffset, float *dgate_weight, float *dcandidate_weight, Scratch *scratch, const float *dlast,
+       const Trace *traces, const float *gate_weight, const float *candidate_weight, const int *start,
+       const int *neighbour, const float *edge_weight) {
+  const Sparse graph = {start, neighbour, edge_weight};
+  for (long block = 0; block < BLOCKS; block++) {
+    const Trace *trace = traces + block;
+    const long row = block * LANES, rows = BATCH - row;
+    FOR_EACH(part, PARTS) {
+      if (block == 0) for (long i = 0; i < WEIGHTS; i++) scratch->dweight[part][i] = 0;
+      for (long node = part * PART; node < MIN(NODES, (part + 1) * PART); node++) {
+        rows_to_lanes(scratch->dh[node], 1, dlast + (row * NODES + node) * HIDDEN, NODES * HIDDEN, rows, HIDDEN);
+        enter_step(scratch, trace, STEPS - 1, node);
+      }
+    }
+    for (int t = STEPS - 1; t >= 0; t--) {
+      FOR_EACH(part, PARTS) {
+        for (int o = 0; o < 3 * HIDDEN; o++) scratch->doffset[part][o] = 0;
+        EACH_CHUNK(first, nodes) back_through_candidate(scratch, trace, candidate_weight, graph, t, part, first, nodes);
+      }
+      FOR_EACH(part, PARTS)
+        EACH_CHUNK(first, nodes) back_through_gates(scratch, trace, gate_weight, graph, t, part, first, nodes);
+      FOR_EACH(once, 1) {
+        vec total[3 * HIDDEN] CACHE_ALIGNED;
+        sum_parts((float *)total, (float *)scratch->doffset, PARTS, 3 * HIDDEN * LANES, 3 * HIDDEN * LANES);
+        lanes_to_rows(doffset + (row * STEPS + t) * 3 * HIDDEN, STEPS * 3 * HIDDEN, total, rows, 3 * HIDDEN);
+      }
+    }
+  }
+  FOR_EACH(which, 2) {
+    if (which == 0) sum_parts(dgate_weight, scratch->dweight[0], PARTS, WEIGHTS, GATE_WEIGHTS);
+    else sum_parts(dcandidate_weight, scratch->dweight[0] + GATE_WEIGHTS, PARTS, WEIGHTS, WEIGHTS - GATE_WEIGHTS);
+  }
+}

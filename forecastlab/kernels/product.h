@@ -1,0 +1,55 @@
+// c = a b for matrices of any size. b is copied a panel at a time, so that the inner loop reads it in order.
+#include "tile.h"
+
+#define PANEL (TILE_VECTORS * LANES)
+#define PANEL_DEPTH 256
+#define ROW_BLOCK 192
+#define PRODUCT_TASKS(rows, columns) (CEIL_DIV(rows, ROW_BLOCK) * CEIL_DIV(columns, PANEL))
+
+typedef struct { const float *data; long row, column; } Matrix;  // one of the two strides is 1
+typedef struct { float *data; long row; const float *bias; int relu; } Result;  // bias may be null
+
+INLINE void product_tile(Result c, int rows, int columns, Matrix a, const vec *panel, long depth, int first, int last) {
+  const int vectors = CEIL_DIV(columns, LANES);
+  Tile sum;
+  EACH_IN_TILE(row, rows, v, vectors) {
+    const float *start = first ? c.bias : c.data + row * c.row;
+    sum[row][v] = first && !c.bias ? (vec)0 : load_lanes(start + v * LANES, 1, columns - v * LANES);
+  }
+  multiply_tile(sum, rows, vectors, depth, a.data, a.row, a.column, panel, vectors, 1);
+  if (last && c.relu) EACH_IN_TILE(row, rows, v, vectors) sum[row][v] = sum[row][v] < 0.0f ? (vec)0 : sum[row][v];
+  EACH_IN_TILE(row, rows, v, vectors) store_lanes(c.data + row * c.row + v * LANES, 1, columns - v * LANES, sum[row][v]);
+}
+
+// One panel of columns, for the block of rows that begins at `top`.
+INLINE void product_panel(Result c, Matrix a, Matrix b, long rows, int columns, long depth, long top) {
+  const int vectors = CEIL_DIV(columns, LANES), step = TILE_ROWS(vectors), rest = rows % step;
+  const long bottom = MIN(top + ROW_BLOCK, rows);
+  vec panel[PANEL_DEPTH * TILE_VECTORS] CACHE_ALIGNED;
+  for (long from = 0; from < depth; from += PANEL_DEPTH) {
+    const long span = MIN(PANEL_DEPTH, depth - from);
+    if (b.column == 1)
+      for (long k = 0; k < span; k++)
+        UNROLL for (int v = 0; v < vectors; v++)
+          panel[k * vectors + v] = load_lanes(b.data + (from + k) * b.row + v * LANES, 1, columns - v * LANES);
+    else
+      for (int v = 0; v < vectors; v++)
+        rows_to_lanes(panel + v, vectors, b.data + v * LANES * b.column + from, b.column, columns - v * LANES, span);
+    for (long row = top; row < bottom; row += step) {
+      Result to = {c.data + row * c.row, c.row, c.bias, c.relu};
+      Matrix left = {a.data + row * a.row + from * a.column, a.row, a.column};
+      if (row + step <= bottom) product_tile(to, step, columns, left, panel, span, from == 0, from + span == depth);
+      else product_tile(to, rest, columns, left, panel, span, from == 0, from + span == depth);
+    }
+  }
+}
+
+// One of the PRODUCT_TASKS(rows, columns) parts of a product. All sizes and strides should be constants.
+INLINE void product_task(Result c, Matrix a, Matrix b, long rows, long columns, long depth, long task) {
+  const long panels = CEIL_DIV(columns, PANEL), left = task % panels * PANEL, top = task / panels * ROW_BLOCK;
+  c.data += left;
+  b.data += left * b.column;
+  if (c.bias) c.bias += left;
+  if (left + PANEL <= columns) product_panel(c, a, b, rows, PANEL, depth, top);
+  else product_panel(c, a, b, rows, columns % PANEL, depth, top);
+}

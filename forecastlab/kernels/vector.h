@@ -1,0 +1,105 @@
+// Vectors of floats as wide as this CPU's registers, in clang's portable notation.
+
+#if defined(__AVX512F__)
+#define LANES 16
+#define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30
+#define ODD_LANES 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31
+#elif defined(__AVX__)
+#define LANES 8
+#define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14
+#define ODD_LANES 1, 3, 5, 7, 9, 11, 13, 15
+#else
+#define LANES 4
+#define EVEN_LANES 0, 2, 4, 6
+#define ODD_LANES 1, 3, 5, 7
+#endif
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define REGISTERS 32
+#else
+#define REGISTERS 16
+#endif
+
+// Aligned as a float is, so that any float pointer may be cast to one.
+typedef float vec __attribute__((ext_vector_type(LANES), aligned(4), may_alias));
+typedef int ivec __attribute__((ext_vector_type(LANES)));
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("clang loop unroll(full)")
+#define CACHE_ALIGNED __attribute__((aligned(64)))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
+
+// `count` floats, `stride` apart; the other lanes are zero.
+INLINE vec load_lanes(const float *from, long stride, long count) {
+  if (stride == 1 && count >= LANES) return *(const vec *)from;
+  vec value = 0;
+  if (count >= LANES) UNROLL for (int lane = 0; lane < LANES; lane++) value[lane] = from[lane * stride];
+  else for (int lane = 0; lane < count; lane++) value[lane] = from[lane * stride];
+  return value;
+}
+
+INLINE void store_lanes(float *to, long stride, long count, vec value) {
+  if (stride == 1 && count >= LANES) *(vec *)to = value;
+  else for (int lane = 0; lane < MIN(count, LANES); lane++) to[lane * stride] = value[lane];
+}
+
+INLINE vec even_lanes(vec a, vec b) { return __builtin_shufflevector(a, b, EVEN_LANES); }
+INLINE vec odd_lanes(vec a, vec b) { return __builtin_shufflevector(a, b, ODD_LANES); }
+
+INLINE float sum_lanes(vec value) {
+  UNROLL for (int width = LANES; width > 1; width /= 2) value = even_lanes(value, value) + odd_lanes(value, value);
+  return value[0];
+}
+
+INLINE void transpose(vec rows[LANES]) {
+  UNROLL for (int width = LANES; width > 1; width /= 2) {
+    vec next[LANES];
+    UNROLL for (int pair = 0; pair < LANES / 2; pair++) {
+      next[pair] = even_lanes(rows[2 * pair], rows[2 * pair + 1]);
+      next[LANES / 2 + pair] = odd_lanes(rows[2 * pair], rows[2 * pair + 1]);
+    }
+    UNROLL for (int row = 0; row < LANES; row++) rows[row] = next[row];
+  }
+}
+
+// to[column * to_stride] holds that column of up to LANES rows, one row a lane.
+INLINE void rows_to_lanes(vec *to, long to_stride, const float *from, long row_stride, long rows, long columns) {
+  long column = 0;
+  for (; rows >= LANES && column + LANES <= columns; column += LANES) {
+    vec square[LANES];
+    UNROLL for (int i = 0; i < LANES; i++) square[i] = *(const vec *)(from + i * row_stride + column);
+    transpose(square);
+    UNROLL for (int i = 0; i < LANES; i++) to[(column + i) * to_stride] = square[i];
+  }
+  for (; column < columns; column++) to[column * to_stride] = load_lanes(from + column, row_stride, rows);
+}
+
+INLINE void lanes_to_rows(float *to, long row_stride, const vec *from, long rows, long columns) {
+  long column = 0;
+  for (; rows >= LANES && column + LANES <= columns; column += LANES) {
+    vec square[LANES];
+    UNROLL for (int i = 0; i < LANES; i++) square[i] = from[column + i];
+    transpose(square);
+    UNROLL for (int i = 0; i < LANES; i++) *(vec *)(to + i * row_stride + column) = square[i];
+  }
+  for (; column < columns; column++) store_lanes(to + column, row_stride, rows, from[column]);
+}
+
+// Relative error under 3e-7. The clamp keeps results and their products clear of slow subnormal numbers.
+INLINE vec exponential(vec x) {
+  x = x < -40.0f ? (vec)-40.0f : x;
+  x = x > 40.0f ? (vec)40.0f : x;
+  const float rounder = 12582912.0f;  // 1.5 * 2^23: a sum with it has the nearest integer in its low bits
+  vec shifted = x * 1.44269504f + rounder, twos = shifted - rounder;
+  vec r = x - twos * 0.693359375f + twos * 2.12194440e-4f;  // ln 2 in two parts
+  vec series = 1.0f + r * (1.0f + r * (0.5f + r * (1 / 6.0f + r * (1 / 24.0f + r * (1 / 120.0f + r * (1 / 720.0f))))));
+  return series * (vec)(((ivec)shifted + 127) << 23);
+}
+
+INLINE vec sigmoid(vec x) { return 1.0f / (1.0f + exponential(-x)); }
+INLINE vec hyperbolic_tangent(vec x) { return 1.0f - 2.0f / (1.0f + exponential(x + x)); }
+
+// A gradient that fades through time would turn subnormal, which is slow on some CPUs.
+INLINE vec flush_tiny(vec x) { return (vec)((ivec)x & 0x7fffffff) < 1e-20f ? (vec)0 : x; }

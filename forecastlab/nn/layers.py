@@ -1,0 +1,111 @@
+"""Layers that every network uses. Initial values come from a NumPy generator, so they are alike on all devices."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from tinygrad import Tensor, dtypes
+from tinygrad.helpers import TRAINING
+
+from forecastlab.kernels.dense import dense
+from forecastlab.kernels.launch import FUSED
+from forecastlab.kernels.memory import stored, write
+
+
+def parameter(values: np.ndarray) -> Tensor:
+    """Trained and saved."""
+    return stored(np.asarray(values, np.float32))
+
+
+def constant(values: np.ndarray) -> Tensor:
+    """Neither trained nor saved: building the network must make it again."""
+    return stored(values).is_param_(False)
+
+
+def uniform(random: np.random.Generator, bound: float, *shape: int) -> Tensor:
+    return parameter(random.uniform(-bound, bound, shape))
+
+
+def members(layer: Any, kind: type, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Everything of that kind in a layer's attributes, lists and dicts, with its dotted path."""
+    if isinstance(layer, kind):
+        yield path, layer
+    elif not isinstance(layer, Tensor | type):
+        named = dict(enumerate(layer)) if isinstance(layer, list | tuple) else getattr(layer, "__dict__", layer)
+        for name, value in named.items() if isinstance(named, dict) else ():
+            yield from members(value, kind, f"{path}.{name}" if path else str(name))
+
+
+def parameters(layer: Any) -> dict[str, Tensor]:
+    """By name. One that two layers share is listed once."""
+    unique = {id(tensor): (name, tensor) for name, tensor in members(layer, Tensor) if tensor.is_param}
+    return {name: tensor for name, tensor in unique.values() if tensor.numel()}
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = False) -> Tensor:
+    """x [..., input] with weight [input, output]; or x [group, ..., input] with weight [group, input, output]."""
+    if FUSED.get() and x.numel():
+        return dense(x, weight, bias, relu)
+    rows = x.flatten(weight.ndim - 2, -2)
+    y = rows @ weight if x.numel() else Tensor.zeros(*rows.shape[:-1], weight.shape[-1])
+    y = y if bias is None else y + bias.unsqueeze(-2)
+    # The boundaries stop tinygrad from computing a product again inside every kernel that reads it.
+    return (y.relu() if relu else y).reshape(*x.shape[:-1], weight.shape[-1]).contiguous().contiguous_backward()
+
+
+def joined(first: Tensor, *others: Tensor) -> Tensor:
+    """Side by side on the last axis. One of no width is left out."""
+    present = [tensor for tensor in (first, *others) if tensor.shape[-1]] or [first]
+    return Tensor.cat(*present, dim=-1) if len(present) > 1 else present[0]
+
+
+class Dense:
+    """With `groups`, that many independent layers, along the input's first axis."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        random: np.random.Generator,
+        *,
+        relu: bool = False,
+        bias: bool = True,
+        groups: int | None = None,
+    ) -> None:
+        bound, leading = max(inputs, 1) ** -0.5, () if groups is None else (groups,)
+        self.weight = uniform(random, bound, *leading, inputs, outputs)
+        self.bias = uniform(random, bound, *leading, outputs) if bias else None
+        self.relu = relu
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias, self.relu)
+
+
+class Embedding:
+    def __init__(self, count: int, width: int, random: np.random.Generator, deviation: float = 0.1) -> None:
+        self.weight = parameter(random.normal(0, deviation, (count, width)))
+
+    def __call__(self, index: Tensor) -> Tensor:
+        """[row] integers -> [row, width]."""
+        chosen = index.unsqueeze(-1) == Tensor.arange(self.weight.shape[0])
+        return linear(chosen.float(), self.weight)
+
+
+class Dropout:
+    """Each place in a network needs its own. The mask is a hash of a key that training redraws at every step."""
+
+    def __init__(self, rate: float) -> None:
+        self.rate = rate
+        self.key = constant(np.zeros(1, np.uint32))
+
+    def redraw(self, random: np.random.Generator) -> None:
+        write(self.key, random.integers(2**32, size=1))
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if not (TRAINING and self.rate):
+            return x
+        bits = Tensor.arange(x.numel(), dtype=dtypes.uint32) * 0x9E3779B1 + self.key
+        for multiplier in (0x85EBCA6B, 0xC2B2AE35):  # MurmurHash3's finaliser
+            bits = (bits ^ (bits >> 15)) * multiplier
+        kept = (bits >> 8) >= round(self.rate * 2**24)
+        return x * kept.where(1 / (1 - self.rate), 0.0).reshape(x.shape).contiguous()
