@@ -11,7 +11,7 @@ _MOST_PARTS = 32
 
 
 def lstm(x: Tensor, weight: Tensor, kept: int, input_gradient: bool) -> Tensor:
-    """The last `kept` states [row, kept, hidden] from x [row, step, feature] and weight [feature + 1 + hidden, 4 hidden]."""
+    """x [row, step, feature], weight [feature + 1 + hidden, 4 hidden] -> the last states [row, kept, hidden]."""
     rows, steps, features = map(int, x.shape)
     hidden = int(weight.shape[1]) // 4
     sizes = {"ROWS": rows, "STEPS": steps, "FEATURES": features, "HIDDEN": hidden, "KEPT": kept}

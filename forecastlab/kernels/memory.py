@@ -1,7 +1,10 @@
 """Tensors that own their memory, read and written in place without tracing anything."""
 
+from typing import cast
+
 import numpy as np
 from tinygrad import Device, Tensor, UOp, dtypes
+from tinygrad.device import Buffer
 
 _TYPES = {"f": (np.float32, dtypes.float32), "i": (np.int32, dtypes.int32), "u": (np.uint32, dtypes.uint32)}
 
@@ -19,17 +22,17 @@ def stored(values: np.ndarray) -> Tensor:
 
 def write(tensor: Tensor, values: np.ndarray) -> None:
     """Replaces the values of a `stored` tensor."""
-    flat = np.ascontiguousarray(values, _numpy_type(tensor)).reshape(tensor.numel())
+    flat: np.ndarray = np.ascontiguousarray(values, _numpy_type(tensor)).reshape(tensor.numel())
     if flat.size:
-        buffer = tensor.uop.base.buffer.ensure_allocated()
+        buffer = _buffer(tensor)
         buffer.allocator._copyin(buffer._buf, (flat if flat.flags.writeable else flat.copy()).data.cast("B"))
 
 
 def read(tensor: Tensor) -> np.ndarray:
     """A copy of a tensor that is `stored` or `owned`, and realized."""
-    values = np.empty(tensor.shape, _numpy_type(tensor))
+    values: np.ndarray = np.empty(tensor.shape, _numpy_type(tensor))
     if values.size:
-        buffer = tensor.uop.base.buffer
+        buffer = _buffer(tensor)
         assert buffer.nbytes == values.nbytes, "the tensor is a view"
         buffer.allocator._copyout(values.reshape(-1).data.cast("B"), buffer._buf)
     return values
@@ -38,6 +41,10 @@ def read(tensor: Tensor) -> np.ndarray:
 def owned(tensor: Tensor) -> Tensor:
     """A computed tensor that, once realized, is neither a view nor a constant."""
     return tensor.clone(Device.DEFAULT)
+
+
+def _buffer(tensor: Tensor) -> Buffer:
+    return cast(Buffer, tensor.uop.base.buffer).ensure_allocated()
 
 
 def _numpy_type(tensor: Tensor) -> type:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Recipe:
     lr: float = 0.001
 
     def overridden(self, context: Context) -> "Recipe":
-        given = vars(context.trainer) | {"lr": context.optimizer.lr}
+        given: dict[str, Any] = vars(context.trainer) | {"lr": context.optimizer.lr}
         return replace(self, **{key: given[key] for key in vars(self) if given[key] is not None})
 
 

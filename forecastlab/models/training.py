@@ -106,7 +106,8 @@ def train(model: Network, panel: Panel, task: Task, context: Context) -> Network
                 _keep(context.checkpoint, learner, progress)
                 line = ", ".join(f"{name} {value:.5g}" for name, value in point.items())
                 bar.set_postfix_str(line)
-                log.debug("%s (%.1f s)", line, time.perf_counter() - started)
+                level = logging.DEBUG if context.progress else logging.INFO
+                log.log(level, "%s (%.1f s)", line, time.perf_counter() - started)
         engine.restore(progress.best)
 
     facts = state.facts | {"epoch": progress.best_epoch, "recipe": vars(recipe)}
