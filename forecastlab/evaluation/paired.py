@@ -63,11 +63,12 @@ class Design:
         count = len(series)
         if self.axis == "series":
             return count - 1
-        most = min(0.4 * count ** (2 / 3), 2 / 3 * len(self.scored) / self.overlap)
-        if (lagged := series[1:] @ series[:-1]) > 0:
+        most = 0.4 * min(count ** (2 / 3), len(self.scored) / self.overlap)
+        lag = -(-self.overlap // self.merged)  # the first at which no target row is shared
+        if (lagged := series[lag:] @ series[:-lag]) > 0:
             # Up to a third of the frequency at which a first-order autoregression has lost half its power.
-            persistence = lagged / (series @ series)
-            most = min(most, count / (3 * math.pi) * (1 - persistence) / math.sqrt(persistence))
+            decay = -math.log(lagged / (series @ series)) / lag
+            most = min(most, count * decay / (3 * math.pi))
         return max(_FEWEST_WAVES, int(most))
 
 
