@@ -48,7 +48,7 @@ def answer(contest: Contest, comparisons: Comparisons) -> Answer:
         why = "no other model beat it on validation" if others else "no model but baselines competed"
         sentences.append(f"It is itself the best baseline: {why}, so there is no lead to test.")
         return Answer(f"A simple baseline, {winner.name}, ranks first", "baseline", sentences, remarks, warnings)
-    sentences.append("No baseline was run, so its lead is unknown. Run model=seasonal_naive with the same `out`.")
+    sentences.append("No baseline was run, so its lead is unknown. To learn it, add model=seasonal_naive.")
     if len(winner.seeds) == 1:
         remarks.insert(0, f"{winner.name} ran with one seed, so its training variance is unmeasured.")
     return Answer(f"{winner.name} ranks first", "no baseline", sentences, remarks, warnings)

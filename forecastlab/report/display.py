@@ -11,6 +11,7 @@ from forecastlab.report.contest import Setting, deviation
 from forecastlab.report.findings import Findings
 from forecastlab.report.words import BLANK, brief, metric_name, number, p_value, percent
 
+HARDEST_SERIES = 10
 Rows = list[dict[str, str]]  # heading -> cell
 
 
@@ -54,7 +55,7 @@ def measures(findings: Findings) -> Rows:
     return [
         {
             "Model": setting.name,
-            "R²": f"{r2:.3f}" if np.isfinite(r2 := setting.score("test", "r2")) else BLANK,
+            "R²": f"{r2:z.3f}" if np.isfinite(r2 := setting.score("test", "r2")) else BLANK,
             "Same sign": percent(setting.score("test", "same_sign")),
             "Direction": percent(setting.score("test", "direction")),
             "Coverage": percent(setting.score("test", "coverage")),
@@ -118,6 +119,16 @@ def identifiability(findings: Findings) -> Rows:
         }
         for row in findings.tables["identifiability"].itertuples()
     ]
+
+
+def hardest_series(findings: Findings) -> Rows:
+    contest, table = findings.contest, findings.tables["series"]
+    if not contest.leader or contest.panel.series < 2:
+        return []
+    errors = table.pivot(index="series", columns="model", values=f"test_{contest.metric}")
+    worst = errors[contest.leader.name].dropna().nlargest(HARDEST_SERIES).index
+    models = table["model"].unique()
+    return [{"Series": series} | {model: number(errors.at[series, model]) for model in models} for series in worst]
 
 
 def left_out(runs: list[LeftOut]) -> Rows:

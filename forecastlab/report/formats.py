@@ -12,6 +12,7 @@ TEXT_COLUMNS = (
     "Model",
     "Task",
     "Time",
+    "Series",
     "Against",
     "Against the winner",
     "Verdict",

@@ -51,6 +51,7 @@ def render(study: Collection, tasks: list[Findings], gallery: Gallery, forecast:
         earlier_commands=max(0, len(commands) - _MOST_COMMANDS),
         versions=_versions(runs),
         finished=_finish(runs[-1])[:16].replace("T", " "),
+        baselines={setting.name for task in study.contests for setting in task.entries if setting.baseline},
         display=display,
         words=words,
         text_columns=TEXT_COLUMNS,
@@ -63,7 +64,7 @@ def _tiles(findings: Findings) -> list[tuple[str, str, str]]:
     if not (winner := contest.winner) or winner not in contest.tested:
         return []
     score, name = winner.score("test", contest.metric), words.metric_name(contest.metric)
-    tiles = [(f"Test {name}", words.number(score), "the winner's error; lower is better")]
+    tiles = [(f"Test {name}", words.number(score), "lower is better")]
     if headline:
         real = {"better": "Yes", "worse": "No", "cannot tell": "Cannot tell"}[headline.verdict]
         evidence = words.p_statement(headline.p_adjusted) if headline.testable else "too little data to test"

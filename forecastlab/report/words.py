@@ -31,13 +31,13 @@ def metric_with_unit(metric: str, panel: Panel, task: Task) -> str:
 
 
 def number(value: float, like: float | None = None, sign: str = "") -> str:
-    """With the decimals that give `like`, by default the value itself, four digits or five from 1 to 10."""
+    """With the decimals that give `like`, by default the value itself, five digits, or four below 1."""
     if not math.isfinite(value):
         return BLANK
     size = abs(like or value) or 1
     if not 1e-4 <= size < 1e9:
         return f"{value:{sign}.4g}"
-    decimals = 4 if 1 <= size < 10 else max(0, 3 - math.floor(math.log10(size)))
+    decimals = max(0, (4 if size >= 1 else 3) - math.floor(math.log10(size)))
     return f"{value:{sign},.{decimals}f}"
 
 
@@ -51,7 +51,7 @@ def brief(value: float, sign: str = "") -> str:
 def percent(share: float, sign: str = "") -> str:
     if not math.isfinite(share):
         return BLANK
-    return f"{share:{sign},.{2 if 0 < abs(share) < 0.001 else 1}%}"
+    return f"{share:{sign if share else ''},.{2 if 0 < abs(share) < 0.001 else 1}%}"
 
 
 def change(gain: float) -> str:

@@ -15,7 +15,7 @@ from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from forecastlab.report.contest import Contest, Setting, deviation
-from forecastlab.report.words import metric_with_unit
+from forecastlab.report.words import listed, metric_with_unit
 from forecastlab.runs.picture import INK, fitted
 
 WIDTH = 5.0  # inches
@@ -36,6 +36,8 @@ _COLOURS = {
     "#88CCEE": ("chronos_bolt", "attentive_small"),
     "#DDCC77": ("attentive_large",),
 }
+_SPARES = ("#E69F00", "#0072B2", "#D55E00")  # of Okabe and Ito's scheme
+_FAR_BEHIND = 2.5  # times the leader's error
 _GREYS = ("#6b6b6b", "#a3a3a3", "#3d3d3d", "#878787", "#b8b8b8", "#545454", "#959595", "#797979")
 _MARKERS = "os^DvPX<>ph*"
 
@@ -58,7 +60,7 @@ class Palette:
         for colour, usual in _COLOURS.items():
             self._colours |= dict.fromkeys([model for model in usual if model in models][:1], colour)
         free = [colour for colour in _COLOURS if colour not in self._colours.values()]
-        self._colours |= dict(zip([m for m in models if m not in self._colours], cycle([*free, *_COLOURS])))
+        self._colours |= dict(zip([m for m in models if m not in self._colours], cycle([*free, *_SPARES, *_COLOURS])))
         self._markers = dict(zip(dict.fromkeys(setting.label for setting in settings), cycle(_MARKERS)))
 
     def colour(self, setting: Setting) -> str:
@@ -81,9 +83,9 @@ def blank(height: float) -> Figure:
 
 def rows_canvas(labels: Sequence[str], xlabel: str) -> Axes:
     """Axes with a row for each label, the first on top."""
-    texts = [fitted(label, 26, 3) for label in labels]
+    texts = [fitted(label, 28, 2) for label in labels]
     lines = max(text.count("\n") for text in texts) + 1
-    axes = canvas(0.85 + len(texts) * (0.08 + 0.15 * lines), xlabel)
+    axes = canvas(0.85 + len(texts) * (0.07 + 0.145 * lines), xlabel)
     axes.set_yticks(range(len(texts)), texts)
     axes.set_ylim(len(texts) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
@@ -121,9 +123,18 @@ def shown(contest: Contest, settings: Iterable[Setting], most: int) -> list[Sett
     return [setting for setting in settings if setting in kept]
 
 
+def within_reach(contest: Contest, settings: Iterable[Setting]) -> list[Setting]:
+    """Without those so far behind that they would squeeze the others into one line, if three or more are left."""
+    settings = list(settings)
+    limit = _FAR_BEHIND * contest.leader.score("test", contest.metric) if contest.leader else math.inf
+    near = [setting for setting in settings if setting.score("test", contest.metric) <= limit]
+    return near if len(near) >= 3 else settings
+
+
 def selection(drawn: Sequence[Setting], of: Sequence[Setting]) -> str:
     """What a caption adds where some are left out."""
-    return f" Shown: {len(drawn)} of {len(of):,}, by rank; the tables have all." if len(drawn) < len(of) else ""
+    absent = [setting.label for setting in of if setting not in drawn]
+    return f" Left out for clarity: {listed(absent, 3)}." if absent else ""
 
 
 def error_label(contest: Contest, split: str = "Test", metric: str | None = None) -> str:

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from forecastlab.evaluation.metrics import metric
 from forecastlab.report.contest import Contest, Setting
+from forecastlab.report.display import HARDEST_SERIES
 from forecastlab.report.figures.canvas import (
     MOST_LINES,
     Chart,
@@ -21,16 +22,17 @@ from forecastlab.report.figures.canvas import (
     selection,
     shown,
     whole_numbers,
+    within_reach,
 )
 from forecastlab.report.words import counted
 from forecastlab.runs.picture import INK, fitted, time_axis, times
 
-_MOST_PERIODS, _WORST_SERIES, _MOST_EDGES = 60, 10, 30_000
+_MOST_PERIODS, _MOST_EDGES = 60, 30_000
 _STEP = "Steps ahead (rows)"
 
 
 def by_step(contest: Contest, palette: Palette) -> Iterator[Chart]:
-    if contest.task.horizon < 2 or not (settings := shown(contest, contest.tested, MOST_LINES)):
+    if contest.task.horizon < 2 or not (settings := shown(contest, within_reach(contest, contest.tested), MOST_LINES)):
         return
     steps, some = np.arange(contest.task.horizon) + 1, selection(settings, contest.tested)
     axes = canvas(2.7, _STEP, error_label(contest))
@@ -101,14 +103,14 @@ def by_series(contest: Contest, palette: Palette) -> Iterator[Chart]:
     errors = {s: metric(contest.metric, s.sums("series")).mean(axis=0) for s in _protagonists(contest)}
     ours = errors[contest.leader]
     scored = np.flatnonzero(np.isfinite(ours))
-    worst = scored[np.argsort(-ours[scored], kind="stable")[:_WORST_SERIES]]
+    worst = scored[np.argsort(-ours[scored], kind="stable")[:HARDEST_SERIES]]
     axes = rows_canvas([fitted(contest.panel.ids[index], 26) for index in worst], error_label(contest))
     for setting, values in errors.items():
         axes.plot(values[worst], range(len(worst)), ls="", label=setting.label, **palette.style(setting, ms=6))
     axes.set_xlim(left=0)
-    caption = f"The {len(worst)} of {len(scored):,} series with the winner's largest errors; series.csv has all."
+    caption = "The series where the winner's error is largest; series.csv has all."
     if (baseline := contest.best_baseline) in errors and baseline and baseline is not contest.leader:
-        caption += f" It beats {baseline.label} on {int((ours < errors[baseline]).sum()):,} of them all."
+        caption += f" It beats {baseline.label} on {int((ours < errors[baseline]).sum()):,} of {len(scored):,} series."
     yield finish(axes, "error_by_series", "The hardest series", caption)
     if (places := contest.panel.coordinates) is not None and np.isfinite(places[scored]).all(axis=1).any():
         yield _map(contest, places, ours)

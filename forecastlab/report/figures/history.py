@@ -26,7 +26,7 @@ def forecasts(contest: Contest, table: pd.DataFrame | None, palette: Palette) ->
         draw_series(axes, panel, task, series, rows["mean"].to_numpy(), quantiles, palette.colour(contest.winner))
         time_axis(axes, panel, 7)
         name = f"forecast_{place + 1}" if place else "forecast"
-        yield finish(axes, name, f"Forecast of {panel.ids[series]}", "")
+        yield finish(axes, name, f"Forecast of {panel.ids[series]}", f"Series: {panel.ids[series]}")
 
 
 def splits(contest: Contest) -> Iterator[Chart]:

@@ -15,6 +15,7 @@ from forecastlab.report.figures.canvas import (
     rows_canvas,
     selection,
     shown,
+    within_reach,
 )
 from forecastlab.report.findings import Findings
 from forecastlab.report.words import metric_name
@@ -41,12 +42,13 @@ def leaderboard(contest: Contest, palette: Palette) -> Iterator[Chart]:
 
 def intervals(findings: Findings, palette: Palette) -> Iterator[Chart]:
     contest, ends = findings.contest, findings.comparisons.intervals
-    if not (settings := shown(contest, (s for s in contest.tested if np.isfinite(ends[s]).all()), MOST_ROWS)):
+    bounded = within_reach(contest, (setting for setting in contest.tested if np.isfinite(ends[setting]).all()))
+    if not (settings := shown(contest, bounded, MOST_ROWS)):
         return
     axes = rows_canvas([setting.label for setting in settings], error_label(contest))
     for row, setting in enumerate(settings):
-        axes.plot(ends[setting], [row, row], color=palette.colour(setting), lw=2.5, solid_capstyle="butt")
-        axes.plot(setting.score("test", contest.metric), row, mec="white", **palette.style(setting, ms=7))
+        axes.plot(ends[setting], [row, row], "|-", color=palette.colour(setting), lw=1.8, ms=7)
+        axes.plot(setting.score("test", contest.metric), row, **palette.style(setting, ms=5.5))
     caption = (
         "Each line is the 95% interval of one model's score, over time and seeds. Models share their hard days, "
         "so two can overlap here and still differ: the comparisons decide that."
@@ -57,14 +59,14 @@ def intervals(findings: Findings, palette: Palette) -> Iterator[Chart]:
 def differences(findings: Findings, palette: Palette) -> Iterator[Chart]:
     contest = findings.contest
     pairs = {s: pair for s, pair in findings.comparisons.against_leader().items() if pair.testable}
-    if not (settings := shown(contest, pairs, MOST_ROWS)):
+    if not (settings := shown(contest, within_reach(contest, pairs), MOST_ROWS)):
         return
     axes = rows_canvas([setting.label for setting in settings], error_label(contest, "Difference in test"))
     axes.axvline(0, color=INK, lw=1)
     for row, setting in enumerate(settings):
         value, low, high, _ = pairs[setting].difference
-        axes.plot([low, high], [row, row], color=palette.colour(setting), lw=2.5, solid_capstyle="butt")
-        axes.plot(value, row, mec="white", **palette.style(setting, ms=7))
+        axes.plot([low, high], [row, row], "|-", color=palette.colour(setting), lw=1.8, ms=7)
+        axes.plot(value, row, **palette.style(setting, ms=5.5))
     caption = "Right of the vertical line is worse than the winner. Each 95% interval stands alone, unadjusted."
     yield finish(axes, "differences", "Error above the winner's", caption + selection(settings, list(pairs)))
 

@@ -53,7 +53,7 @@ def over_tasks(contests: list[Contest], palette: Palette) -> Iterator[Chart]:
             continue
         metric = contests[0].metric
         for relative in (False, True):
-            label = f"Test {metric_name(metric)} (1 = at its first value)" if relative else error_label(contests[0])
+            label = f"Test {metric_name(metric)} (first point = 1)" if relative else error_label(contests[0])
             axes = canvas(2.7, _axis_label(key), label)
             places = _places(axes, key, lines)
             for points in lines:
