@@ -53,3 +53,8 @@ INLINE void product_task(Result c, Matrix a, Matrix b, long rows, long columns, 
   if (left + PANEL <= columns) product_panel(c, a, b, rows, PANEL, depth, top);
   else product_panel(c, a, b, rows, columns % PANEL, depth, top);
 }
+
+// A whole product on one thread.
+INLINE void product(Result c, Matrix a, Matrix b, long rows, long columns, long depth) {
+  for (long task = 0; task < PRODUCT_TASKS(rows, columns); task++) product_task(c, a, b, rows, columns, depth, task);
+}
