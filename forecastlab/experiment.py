@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import yaml
 
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.outlook import continuing, future_inputs_absent
@@ -24,10 +23,9 @@ from forecastlab.models.base import State
 from forecastlab.models.baselines import Persistence
 from forecastlab.models.fitted import Fitted
 from forecastlab.plan import Plan
-from forecastlab.runs.files import write_text
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import Store
-from forecastlab.runs.writing import logging_to, seal, write_backtest, write_forecast
+from forecastlab.runs.writing import logging_to, seal, write_backtest, write_config, write_forecast
 from forecastlab.saved import SavedModel
 
 log = logging.getLogger(__name__)
@@ -46,7 +44,7 @@ def run(plan: Plan, store: Store, command: str = "") -> Run:
                 result = plan.describe() | {"command": command} | _attempt(plan, store, folder)
                 if earlier and result["status"] != "finished":
                     raise UserError(result["error"].splitlines()[0], f"The earlier run in {earlier.folder} is kept.")
-                write_text(folder / "config.yaml", yaml.safe_dump(plan.settings, sort_keys=False, allow_unicode=True))
+                write_config(folder, plan.settings)
                 seal(folder, result)
         made = Run.open(store.folder / plan.name)
     return refit(plan, made) if plan.job.refit and made.finished and plan.model.looks_ahead else made

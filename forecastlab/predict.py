@@ -51,6 +51,8 @@ def predict(arguments: list[str]) -> None:
     made = forecast_newer(runs, newer, groups["data"], groups["device"])
     result = runs[0].result
     write_forecast(out, made.panel, made.task, made.forecast, result["model"])
+    for warning in made.warnings:
+        print(f"WARNING: {warning}")
     seeds = f", the mean of {len(runs)} seeds" * (len(runs) > 1)
     rows = "its training rows" if result["backtested"] and not result["refit"] else "all rows of the run's data"
     print(f"Forecast by {result['model']}{seeds}, fitted on {rows}: {out / 'forecast.csv'}")

@@ -35,6 +35,7 @@ class Prediction:
     panel: Panel  # the model's series, then the new ones
     task: Task
     forecast: Forecast  # from the panel's end, with quantiles
+    warnings: list[str]
 
     def table(self) -> pd.DataFrame:
         end = np.array([self.panel.rows])
@@ -89,8 +90,8 @@ def forecast_newer(runs: list[Run], newer: Panel, given: Settings, device: Setti
     if new.series:
         values = np.concatenate([values, _values(_fallback(new, task).clipped(new, end))], axis=2)
     whole = side_by_side(known, new)
-    _explain(whole, known, fitted, pd.Index(whole.ids).isin(newer.ids))
-    return Prediction(whole, task, Forecast(values[..., 0], values[..., 1:]))
+    warnings = _warnings(whole, known, fitted, pd.Index(whole.ids).isin(newer.ids))
+    return Prediction(whole, task, Forecast(values[..., 0], values[..., 1:]), warnings)
 
 
 def _values(forecast: Forecast) -> np.ndarray:
@@ -108,7 +109,7 @@ def _fallback(panel: Panel, task: Task) -> Forecast:
     return calibration.complete(fitted.forecast(panel, np.array([panel.rows])))
 
 
-def _explain(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray) -> None:
+def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray) -> list[str]:
     going_on, new = continuing(whole, fitted.task), np.arange(whole.series) >= known.series
     unfitted = np.pad(fitted.fallback, (0, whole.series - known.series))
     warnings = list(known.warnings)
@@ -124,5 +125,4 @@ def _explain(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray) ->
         warnings.append("The newer data holds none of the model's series. Check data.id and data.target.")
     if known.rows < fitted.task.lookback:
         warnings.append(f"The newer data has {known.rows} rows, and the model reads up to {fitted.task.lookback}.")
-    for warning in warnings:
-        log.warning("WARNING: %s", warning)
+    return warnings
