@@ -10,6 +10,16 @@ from hydra.errors import HydraException
 
 from forecastlab.errors import UserError
 
+LIST_KEYS = (
+    "data.id",
+    "data.time",
+    "data.target",
+    "data.past",
+    "data.future",
+    "data.static",
+    "data.missing",
+    "task.quantiles",
+)
 # Names of files and columns, in which 2024_01 and 1.10 are not numbers.
 _NAMES = re.compile(r"out|data\.(\w*path|edges|time|id|target|past|future|static)|model\.(path|column|checkpoint)")
 _LOOKS_LIKE_NUMBER = re.compile(r"(?<![^\[,])[+-]?(\d*\.\d*0|\d+(_\d+)+|[\d.]+e[+-]?\d+|inf|nan)(?![^\],])", re.I)
@@ -41,12 +51,14 @@ def quoted(text: object) -> str:
     return QuotedString(str(text), Quote.single).with_quotes()
 
 
-def several_values(override: Override, to_sweep: str = "") -> UserError:
+def several_values(override: Override, can_sweep: bool = False) -> UserError:
     key, _, text = str(override.input_line).partition("=")
-    return UserError(
-        f"{key}={text} gives several values.",
-        f'{to_sweep}For a list write "{key}=[{text}]", and for one text with a comma "{key}={quoted(text)}".',
-    )
+    remedies = ["To run each, add --multirun."] * can_sweep
+    if key in LIST_KEYS:
+        remedies.insert(0, f'For a list, write "{key}=[{text}]".')
+    elif _NAMES.fullmatch(key):
+        remedies.insert(0, f'For a name with a comma, write "{key}={quoted(text)}".')
+    return UserError(f"{key}={text} gives several values.", " ".join(remedies) or f"Give {key} one value.")
 
 
 def _parsed(line: str) -> Override | None:
@@ -61,4 +73,6 @@ def _with_quotes(text: str) -> str:
     if text.startswith("[") and text.endswith("]"):
         return f"[{_with_quotes(text[1:-1])}]"
     items = [item.strip() for item in _COMMA.split(text)]
+    if not any(items):  # a lone comma, as in data.decimal=,
+        return quoted(text)
     return ",".join(item if _parsed(f"key={item}") else quoted(item) for item in items)

@@ -1,6 +1,5 @@
 """From key=value arguments to the resolved settings of one job, through Hydra."""
 
-import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -10,7 +9,7 @@ from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, MissingMandatoryValue, OmegaConfBaseException
 
 from forecastlab.errors import UserError
@@ -26,7 +25,7 @@ class Composer:
 
     def __init__(self, config_dir: str | None = None) -> None:
         self.loader = ConfigLoaderImpl(search_path(config_dir))
-        self._by_choices: dict[tuple[str, ...], DictConfig] = {}
+        self._composed: dict[tuple[str, ...], DictConfig] = {}
         self._clock = OmegaConf.create()  # its cache gives ${now:...} one value for all jobs
 
     def choices(self, group: str) -> list[str]:
@@ -38,16 +37,26 @@ class Composer:
         return is_group and (override.is_sweep_override() or not isinstance(override.value(), dict))
 
     def compose(self, arguments: Sequence[str]) -> DictConfig:
-        """The whole config, with Hydra's own node."""
+        """The whole config, with Hydra's own node. It is kept for the next caller, so leave it unchanged."""
         overrides = list(map(parse, arguments))
+        lines = tuple(str(override.input_line) for override in overrides)
+        if lines in self._composed:
+            return self._composed[lines]
         for override in overrides:
             if override.is_sweep_override():
                 raise several_values(override)
             if self.is_choice(override) and not override.is_delete():
                 self._check_choice(override.key_or_group, str(override.value()))
         with _explained():
-            lines = [str(override.input_line) for override in overrides]
-            return self.loader.load_configuration("config", lines, RunMode.RUN)
+            self._composed[lines] = self.loader.load_configuration("config", list(lines), RunMode.RUN)
+        return self._composed[lines]
+
+    def chosen(self, choices: Sequence[str]) -> DictConfig:
+        """A job's config before its values are set. Jobs that differ only in those share the reading of the files."""
+        whole = self.compose(choices)
+        config = OmegaConf.masked_copy(whole, [str(key) for key in whole if key != "hydra"])
+        OmegaConf.set_struct(config, True)
+        return config
 
     def settings(self, arguments: Sequence[str]) -> Settings:
         settings, absent = self.settings_where_present(arguments)
@@ -58,7 +67,7 @@ class Composer:
     def settings_where_present(self, arguments: Sequence[str]) -> tuple[Settings, list[str]]:
         """The settings, and the keys that were left out because this job's choices do not have them."""
         overrides = [override for override in map(parse, arguments) if not override.is_hydra_override()]
-        config = self._chosen(tuple(str(override.input_line) for override in overrides if self.is_choice(override)))
+        config = self.chosen([str(override.input_line) for override in overrides if self.is_choice(override)])
         absent = []
         with _explained():
             for override in overrides:
@@ -91,21 +100,15 @@ class Composer:
             f"{key} is not a setting.", f"Did you mean {elsewhere[0]}?" if elsewhere else closest(key, nearby)
         )
 
-    def _chosen(self, choices: tuple[str, ...]) -> DictConfig:
-        """Reading the files takes most of the time, so jobs that differ only in values share it."""
-        if choices not in self._by_choices:
-            self._by_choices[choices] = config = self.compose(choices)
-            with open_dict(config):
-                del config["hydra"]
-        return copy.deepcopy(self._by_choices[choices])
-
     def _check_choice(self, group: str, choice: str) -> None:
-        if self.loader.repository.config_exists(f"{group}/{choice}"):
+        exists = self.loader.repository.config_exists
+        needs_submitit = group == "hydra/launcher" and choice.startswith(("slurm", "submitit"))
+        if needs_submitit and not exists("hydra/launcher/submitit_slurm"):
+            raise UserError(f"{group}={choice} needs submitit.", "Install forecastlab with its slurm extra.")
+        if exists(f"{group}/{choice}"):
             return
         remedy = closest(choice, self.choices(group))
-        if group == "hydra/launcher" and choice.startswith("submitit") and "submitit_local" not in self.choices(group):
-            remedy = "Install forecastlab with its slurm extra."
-        elif group == "data" and "." in choice:
+        if group == "data" and "." in choice:
             remedy = f"For a file of your own, set data=table data.path={choice}."
         raise UserError(f"{group}={choice} is not a choice.", remedy)
 

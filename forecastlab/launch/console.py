@@ -21,17 +21,28 @@ class _Lines(logging.Handler):
 
 
 @contextmanager
-def console() -> Iterator[None]:
+def printing() -> Iterator[None]:
+    """The package's log as plain lines."""
     logger, handler = logging.getLogger("forecastlab"), _Lines(logging.INFO)
     handler.name, level = _HANDLER, logger.level
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+@contextmanager
+def console() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if os.getcwd() not in sys.path:  # as under python -m, for a user's own model; last, so that it hides no library
         sys.path.append(os.getcwd())
     try:
-        yield
+        with printing():
+            yield
         sys.stdout.flush()
     except UserError as error:
         sys.exit(f"Error: {error}")
@@ -47,9 +58,6 @@ def console() -> Iterator[None]:
     except KeyboardInterrupt as interrupt:
         print(f"\nInterrupted. {interrupt}".rstrip(), file=sys.stderr)
         sys.exit(130)
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)
 
 
 @contextmanager

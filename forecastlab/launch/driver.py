@@ -10,8 +10,8 @@ from forecastlab.data.panel import Panel
 from forecastlab.errors import UserError
 from forecastlab.launch import summary
 from forecastlab.launch.console import muted
-from forecastlab.launch.jobs import Job, Outcome, outcome_of, plan_jobs
-from forecastlab.launch.progress import Progress, on_terminal
+from forecastlab.launch.jobs import EXITED, Job, Outcome, outcome_of, plan_jobs, record_death
+from forecastlab.launch.progress import Progress, on_terminal, repeating
 from forecastlab.launch.request import Request
 from forecastlab.launch.workers import Workers
 from forecastlab.runs.files import Damaged
@@ -86,7 +86,7 @@ def _run_due(jobs: list[Job], workers: Workers | None) -> list[Outcome]:
     models = Counter(job.model for job in jobs)
     listed = ", ".join(model if count == 1 else f"{model} x{count}" for model, count in models.items())
     log.info("%s to do%s: %s.", summary.runs(len(jobs)), f" {workers}" if workers else "", listed)
-    with closing(Progress(jobs)) as progress:
+    with closing(Progress(jobs)) as progress, repeating(progress.redraw):
         if workers:
             return workers.run(jobs, progress)
         outcomes = []
@@ -103,6 +103,8 @@ def _run_here(job: Job) -> Outcome:
             return Outcome(job, experiment.run(job.plan(), job.store, job.command))
     except UserError as error:
         return outcome_of(job, str(error))
+    except SystemExit:
+        return outcome_of(job, record_death(job, EXITED))
 
 
 def _record(request: Request, jobs: list[Job]) -> None:

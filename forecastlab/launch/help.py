@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from string import Template
 
 import yaml
-from omegaconf import OmegaConf, open_dict
+from omegaconf import OmegaConf
 
 from forecastlab.launch.config import Composer
 from forecastlab.launch.request import Request
@@ -16,10 +16,8 @@ _GROUPS = ("data", "model", "optimizer", "device", "trainer", "sweep")
 def help_text(arguments: Sequence[str], config_dir: str | None) -> str:
     """The keys are those of the choices among the arguments, so that `data=table --help` lists the table's."""
     composer = Composer(config_dir)
-    config = composer.compose([line for line in arguments if line.partition("=")[0] in _GROUPS and "," not in line])
-    template = config.hydra.help.template
-    with open_dict(config):
-        del config["hydra"]
+    chosen = [line for line in arguments if line.partition("=")[0] in _GROUPS and "," not in line]
+    template, config = composer.compose(chosen).hydra.help.template, composer.chosen(chosen)
     groups = [f"{group}: {', '.join(composer.choices(group))}" for group in _GROUPS]
     choices = "".join(textwrap.fill(line, 110, subsequent_indent="  ") + "\n" for line in groups)
     return Template(template).safe_substitute(

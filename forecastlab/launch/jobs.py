@@ -12,11 +12,14 @@ from forecastlab.data.summary import describe
 from forecastlab.errors import Unsuitable, UserError
 from forecastlab.launch.request import Cell, Request
 from forecastlab.plan import Plan, check, load_panel
+from forecastlab.runs.files import write_text
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import Store
+from forecastlab.runs.writing import seal, write_config
 from forecastlab.settings import Settings
 
 log = logging.getLogger(__name__)
+EXITED = "The model called sys.exit."
 State = Literal["due", "finished earlier", "unsuitable"]
 
 
@@ -72,6 +75,19 @@ def outcome_of(job: Job, error: str | None = None) -> Outcome:
         return Outcome(job, Run.open(job.folder), error)
     except UserError as unreadable:
         return Outcome(job, None, error or str(unreadable))
+
+
+def record_death(job: Job, cause: str) -> str | None:
+    """Write the failed run that the job could not. An earlier finished run stays, and the cause is returned."""
+    with job.store.lock(job.name):
+        if job.store.finished(job.name):
+            return cause
+        with job.store.writing(job.name) as folder:
+            write_text(folder / "log.txt", cause + "\n")
+            write_config(folder, job.settings)
+            failure = {"command": job.command, "status": "failed", "error": cause, "metrics": {}}
+            seal(folder, job.plan().describe() | failure)
+    return None
 
 
 def plan_jobs(request: Request, given: Panel | None = None) -> list[Job]:

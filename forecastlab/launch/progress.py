@@ -2,7 +2,10 @@
 
 import logging
 import sys
+import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from tqdm import tqdm
 
@@ -16,12 +19,31 @@ def on_terminal() -> bool:
     return sys.stdout.isatty() and log.isEnabledFor(logging.INFO)
 
 
+@contextmanager
+def repeating(action: Callable[[], None]) -> Iterator[None]:
+    """Twice a second, beside the block."""
+    stop = threading.Event()
+
+    def repeat() -> None:
+        with suppress(BrokenPipeError):  # the main thread meets it too
+            while not stop.wait(0.5):
+                action()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
 class Progress:
     def __init__(self, jobs: list[Job]) -> None:
         self.total, self.done = len(jobs), 0
         self.work, self.work_done = sum(map(_cost, jobs)), 0
         self.started = time.monotonic()
-        self.running = ""
+        self.running = self.left = ""
         layout = "{n}/{total} runs |{bar:20}| {elapsed}{desc}"
         self.bar = tqdm(
             total=self.total, bar_format=layout, file=sys.stdout, disable=not on_terminal(), dynamic_ncols=True
@@ -34,24 +56,20 @@ class Progress:
     def finish(self, outcome: Outcome) -> None:
         self.done += 1
         self.work_done += _cost(outcome.job)
+        seconds = (time.monotonic() - self.started) * (self.work / self.work_done - 1)
+        self.left = f", about {tqdm.format_interval(seconds)} left" if self.done < self.total else ""
         self.running = ""
         if self.bar.disable:
-            log.info("[%d/%d%s] %s: %s", self.done, self.total, self._left(), outcome.job.label, _result(outcome))
+            log.info("[%d/%d%s] %s: %s", self.done, self.total, self.left, outcome.job.label, _result(outcome))
         self.redraw()
 
     def redraw(self) -> None:
         if not self.bar.disable:
             self.bar.n = self.done
-            self.bar.set_description_str(self._left() + self.running)
+            self.bar.set_description_str(self.left + self.running)
 
     def close(self) -> None:
         self.bar.close()
-
-    def _left(self) -> str:
-        if not 0 < self.done < self.total:
-            return ""
-        elapsed = time.monotonic() - self.started
-        return f", about {tqdm.format_interval(elapsed * (self.work / self.work_done - 1))} left"
 
 
 def _cost(job: Job) -> int:

@@ -5,18 +5,17 @@ import math
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from omegaconf import DictConfig
 
 from forecastlab.errors import UserError
-from forecastlab.launch.arguments import parse, several_values
+from forecastlab.launch.arguments import LIST_KEYS, parse, several_values
 from forecastlab.launch.config import Composer
 from forecastlab.settings import Settings
 
 MOST_JOBS = 10_000
-_TAKE_LISTS = ("data.id", "data.time", "data.past", "data.future", "data.static", "data.missing", "task.quantiles")
 
 
 class Cell(NamedTuple):
@@ -42,11 +41,11 @@ class Request:
         sweeping = multirun or (hydra.mode is not None and hydra.mode.name == "MULTIRUN")
         for override in map(parse, arguments):
             # Under sweep=NAME, data.id=store,item is far more often a list that lacks its brackets than an axis.
-            ambiguous = not sweeping or (not multirun and override.key_or_group in _TAKE_LISTS)
+            ambiguous = not sweeping or (not multirun and override.key_or_group in LIST_KEYS)
             if override.is_sweep_override() and ambiguous:
-                raise several_values(override, "To run each, add --multirun. ")
+                raise several_values(override, can_sweep=True)
         params = (hydra.sweeper.params or {}) if sweeping else {}
-        axes = _axes([*(f"{key}={values}" for key, values in params.items()), *arguments])
+        axes = _axes(composer, [*(f"{key}={values}" for key, values in params.items()), *arguments])
         cells, notes = _cells(composer, axes)
         return Request(command, hydra.runtime.choices.get("sweep"), sweeping, cells, hydra, notes)
 
@@ -68,7 +67,7 @@ def _hydra_node(composer: Composer, arguments: Sequence[str]) -> DictConfig:
     return hydra
 
 
-def _axes(arguments: Sequence[str]) -> list[list[str]]:
+def _axes(composer: Composer, arguments: Sequence[str]) -> list[list[str]]:
     """For each key, the arguments that it runs through. A later one replaces an earlier one."""
     axes = {}
     for override in map(parse, arguments):
@@ -76,7 +75,8 @@ def _axes(arguments: Sequence[str]) -> list[list[str]]:
         if not override.is_sweep_override():
             values = [str(override.input_line)]
         elif override.is_discrete_sweep():
-            values = [f"{key}={value}" for value in itertools.islice(override.sweep_string_iterator(), MOST_JOBS + 1)]
+            listed = replace(override, config_loader=composer.loader).sweep_string_iterator()  # glob() reads the group
+            values = [f"{key}={value}" for value in itertools.islice(listed, MOST_JOBS + 1)]
         else:
             values = []
         if not values:

@@ -3,9 +3,7 @@
 import copy
 import json
 import os
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -21,16 +19,13 @@ from forecastlab.data.panel import Panel
 from forecastlab.errors import UserError, cause_of, is_disk_fault
 from forecastlab.launch import cluster
 from forecastlab.launch.config import Composer
-from forecastlab.launch.jobs import Job, Outcome, outcome_of
+from forecastlab.launch.jobs import EXITED, Job, Outcome, outcome_of, record_death
 from forecastlab.launch.lifeline import follow_parent
-from forecastlab.launch.progress import Progress
+from forecastlab.launch.progress import Progress, repeating
 from forecastlab.launch.request import Request
 from forecastlab.plan import Plan
-from forecastlab.runs.files import write_text
 from forecastlab.runs.store import Store
-from forecastlab.runs.writing import seal, write_config
 
-_POLL_SECONDS = 0.5
 _KILLED = "Its worker was killed, most often for lack of memory.\nLower jobs, or give the machine more memory."
 
 
@@ -71,7 +66,7 @@ class Workers:
         size = self.hydra.sweeper.max_batch_size or (self.count if self.kind == "local" else len(jobs))
         watch = _Watch(jobs, progress)
         errors: dict[Path, str | None] = {}
-        with watch.running():
+        with repeating(watch.poll):
             for first in range(0, len(jobs), size):
                 batch = jobs[first : first + size]
                 errors |= self._on_cores(batch, watch) if self.kind == "joblib" else self._on_cluster(batch, watch)
@@ -95,7 +90,7 @@ class Workers:
                 try:
                     errors |= self._launch([job], Path(job.out))
                 except TerminatedWorkerError:
-                    errors[job.folder] = _record_death(job, _KILLED)
+                    errors[job.folder] = record_death(job, _KILLED)
             jobs = [job for job in jobs if job.folder not in errors]
             if not jobs:
                 return errors
@@ -118,12 +113,13 @@ class Workers:
             cluster.cancel(folder, self.kind)
             raise
         cause = f"Its job ended without a result, most often for lack of memory or time.\nIts output is in {folder}."
-        return {job.folder: _record_death(job, cause) for job in jobs if not watch.has_ended(job)}
+        return {job.folder: record_death(job, cause) for job in jobs if not watch.has_ended(job)}
 
     def _launch(self, jobs: list[Job], folder: Path) -> dict[Path, str | None]:
         config = OmegaConf.create({"hydra": self.hydra})
         with open_dict(config.hydra):
-            config.hydra.sweep = {"dir": str(folder.resolve()).replace("${", r"\${"), "subdir": "."}
+            config.hydra.sweep.dir = str(folder.resolve()).replace("${", r"\${")
+            config.hydra.sweep.subdir = "."
             config.hydra.job.chdir = False
             config.hydra.job.name = "forecastlab"
             if self.count > 1 and (key := {"joblib": "n_jobs", "slurm": "array_parallelism"}.get(self.kind)):
@@ -162,6 +158,10 @@ def _work(config: DictConfig) -> str | None:
         experiment.run(plan, job.store, job.command)
     except UserError as error:
         return str(error)
+    except SystemExit:
+        if "SUBMITIT_EXECUTOR" in os.environ:  # which is how a pre-empted job leaves, to be queued again
+            raise
+        return record_death(job, EXITED)
     return None
 
 
@@ -169,19 +169,6 @@ def _work(config: DictConfig) -> str | None:
 def _stored_panel(out: str, fingerprint: str) -> Panel:
     """Workers read the study's copy: it needs no parsing and no download, and it is the one that was planned on."""
     return Store(Path(out)).panel(fingerprint)
-
-
-def _record_death(job: Job, cause: str) -> str | None:
-    """Write the failed run that the job could not. An earlier finished run stays, and the cause is returned."""
-    with job.store.lock(job.name):
-        if job.store.finished(job.name):
-            return cause
-        with job.store.writing(job.name) as folder:
-            write_text(folder / "log.txt", cause + "\n")
-            write_config(folder, job.settings)
-            failure = {"command": job.command, "status": "failed", "error": cause, "metrics": {}}
-            seal(folder, job.plan().describe() | failure)
-    return None
 
 
 class _Watch:
@@ -199,24 +186,9 @@ class _Watch:
         if self.unreported.pop(outcome.job.folder, None):
             self.progress.finish(outcome)
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        stop = threading.Event()
-
-        def poll() -> None:
-            with suppress(BrokenPipeError):  # the main thread meets it too
-                while not stop.wait(_POLL_SECONDS):
-                    for job in list(filter(self.has_ended, self.unreported.values())):
-                        self.report(outcome_of(job))
-                    self.progress.redraw()
-
-        thread = threading.Thread(target=poll, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
+    def poll(self) -> None:
+        for job in list(filter(self.has_ended, self.unreported.values())):
+            self.report(outcome_of(job))
 
 
 def _stamp(job: Job) -> int | None:

@@ -76,7 +76,8 @@ class Store:
         try:
             yield scratch
             replace_folder(scratch, self.folder / name)
-            self.checkpoint(name).unlink(missing_ok=True)
+            if self.finished(name):  # a job that ran out of time or memory keeps its epochs for the next try
+                self.checkpoint(name).unlink(missing_ok=True)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
