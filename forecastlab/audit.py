@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from forecastlab.errors import UserError
-from forecastlab.launch.console import console
+from forecastlab.launch.console import console, muted
 
 
 def main() -> None:
@@ -33,9 +33,10 @@ def passes(overrides: list[str], config_dir: str | None = None) -> bool:
         check(settings)
         plan = Plan.of(settings, data_source(settings["data"]).load())
     failed = False
-    for finding in audit(plan):
-        print(finding, flush=True)
-        failed |= finding.passed is False
+    with muted():
+        for finding in audit(plan):
+            print(finding, flush=True)
+            failed |= finding.passed is False
     return not failed
 
 

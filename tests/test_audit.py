@@ -13,9 +13,11 @@ from forecastlab.checks import audit
 from forecastlab.data.clock import Clock
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
+from forecastlab.data.task import Task
+from forecastlab.data.windows import Windows
 from forecastlab.errors import UserError
 from forecastlab.launch.config import Composer
-from forecastlab.models.base import Forecaster, Model, State
+from forecastlab.models.base import Forecaster, Model, State, build_model
 from forecastlab.nn.device import running_on
 from forecastlab.plan import Plan
 from forecastlab.runs.store import Store
@@ -138,6 +140,15 @@ def test_a_jitted_step_that_replays_a_stale_batch_fails(stale, failed):
                 return self.load(State({"scale": np.ones(3), "bias": level.numpy()}), panel, task, context)
 
     assert failures(OwnLoop()) == failed
+
+
+def test_a_window_that_reaches_its_target_and_a_scaler_on_all_rows_are_caught_in_a_network(monkeypatch):
+    """The faults are planted in the code that all networks share."""
+    history = Windows.history
+    monkeypatch.setattr(Windows, "history", lambda self, origins, series: history(self, origins + 1, series))
+    monkeypatch.setattr(Task, "training_rows", lambda self, panel: panel.target)
+    network = build_model(Composer().settings(["model=lstm", "model.hidden=4"]))
+    assert failures(network) == {"origin", "test period"}
 
 
 def test_what_cannot_be_audited_is_refused():
