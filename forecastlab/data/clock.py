@@ -11,6 +11,7 @@ from forecastlab.errors import UserError
 
 HOUR, DAY, WEEK, YEAR = 3600, 86400, 7 * 86400, 365.25 * 86400
 _UNDATED_START = "2001-01-01"  # gives undated rows the phases of a calendar; never shown
+_PERIOD_STARTS = (pd.offsets.MonthBegin, pd.offsets.QuarterBegin, pd.offsets.YearBegin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +54,28 @@ class Clock:
         start = pd.Timestamp(self.start or _UNDATED_START)
         if self.timezone:
             start = start.tz_convert(self.timezone)
+        # pandas has no frequency for the 15th of each month: such steps are month starts, moved.
+        moved = pd.Timedelta(days=(start.day - 1) * isinstance(to_offset(self.freq), _PERIOD_STARTS))
+        start = start.as_unit("us") - moved
         if low < 0:
             start = pd.date_range(end=start, periods=1 - low, freq=self.freq)[0]
-        return pd.date_range(start, periods=high - min(low, 0), freq=self.freq)[max(low, 0) :]
+        return pd.date_range(start, periods=high - min(low, 0), freq=self.freq)[max(low, 0) :] + moved
+
+    def zoned(self, dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        """In this clock's timezone, or in none. A local time that a clock change leaves in doubt becomes NaT."""
+        if dates.tz is not None and self.timezone:
+            return dates.tz_convert(self.timezone)
+        return dates.tz_localize(self.timezone, ambiguous="NaT", nonexistent="NaT")
+
+    def locate(self, stamps: pd.Index, low: int, high: int) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse of `stamps` for steps low..high-1: the step of each label, and whether it has one."""
+        if not self.dated:
+            steps, rest = np.divmod(stamps.to_numpy() - self.first, self.interval)
+            return steps, (rest == 0) & (steps >= low) & (steps < high)
+        stamps = self.zoned(stamps)
+        reach = (stamps.max() - self.dates(0, 1)[0]).total_seconds() / self.seconds if stamps.notna().any() else 0
+        places = self.dates(low, max(low, min(high, int(reach * 1.05) + 5))).get_indexer(stamps)
+        return places + low, places >= 0
 
     @cached_property
     def seconds(self) -> float:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from forecastlab.errors import UserError
 
-MAX_FILE_BYTES = 4_000_000_000  # once unpacked
+MAX_FILE_BYTES = 2_000_000_000  # once unpacked
 MAX_CELLS = 250_000_000  # rows x series x (target and covariates), gaps included
 MAX_ROWS = 20_000_000  # steps from the first to the last, gaps included
 MAX_LEVELS = 100  # of a categorical covariate
@@ -26,3 +26,8 @@ def check_bytes(size: int, file: Path) -> None:
             f"{file} holds more than the limit of {MAX_FILE_BYTES:,} bytes.",
             "Keep only the series, columns and years that you need.",
         )
+
+
+def check_cells(cells: int, subject: str, remedy: str) -> None:
+    if cells > MAX_CELLS:
+        raise UserError(f"{subject} {cells:,} cells, and the limit is {MAX_CELLS:,}.", remedy)

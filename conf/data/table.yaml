@@ -1,0 +1,40 @@
+# @package _global_
+# Your own CSV, TSV, Parquet or Excel file. null is worked out from the file; docs/data.md has every key.
+data:
+  _target_: forecastlab.data.table.Table
+  name: table
+  path: null
+  layout: null # long, wide, or rows (a series in each row)
+  time: null # these take a column or a list of columns
+  id: null
+  target: null
+  past: null
+  future: null # known in advance
+  static: null
+  categorical: null # covariates whose numbers are only labels
+  future_path: null
+
+  missing: null # markers such as -999
+  gaps: missing # or zero
+  duplicates: error # or sum, mean, min, max, first, last
+  align: calendar # or end
+  freq: null
+  start: null # the date of the first row, where rows have none; needs freq
+  timezone: null
+
+  encoding: utf-8
+  sheet: null
+  header: null # the line of the names; 0 for none
+  decimal: null # point or comma
+  dayfirst: null
+  time_format: null # a pattern such as %d/%m/%Y, or excel, unix, steps
+  empty_rows: error # without a time column: skip or gap
+  similar_ids: error # or merge, keep
+
+  edges: null
+  edge_layout: null # list or matrix
+  edge_columns: null # [FROM, TO, WEIGHT]
+  edge_weight: null # distance or affinity
+  directed: true
+  unknown_nodes: error # or drop
+  nodes: null

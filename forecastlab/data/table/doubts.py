@@ -1,0 +1,37 @@
+"""Warnings about a target that was read as told, and probably not as meant."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from forecastlab.data.panel import first_true
+from forecastlab.data.table.keys import Keys
+
+_SENTINELS = (-99, -99.9, -200, -999, -999.9, -9999, -99999, 9999, 99999, 999999)
+
+
+def doubts(target: np.ndarray, keys: Keys) -> Iterator[str]:
+    observed = ~np.isnan(target)
+    values = target.ravel() if observed.all() else target[observed]
+    low, high = values.min(), values.max()
+    for extreme in {low, high}.intersection(_SENTINELS):
+        rest = values[values != extreme]
+        if len(rest) and abs(rest - extreme).min() > 0.4 * abs(extreme):
+            yield (
+                f"{len(values) - len(rest):,} values are {extreme:g}, far from all others. If that marks a missing "
+                f"reading, set data.missing={extreme:g}."
+            )
+    if len(values) == target.size:
+        return
+    after = first_true(observed[::-1])
+    spans = np.maximum(len(target) - after - first_true(observed), 0).sum()
+    gaps = int(spans) - len(values)
+    if gaps and keys.gaps != "zero" and low > 0 and (values == np.round(values)).all():
+        yield (
+            f"The target looks like a count, with {gaps:,} gaps and no zero. If a missing row means that there was "
+            "none, set data.gaps=zero: otherwise every forecast is too high."
+        )
+    elif gaps > 0.6 * spans:
+        yield f"{gaps / spans:.0%} of the steps have no value. If the data is coarser than that, set data.freq."
+    if keys.align == "calendar" and np.mean(after > 0.1 * len(target)) >= 0.4:
+        yield "Many series end long before the last. To test and forecast each from its own end, set data.align=end."

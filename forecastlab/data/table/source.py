@@ -1,0 +1,44 @@
+"""data=table: a user's file or DataFrame, with its future covariates and its graph."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from forecastlab.data.panel import Panel, Source
+from forecastlab.data.table.assembly import Assembly
+from forecastlab.data.table.files import read_sheet
+from forecastlab.data.table.keys import Keys
+from forecastlab.data.table.network import read_coordinates, read_graph
+from forecastlab.data.table.sheet import Sheet, sheet_of_frame
+
+
+@dataclass(frozen=True)
+class Table(Keys, Source):
+    def load(self) -> Panel:
+        return self._panel(read_sheet(self.path, "data.path", self.encoding, self.sheet, self.header))
+
+    def read_frame(
+        self, frame: pd.DataFrame, future: pd.DataFrame | None = None, edges: pd.DataFrame | None = None
+    ) -> Panel:
+        """As `load`, with DataFrames in place of data.path, data.future_path and data.edges."""
+        return self._panel(
+            sheet_of_frame(frame, "the DataFrame"),
+            None if future is None else sheet_of_frame(future, "the future DataFrame"),
+            None if edges is None else sheet_of_frame(edges, "the edges' DataFrame"),
+        )
+
+    def _panel(self, sheet: Sheet, ahead: Sheet | None = None, edges: Sheet | None = None) -> Panel:
+        ahead, edges, nodes = self._file("future_path", ahead), self._file("edges", edges), self._file("nodes")
+        assembly = Assembly(sheet, self)
+        panel = assembly.panel(ahead)
+        if edges is not None:
+            graph, notes = read_graph(edges, panel.ids, assembly.records.ids(assembly.records.listed), self)
+            panel = replace(panel, graph=graph, notes=(*panel.notes, *notes))
+        if nodes is not None:
+            coordinates, notes = read_coordinates(nodes, panel.ids, self)
+            panel = replace(panel, coordinates=coordinates, notes=(*panel.notes, *notes))
+        return panel
+
+    def _file(self, key: str, given: Sheet | None = None) -> Sheet | None:
+        path = getattr(self, key)
+        return read_sheet(path, f"data.{key}", self.encoding) if given is None and path else given
