@@ -1,0 +1,11 @@
+# @package _global_
+# Synthetic hourly demand in four zones, split in time.
+data:
+  _target_: forecastlab.data.energy.Energy
+  name: energy
+  seed: 42
+  noise: 0.0
+task:
+  horizon: 8
+  lookback: 48
+  units: standardised

@@ -1,0 +1,8 @@
+# attentive_cross, which then attends to a learned table.
+_target_: forecastlab.models.attentive.Attentive
+name: attentive_memory
+stages: [cross, memory]
+embed_dim: 48
+heads: 4
+dropout: 0.1
+calendar: true

@@ -1,0 +1,3 @@
+# @package _global_
+model:
+  calendar: false # the data has its own
