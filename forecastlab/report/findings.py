@@ -41,6 +41,11 @@ class Findings:
         return Findings(contest, comparisons, said, promotions, values, tables)
 
     @property
+    def about_graph(self) -> bool:
+        """True where the placebos, and not a baseline, are what the study measures against."""
+        return len(self.graph_values) == 1 and not self.contest.best_baseline
+
+    @property
     def graph_sentences(self) -> list[str]:
         notes = dict.fromkeys(note for value in self.graph_values for note in value.notes)
         return [*(value.sentence(self.contest.metric) for value in self.graph_values), *notes]

@@ -13,6 +13,7 @@ from forecastlab.report.contest import Contest, Setting, gain
 from forecastlab.report.words import change, listed, metric_name
 
 _KEY = "model.edges"
+_ANSWERS = {"helps": "helps", "hurts": "does not help", "not shown to help": "is not shown to help"}
 _PLACEBOS = {"none": "no edges", "reversed": "reversed edges", "shuffled": "shuffled edges"}
 
 
@@ -30,6 +31,12 @@ class GraphValue:
         verdicts = {pair.verdict for pair in self.placebos.values()}
         return "helps" if verdicts == {"better"} else "hurts" if "worse" in verdicts else "not shown to help"
 
+    @property
+    def title(self) -> str:
+        if self.obstacle:
+            return "Cannot tell whether the graph helps"
+        return f"The graph {_ANSWERS[self.answer]}"
+
     def sentence(self, metric: str) -> str:
         changes = listed(
             f"{change(gain(pair.a, pair.b, metric))} than with {_PLACEBOS[edges]}"
@@ -37,16 +44,16 @@ class GraphValue:
         )
         facts = f"on the real edges, the test {metric_name(metric)} of {self.network} is {changes}"
         if self.obstacle:
-            return f"Cannot tell whether the graph helps ({self.obstacle}): {facts}."
+            return f"{self.title} ({self.obstacle}): {facts}."
         if self.answer == "helps":
-            return f"The graph helps: {facts}, by more than chance explains."
+            return f"{self.title}: {facts}, by more than chance explains."
         by_verdict = defaultdict(list)
         for edges, pair in self.placebos.items():
             by_verdict[pair.verdict].append(_PLACEBOS[edges])
         if self.answer == "hurts":
-            return f"The graph does not help: {facts}; it loses to {listed(by_verdict['worse'])} by more than chance."
-        doubt = f"the difference from {listed(by_verdict['cannot tell'])}"
-        return f"The graph is not shown to help: {facts}, and chance could explain {doubt}."
+            return f"{self.title}: {facts}; it loses to {listed(by_verdict['worse'])} by more than chance."
+        doubt = f"the difference from {listed(by_verdict['cannot tell'])}" if by_verdict["better"] else "that"
+        return f"{self.title}: {facts}, and chance could explain {doubt}."
 
 
 def graph_values(contest: Contest, comparisons: Comparisons) -> list[GraphValue]:

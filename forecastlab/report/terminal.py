@@ -26,7 +26,11 @@ def _task(findings: Findings) -> list[str]:
         if rows := display.identifiability(findings):
             blocks.append(terminal(rows))
     warnings = [f"WARNING: {text}" for text in answer.warnings]
-    return [*blocks, "\n".join(warnings + answer.remarks), "\n".join(findings.graph_sentences + answer.sentences)]
+    answers = [answer.sentences, findings.graph_sentences]
+    return [
+        *blocks,
+        *map("\n".join, [warnings + answer.remarks, *(answers if findings.about_graph else answers[::-1])]),
+    ]
 
 
 def _left_out(runs: list[LeftOut]) -> str:

@@ -70,9 +70,10 @@ class Palette:
         return {"color": self.colour(setting), "marker": self._markers[setting.label], "ms": 4.5} | changes
 
 
-def canvas(height: float = 2.7, xlabel: str = "", ylabel: str = "", **options: Any) -> Axes:
-    axes = blank(height).add_subplot(**options)
-    axes.set_xlabel(fitted(xlabel, 44, 2))
+def canvas(height: float = 2.7, xlabel: str = "", ylabel: str = "") -> Axes:
+    axes = blank(height).add_subplot()
+    axes.locator_params(nbins=5)  # ticks that followed the axes' size would change after the layout
+    axes.set_xlabel(fitted(xlabel, 40, 2))
     axes.set_ylabel(fitted(ylabel, 32, 2))
     return axes
 
@@ -85,7 +86,7 @@ def rows_canvas(labels: Sequence[str], xlabel: str) -> Axes:
     """Axes with a row for each label, the first on top."""
     texts = [fitted(label, 28, 2) for label in labels]
     lines = max(text.count("\n") for text in texts) + 1
-    axes = canvas(0.85 + len(texts) * (0.07 + 0.145 * lines), xlabel)
+    axes = canvas(0.7 + 0.15 * (len(xlabel) > 40) + len(texts) * (0.07 + 0.145 * lines), xlabel)
     axes.set_yticks(range(len(texts)), texts)
     axes.set_ylim(len(texts) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
@@ -106,11 +107,12 @@ def finish(axes: Axes, name: str, title: str, caption: str) -> Chart:
     below = legend_lines * _LEGEND_LINE + 0.06 * bool(labels)
     height = figure.get_figheight() + _TITLE + below
     figure.set_figheight(height)
-    figure.text(0.02, 1 - 0.1 / height, fitted(title, 52), va="top", size=10, weight="bold", color=INK)
+    output, png = FigureCanvasAgg(figure), io.BytesIO()
+    heading = figure.text(0.02, 1 - 0.1 / height, fitted(title, 56), va="top", size=10, weight="bold", color=INK)
+    heading.set_fontsize(10 * min(1, 0.94 * figure.bbox.width / heading.get_window_extent().width))
     if labels:
         figure.legend(handles, labels, loc="lower center", ncols=columns, fontsize=8.5, borderaxespad=0.2)
     # One layout pass and one drawing: savefig would make two of each.
-    output, png = FigureCanvasAgg(figure), io.BytesIO()
     TightLayoutEngine(pad=0.8, h_pad=0.5, rect=(0, below / height, 0.99, 1 - _TITLE / height)).execute(figure)
     output.print_png(png, pil_kwargs={"compress_level": 3})
     return Chart(name, title, caption, png.getvalue())

@@ -10,6 +10,7 @@ from forecastlab.report.figures.canvas import (
     MOST_ROWS,
     Chart,
     Palette,
+    blank,
     canvas,
     error_label,
     finish,
@@ -47,7 +48,6 @@ def trade_offs(contest: Contest, palette: Palette) -> Iterator[Chart]:
         error = np.array([setting.score("test", contest.metric) for setting in settings])
         if len(front := pareto_front(cost, error)) > 1:
             axes.step(cost[front], error[front], "--", where="post", color=INK, lw=0.8, zorder=1, label="Pareto front")
-        axes.locator_params(axis="x", nbins=5)
         plain_log(axes, "x", list(cost))
         axes.grid(axis="y")
         caption = "Lower left is better. The Pareto front joins the models that no cheaper one beats."
@@ -89,7 +89,7 @@ def radar(contest: Contest, robustness: dict[str, float], palette: Palette) -> I
         return
     scores = radar_scores(contest, settings, robustness)
     angles = np.linspace(0, 2 * np.pi, len(scores) + 1)
-    axes = canvas(3.3, projection="polar", theta_offset=np.pi / 2, theta_direction=-1)
+    axes = blank(3.3).add_subplot(projection="polar", theta_offset=np.pi / 2, theta_direction=-1)
     for setting, values in zip(settings, np.transpose(list(scores.values())), strict=True):
         axes.plot(angles, np.append(values, values[0]), lw=1.1, label=setting.label, **palette.style(setting))
     axes.set_xticks(angles[:-1], list(scores))

@@ -1,0 +1,38 @@
+"""How often is one real network, trained on two disjoint triples of seeds, called different from itself?
+
+python benchmarks/self_comparison.py [--pairs 20] [OVERRIDE ...]
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from forecastlab import experiment
+from forecastlab.launch.config import Composer
+from forecastlab.plan import Plan, data_source
+from forecastlab.report.comparisons import Comparisons
+from forecastlab.report.contest import Contest, Setting
+from forecastlab.runs.store import Store
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pairs", type=int, default=20)
+    parser.add_argument("overrides", nargs="*")
+    arguments = parser.parse_args()
+    settings = Composer().settings(["model=diffusion_road", "data.stops=12", "trainer.epochs=5", *arguments.overrides])
+    panel, different = data_source(settings["data"]).load(), 0
+    with tempfile.TemporaryDirectory() as folder:
+        for first in range(0, 6 * arguments.pairs, 6):
+            plans = (Plan.of(settings | {"seed": seed}, panel) for seed in range(first, first + 6))
+            runs = [experiment.run(plan, Store(Path(folder))) for plan in plans]
+            a, b = Setting("a", {}, runs[:3]), Setting("b", {}, runs[3:])
+            pair = Comparisons(Contest("self", "self", {}, [a, b], runs[0])).between(a, b)
+            assert pair.testable
+            different += pair.verdict != "cannot tell"
+            print(f"Seeds {first}-{first + 5}: difference {pair.difference.value:+.4f}, p {pair.p_adjusted:.3f}")
+    print(f"Called different: {different} of {arguments.pairs}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+
+from forecastlab import experiment
+from forecastlab.data.clock import Clock
+from forecastlab.data.forecast import Forecast
+from forecastlab.data.graph import Graph
+from forecastlab.data.panel import Panel
+from forecastlab.launch.config import Composer
+from forecastlab.models.base import Forecaster, Model, State
+from forecastlab.plan import Plan
+from forecastlab.runs.store import Store
+
+BASE = Composer().settings(["model=persistence", "task.horizon=3"])
+BASELINES = {name: Composer().settings([f"model={name}"])["model"] for name in ("persistence", "train_mean", "zero")}
+
+
+def rhythm(rows):
+    return 20 + 5 * np.sin(2 * np.pi * np.asarray(rows) / 24)
+
+
+@dataclass(frozen=True)
+class Toy(Model):
+    """Stands for a network: it knows the rhythm, and misses it by `miss`, by `later` on test, and by its seed."""
+
+    miss: float = 0.0
+    later: float = 0.0
+    hidden: int = 4
+    edges: str = "real"
+    placebo_miss: float = 0.0
+    affinity: str = "unit"
+    fails: bool = False
+
+    def fit(self, panel, task, context):
+        if self.fails:
+            raise ZeroDivisionError("planted <b>fault</b>")
+        miss = self.miss + 0.02 * context.seed + self.placebo_miss * (self.edges != "real")
+        return self.load(State(facts={"miss": miss}), panel, task, context)
+
+    def load(self, state, panel, task, context):
+        return ToyForecaster(self, state, task)
+
+
+class ToyForecaster(Forecaster):
+    def __init__(self, model, state, task):
+        self.model, self.state, self.task, self.parameters = model, state, task, 100 * model.hidden
+        self.curve = tuple(
+            {"epoch": epoch, "train_loss": 1 / epoch, "validation": 1 + state.facts["miss"] + 1 / epoch**2}
+            for epoch in (1, 2, 3, 4)
+        )
+
+    def forecast(self, panel, origins):
+        rows = origins[:, None] + np.arange(self.task.horizon)
+        mean = rhythm(rows) + self.state.facts["miss"] + self.model.later * (rows >= self.task.validation_end)
+        return Forecast(np.repeat(mean[..., None], panel.series, axis=2))
+
+
+class Lab:
+    """Makes real runs in one study folder."""
+
+    def __init__(self, folder):
+        self.folder, self.store = folder, Store(folder)
+
+    @staticmethod
+    def panel(ids=("a", "b", "c"), rows=600, noise=1.0, **more):
+        target = rhythm(np.arange(rows))[:, None] + noise * np.random.default_rng(0).normal(size=(rows, len(ids)))
+        return Panel(target, tuple(ids), **{"clock": Clock("2024-01-01", "h"), "target_name": "riders"} | more)
+
+    @classmethod
+    def network(cls, ids=("a", "b", "c"), **more):
+        graph = Graph(np.array([0, 0, 1]), np.array([1, 2, 2]), np.array([1.0, 3.0, 3.0]), "distance")
+        places = np.random.default_rng(0).random((len(ids), 2))
+        return cls.panel(ids, **{"graph": graph, "coordinates": places} | more)
+
+    def run(self, name, seeds=(0,), panel=None, task=None, data=None, **options):
+        """A baseline, or a Toy of that name."""
+        settings = BASE | {"task": BASE["task"] | (task or {}), "data": {"name": "rhythm"} | (data or {})}
+        runs = []
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("forecastlab.runs.writing.draw_forecast", lambda *_: None)
+            for seed in seeds:
+                model = BASELINES.get(name, BASELINES["zero"])
+                plan = Plan.of(settings | {"model": model, "seed": seed}, panel or self.panel())
+                if name not in BASELINES:
+                    model = {"_target_": "toys.Toy", "name": name} | options
+                    plan = replace(plan, model=Toy(**options), settings=plan.settings | {"model": model})
+                runs.append(experiment.run(plan, self.store, f"python -m forecastlab model={name}"))
+        return runs
+
+
+@pytest.fixture(scope="session")
+def new_lab(tmp_path_factory):
+    return lambda: Lab(tmp_path_factory.mktemp("study"))
+
+
+@pytest.fixture
+def lab(new_lab, monkeypatch):
+    """A study whose reports have no charts, which take most of a report's time."""
+    monkeypatch.setattr("forecastlab.report.build.draw_all", lambda *_: {"forecast": []})
+    return new_lab()

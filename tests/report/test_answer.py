@@ -1,0 +1,139 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from forecastlab.data.graph import Graph
+from forecastlab.report.build import build_report
+from forecastlab.report.ranking import winner
+
+SEEDS = (0, 1, 2)
+
+
+def said(lab):
+    return build_report([lab.folder]).text
+
+
+def rewrite(run, **changes):
+    (run.folder / "result.json").write_text(json.dumps(run.result | changes))
+
+
+def of_class(run, target):
+    return run.result["settings"] | {"model": run.result["settings"]["model"] | {"_target_": target}}
+
+
+def test_the_last_lines_give_the_winner_its_score_the_verdict_and_two_files(lab):
+    score = np.mean([run.score("test") for run in lab.run("net", SEEDS)])
+    lab.run("persistence"), lab.run("zero")
+    choice, lead, verdict, forecast, page = said(lab).splitlines()[-5:]
+    assert "The winner is net" in choice and f"{score:.4f}" in choice
+    assert "best baseline, persistence" in lead and verdict.startswith("The lead is real")
+    assert forecast.endswith(str(lab.folder / "report/forecast.csv")) and page.endswith("report.html")
+
+
+def test_a_winner_that_fails_on_test_stays_the_winner_and_claims_no_lead(lab):
+    runs = lab.run("fading", SEEDS, later=9.0)
+    lab.run("steady", SEEDS, miss=0.5), lab.run("persistence")
+    text = said(lab)
+    assert [run.folder for run in winner(lab.folder)] == [run.folder for run in runs]
+    assert "It has no lead" in text and "is real" not in text
+    assert "WARNING: On test, steady beat the choice" in text
+
+
+def test_a_winning_baseline_claims_no_lead(lab):
+    lab.run("net", SEEDS, miss=9.0), lab.run("persistence")
+    assert "no other model beat it on validation" in said(lab)
+
+
+def test_one_seed_leaves_training_variance_unmeasured(lab):
+    lab.run("net"), lab.run("persistence")
+    report = build_report([lab.folder])
+    assert "training variance is unmeasured" in report.text and "unmeasured" in report.comparisons.note[0]
+
+
+def test_too_few_origins_give_cannot_tell_and_the_reason(lab):
+    for name in ("net", "zero"):
+        lab.run(name, task={"stride": 20})
+    report = build_report([lab.folder])
+    assert report.comparisons.verdict[0] == "cannot tell"
+    assert "Cannot tell" in report.text and "too few test origins: 6" in report.text
+
+
+def test_one_origin_is_paired_over_series(lab):
+    for name in ("net", "zero"):
+        lab.run(name, panel=lab.panel(list(map(str, range(30))), 60), task={"train_end": -6, "validation_end": -3})
+    report = build_report([lab.folder])
+    assert report.comparisons.loc[0, ["verdict", "paired_over"]].tolist() == ["better", "series"]
+    assert "paired over 30 series" in report.text
+
+
+def test_data_too_short_to_backtest_gets_the_stated_default(lab):
+    for name in ("train_mean", "persistence"):
+        lab.run(name, panel=lab.panel(rows=7))
+    assert "persistence is the default where data is too short to backtest" in said(lab)
+    assert pd.read_csv(lab.folder / "report/forecast.csv")["mean"][0] == pytest.approx(lab.panel(rows=7).target[-1, 0])
+
+
+def test_forecasts_made_elsewhere_never_win_and_without_validation_are_not_ranked(lab):
+    (full,), (partial,) = lab.run("theirs"), lab.run("test_only")
+    lab.run("net", miss=1.0)
+    external = of_class(full, "forecastlab.models.external.External")
+    rewrite(full, settings=external)
+    rewrite(partial, settings=external, ranked=False, metrics={"test": partial.result["metrics"]["test"]})
+    report = build_report([lab.folder])
+    assert report.leaderboard["rank"].tolist() == [1, 2, pd.NA] and len(report.comparisons) == 3
+    assert "The winner is net" in report.text and "theirs ranks higher" in report.text
+
+
+def test_warnings_about_data_models_and_pretraining_reach_the_terminal_and_the_page(lab):
+    (run,) = lab.run("net", panel=lab.panel(warnings=("This split leaks.",)))
+    metrics = run.result["metrics"] | {"test": run.result["metrics"]["test"] | {"coverage": 0.5}}
+    rewrite(run, pretrained=True, warnings=["It is no better than untrained."], metrics=metrics)
+    for text in (said(lab), (lab.folder / "report/report.html").read_text()):
+        assert all(
+            words in text for words in ("split leaks", "net: It is no better", "may have seen", "held only 50.0%")
+        )
+
+
+def test_without_future_inputs_it_says_why_there_is_no_forecast(lab):
+    lab.run("persistence", panel=lab.panel(future={"price": np.arange(600.0)[:, None]}))
+    assert "data.future_path" in said(lab).splitlines()[-2]
+    assert not (lab.folder / "report/forecast.csv").exists()
+
+
+def test_a_study_of_failures_has_no_winner(lab):
+    lab.run("broken", fails=True)
+    assert "No run finished" in said(lab) and winner(lab.folder) == []
+
+
+@pytest.mark.parametrize(
+    ("placebo_miss", "sentence"),
+    [(1.0, "The graph helps"), (0.0, "The graph is not shown to help"), (-1.0, "The graph does not help")],
+)
+def test_the_graph_is_judged_against_its_placebos(lab, placebo_miss, sentence):
+    for edges in ("real", "none", "reversed", "shuffled"):
+        lab.run("net", (0, 1), lab.network(), edges=edges, miss=1.0, placebo_miss=placebo_miss)
+    assert sentence in said(lab)
+    assert list(pd.read_csv(lab.folder / "report/graph_value.csv").placebo) == ["none", "reversed", "shuffled"]
+
+
+@pytest.mark.parametrize("reason", ["the graph is symmetric", "net diffuses both ways"])
+def test_reversing_is_left_out_where_it_is_no_placebo(lab, reason):
+    panel = lab.network()
+    if "symmetric" in reason:
+        panel = replace(panel, graph=Graph(np.array([0, 1]), np.array([1, 0])))
+    for edges in ("real", "none", "reversed", "shuffled"):
+        (run,) = lab.run("net", panel=panel, edges=edges, placebo_miss=2.0)
+        if "both ways" in reason:
+            rewrite(run, settings=of_class(run, "forecastlab.models.recurrent.Diffusion"))
+    assert f"Reversed edges are left out as a placebo, because {reason}." in said(lab)
+    assert list(pd.read_csv(lab.folder / "report/graph_value.csv").placebo) == ["none", "shuffled"]
+
+
+def test_beating_one_placebo_is_not_enough(lab):
+    for edges, later in (("real", 0.0), ("none", 2.0), ("shuffled", 0.0)):
+        (run,) = lab.run("net", panel=lab.network(), edges=edges, later=later)
+        rewrite(run, settings=run.result["settings"] | {"model": {"name": "net", "edges": edges}})
+    assert "chance could explain the difference from shuffled edges." in said(lab)

@@ -1,0 +1,148 @@
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from html.parser import HTMLParser
+from itertools import combinations
+
+import numpy as np
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.text import Text
+
+from forecastlab.report.build import build_report
+from forecastlab.report.collect import collect
+from forecastlab.report.figures import canvas, costs, sweeps
+
+SCRIPT = "<script>alert(1)</script>"
+IDS = (SCRIPT, r"$\nocommand{x_1$", "=1+1", "東京 " + "a very long name " * 20)
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def drawn_texts(figure, output):
+    """Each text that a redrawing puts on the figure, with its box in pixels."""
+    found, draw = {}, Text.draw
+
+    def recording(text, renderer):
+        draw(text, renderer)
+        if text.get_visible() and text.get_text():
+            found[text] = (text.get_text(), text.get_window_extent(renderer).padded(-1))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Text, "draw", recording)
+        output()
+    return figure, list(found.values())
+
+
+@pytest.fixture(scope="module")
+def study(new_lab):
+    """A full report of a study with two noise levels, a swept width, a failure and hostile names; and its charts."""
+    lab, figures, print_png = new_lab(), [], FigureCanvasAgg.print_png
+    for noise in (3, 1):
+        panel = lab.network(IDS, noise=noise, target_name="$a^{b$ <i>", past={"heat": np.arange(600.0)[:, None]})
+        options = {"panel": panel, "data": {"noise": noise}}
+        lab.run("mlp", (0, 1), miss=0.5, **options)
+        for hidden in (8, 64):
+            lab.run("attentive_transformer", (0, 1), hidden=hidden, **options)
+        if noise == 1:
+            lab.run("untested", **options), lab.run("persistence", **options), lab.run("broken", fails=True, **options)
+
+    def recording(self, *arguments, **keywords):
+        figures.append(drawn_texts(self.figure, lambda: print_png(self, *arguments, **keywords)))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(FigureCanvasAgg, "print_png", recording)
+        patch.setattr("forecastlab.report.figures.gallery._MOST_OTHER_TASKS", 0)
+        build_report([lab.folder])
+    return lab.folder, figures
+
+
+def test_every_chart_is_drawn(study):
+    assert {path.stem for path in (study[0] / "report/figures").iterdir()} == set(
+        """forecast forecast_2 forecast_3 forecast_4 leaderboard intervals differences verdicts error_by_step
+        error_over_time coverage error_by_series error_map sweep_model_hidden sweep_data_noise sweep_data_noise_relative
+        gain_by_step test_rmse test_mae test_r2 test_same_sign test_direction latency size fit_time radar
+        learning_curves training_loss best_epoch data_splits data_recent""".split()  # noqa: SIM905
+    )
+
+
+def test_no_label_overlaps_another_or_is_cut_off(study):
+    for figure, texts in study[1]:
+        assert len(texts) > 3
+        for text, box in texts:
+            assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max), (texts[-1][0], text)
+        assert [(a, b) for (a, one), (b, other) in combinations(texts, 2) if one.overlaps(other)] == []
+
+
+def test_the_sweep_chart_shows_the_runs_own_scores(study):
+    figure = next(figure for figure, _ in study[1] if figure.texts[0].get_text() == "Error over model.hidden")
+    settings = [setting for setting in collect([study[0]]).headline.settings if setting.varied]
+    for bars, split in zip(figure.axes[0].containers, ("test", "train"), strict=True):
+        expected = [[s.varied["model.hidden"], np.mean([run.score(split) for run in s.runs])] for s in settings]
+        np.testing.assert_allclose(bars.lines[0].get_xydata(), expected)
+
+
+def test_a_model_that_was_not_tested_on_noise_has_no_robustness(study):
+    contests = collect([study[0]]).contests
+    settings = [setting for setting in contests[0].tested if setting.model in ("mlp", "untested")]
+    growth = sweeps.robustness(contests)
+    noisy, quiet = (next(s for s in c.tested if s.model == "mlp").score("test", "rmse") for c in reversed(contests))
+    assert growth["mlp"] == pytest.approx(noisy / quiet)
+    scores = costs.radar_scores(contests[0], settings, growth)["Robustness\nto noise"]
+    assert [s.model for s, score in zip(settings, scores, strict=True) if np.isnan(score)] == ["untested"]
+
+
+def test_each_model_has_one_colour_of_its_own(study):
+    settings = [setting for contest in collect([study[0]]).contests for setting in contest.settings]
+    pairs = {(setting.model, canvas.Palette(settings).colour(setting)) for setting in settings}
+    assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values())) == 4
+
+
+def test_the_pareto_front_equals_its_definition():
+    cost, error = np.random.default_rng(0).integers(30, size=60), np.random.default_rng(1).random(60)
+    expected = [at for at in range(60) if not ((cost <= cost[at]) & (error < error[at])).any()]
+    assert sorted(costs.pareto_front(cost, error)) == expected
+
+
+def test_the_page_stands_alone_and_shows_names_as_text(study):
+    html = (study[0] / "report/report.html").read_text()
+    page = Page(html)
+    assert SCRIPT in page.text and "planted <b>fault</b>" in page.text
+    assert not {"script", "i", "iframe"} & {tag for tag, _ in page.tags}
+    links = [value for _, attributes in page.tags for key, value in attributes.items() if key in ("src", "href")]
+    assert len(links) > 30 and all(link.startswith("data:") for link in links) and "url(" not in html
+    sections = [attributes["id"] for _, attributes in page.tags if "id" in attributes]
+    assert sections[:6] == ["answer", "leaderboard", "forecast", "comparisons", "errors", "sweeps"]
+    assert "python -m forecastlab model=mlp" in page.text and f"numpy {np.__version__}" in page.text
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_chromium_opens_it_without_a_console_message(study, tmp_path):
+    flags = ["--no-sandbox", "--no-first-run", "--disable-gpu", "--disable-quic", "--disable-sync"]
+    flags += ["--disable-background-networking", "--disable-component-update"]
+    options = ["--headless", f"--user-data-dir={tmp_path}", "--enable-logging=stderr", "--dump-dom"]
+    address = (study[0] / "report/report.html").as_uri()
+    shown = subprocess.run(["chromium", *flags, *options, address], capture_output=True, text=True, timeout=120)
+    assert "&lt;script&gt;alert(1)" in shown.stdout
+    assert not re.findall(r".*:CONSOLE.*", shown.stderr)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rows", [1, 60])
+def test_a_constant_series_is_drawn_with_or_without_a_backtest(new_lab, rows):
+    lab = new_lab()
+    for name in ("zero", "persistence"):
+        lab.run(name, panel=replace(lab.panel("a", rows), target=np.zeros((rows, 1))))
+    assert (build_report([lab.folder]).folder / "figures/forecast.png").stat().st_size
