@@ -1,1 +1,36 @@
-"""forecastlab"""
+"""Which model forecasts your series best, is the difference real, and what is the forecast?
+
+The names exported here are the Python interface; all else in the package is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from forecastlab.api import compare, load, run
+    from forecastlab.errors import UserError
+    from forecastlab.results import Comparison, Result
+
+__all__ = ["Comparison", "Result", "UserError", "compare", "load", "run"]
+
+# Imported on first use, so that --help does not wait for pandas.
+_HOMES = {
+    "Comparison": "results",
+    "Result": "results",
+    "UserError": "errors",
+    "compare": "api",
+    "load": "api",
+    "run": "api",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'forecastlab' has no attribute {name!r}")
+        return getattr(import_module(f"forecastlab.{_HOMES[name]}"), name)
