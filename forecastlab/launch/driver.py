@@ -57,6 +57,8 @@ def _sweep(request: Request, jobs: list[Job], workers: Workers | None) -> Result
     studies = {job.out: job.store for job in jobs}
     for out in studies:
         _record(request, [job for job in jobs if job.out == out])
+    for job in {(job.out, job.fingerprint): job for job in jobs}.values():
+        job.store.keep_data(job.plan().panel)
     earlier = [outcome_of(job) for job in jobs if job.state == "finished earlier"]
     unsuitable = [_run_here(job) for job in jobs if job.state == "unsuitable"]
     due = [job for job in jobs if job.state == "due"]

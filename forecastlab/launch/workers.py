@@ -59,8 +59,7 @@ class Workers:
         return f"on {self.count} workers" if self.kind == "joblib" and self.count > 1 else f"through {self.kind}"
 
     def run(self, jobs: list[Job], progress: Progress) -> list[Outcome]:
-        for job in {(job.out, job.fingerprint): job for job in jobs}.values():
-            job.store.keep_data(job.plan().panel)
+        """The data must be in each job's study already."""
         # The long jobs go first, so that no worker is left with one when the others have ended.
         jobs = sorted(jobs, key=lambda job: not job.trained)
         size = self.hydra.sweeper.max_batch_size or (self.count if self.kind == "local" else len(jobs))
@@ -70,6 +69,11 @@ class Workers:
             for first in range(0, len(jobs), size):
                 batch = jobs[first : first + size]
                 errors |= self._on_cores(batch, watch) if self.kind == "joblib" else self._on_cluster(batch, watch)
+        if self.kind == "joblib":
+            from joblib.externals.loky import get_reusable_executor
+
+            # Idle workers would hold their memory through the refit, and an old working folder into the next sweep.
+            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
         outcomes = [outcome_of(job, errors.get(job.folder)) for job in jobs]
         for outcome in outcomes:
             watch.report(outcome)

@@ -1,0 +1,82 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from forecastlab.runs.files import Damaged, atomically, read_arrays, read_json, write_arrays, write_json
+from forecastlab.runs.identity import folder_name
+from forecastlab.runs.store import Store
+from forecastlab.runs.writing import seal
+
+
+def write_run(store, text, status="finished"):
+    with store.lock("run"), store.writing("run") as folder:
+        (folder / "forecast.csv").write_text(text)
+        seal(folder, {"status": status})
+
+
+@pytest.mark.parametrize("killed_at", [0, 1])
+def test_a_kill_at_either_rename_leaves_the_earlier_run(tmp_path, monkeypatch, killed_at):
+    store, rename, calls = Store(tmp_path), Path.rename, iter(range(9))
+    write_run(store, "earlier")
+
+    def dying(path, target):
+        if next(calls) == killed_at:
+            raise KeyboardInterrupt
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", dying)
+    with pytest.raises(KeyboardInterrupt):
+        write_run(store, "later")
+    with store.lock("run"):
+        assert (store.finished("run").folder / "forecast.csv").read_text() == "earlier"
+    assert store.run_folders() == [tmp_path / "run"]
+
+
+def test_what_a_killed_job_left_is_not_in_the_next_try(tmp_path):
+    store = Store(tmp_path)
+    write_run(store, "whole")
+    (tmp_path / "run" / "stale").touch()
+    shutil.move(tmp_path / "run", tmp_path / ".partial" / "run")
+    assert store.is_partial("run") and not store.finished("run") and not store.run_folders()
+    write_run(store, "again")
+    assert list(store.finished("run").result["files"]) == ["forecast.csv"]
+
+
+def test_a_checkpoint_stays_until_its_run_has_finished(tmp_path):
+    store = Store(tmp_path)
+    write_run(store, "", "failed")
+    store.checkpoint("run").touch()
+    write_run(store, "", "failed")
+    assert store.checkpoint("run").exists()
+    write_run(store, "")
+    assert not store.checkpoint("run").exists()
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    (tmp_path / "a.csv").write_text("old")
+    with pytest.raises(RuntimeError), atomically(tmp_path / "a.csv") as scratch:
+        scratch.write_text("half")
+        raise RuntimeError
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a.csv": "old"}
+
+
+@given(kept=st.floats(0, 1, exclude_max=True))
+def test_a_file_cut_anywhere_is_damaged(tmp_path, kept):
+    write_arrays(tmp_path / "a.safetensors", {"x": np.arange(40.0).reshape(8, 5).T})
+    write_json(tmp_path / "a.json", {"name": "é"})
+    assert read_arrays(tmp_path / "a.safetensors")["x"][1, 0] == 1
+    for path, read in ((tmp_path / "a.safetensors", read_arrays), (tmp_path / "a.json", read_json)):
+        whole = path.read_bytes()
+        path.write_bytes(whole[: int(kept * len(whole))])
+        with pytest.raises(Damaged, match=path.name):
+            read(path)
+
+
+@given(st.text(max_size=300))
+def test_any_model_name_makes_one_visible_folder(model):
+    name = folder_name(model, 0, "0123456789abcdef")
+    assert Path(name).name == name and not name.startswith(".") and len(name.encode()) <= 230
