@@ -41,7 +41,6 @@ def answer(contest: Contest, comparisons: Comparisons) -> Answer:
             "cannot tell": f"{winner.name} ranks first, but is not shown to beat a baseline",
         }
         sentences += [_lead(contest, headline), _verdict(comparisons, headline)]
-        remarks = comparisons.caveats(headline) + remarks
         return Answer(titles[headline.verdict], headline.verdict, sentences, remarks, warnings)
     if winner.baseline:
         others = any(not setting.baseline and not setting.external for setting in contest.ranked)
@@ -49,8 +48,6 @@ def answer(contest: Contest, comparisons: Comparisons) -> Answer:
         sentences.append(f"It is itself the best baseline: {why}, so there is no lead to test.")
         return Answer(f"A simple baseline, {winner.name}, ranks first", "baseline", sentences, remarks, warnings)
     sentences.append("No baseline was run, so its lead is unknown. To learn it, add model=seasonal_naive.")
-    if len(winner.seeds) == 1:
-        remarks.insert(0, f"{winner.name} ran with one seed, so its training variance is unmeasured.")
     return Answer(f"{winner.name} ranks first", "no baseline", sentences, remarks, warnings)
 
 
@@ -81,7 +78,10 @@ def _verdict(comparisons: Comparisons, pair: Comparison) -> str:
 
 
 def _remarks(contest: Contest, comparisons: Comparisons, winner: Setting) -> Iterator[str]:
-    against = comparisons.against_leader()
+    against, obstacle = comparisons.against_leader(), comparisons.design.obstacle
+    if against and obstacle and not comparisons.headline:
+        yield f"Cannot tell any two models apart, because of {obstacle}."
+    yield from comparisons.caveats(contest.tested)
     if tied := [s.name for s, pair in against.items() if pair.testable and pair.verdict == "cannot tell"]:
         yield f"On test, {listed(tied)} cannot be told from the winner."
     if contest.ranked[0] is not winner:

@@ -1,6 +1,7 @@
 """Every pair of one task's settings, tested on the test period."""
 
 import math
+from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import pandas as pd
 from forecastlab.evaluation import bootstrap
 from forecastlab.evaluation.paired import Design, Difference, Evidence, compare, holm, verdict
 from forecastlab.report.contest import Contest, Setting
+from forecastlab.report.words import listed
 
 _COLUMNS = (
     *("model_a", "model_b", "task", "metric", "difference", "ci_low", "ci_high"),
@@ -74,19 +76,19 @@ class Comparisons:
         """Why the pair could not be tested."""
         return None if pair.testable else self.design.obstacle or "too few cells where the metric is defined"
 
-    def caveats(self, pair: Comparison) -> list[str]:
-        """What the pair's test does not cover."""
+    def caveats(self, settings: Sequence[Setting]) -> list[str]:
+        """What the tests among these settings do not cover."""
         found = []
         if self.design.axis == "series":
             found.append(
                 f"There is one test origin, so errors are paired over {len(self.design.scored):,} series, "
-                "taken as independent: the verdict holds for that period only."
+                "taken as independent: the verdicts hold for that period only."
             )
-        for setting in (pair.a, pair.b):
-            if len(setting.seeds) == 1:
-                found.append(f"{setting.name} ran with one seed, so its training variance is unmeasured.")
-            elif setting.kind.endswith(".Ensemble") and any(entry.seeds for entry in self.contest.entries):
-                found.append(f"{setting.name} was blended once, so its training variance is unmeasured.")
+        if single := [setting.name for setting in settings if len(setting.seeds) == 1]:
+            found.append(f"With one seed, training variance is unmeasured for {listed(single)}.")
+        blends = [setting.name for setting in settings if setting.kind.endswith(".Ensemble")]
+        if blends and any(entry.seeds for entry in self.contest.entries):
+            found.append(f"Training variance is unmeasured for {listed(blends)}, which blends all seeds into one run.")
         return found
 
     def table(self) -> pd.DataFrame:
@@ -100,7 +102,7 @@ class Comparisons:
         return pd.DataFrame(rows, columns=_COLUMNS)
 
     def _note(self, pair: Comparison) -> str:
-        return self.obstacle(pair) or " ".join(self.caveats(pair))
+        return self.obstacle(pair) or " ".join(self.caveats([pair.a, pair.b]))
 
 
 def _design(contest: Contest) -> Design:

@@ -74,7 +74,7 @@ def graph_values(contest: Contest, comparisons: Comparisons) -> list[GraphValue]
             first = next(iter(placebos.values()))
             if missing := [_PLACEBOS[edges] for edges in ("none", "shuffled") if edges not in placebos]:
                 notes.append(f"There is no finished run with {listed(missing)}, so this answer is incomplete.")
-            found.append(GraphValue(network, placebos, comparisons.obstacle(first), notes + comparisons.caveats(first)))
+            found.append(GraphValue(network, placebos, comparisons.obstacle(first), notes))
     return found
 
 

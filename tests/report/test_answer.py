@@ -62,7 +62,7 @@ def test_too_few_origins_give_cannot_tell_and_the_reason(lab):
 
 
 def test_one_origin_is_paired_over_series(lab):
-    for name in ("net", "zero"):
+    for name in ("persistence", "zero"):
         lab.run(name, panel=lab.panel(list(map(str, range(30))), 60), task={"train_end": -6, "validation_end": -3})
     report = build_report([lab.folder])
     assert report.comparisons.loc[0, ["verdict", "paired_over"]].tolist() == ["better", "series"]

@@ -141,8 +141,20 @@ def test_chromium_opens_it_without_a_console_message(study, tmp_path):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("rows", [1, 60])
-def test_a_constant_series_is_drawn_with_or_without_a_backtest(new_lab, rows):
+def test_a_constant_series_is_drawn_with_or_without_a_backtest(new_lab, rows, caplog):
     lab = new_lab()
     for name in ("zero", "persistence"):
         lab.run(name, panel=replace(lab.panel("a", rows), target=np.zeros((rows, 1))))
     assert (build_report([lab.folder]).folder / "figures/forecast.png").stat().st_size
+    assert "could not be drawn" not in caplog.text
+
+
+def test_a_chart_that_cannot_be_drawn_costs_nothing_else(new_lab, monkeypatch, caplog):
+    def refuse(*_):
+        raise ValueError("planted")
+
+    monkeypatch.setattr("forecastlab.report.figures.history.draw_series", refuse)
+    (lab := new_lab()).run("persistence", panel=lab.panel("a", 7))
+    folder = build_report([lab.folder]).folder
+    assert "forecast section could not be drawn: planted" in caplog.text
+    assert all((folder / name).exists() for name in ("forecast.csv", "report.html", "figures/data_splits.png"))

@@ -1,10 +1,13 @@
 """Draw every chart that a study has the data for, by section of the page."""
 
+import logging
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
+from forecastlab.errors import UserError
 from forecastlab.report.figures import costs, errors, history, ranking, sweeps, training
 from forecastlab.report.figures.canvas import Chart, Palette
 from forecastlab.report.findings import Findings
@@ -12,6 +15,7 @@ from forecastlab.runs.picture import drawing
 
 Gallery = dict[str, list[Chart]]
 _MOST_OTHER_TASKS = 3
+log = logging.getLogger(__name__)
 
 
 def draw_all(folder: Path, tasks: list[Findings], forecast: pd.DataFrame | None) -> Gallery:
@@ -19,7 +23,7 @@ def draw_all(folder: Path, tasks: list[Findings], forecast: pd.DataFrame | None)
     palette = Palette([setting for findings in tasks for setting in findings.contest.settings])
     with drawing():
         gallery = _of_task(tasks[0], tasks, palette)
-        gallery["forecast"] = list(history.forecasts(tasks[0].contest, forecast, palette))
+        gallery["forecast"] = _drawn("forecast", [history.forecasts(tasks[0].contest, forecast, palette)])
         _write(folder, gallery)
         # A task with the data set and models of an earlier one is a point in that one's sweep charts.
         distinct: dict[tuple[str, frozenset[str]], int] = {}
@@ -50,7 +54,20 @@ def _of_task(findings: Findings, tasks: list[Findings], palette: Palette) -> Gal
         "training": [training.curves(contest, palette), training.best_epochs(contest, palette)],
         "data": [history.splits(contest), history.recent(contest)],
     }
-    return {section: list(chain(*charts)) for section, charts in sections.items()}
+    return {section: _drawn(section, drawers) for section, drawers in sections.items()}
+
+
+def _drawn(section: str, drawers: list[Iterator[Chart]]) -> list[Chart]:
+    """Values that matplotlib refuses, such as dates past the year 9999, cost a chart and not the report."""
+    charts: list[Chart] = []
+    for drawer in drawers:
+        try:
+            charts.extend(drawer)
+        except UserError:
+            raise
+        except (ValueError, OverflowError) as error:
+            log.warning("WARNING: A chart of the report's %s section could not be drawn: %s", section, error)
+    return charts
 
 
 def _write(folder: Path, gallery: Gallery) -> None:

@@ -23,10 +23,12 @@ _UNITS = {_NOISE: "deviation of the added noise", "task.horizon": "rows", "task.
 def over_settings(contest: Contest, palette: Palette) -> Iterator[Chart]:
     for key in dict.fromkeys(key for setting in contest.tested for key in setting.varied):
         groups: dict[str, Line] = defaultdict(list)
-        for setting in contest.tested:
-            if key in setting.varied:
-                others = {other: value for other, value in setting.varied.items() if other != key}
-                groups[naming.name(setting.model, others)].append((setting.varied[key], setting))
+        swept = [setting for setting in contest.tested if key in setting.varied]
+        choices = [(setting.model, naming.canonical(setting.varied[key])) for setting in swept]
+        for setting, free in zip(swept, naming.varying([s.varied for s in swept], choices), strict=True):
+            # A group's name, as in optimizer=adamw, brings other keys along, which are no axes of their own.
+            others = free if key.endswith(".name") else {k: v for k, v in setting.varied.items() if k != key}
+            groups[naming.name(setting.model, others)].append((setting.varied[key], setting))
         if not (lines := [(label, points) for label, points in groups.items() if len(points) > 1]):
             continue
         axes = canvas(2.7, _axis_label(key), error_label(contest, ""))
