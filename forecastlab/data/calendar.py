@@ -14,8 +14,8 @@ def calendar_features(clock: Clock, low: int, high: int, training_rows: int) -> 
         return np.zeros((high - low, 0), np.float32)
     dates = clock.dates(low, high)
     day = np.asarray(dates.hour * 3600 + dates.minute * 60 + dates.second) / DAY
-    weekday = np.asarray(dates.dayofweek)
-    turns = {DAY: day, WEEK: (weekday + day) / 7, YEAR: (np.asarray(dates.dayofyear) - 1 + day) / 365.25}
+    weekday = np.asarray(dates.day_of_week)
+    turns = {DAY: day, WEEK: (weekday + day) / 7, YEAR: (np.asarray(dates.day_of_year) - 1 + day) / 365.25}
     columns = []
     for period, turn in turns.items():
         if 1.5 * clock.seconds < period <= clock.seconds * training_rows:

@@ -49,6 +49,12 @@ class Clock:
         stamp = self.stamps(np.array([row + self.offsets[series % len(self.offsets)]]))[0]
         return str(stamp.date() if self.dated and self.seconds >= DAY else stamp)
 
+    def texts(self, dates: pd.Series) -> np.ndarray:
+        """Dates in one form for a whole file. pandas alone drops the time from a part that has only midnights."""
+        codes, distinct = pd.factorize(dates)
+        daily = self.seconds >= DAY and not self.timezone and (distinct == distinct.normalize()).all()
+        return np.array([str(date.date() if daily else date) for date in distinct], object)[codes]
+
     def dates(self, low: int, high: int) -> pd.DatetimeIndex:
         """The dates of steps low..high-1. Needs a frequency."""
         start = pd.Timestamp(self.start or _UNDATED_START)

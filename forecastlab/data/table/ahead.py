@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from forecastlab.data.summary import some
 from forecastlab.data.table.grid import Grid, periods_of
 from forecastlab.data.table.ids import read_ids
 from forecastlab.data.table.keys import Keys
@@ -32,7 +33,10 @@ def locate_ahead(
     if own.ids == [""]:
         group, rows = np.divmod(np.arange(groups * len(ahead)), len(ahead))
     else:
-        group = pd.Index(records.groups.ids).get_indexer(own.ids)[own.codes]
+        place = pd.Index(records.groups.ids).get_indexer(own.ids)
+        if (place < 0).any():
+            ahead.warnings.append(f"{ahead.source} has ids that the data lacks: {some(np.array(own.ids)[place < 0])}.")
+        group = place[own.codes]
         rows = np.flatnonzero(group >= 0)
         group = group[rows]
     step = step[rows] + (0 if time else ends[group])

@@ -110,7 +110,7 @@ class Assembly:
             return {}
         sources = [self.slots]
         if ahead is not None:
-            ahead = ahead.without_empty_rows()
+            ahead = ahead.without_empty_rows().without_footer()
             if not len(ahead):
                 raise UserError(f"{ahead.source} has no rows of values.", "Check data.future_path.")
             ahead.decimal = sheet.decimal
@@ -141,7 +141,8 @@ class Assembly:
         return columns
 
     def _static(self) -> Columns:
-        records, columns = self.records, {}
+        records = self.records
+        columns: Columns = {}
         groups, ids, repeats = records.groups.codes, records.ids()[:: len(records.names)], len(records.names)
         if self.roles.layout == "rows":
             groups, ids, repeats = np.arange(len(self.sheet)), records.names, 1

@@ -9,8 +9,8 @@ import pandas as pd
 _OFFSET = r"(?<=\d)\s*(?:z|utc|gmt|(?:utc|gmt)?\s*(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)$"
 _TIME_OF_DAY = r"(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap]m)?"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([t ]\d\d(:\d\d(:\d\d(\.\d+)?)?)?)?|\d{8}t\d{4,6}")
-_PLAIN_FORMATS = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
-_PLAIN_FORMATS += ("%Y %m", "%m %Y", "%b %Y", "%Y %b", "%b %y")
+_DAY_FORMATS = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
+_MONTH_FORMATS = ("%Y %m", "%m %Y", "%b %Y", "%Y %b", "%b %y")
 _LAST_SHORT_YEAR = 2039
 
 
@@ -92,7 +92,7 @@ def _days(cells: pd.Series, dayfirst: bool | None) -> tuple[pd.DatetimeIndex, bo
     if " q " in cells[0]:
         cells = cells.str.replace(r"q 0?([1-4])$", lambda found: str(3 * int(found[1]) - 2), regex=True)
 
-    readings = {form: _parsed(cells, form) for form in _PLAIN_FORMATS}
+    readings = {form: _parsed(cells, form) for form in _DAY_FORMATS + _MONTH_FORMATS}
     readings["week"] = _parsed(cells + " 1", "%G w %V %u")
     if cells.str.fullmatch(r"\d{6}").any():
         del readings["%Y%m%d"]

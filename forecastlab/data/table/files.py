@@ -111,7 +111,7 @@ def _text(file: Path, encoding: str, header: int | None) -> Sheet:
     for column in range(len(head[found.row]), width) if found.row is not None else ():
         if (row := pc.index(pc.not_equal(pc.utf8_trim_whitespace(sheet.columns[column]), ""), True).as_py()) >= 0:
             raise UserError(
-                f"There are more values in {sheet.where(row)} than names in line {found.row + 1}.",
+                f"There are more values in {sheet.where(row)} than names in line {sheet.header_line}.",
                 "Put values that hold the separator in quotes, or set data.header to the line of the names.",
             )
     return sheet
@@ -159,7 +159,7 @@ def _has_value(row: list[str]) -> bool:
 
 
 def _cells(book: pd.ExcelFile, tab: str, rows: int | None) -> list[list[str]]:
-    frame = book.parse(tab, header=None, dtype=object, na_filter=False, nrows=rows)
+    frame = pd.read_excel(book, tab, header=None, dtype=object, na_filter=False, nrows=rows)
     return [[_cell_text(value) for value in row] for row in frame.to_numpy().tolist()]
 
 

@@ -84,7 +84,7 @@ def _dated(moments: Moments, keys: Keys) -> Grid:
     _check_span(moments, np.asarray((stamps - first).total_seconds()) // wanted.seconds)
     clock = Clock(start.isoformat(), offset.freqstr, str(start.tz) if start.tz else None)
     if isinstance(offset, offsets.BusinessDay) and keys.duplicates == "error":
-        for code in np.flatnonzero(stamps.dayofweek > 4)[:1]:
+        for code in np.flatnonzero(stamps.day_of_week > 4)[:1]:
             raise UserError(
                 f"{moments.name(code)} falls on a weekend, and data.freq={keys.freq} has none.",
                 "Set data.freq=D, or data.duplicates to count weekends with the Friday before.",
@@ -154,7 +154,7 @@ def _days(moments: Moments) -> tuple[offsets.BaseOffset, np.ndarray]:
     spacing = _spacing(moments, day, 0.02)
     if spacing % 7 == 0:
         return offsets.Week(spacing // 7, weekday=local[0].weekday()), (day - day.min()) // spacing
-    weekdays = set(local.dayofweek)
+    weekdays = set(local.day_of_week)
     if spacing == 1 and weekdays == set(range(5)) and np.ptp(day) > 4:
         dates = day.astype("datetime64[D]")
         return offsets.BusinessDay(), np.busday_count(dates.min(), dates)

@@ -1,6 +1,7 @@
 """Find a table among the first lines of a file: its separator, its row of names and its first row of values."""
 
 import csv
+import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from forecastlab.data.table.kinds import TIME_NAMES, Kind, folded, kind, usual_kind
 
 _JUDGED_COLUMNS = 60
+_FIGURE = re.compile(r"(?<![\w^/-])(?!1,?000\b|000)\d|^-\d")
 _KNOWN_NAMES = (*TIME_NAMES, "uniqueid", "source", "from")
 
 
@@ -23,7 +25,7 @@ def find_separator(lines: list[str]) -> str | None:
     lines = [line for line in lines if line.strip() and not line.startswith("#")] or lines
     if stated := re.fullmatch(r'"?sep=(.)"?', lines[0].rstrip("\r\n")):
         return stated[1]
-    scores = {}
+    scores: dict[str, int] = {}
     for mark in "\t;|, ":
         stripped = (line.strip() if mark == " " else line for line in lines)
         widths = [len(row) for row in csv.reader(stripped, delimiter=mark, skipinitialspace=True)]
@@ -51,7 +53,8 @@ def find_header(rows: list[list[str]]) -> Header:
 
     def names(index: int) -> bool:
         worded = (kind(rows[index][column]) not in ("blank", usual[column]) for column in used)
-        return full(index) and not values(index) and any(worded)
+        mistyped = any(_FIGURE.match(rows[index][column]) for column in used if usual[column] == "date")
+        return full(index) and not values(index) and any(worded) and not mistyped
 
     def likeliest(index: int) -> tuple[bool, int]:
         cells = {folded(cell) for cell in rows[index] if cell}
@@ -66,21 +69,20 @@ def find_header(rows: list[list[str]]) -> Header:
     above = [index for index in filled if index < body and names(index)]
     if not above:
         return _names_or_values(rows, first, used, usual)
-    run = [above[-1]]
+    run = [max(above, key=lambda index: (likeliest(index)[0], index))]
     while run[0] - 1 in above:
         run.insert(0, run[0] - 1)
-    # A row of values with a mistyped date is no row of units: it stays, to be refused where it is read.
-    run = run[:1] + [i for i in run[1:] if not any(kind(rows[i][c]) == usual[c] == "number" for c in used)]
+    while run[-1] + 1 in above:
+        run.append(run[-1] + 1)
     header = max(run, key=likeliest)
-    body = run[-1] + 1
-    while body < len(rows) - 1 and _units(rows[body]):
-        body += 1
-    return Header(header, body)
+    below = itertools.takewhile(lambda index: index < body and _units(rows[index], usual), itertools.count(header + 1))
+    return Header(header, max(below, default=header) + 1)
 
 
-def _units(row: list[str]) -> bool:
-    """Such as `,,kWh` or a Markdown rule: under the names, with no digit."""
-    return any(kind(cell) == "text" for cell in row) and not any(map(str.isdigit, "".join(row))) and not row[0]
+def _units(row: list[str], usual: dict[int, Kind]) -> bool:
+    """Words above the numbers, such as kWh or m3. `about 12` is a value, and is refused where it is read."""
+    cells = [row[column] for column in usual if usual[column] in ("number", "date")]
+    return any(kind(cell) == "text" for cell in cells) and not any(_FIGURE.search(cell) for cell in cells)
 
 
 def _names_or_values(rows: list[list[str]], first: int, used: list[int], usual: dict[int, Kind]) -> Header:

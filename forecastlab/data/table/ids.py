@@ -40,8 +40,9 @@ def read_ids(sheet: Sheet, columns: list[int]) -> Groups:
     factors = [sheet.factors(column) for column in columns]
     for column, (codes, texts) in zip(columns, factors, strict=True):
         if "" in texts:
+            row = int(np.argmax(codes == texts.index("")))
             raise UserError(
-                f"The id column {sheet.name(column)} is empty in {sheet.where(int(np.argmax(codes == texts.index(''))))}.",
+                f"The id column {sheet.name(column)} is empty in {sheet.where(row)}.",
                 "Fill it in on every row, or check data.id.",
             )
     if len(columns) == 1:

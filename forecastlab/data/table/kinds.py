@@ -9,7 +9,7 @@ from typing import Literal
 
 Kind = Literal["blank", "number", "date", "clock", "text"]
 
-ABSENT = ("", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "\\n")
+ABSENT: tuple[str, ...] = ("", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "\\n")
 ABSENT += ("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 TIME_NAMES = ("ds", "datetime", "timestamp", "date", "time", "period", "month", "week", "day", "quarter", "year")
 CURRENCIES = "$€£¥₹%"
@@ -33,7 +33,7 @@ _NUMBER = re.compile(rf"{_SIGNS}([.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?|inf(inity)?
 
 @lru_cache(maxsize=1 << 16)
 def kind(cell: str) -> Kind:
-    text = cell.strip().lower()
+    text = unicodedata.normalize("NFKC", cell).strip().lower()
     if text in ABSENT:
         return "blank"
     if _DATE.fullmatch(text):

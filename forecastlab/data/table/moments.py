@@ -140,7 +140,7 @@ def _from_numbers(sheet: Sheet, column: int, numbers: np.ndarray, stated: str | 
     name, usual = set(words(sheet.name(column))), np.median(numbers)
     whole, digits = numbers.astype(np.int64), len(str(int(abs(usual))))
     if stated is None and 20_000 < usual < 70_000:
-        if name.isdisjoint(("date", "datetime", "datum", "timestamp")):
+        if name.isdisjoint(("date", "datetime", "datum", "timestamp", "month", "week")):
             raise UserError(
                 f"{sheet.quote(0, column)}, which may be a spreadsheet's number for a date, or a step.",
                 "Set data.time_format=excel or data.time_format=steps.",

@@ -1,5 +1,6 @@
 """A graph from an edge list or an adjacency matrix, and its nodes' coordinates."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -29,9 +30,11 @@ def read_graph(sheet: Sheet, ids: Sequence[str], listed: Sequence[str], keys: Ke
     keys = replace(keys, missing=None)
     cells = _cells(sheet)
     matrix = None if keys.edge_layout == "list" or keys.edge_columns else _matrix(cells, sheet, ids, listed, keys)
-    if matrix is None and (keys.edge_layout == "matrix" or (_all_numbers(cells) and len(cells.columns) > 4)):
+    wide = len(cells.columns) > 4 and all(kind(cell) in ("number", "blank") for cell in cells.row(-1)[1:])
+    if matrix is None and (keys.edge_layout == "matrix" or (wide and not (keys.edge_columns or _headed(cells)))):
         raise UserError(
-            f"{sheet.source} has {len(cells):,} rows and {len(cells.columns):,} columns, and the data {len(ids):,} series.",
+            f"{sheet.source} has {len(cells):,} rows and {len(cells.columns):,} columns, "
+            f"and the data {len(ids):,} series.",
             "A matrix needs a row and a column for each series, or the same ids along both sides. "
             "For an edge list, set data.edge_columns.",
         )
@@ -48,7 +51,7 @@ def read_graph(sheet: Sheet, ids: Sequence[str], listed: Sequence[str], keys: Ke
 
 def read_coordinates(sheet: Sheet, ids: Sequence[str], keys: Keys) -> tuple[np.ndarray, list[str]]:
     """[series, 2], planar: degrees become metres around their centre."""
-    sheet = sheet.without_empty_rows()
+    sheet = sheet.without_empty_rows().without_footer()
     east, north = sheet.called("lon", "lng", "long", "longitude"), sheet.called("lat", "latitude")
     degrees = bool(east and north)
     axes = [*east[:1], *north[:1]] if degrees else sheet.called("x", "easting")[:1] + sheet.called("y", "northing")[:1]
@@ -62,7 +65,7 @@ def read_coordinates(sheet: Sheet, ids: Sequence[str], keys: Keys) -> tuple[np.n
     nodes = read_ids(sheet, [max(named, key=lambda column: len(set(ids).intersection(sheet.factors(column)[1])))])
     for row in np.flatnonzero(nodes.codes != np.arange(len(sheet)))[:1]:
         raise UserError(f"The node {nodes.ids[nodes.codes[row]]} is repeated in {sheet.where(row)}.", "List it once.")
-    place = pd.Index(nodes.ids).get_indexer(ids)
+    place = pd.Index(nodes.ids).get_indexer(_as_ids(list(ids), nodes.ids))
     points = np.where(place[:, None] >= 0, read_numbers(sheet, axes, replace(keys, missing=None))[0][place], np.nan)
     absent = np.isnan(points).any(axis=1)
     if absent.all():
@@ -84,6 +87,7 @@ def _cells(sheet: Sheet) -> Sheet:
         ]
         lines = lines.insert(0, sheet.header_line or -1)
     cells = replace(sheet, names=[""] * len(columns), columns=columns, lines=lines).without_empty_rows()
+    cells = cells.without_footer()
     columns = [values for column, values in enumerate(cells.columns) if cells.factors(column)[1] != [""]]
     if not len(cells) or not columns:
         raise UserError(f"{sheet.source} has no edges.", "Check data.edges.")
@@ -96,75 +100,76 @@ def _all_numbers(cells: Sheet) -> bool:
 
 
 def _matrix(cells: Sheet, sheet: Sheet, ids: Sequence[str], listed: Sequence[str], keys: Keys) -> EdgeList | None:
-    rows, columns = len(cells), len(cells.columns)
-    if abs(rows - columns) > 1:
+    rows, width = len(cells), len(cells.columns)
+    if rows > width + 1:
         return None
-    top, side, known = cells.row(0), [cells.cell(row, 0) for row in range(rows)], set(ids)
+    top, side, known = _as_ids(cells.row(0), ids), _as_ids([cells.cell(row, 0) for row in range(rows)], ids), set(ids)
+    bare = rows == width == len(ids) and _all_numbers(cells)
+    body, columns, how = cells.take(slice(1, None)), list(range(width)), "a labelled matrix, joined by id"
 
     def labels(names: list[str]) -> bool:
-        return len(set(names)) == len(names) and len(known.intersection(names)) > len(names) / 2
+        return len(set(names)) == len(names) > 1 and len(known.intersection(names)) > len(names) / 2
 
-    # A DataFrame's default labels 0, 1, 2 are none.
-    counted = sheet.header_line is None and top == [str(column) for column in range(columns)]
-    if (
-        rows == columns
-        and sorted(top[1:]) == sorted(side[1:])
-        and len(set(top[1:])) == rows - 1 > 1
-        and (labels(top[1:]) or rows != len(ids))
-    ):
-        sources, targets, corner = side[1:], top[1:], (1, 1)
-    elif rows == columns + 1 and labels(top):
-        sources, targets, corner = top, top, (1, 0)
-    elif columns == rows + 1 and labels(side) and cells.kind(1) == "number":
-        sources, targets, corner = side, side, (0, 1)
-    elif rows - counted == columns == len(ids) and _all_numbers(cells):
-        sources, targets, corner = list(listed), list(listed), (int(counted), 0)
+    def both_sides(column: int) -> list[str] | None:
+        names = _as_ids([body.cell(row, column) for row in range(rows - 1)], ids)
+        others = top[:column] + top[column + 1 :]
+        square = set(others) >= set(names) >= known.intersection(others) and len(others) <= len(names) + 2
+        return names if square and top[column] not in known and len(set(names)) == len(names) > 1 else None
+
+    if not bare and (names := both_sides(0) or both_sides(width - 1)):
+        place = {name: column for column, name in enumerate(top)}
+        return *_nonzero(body, [place[name] for name in names], names, keys), how
+    if rows == width + 1 and labels(top):
+        names = top
+    elif width == rows + 1 and labels(side):
+        names, body, columns = side, cells, columns[1:]
+    elif bare or (rows - 1 == width == len(ids) and top == list(map(str, columns))):  # a DataFrame's own labels
+        names, body = list(listed), cells if bare else body
+        how = f"an unlabelled matrix, which follows the order of the data's columns or series ({some(listed, 3)})"
     else:
         return None
-    body = cells.take(slice(corner[0], None))
-    if any(body.kind(column) == "text" for column in range(corner[1], columns)):
+    if any(body.kind(column) == "text" for column in columns):
         return None
-    if (
-        corner != (1, 1)
-        and columns <= 3
-        and not keys.edge_layout
-        and known.issuperset(body.factors(0)[1] + body.factors(1)[1])
-    ):
+    if width <= 3 and not keys.edge_layout and known.issuperset(body.factors(0)[1] + body.factors(width > 1)[1]):
         raise UserError(
             f"{sheet.source} may be a list of edges or an adjacency matrix.",
             "Set data.edge_layout=list or data.edge_layout=matrix.",
         )
-    weights = read_numbers(body, range(corner[1], columns), keys, endless=True)[0]
+    return *_nonzero(body, columns, names, keys), how
+
+
+def _nonzero(
+    body: Sheet, columns: list[int], names: list[str], keys: Keys
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """A row is an edge's source. Zero, an empty cell and infinity are no edge."""
+    weights = read_numbers(body, columns, keys, endless=True)[0]
     source, target = np.nonzero((weights != 0) & ~np.isnan(weights) & (weights != np.inf))
-    how = "a labelled matrix, joined by id"
-    if corner[1] == 0 and not (corner[0] and labels(top)):
-        how = f"an unlabelled matrix, which follows the order of the data's columns or series ({some(listed, 3)})"
-    found = weights[source, target]
-    return (
-        np.array(sources, object)[source],
-        np.array(targets, object)[target],
-        None if (found == 1).all() else found,
-        how,
-    )
+    found, ids = weights[source, target], np.array(names, object)
+    return ids[source], ids[target], None if (found == 1).all() else found
+
+
+def _as_ids(names: list[str], ids: Sequence[str]) -> list[str]:
+    """A name in another letter case stands for the one id that it matches."""
+    counts = Counter(name.casefold() for name in ids)
+    spelling = {name.casefold(): name for name in ids if counts[name.casefold()] == 1}
+    return [spelling.get(name.casefold(), name) for name in names]
 
 
 def _list(
     cells: Sheet, sheet: Sheet, ids: Sequence[str], keys: Keys
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, str, Meaning]:
     known, top = set(ids), cells.row(0)
-    an_edge = sum(cell in known for cell in top) >= 2 or (
-        not any(map(_end_named, top)) and any(cell in known or kind(cell) == "number" for cell in top)
-    )
+    matches = sum(cell in known for cell in _as_ids(top, ids))
+    an_edge = matches >= 2 or (not _headed(cells) and (matches or any(kind(cell) == "number" for cell in top)))
     if not an_edge or (sheet.header_line is None and any(sheet.names)):
         cells = replace(cells, names=top).take(slice(1, None))
-    cells = cells.without_footer()
     if not len(cells) or len(cells.columns) < 2:
         raise UserError(
             f"{sheet.source} has no edges.", "Give data.edges a row for each: the two ids and, if you like, a weight."
         )
     columns = cells.find(keys.edge_columns, "data.edge_columns") or _edge_columns(cells, known)
     ends = [read_ids(cells, [column]) for column in columns[:2]]
-    source, target = (np.array(end.ids, object)[end.codes] for end in ends)
+    source, target = (np.array(_as_ids(end.ids, ids), object)[end.codes] for end in ends)
     weight = read_numbers(cells, columns[2:], keys)[0][:, 0] if len(columns) > 2 else None
     meanings: dict[str, Meaning] = {"distance": "distance", "affinity": "affinity"}
     said = meanings.get(folded(cells.names[columns[-1]]))
@@ -172,8 +177,8 @@ def _list(
     return source, target, weight, how + "".join(f", weighted by {cells.name(column)}" for column in columns[2:]), said
 
 
-def _end_named(name: str) -> bool:
-    return not (_ENDS[0] | _ENDS[1]).isdisjoint(words(name))
+def _headed(cells: Sheet) -> bool:
+    return not (_ENDS[0] | _ENDS[1]).isdisjoint(words(" ".join(cells.row(0))))
 
 
 def _edge_columns(cells: Sheet, known: set[str]) -> list[int]:

@@ -116,7 +116,7 @@ class _Texts:
         if min(against.values()) >= 0:
             rarer = max(fits, key=lambda mark: pc.sum(fits[mark]).as_py())
             raise UserError(
-                f"{self._quote(against[rarer])}, but other values have a decimal {'point' if rarer == '.' else 'comma'}.",
+                f"{self._quote(against[rarer])}, but other values have {rarer!r} as their decimal mark.",
                 "Write all numbers one way.",
             )
         if max(against.values()) >= 0:

@@ -52,7 +52,7 @@ def _expected(records: Records, grid: Grid) -> pd.DatetimeIndex | None:
     span = (seen.max() - seen.min()).total_seconds()
     due = fine.dates(-margin, int(span / fine.seconds * 1.05) + margin + 2)
     if fine.seconds < WEEK and span > 2 * WEEK:
-        due = due[due.dayofweek.isin(set(seen.dayofweek))]
+        due = due[due.day_of_week.isin(set(seen.day_of_week))]
     if fine.seconds < DAY and span > 2 * DAY:
         due = due[due.hour.isin(set(seen.hour))]
     return due

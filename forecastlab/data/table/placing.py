@@ -95,6 +95,6 @@ def refuse_repeats(slots: Slots, records: Records, grid: Grid) -> None:
         remedy += " If the clocks went back then, set data.timezone."
     raise UserError(
         f"{f'Series {name}' if name else 'The data'} has {grid.clock.label(slots.step[slot])} twice: in "
-        f"{moments.where(earlier).rpartition(' of ')[0]} and {moments.where(row)} ({repeats.sum():,} such rows in all).",
+        f"{moments.where(earlier).rpartition(' of ')[0]} and {moments.where(row)} ({repeats.sum():,} in all).",
         remedy,
     )

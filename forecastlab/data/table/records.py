@@ -61,7 +61,7 @@ def counted(sheet: Sheet, groups: np.ndarray, roles: Roles, keys: Keys) -> Momen
             codes = lines - lines[0]
         elif (skips := np.flatnonzero(np.diff(lines) > 1)).size:
             raise UserError(
-                f"The row after {sheet.where(skips[0])} is empty. With no time column, it may be a step without values.",
+                f"The row after {sheet.where(skips[0])} is empty. With no time column, that may be a missing step.",
                 "Set data.empty_rows=gap if it is one, or data.empty_rows=skip.",
             )
     steps, codes = np.unique(codes, return_inverse=True)

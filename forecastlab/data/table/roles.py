@@ -145,17 +145,17 @@ def _id(sheet: Sheet, roles: Roles, keys: Keys) -> list[int]:
     ]
     named = [column for column in sheet.called(*_ID_NAMES) if column in repeating][:1]
     if not roles.time:
+        numbers = roles.target or [column for column in free if sheet.kind(column) == "number"]
+        if len(numbers) > 1 and not keys.layout:
+            return named
         if repeating and not named and not keys.layout:
             raise UserError(
-                f"{sheet.source} has no time column, and {sheet.listing(repeating)} may or may not tell its series apart.",
+                f"{sheet.source} has no time column, and {sheet.listing(repeating)} may tell its series apart.",
                 "Set data.time and data.id; data.id=[] says that there is no id column.",
             )
         return named or (repeating if len(repeating) == 1 else [])
     if not repeating or _distinct(sheet, roles.time) > 0.95 * len(sheet):
-        # Series that lie in different years never share a time. A column that never changes names the one series.
-        steady = [column for column in repeating if _distinct(sheet, [column]) == 1]
-        numbers = [column for column in roles.free(sheet) if sheet.kind(column) == "number"]
-        return named or (steady if len(steady) == 1 and len(roles.target or numbers) == 1 else [])
+        return named
     if len(repeating) == 1:
         return repeating
     most = _distinct(sheet, roles.time + repeating)
@@ -185,6 +185,11 @@ def _target(sheet: Sheet, roles: Roles, keys: Keys) -> list[int]:
         raise UserError(
             f"{sheet.source} has no column of numbers to forecast; it has {sheet.listing()}.",
             "Set data.target, or data.header to the line of the names.",
+        )
+    if len(numbers) > 1 and roles.id and not roles.time and not keys.layout:
+        raise UserError(
+            f"{sheet.source} has ids, several columns of numbers and no time column.",
+            "Set data.layout=rows if each row is a series; else set data.target.",
         )
     if len(numbers) > 1 and (roles.id or keys.layout == "long"):
         raise UserError(

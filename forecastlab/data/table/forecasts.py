@@ -1,0 +1,145 @@
+"""A table of forecasts made elsewhere, in the cross-validation format: unique_id, ds, cutoff, a column a model."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from forecastlab.data.forecast import Forecast
+from forecastlab.data.outlook import quantile_column
+from forecastlab.data.panel import Panel
+from forecastlab.data.table.ids import read_ids
+from forecastlab.data.table.keys import Keys
+from forecastlab.data.table.moments import read_moments
+from forecastlab.data.table.numbers import read_numbers
+from forecastlab.data.table.sheet import Sheet
+from forecastlab.data.task import Task
+from forecastlab.errors import UserError
+
+_NO_MODEL = re.compile(r"|unique_id|ds|cutoff|split|y|index|unnamed: \d+|q0\.\d+|.*-(lo-[\d.]+|hi-[\d.]+|median)")
+_EXPORT = "python -m forecastlab.export RUN_FOLDER FILE writes a table with every row that is needed."
+
+
+@dataclass(frozen=True, eq=False)
+class ForecastTable:
+    """The rows of a sheet that fall on a panel's series and a task's steps."""
+
+    sheet: Sheet
+    rows: np.ndarray  # [cell]: in the sheet
+    origin: np.ndarray  # [cell]
+    step: np.ndarray  # [cell]
+    series: np.ndarray  # [cell]
+    values: np.ndarray  # [cell, the point forecast and then any quantiles]
+    horizon: int
+    width: int
+
+    @staticmethod
+    def of(sheet: Sheet, column: str | None, panel: Panel, task: Task) -> "ForecastTable":
+        sheet = sheet.without_empty_rows().without_footer()
+        for name in ("unique_id", "ds", "cutoff")[panel.series == 1 :]:
+            if not sheet.called(name) or not len(sheet):
+                raise UserError(f"{sheet.source} has no column {name} with values.", _EXPORT)
+        point = _point_column(sheet, column)
+        ids = read_ids(sheet, sheet.called("unique_id")[:1])
+        alone = panel.series == len(ids.ids) == 1
+        series = (np.zeros(1, int) if alone else pd.Index(panel.ids).get_indexer(ids.ids))[ids.codes]
+        (target, on_step), (cutoff, on_origin) = (_steps(sheet, name, panel, task) for name in ("ds", "cutoff"))
+        origin = cutoff + 1 - np.broadcast_to(panel.clock.offsets, panel.series)[series]
+        step = target - cutoff - 1
+        known = on_step & on_origin & (series >= 0)
+        for row in np.flatnonzero(known & (step < 0))[:1]:
+            raise UserError(
+                f"In {sheet.where(row)}, ds is not after cutoff.",
+                "cutoff is the last row that the model read, and ds one of the steps after it.",
+            )
+        rows = np.flatnonzero(known & (step < task.horizon) & (origin > 0))
+        cell = (origin[rows] * task.horizon + step[rows]) * panel.series + series[rows]
+        for row in rows[pd.Index(cell).duplicated()][:1]:
+            raise UserError(f"The unique_id, ds and cutoff of {sheet.where(row)} occur twice.", "Keep one of the rows.")
+        values = read_numbers(sheet, [point, *_quantile_columns(sheet, point, task.quantiles)], Keys())[0][rows]
+        return ForecastTable(sheet, rows, origin[rows], step[rows], series[rows], values, task.horizon, panel.series)
+
+    def at(self, origins: np.ndarray) -> Forecast:
+        """NaN in the cells that the table lacks."""
+        place = pd.Index(origins).get_indexer(self.origin)
+        used = place >= 0
+        cells = np.full((len(origins), self.horizon, self.width, self.values.shape[1]), np.nan)
+        cells[place[used], self.step[used], self.series[used]] = self.values[used]
+        cells[np.isnan(cells).any(axis=-1), 1:] = np.nan
+        return Forecast(cells[..., 0], cells[..., 1:] if cells.shape[-1] > 1 else None)
+
+    def touches(self, panel: Panel, task: Task, split: str) -> bool:
+        origins = task.origins(panel, split)
+        return bool((~np.isnan(self.at(origins).mean + task.actuals(panel, split, origins))).any())
+
+    def check_covers(self, panel: Panel, task: Task, split: str) -> None:
+        origins = task.origins(panel, split)
+        scored = ~np.isnan(task.actuals(panel, split, origins))
+        absent = scored & np.isnan(self.at(origins).mean)
+        if absent.any():
+            at, step, series = np.unravel_index(absent.argmax(), absent.shape)
+            raise UserError(
+                f"{self.sheet.source} misses {absent.sum():,} of the {scored.sum():,} cells of the {split} split, "
+                f"such as unique_id {panel.ids[series]}, ds {panel.clock.label(origins[at] + step, int(series))}, "
+                f"cutoff {panel.clock.label(origins[at] - 1, int(series))}.",
+                f"Add them, or match the table with task.horizon, task.stride and task.validation_end. {_EXPORT}",
+            )
+
+    def disagreement(self, panel: Panel) -> str | None:
+        """A warning where the table's own actuals are not the data's: its dates or units are probably others."""
+        inside = self.origin + self.step < panel.rows
+        if not self.sheet.called("y") or not inside.any():
+            return None
+        theirs = read_numbers(self.sheet, self.sheet.called("y")[:1], Keys())[0][self.rows[inside], 0]
+        ours = panel.target[(self.origin + self.step)[inside], self.series[inside]]
+        differ = abs(theirs - ours) > 1e-3 * np.nanmean(abs(panel.target))
+        if not differ.any():
+            return None
+        first = differ.argmax()
+        return (
+            f"Column y differs from the data in {differ.sum():,} rows, such as {theirs[first]:g} against "
+            f"{ours[first]:g} in {self.sheet.where(self.rows[inside][first])}. Check its dates and units."
+        )
+
+
+def _point_column(sheet: Sheet, column: str | None) -> int:
+    if column is not None:
+        found = sheet.find([column], "model.column")[0]
+        if found in sheet.called("y", "ds", "cutoff", "unique_id"):
+            raise UserError(f"The column {column} holds no forecasts.", "Set model.column to a model's column.")
+        return found
+    models = [c for c, name in enumerate(sheet.names) if not _NO_MODEL.fullmatch(name.lower())]
+    models = sheet.called("mean") or [column for column in models if sheet.kind(column) == "number"]
+    if len(models) != 1:
+        raise UserError(
+            f"{sheet.source} has {len(models)} columns of forecasts.",
+            f"Set model.column to one of: {sheet.listing(models or None, 20)}.",
+        )
+    return models[0]
+
+
+def _quantile_columns(sheet: Sheet, point: int, levels: tuple[float, ...]) -> list[int]:
+    """Those of all the levels, or none: `q0.1` beside `mean`, or `NAME-lo-80` and `NAME-hi-80` beside `NAME`."""
+    model, columns = sheet.name(point), []
+    for level in levels:
+        names = [quantile_column(level)] * (model == "mean")
+        width = round(abs(200 * level - 100), 6)
+        side = "lo" if level < 0.5 else "hi"
+        names += [f"{model}-{side}-{width:g}", f"{model}-{side}-{width}"] if width else [f"{model}-median", model]
+        columns += sheet.called(*names)[:1]
+    return columns if len(columns) == len(levels) and set(columns) != {point} else []
+
+
+def _steps(sheet: Sheet, name: str, panel: Panel, task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """[row]: the step, and whether the time is one."""
+    clock = panel.clock
+    try:
+        moments = read_moments(sheet, sheet.called(name)[:1], Keys(time_format=None if clock.dated else "steps"))
+    except UserError as error:
+        raise UserError(error.cause, f"Write times as the data's, such as {clock.label(0)}.") from None
+    if moments.dated != clock.dated:
+        raise UserError(f"{sheet.quote(0, sheet.called(name)[0])}, unlike the data's {clock.label(0)}.", _EXPORT)
+    stamps = moments.stamps if clock.timezone else moments.local
+    steps, found = clock.locate(stamps, int(clock.offsets.min()), int(clock.offsets.max()) + task.test_end)
+    return steps[moments.codes], found[moments.codes]
