@@ -1,0 +1,6 @@
+# A residual network on normalised windows, with covariates, quantiles and, given a graph, its neighbours' values.
+_target_: forecastlab.models.dense.Dense
+name: dense
+hidden: null # null follows from the data's size
+dropout: null
+edges: real # real, none, reversed or shuffled

@@ -1,0 +1,4 @@
+# One ridge map from a long normalised window to the whole horizon, shared by all series.
+_target_: forecastlab.models.linear.Linear
+name: linear
+penalty: null # relative to the inputs' mean square; null is chosen on validation

@@ -1,0 +1,87 @@
+"""A small network that weights causal seasonal estimates and corrects their level."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from forecastlab.data.forecast import Forecast
+from forecastlab.data.panel import Columns, Panel
+from forecastlab.data.task import Task
+from forecastlab.errors import Unsuitable
+from forecastlab.models.base import Context, State
+from forecastlab.models.features import SeasonalFeed, default_lookback, learn_features, side_by_side
+from forecastlab.models.levels import wants_mean
+from forecastlab.models.network import Batch, Feed, Network, Recipe, Shapes
+from forecastlab.models.recurrent import Width
+
+if TYPE_CHECKING:
+    from tinygrad import Tensor
+
+_FEWEST_VALUES = 300
+_BATCH, _EPOCHS, _STEPS, _LR = 32, 8, 100, 0.005
+
+
+class _MixerFeed(SeasonalFeed):
+    """The network works in units of the window's deviation."""
+
+    def inputs(self, origins: np.ndarray, series: np.ndarray) -> Columns:
+        reading = self.read(origins, series)
+        centre, scale = reading.centre, reading.scale
+        inputs = {
+            "summary": side_by_side(reading.summary),
+            "steps": reading.steps,
+            "estimates": np.moveaxis(reading.estimates / scale, 0, -1),
+            "centre": centre,
+            "scale": scale,
+        }
+        if self.positive:
+            inputs["gain"] = scale / np.maximum(abs(centre), scale)
+        if self.counts:
+            inputs["count"] = 1 / (scale * self.spread[series, None])  # the size of one
+        return inputs
+
+    def targets(self, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> np.ndarray:
+        return self.actual(origins, series) / inputs["scale"]
+
+    def finish(self, outputs: np.ndarray, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> Forecast:
+        point = self.in_own_units(outputs[..., -1] * inputs["scale"], series)
+        return Forecast(point.round() if self.counts and not wants_mean(self.task) else point)
+
+
+@dataclass(frozen=True)
+class SeasonalMixer(Network):
+    hidden: Width = 32
+
+    def lookback(self, panel: Panel, task: Task) -> int:
+        return default_lookback(panel, task)
+
+    def check_worthwhile(self, panel: Panel, task: Task) -> None:
+        if (values := int(panel.observed[: task.train_end].sum())) < _FEWEST_VALUES:
+            raise Unsuitable(f"{values} training values are too few for this network, which wants {_FEWEST_VALUES}.")
+
+    def prepare(self, panel: Panel, task: Task, context: Context) -> State:
+        return learn_features(panel, task, context.chosen)
+
+    def feed(self, panel: Panel, task: Task, state: State) -> Feed:
+        return _MixerFeed(panel, task, state)
+
+    def build(
+        self, shapes: Shapes, panel: Panel, task: Task, state: State, random: np.random.Generator
+    ) -> Callable[[Batch], "Tensor"]:
+        from forecastlab.nn.stepwise import MixingNetwork
+
+        return MixingNetwork(shapes, self.hidden, "count" in shapes and not wants_mean(task), random)
+
+    def loss(self, outputs: "Tensor", batch: Batch, task: Task) -> "Tensor":
+        from forecastlab.nn.stepwise import count_loss
+
+        if "count" in batch:
+            return count_loss(outputs, batch["target"], batch["count"])
+        error = outputs[..., 0] - batch["target"]
+        return error.square() if wants_mean(task) else error.abs()
+
+    def recipe(self, panel: Panel, task: Task, examples: int) -> Recipe:
+        batch = _BATCH * int(np.clip(24 // task.horizon, 1, 24))
+        return Recipe(epochs=_EPOCHS, batch_size=batch, steps_per_epoch=_STEPS, patience=4, lr=_LR)
