@@ -14,17 +14,18 @@ typedef struct {
 // For up to CHUNK nodes: adds to the weights' gradient, and gives that of the state which the map read.
 INLINE void unconvolve(vec *restrict dstate, float *dweight, vec *doffset, const vec *dsums, int outputs,
                        const vec *inputs, const float *weight, Sparse graph, long first, long nodes) {
-  vec spread[CHUNK * 6 * HIDDEN] CACHE_ALIGNED;  // [node][own, forward, reverse][output]
+  const long stride = 3 * outputs + 2;  // padded, or the nodes' columns would compete for a few cache sets
+  vec spread[CHUNK * (6 * HIDDEN + 2)] CACHE_ALIGNED;  // [node][own, forward, reverse][output]
   for (long tile = 0; tile < nodes; tile += ITEMS) {
     for (long i = tile; i < tile + ITEMS; i++) {
-      gather(spread + i * 3 * outputs, outputs, dsums, outputs, outputs, graph, MIN(first + i, NODES - 1));
-      if (i < nodes) for (int o = 0; o < outputs; o++) doffset[o] += spread[i * 3 * outputs + o];
+      gather(spread + i * stride, outputs, dsums, outputs, outputs, graph, MIN(first + i, NODES - 1));
+      if (i < nodes) for (int o = 0; o < outputs; o++) doffset[o] += spread[i * stride + o];
       for (int j = 0; j < HIDDEN; j++) dstate[i * HIDDEN + j] = 0;
     }
-    add_map(dstate + tile * HIDDEN, HIDDEN, HIDDEN, spread + tile * 3 * outputs, 3 * outputs, 3 * outputs, ITEMS,
+    add_map(dstate + tile * HIDDEN, HIDDEN, HIDDEN, spread + tile * stride, stride, 3 * outputs, ITEMS,
             weight + FEATURES * 3 * outputs, 3 * outputs, 1);
   }
-  add_outer(dweight, WIDTH, 3 * outputs, inputs, WIDTH, spread, 3 * outputs, nodes);
+  add_outer(dweight, WIDTH, 3 * outputs, inputs, WIDTH, spread, stride, nodes);
 }
 
 // Step t's own part, once the gradient of the state after it is whole.
@@ -69,9 +70,8 @@ INLINE void back_through_gates(Scratch *scratch, const Trace *trace, const float
   }
 }
 
-#define EACH_CHUNK(first, nodes)                                                         \
-  for (long first = part * PART, end = MIN(NODES, first + PART), nodes; \
-       (nodes = MIN(CHUNK, end - first)) > 0; first += CHUNK)
+#define EACH_CHUNK(first, nodes) \
+  for (long first = part * PART, end = MIN(NODES, first + PART), nodes; (nodes = MIN(CHUNK, end - first)) > 0; first += CHUNK)
 
 KERNEL(float *doffset, float *dgate_weight, float *dcandidate_weight, Scratch *scratch, const float *dlast,
        const Trace *traces, const float *gate_weight, const float *candidate_weight, const int *start,

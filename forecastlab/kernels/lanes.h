@@ -20,25 +20,20 @@ INLINE void add_map(vec *out, long out_item, int outputs, const vec *in, long in
                 weight_out, weight_in);
 }
 
-#define OUTER_ROWS (REGISTERS == 32 ? 4 : 2)
+#define OUTER_ROWS (REGISTERS == 32 ? 5 : 3)
 #define OUTER_COLUMNS 4
 
 INLINE void add_outer_tile(float *total, long total_row, int rows, int columns, const vec *a, long a_item,
                            const vec *b, long b_item, long items) {
-  vec sum[OUTER_ROWS * OUTER_COLUMNS];
-  UNROLL for (int i = 0; i < OUTER_ROWS * OUTER_COLUMNS; i++) sum[i] = 0;
-  for (long item = 0; item < items; item++)
-    EACH_IN_TILE(i, rows, j, columns) sum[i * OUTER_COLUMNS + j] += a[item * a_item + i] * b[item * b_item + j];
-  // Each round adds neighbouring lanes and packs two vectors into one, which leaves the sums in order.
-  UNROLL for (int width = LANES; width > 1; width /= 2) {
-    const int live = CEIL_DIV(OUTER_ROWS * OUTER_COLUMNS * width, LANES);
-    UNROLL for (int pair = 0; pair < OUTER_ROWS * OUTER_COLUMNS / 2; pair++)
-      if (2 * pair < live)
-        sum[pair] = even_lanes(sum[2 * pair], sum[2 * pair + 1]) + odd_lanes(sum[2 * pair], sum[2 * pair + 1]);
+  vec sum[OUTER_ROWS][OUTER_COLUMNS];
+  EACH_IN_TILE(i, rows, j, OUTER_COLUMNS) sum[i][j] = 0;
+  _Pragma("clang loop unroll(disable)") for (long item = 0; item < items; item++)
+    EACH_IN_TILE(j, columns, i, rows) sum[i][j] += a[item * a_item + i] * b[item * b_item + j];
+  UNROLL for (int i = 0; i < rows; i++) {
+    const quad sums = sum_lanes_of_each(sum[i][0], sum[i][1], sum[i][2], sum[i][3]);
+    if (columns == OUTER_COLUMNS) *(quad *)(total + i * total_row) += sums;
+    else UNROLL for (int j = 0; j < columns; j++) total[i * total_row + j] += sums[j];
   }
-  float sums[MAX(LANES, OUTER_ROWS * OUTER_COLUMNS)];
-  UNROLL for (int v = 0; v < CEIL_DIV(OUTER_ROWS * OUTER_COLUMNS, LANES); v++) ((vec *)sums)[v] = sum[v];
-  EACH_IN_TILE(i, rows, j, columns) total[i * total_row + j] += sums[i * OUTER_COLUMNS + j];
 }
 
 INLINE void add_outer_columns(float *total, long total_row, int rows, int columns, const vec *a, long a_item,

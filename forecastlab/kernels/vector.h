@@ -4,14 +4,17 @@
 #define LANES 16
 #define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30
 #define ODD_LANES 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31
+#define EACH_QUAD(pick) pick(0), pick(4), pick(8), pick(12)
 #elif defined(__AVX__)
 #define LANES 8
 #define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14
 #define ODD_LANES 1, 3, 5, 7, 9, 11, 13, 15
+#define EACH_QUAD(pick) pick(0), pick(4)
 #else
 #define LANES 4
 #define EVEN_LANES 0, 2, 4, 6
 #define ODD_LANES 1, 3, 5, 7
+#define EACH_QUAD(pick) pick(0)
 #endif
 
 #if defined(__AVX512F__) || defined(__aarch64__)
@@ -22,6 +25,7 @@
 
 // Aligned as a float is, so that any float pointer may be cast to one.
 typedef float vec __attribute__((ext_vector_type(LANES), aligned(4), may_alias));
+typedef float quad __attribute__((ext_vector_type(4), aligned(4), may_alias));
 typedef int ivec __attribute__((ext_vector_type(LANES)));
 
 #define INLINE static inline __attribute__((always_inline))
@@ -51,6 +55,20 @@ INLINE vec odd_lanes(vec a, vec b) { return __builtin_shufflevector(a, b, ODD_LA
 INLINE float sum_lanes(vec value) {
   UNROLL for (int width = LANES; width > 1; width /= 2) value = even_lanes(value, value) + odd_lanes(value, value);
   return value[0];
+}
+
+// Shuffles that stay within four lanes are one cheap instruction on every CPU.
+#define EVEN_OF_QUAD(at) at, at + 2, LANES + at, LANES + at + 2
+#define ODD_OF_QUAD(at) at + 1, at + 3, LANES + at + 1, LANES + at + 3
+INLINE vec add_neighbours(vec a, vec b) {
+  return __builtin_shufflevector(a, b, EACH_QUAD(EVEN_OF_QUAD)) + __builtin_shufflevector(a, b, EACH_QUAD(ODD_OF_QUAD));
+}
+
+INLINE quad sum_lanes_of_each(vec a, vec b, vec c, vec d) {
+  const vec folded = add_neighbours(add_neighbours(a, b), add_neighbours(c, d));
+  quad sums = ((const quad *)&folded)[0];
+  UNROLL for (int i = 1; i < LANES / 4; i++) sums += ((const quad *)&folded)[i];
+  return sums;
 }
 
 INLINE void transpose(vec rows[LANES]) {

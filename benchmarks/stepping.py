@@ -1,0 +1,45 @@
+"""Single training steps of a configured network, for the benchmarks that time or compare them."""
+
+import time
+from contextlib import contextmanager
+
+import numpy as np
+
+from forecastlab.launch.config import Composer
+from forecastlab.models.engine import Engine
+from forecastlab.models.learner import Examples, Learner
+from forecastlab.nn.device import running_on
+from forecastlab.plan import Plan, data_source
+
+
+@contextmanager
+def training(*overrides):
+    """Yields the plan, the initial weights, and a function that takes the next step and returns its loss."""
+    settings = Composer().settings(list(overrides))
+    plan = Plan.of(settings, data_source(settings["data"]).load())
+    model, task, context, panel = plan.model, plan.task, plan.context, plan.task.visible(plan.panel)
+    state = model.prepare(panel, task, context)
+    feed, examples = model.feed(panel, task, state), Examples(panel, task, model.all_series)
+    recipe = model.recipe(panel, task, len(examples)).overridden(context)
+    batches = np.split(np.arange(len(examples)), range(recipe.batch_size, len(examples), recipe.batch_size))
+    random, taken = np.random.default_rng(0), 0
+
+    def step():
+        nonlocal taken
+        taken += 1
+        return learner.step(batches[(taken - 1) % len(batches)], taken, recipe.lr, random)
+
+    with running_on(context.device, training=True):
+        engine = Engine(model, feed, panel, task, state, context)
+        learner = Learner(engine, feed, examples, recipe.batch_size, context)
+        yield plan, engine.weights(), step
+
+
+def median_seconds(step, repeats=10):
+    """Of whole steps after two to warm up: gathering the batch, forward, backward and the update."""
+    times = []
+    for _ in range(2 + repeats):
+        started = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - started)
+    return float(np.median(times[2:]))

@@ -1,0 +1,72 @@
+"""Every kernel must build and link for CPUs other than this one, and be right at their vector widths."""
+
+import platform
+from importlib.resources import files
+
+import numpy as np
+import pytest
+from tinygrad.runtime.support.compiler_cpu import ClangCompiler
+from tinygrad.runtime.support.elf import jit_loader
+
+from forecastlab.data.graph import Graph
+from forecastlab.kernels import launch
+from forecastlab.kernels.compiler import prepare_compiler
+from forecastlab.kernels.memory import stored
+from forecastlab.nn.device import running_on
+from forecastlab.nn.graph import Diffuser
+from forecastlab.nn.layers import Dense, parameters
+from forecastlab.nn.recurrent import DiffusionGru, Lstm
+from forecastlab.settings import Device
+
+
+def gradients():
+    """Of one computation that passes through the recurrent and dense kernels."""
+    random = np.random.default_rng(0)
+    graph = Graph(np.array([0, 1, 1]), np.array([1, 2, 4]))
+    layers = gru, lstm, dense = DiffusionGru(1, 1, 17, random), Lstm(17, 5, random), Dense(5, 70, random, relu=True)
+    x, shared = stored(random.normal(size=(19, 5, 2, 1))), stored(random.normal(size=(19, 2, 1)))
+    return dense(lstm(gru(x, shared, Diffuser(graph, 5)))).square().sum().gradient(*parameters(layers).values())
+
+
+def values(tensors):
+    tensors[0].realize(*tensors[1:])
+    return np.concatenate([tensor.numpy().ravel() for tensor in tensors])
+
+
+@pytest.fixture
+def sources(monkeypatch):
+    seen, program = {}, launch._program
+
+    def record(name, source, threaded, *buffers):
+        seen[name] = f"#define THREADED 1\n{source}"
+        return program(name, source, threaded, *buffers)
+
+    monkeypatch.setattr(launch, "_program", record)
+    with running_on(Device(), training=True):
+        gradients()
+    return seen
+
+
+@pytest.mark.parametrize("cpu", ["x86_64,x86-64", "x86_64,skylake-avx512", "arm64,generic"])
+def test_kernels_build_and_need_no_library(sources, cpu):
+    prepare_compiler()
+    assert len(sources) == 6
+    for source in sources.values():
+        built = ClangCompiler(cpu.split(",")).compile(source)
+        assert jit_loader(built)  # it raises at a symbol that is not in the file
+
+
+def test_no_kernel_names_one_familys_intrinsics():
+    texts = [file.read_text() for file in files("forecastlab.kernels").iterdir() if file.name.endswith((".c", ".h"))]
+    assert texts
+    assert not [word for word in ("_mm", "__builtin_ia32", "neon", "asm(") if any(word in text for text in texts)]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it overrides the macros of x86")
+def test_other_vector_widths_give_the_same_gradients(monkeypatch):
+    source = launch._source
+    with running_on(Device(), training=True):
+        native = values(gradients())
+        for macros in ("#undef __AVX512F__\n#undef __AVX__\n", "#define __AVX512F__ 1\n"):
+            monkeypatch.setattr(launch, "_source", lambda *arguments, macros=macros: macros + source(*arguments))
+            np.testing.assert_allclose(values(gradients()), native, rtol=1e-3, atol=1e-4)
