@@ -8,8 +8,6 @@ python=$(realpath --no-symlinks "$(command -v "${1:-python}")")
 home=$(mktemp -d)
 chmod 755 "$home"
 cd "$home"
-daemons=()
-trap 'scancel --me || true; sleep 2; kill "${daemons[@]}"; wait; rm -rf "$home"' EXIT
 
 host=$(hostname -s)
 export SLURM_CONF=$home/slurm.conf
@@ -33,6 +31,8 @@ SlurmdParameters=config_overrides
 NodeName=$host NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000
 PartitionName=all Nodes=$host Default=YES
 EOF
+daemons=()
+trap 'scancel --me || true; sleep 2; kill "${daemons[@]}"; wait; rm -rf "$home"' EXIT
 mkdir state spool
 mungekey --create --keyfile munge.key
 munged --foreground --force --key-file munge.key --socket munge.socket --pid-file munge.pid --seed-file munge.seed 2>munge.log &
@@ -63,9 +63,7 @@ parent=$!
 within 300 has_checkpoint
 job=$(squeue -h -o %i | sort | head -1) # the network is first in the array
 scancel --signal=USR2 "$job"
-within 120 has_jobs pending
-scontrol update JobId="$job" StartTime=now || true # Slurm holds a requeued job for two minutes
-wait $parent
+wait $parent # Slurm holds a requeued job for two minutes
 grep -h "Resuming after epoch" queue/lstm*/log.txt
 "$python" "${sweep[@]}" out=serial >serial.log
 for run in serial/*/losses.safetensors; do cmp "$run" "queue/${run#serial/}"; done
