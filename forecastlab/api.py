@@ -122,7 +122,7 @@ def _settings_of(model: Model) -> dict[str, Any]:
     if not isinstance(model, Model):
         raise UserError(f"{model!r} is not a model.", 'Give a name such as "dense", or an instance of your own model.')
     kind = type(model)
-    values = dataclasses.asdict(model) if dataclasses.is_dataclass(model) else {}
+    values: dict[str, Any] = dataclasses.asdict(model) if dataclasses.is_dataclass(model) else {}
     return {"_target_": f"{kind.__module__}.{kind.__qualname__}", "name": kind.__name__} | plain(values)
 
 

@@ -44,6 +44,13 @@ def plan_ensemble(runs: list[Run], settings: Settings, panel: Panel) -> Plan:
     return replace(plan, model=_EnsembleOfRuns(plan.model.members, runs=teams, whole=panel))
 
 
+def members_in_use(plan: Plan, ensemble: Run) -> list[Run]:
+    """Those of the plan's runs that were given weight."""
+    assert isinstance(plan.model, _EnsembleOfRuns)
+    names = SavedModel.read(ensemble.folder / "model").state.facts["members"]
+    return [run for name in names for run in plan.model.runs[name]]
+
+
 @dataclass(frozen=True, kw_only=True)
 class _EnsembleOfRuns(Ensemble):
     runs: dict[str, list[Run]]

@@ -1,10 +1,12 @@
 """What follows a sweep's jobs, in the parent process: blend, refit, aggregate."""
 
 import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from forecastlab import experiment
-from forecastlab.blend import plan_ensemble
+from forecastlab.blend import members_in_use, plan_ensemble
 from forecastlab.errors import UserError
 from forecastlab.plan import Plan
 from forecastlab.runs.run import Run
@@ -15,20 +17,21 @@ if TYPE_CHECKING:
     from forecastlab.report.build import Report
 
 log = logging.getLogger(__name__)
+Quiet = Callable[[], AbstractContextManager[None]]
 
 
-def conclude(store: Store, jobs: list[tuple[Settings, Run]]) -> "Report":
-    """`jobs` are the settings and the run of each job that left one, finished or not."""
+def conclude(store: Store, jobs: list[tuple[Settings, Run]], quiet: Quiet = nullcontext) -> "Report":
+    """`jobs` are the settings and the run of each job that left one. `quiet` hides a fit's own lines."""
     from forecastlab.report.build import build_report
 
     if any(settings["study"]["select"] for settings, _ in jobs):
-        _refit_winner(store, _blend(store, jobs))
+        _refit_winner(store, _blend(store, jobs, quiet), quiet)
     report = build_report([store.folder])
     log.info("\n%s", report.text)
     return report
 
 
-def _blend(store: Store, jobs: list[tuple[Settings, Run]]) -> dict[str, Plan]:
+def _blend(store: Store, jobs: list[tuple[Settings, Run]], quiet: Quiet) -> dict[str, Plan]:
     """Add an ensemble to each task that has two settings or more. Returns their plans, by run name."""
     by_task: dict[Any, list[tuple[Settings, Run]]] = {}
     for settings, run in jobs:
@@ -37,28 +40,39 @@ def _blend(store: Store, jobs: list[tuple[Settings, Run]]) -> dict[str, Plan]:
     request, plans = store.request(), {}
     for members in by_task.values():
         runs = [run for _, run in members]
-        if any(run.result["settings"] != runs[0].result["settings"] for run in runs):
-            plan = plan_ensemble(runs, members[0][0], runs[0].panel())
-            result = experiment.run(plan, store, request.get("command", "")).result
-            log.info("ensemble: %s", " ".join(result["notes"]) if result["status"] == "finished" else result["error"])
-            plans[plan.name] = plan
+        if all(run.result["settings"] == runs[0].result["settings"] for run in runs):
+            continue
+        plan = plan_ensemble(runs, members[0][0], runs[0].panel())
+        plans[plan.name] = plan
+        try:
+            with quiet():
+                made = experiment.run(plan, store, request.get("command", ""))
+            log.info("ensemble: %s", " ".join(made.result["notes"]) if made.finished else made.result["error"])
+        except UserError as error:  # the other runs still deserve their report
+            log.warning("WARNING: ensemble: %s", error)
     store.record_request(request | {"runs": [*request.get("runs", ()), *plans]})
     return plans
 
 
-def _refit_winner(store: Store, plans: dict[str, Plan]) -> None:
-    """Only where that changes a forecast: a refit costs as much as the fit."""
+def _refit_winner(store: Store, ensembles: dict[str, Plan], quiet: Quiet) -> None:
     from forecastlab.report.ranking import winner
 
-    runs = [
-        run
-        for run in winner(store.folder)
-        if run.result["backtested"] and not run.result["refit"] and (run.folder / "forecast.csv").exists()
-    ]
-    if runs:
-        log.info("Refitting %s on all rows.", runs[0].result["model"])
-    for run in runs:
+    runs = list(filter(_needs_refit, winner(store.folder)))
+    if not runs:
+        return
+    panel = runs[0].panel()
+    if plan := ensembles.get(runs[0].folder.name):  # its members first, so that each has a line of progress
+        runs = [*filter(_needs_refit, members_in_use(plan, runs[0])), *runs]
+    for count, run in enumerate(runs, 1):
+        seed = "" if run.result["deterministic"] else f" seed={run.result['seed']}"
+        log.info("[%d/%d] Refitting %s%s on all rows.", count, len(runs), run.result["model"], seed)
         try:
-            experiment.refit(plans.get(run.folder.name) or Plan.of(run.config(), run.panel()), run)
+            with quiet():
+                experiment.refit(ensembles.get(run.folder.name) or Plan.of(run.config(), panel), run)
         except UserError as error:
             log.warning("WARNING: %s", error)
+
+
+def _needs_refit(run: Run) -> bool:
+    """Only where that changes a forecast: a refit costs as much as the fit."""
+    return run.result["backtested"] and not run.result["refit"] and (run.folder / "forecast.csv").exists()

@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
 from forecastlab.data.clock import Clock
+from forecastlab.data.limits import MAX_ROWS
 from forecastlab.data.panel import Columns, Panel, first_true
 from forecastlab.data.summary import some
 from forecastlab.errors import UserError
@@ -125,10 +126,15 @@ def _steps_between(trained: Clock, newer: Clock) -> int:
             f"Set data.timezone={trained.timezone}." if trained.timezone else "Give local times without offsets.",
         )
     else:
-        old, new = trained.dates(0, 1)[0], newer.dates(0, 1)[0]
-        new = new.tz_convert(trained.timezone) if trained.timezone else new
-        between = pd.date_range(min(old, new), max(old, new), freq=trained.freq)
-        steps, off_grid = (len(between) - 1) * (1 if new > old else -1), between[-1] != max(old, new)
+        about = int((newer.dates(0, 1)[0] - trained.dates(0, 1)[0]).total_seconds() / trained.seconds)
+        if abs(about) > MAX_ROWS:
+            raise UserError(
+                f"The newer data starts at {newer.label(0)}, over {MAX_ROWS:,} steps from the model's.",
+                "Check the dates in data.path.",
+            )
+        slack = abs(about) // 10 + 5  # months and business days differ in length
+        places, found = trained.locate(newer.dates(0, 1), about - slack, about + slack)
+        steps, off_grid = int(places[0]), not found[0]
     if off_grid:
         raise UserError(
             f"The newer data's times, such as {newer.label(0)}, fall between the model's, such as {trained.label(0)}.",

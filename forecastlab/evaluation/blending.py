@@ -58,7 +58,7 @@ class Blender:
         fold, (at, step, _) = block // _BLOCKS_A_FOLD, self.cells
         if len(self.origins) < _FEWEST_ORIGINS or horizons < _FEWEST_HORIZONS or len(np.unique(fold[at, step])) < 3:
             size = np.sqrt((errors**2).sum(axis=0)) if squared else abs(errors).sum(axis=0)
-            fair = size <= _CLEARLY_WORSE * size.min()
+            fair = size <= max(_CLEARLY_WORSE * size.min(), np.sort(size)[:2].max())  # two at least
             return Weights(np.tile(fair / fair.sum(), (horizon, 1)), None)
 
         shrinkage = 1 / (horizons * np.sqrt(len(np.unique(self.cells[2]))))

@@ -109,7 +109,7 @@ class Ensemble(Model):
         kept = weights.final.any(axis=0)
         blend = Blend({name: teams[name] for name in np.array(list(teams))[kept].tolist()}, weights.final[:, kept])
         if weights.held_out is None:
-            blend.notes += ("Too few validation origins to fit weights: all but the clearly worse count equally.",)
+            blend.notes += ("Too few validation origins to fit weights: the best members count equally.",)
         else:
             blend.held_out = _weighted(teams.values(), weights.held_out, panel, origins)
         return blend

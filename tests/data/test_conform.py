@@ -26,19 +26,19 @@ def test_series_are_joined_by_id_and_keep_the_models_graph():
     assert side_by_side(known, new).ids == ("a", "b", "c", "z")
 
 
-@given(
-    st.sampled_from(
-        [
-            Clock("2024-01-01", "D"),
-            Clock("2024-01-01", "B"),
-            Clock("2024-01-31", "ME"),
-            Clock("2024-01-07", "2W-SUN"),
-            Clock("2024-03-30T00:00:00+01:00", "h", "Europe/Berlin"),
-            Clock("2024-03-20T00:00:00+01:00", "D", "Europe/Berlin"),
-        ]
-    ),
-    st.integers(-50, 50),
+@pytest.mark.parametrize(
+    "clock",
+    [
+        Clock("2024-01-01", "D"),
+        Clock("2024-01-01", "B"),
+        Clock("2024-01-31", "ME"),
+        Clock("2024-01-15", "MS"),
+        Clock("2024-01-07", "2W-SUN"),
+        Clock("2024-03-30T00:00:00+01:00", "h", "Europe/Berlin"),
+        Clock("2024-03-20T00:00:00+01:00", "D", "Europe/Berlin"),
+    ],
 )
+@given(shift=st.integers(-50, 50))
 def test_newer_rows_keep_their_dates_and_get_the_models_steps(clock, shift):
     later = replace(clock, start=clock.stamps(np.array([shift]))[0].isoformat())
     known, _ = conform(panel(later), panel(clock))
@@ -74,6 +74,11 @@ def test_undated_rows_are_placed_by_the_rows_that_they_repeat():
 def test_other_steps_are_refused(clock, message):
     with pytest.raises(UserError, match=message):
         conform(panel(clock), panel(Clock("2024-01-01", "D")))
+
+
+def test_a_start_far_from_the_models_is_refused():
+    with pytest.raises(UserError, match="starts at 2202"):
+        conform(panel(Clock("2202-01-01", "min")), panel(Clock("2022-01-01", "min")))
 
 
 def test_a_coarser_file_read_at_the_old_frequency_is_refused():

@@ -95,6 +95,7 @@ def test_with_few_origins_all_but_the_clearly_worse_count_equally():
     weights = blender.weights(actual + np.array([1, -1.1, 9]))
     assert weights.held_out is None
     assert weights.final.tolist() == [[0.5, 0.5, 0]] * 3
+    assert blender.weights(actual + np.array([1, 9, 4])).final.tolist() == [[0.5, 0, 0.5]] * 3
 
 
 @given(
