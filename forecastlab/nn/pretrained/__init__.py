@@ -1,0 +1,1 @@
+"""The networks of pretrained forecasters, built from their makers' weights."""
