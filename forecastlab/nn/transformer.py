@@ -65,7 +65,16 @@ class TransformerNetwork:
         """The state of a forecast of no steps yet. Its first tensor is the forecast [batch, horizon]."""
         known, keys, values = self._encode(batch)
         empty = Tensor.zeros(*known.shape[:2], keys.shape[-1])
-        state = [empty[..., 0], batch["history"][:, -1, :1], Tensor.zeros(1), empty, empty, known, keys, values]
+        state = [
+            empty[..., 0],
+            batch["history"][:, -1, :1],
+            Tensor.zeros(1, dtype="int32"),
+            empty,
+            empty,
+            known,
+            keys,
+            values,
+        ]
         return [owned(tensor) for tensor in state]
 
     def advance(self, state: list[Tensor]) -> list[Tensor]:
