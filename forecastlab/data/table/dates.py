@@ -33,6 +33,7 @@ class Dates:
 
 def read_dates(texts: list[str], dayfirst: bool | None, time_format: str | None = None) -> Dates:
     cells = pd.Series(texts, dtype="str")
+    _refuse(~cells.str.contains(r"\d"))  # pandas would read "today"
     if time_format:
         instants = _all(pd.to_datetime(cells, format=time_format, errors="coerce", utc=True)).tz_localize(None)
         return Dates(instants, instants - instants if "%z" in time_format else None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from pandas.tseries import offsets
+from pandas.tseries.frequencies import to_offset
 
 from forecastlab.data.clock import DAY, WEEK, Clock, frequency, stated_clock
 from forecastlab.data.limits import MAX_ROWS
@@ -111,14 +112,14 @@ def _own(moments: Moments) -> Grid:
 
 def _within_days(moments: Moments) -> Grid:
     stamps = moments.stamps
-    hours = np.unique(moments.local.asi8 % _DAY)
-    if moments.wall is not None and len(hours) < min(24, len(np.unique(stamps.asi8 % _DAY))):
-        stamps = moments.wall  # such as 00, 06, 12 and 18 o'clock in summer and in winter
+    if moments.wall is not None and moments.wall.nunique() == stamps.nunique():
+        by_wall, elapsed = (np.gcd.reduce(np.diff(np.unique(times.asi8))) for times in (moments.wall, stamps))
+        if by_wall > max(elapsed, _DAY // 24):  # such as 00, 06, 12 and 18 o'clock in summer and in winter
+            stamps = moments.wall
     spacing = _spacing(moments, stamps.asi8, 0.25)
     steps = (stamps.asi8 - stamps.asi8.min()) // spacing
     _check_span(moments, steps)
-    offset = frequency(f"{spacing}us")
-    offset = pd.tseries.frequencies.to_offset(pd.Timedelta(offset))
+    offset = to_offset(pd.Timedelta(spacing, "us"))
     return Grid(Clock(stamps.min().isoformat(), offset.freqstr, str(stamps.tz) if stamps.tz else None), steps)
 
 

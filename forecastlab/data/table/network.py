@@ -116,14 +116,15 @@ def _matrix(cells: Sheet, sheet: Sheet, ids: Sequence[str], listed: Sequence[str
         square = set(others) >= set(names) >= known.intersection(others) and len(others) <= len(names) + 2
         return names if square and top[column] not in known and len(set(names)) == len(names) > 1 else None
 
-    if not bare and (names := both_sides(0) or both_sides(width - 1)):
+    if not (bare and top[0]) and (names := both_sides(0) or both_sides(width - 1)):
         place = {name: column for column, name in enumerate(top)}
         return *_nonzero(body, [place[name] for name in names], names, keys), how
-    if rows == width + 1 and labels(top):
+    numbered = rows - 1 == width == len(ids) and top == list(map(str, columns)) and set(top) != known  # by pandas
+    if rows == width + 1 and labels(top) and not numbered:
         names = top
     elif width == rows + 1 and labels(side):
         names, body, columns = side, cells, columns[1:]
-    elif bare or (rows - 1 == width == len(ids) and top == list(map(str, columns))):  # a DataFrame's own labels
+    elif bare or numbered:
         names, body = list(listed), cells if bare else body
         how = f"an unlabelled matrix, which follows the order of the data's columns or series ({some(listed, 3)})"
     else:

@@ -64,8 +64,7 @@ def counted(sheet: Sheet, groups: np.ndarray, roles: Roles, keys: Keys) -> Momen
                 f"The row after {sheet.where(skips[0])} is empty. With no time column, that may be a missing step.",
                 "Set data.empty_rows=gap if it is one, or data.empty_rows=skip.",
             )
-    steps, codes = np.unique(codes, return_inverse=True)
-    return Moments(codes, pd.Index(steps), sheet.where)
+    return Moments(codes, pd.Index(np.arange(codes.max() + 1)), sheet.where)
 
 
 def _transposed(sheet: Sheet, roles: Roles, keys: Keys) -> Records:

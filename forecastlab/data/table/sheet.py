@@ -139,9 +139,12 @@ def sheet_of_frame(frame: pd.DataFrame, source: str) -> Sheet:
     """An index that is named or holds dates is a column too."""
     index = frame.index
     if any(index.names) or not pd.api.types.is_integer_dtype(index):
-        levels = index.to_frame(index=False, allow_duplicates=True).set_axis([n or "" for n in index.names], axis=1)
-        levels = levels.loc[:, [name == "" or name not in frame.columns for name in levels.columns]]
-        frame = pd.concat([levels, frame.reset_index(drop=True)], axis=1)
+        levels = [
+            pd.Series(index.get_level_values(level), name=name or "")
+            for level, name in enumerate(index.names)
+            if name not in list(frame.columns)
+        ]
+        frame = pd.concat([*levels, frame.reset_index(drop=True)], axis=1)
     if frame.empty:
         raise UserError(f"{source} has no rows.", "Give a table with a row of names and rows of values.")
     names = [tidy("/".join(filter(None, map(str, n))) if isinstance(n, tuple) else str(n)) for n in frame.columns]
