@@ -87,7 +87,10 @@ def compare(
 def load(folder: str | os.PathLike[str]) -> Result:
     """The run in a run's folder, or the winner in a study's folder."""
     folder = Path(folder).expanduser().absolute()
-    return Result(runs_in(folder), Home(folder))
+    runs = runs_in(folder)
+    for stored in runs:
+        stored.check_whole()
+    return Result(runs, Home(folder))
 
 
 def _home(out: str | os.PathLike[str] | None) -> Home:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from forecastlab.backtests import backtest_tables
 from forecastlab.data.panel import Panel
 from forecastlab.data.table import Table
 from forecastlab.errors import UserError
@@ -106,6 +107,12 @@ class Result:
             stamps = pd.to_datetime(table["ds"], format="ISO8601", utc=bool(clock.timezone))
             table["ds"] = stamps.dt.tz_convert(clock.timezone) if clock.timezone else stamps
         return self._home.with_own_ids(table.astype({"ds": clock.stamps(np.zeros(1)).dtype}))
+
+    @cached_property
+    def backtest(self) -> pd.DataFrame:
+        """Every scored forecast beside its actual value, as the export writes them; of several seeds, the first's."""
+        tables = list(backtest_tables(self._run))
+        return self._home.with_own_ids(pd.concat(tables, ignore_index=True)) if tables else pd.DataFrame()
 
     def predict(
         self, frame: pd.DataFrame, *, future: pd.DataFrame | None = None, settings: Mapping[str, Any] | None = None

@@ -45,9 +45,7 @@ class Prediction:
 def runs_in(folder: Path) -> list[Run]:
     """The run in a run's folder; in a study's folder, its winner's, one a seed."""
     if (folder / "result.json").exists() or not Store(folder).run_folders():
-        runs = [Run.open_finished(folder)]
-        runs[0].check_whole()
-        return runs
+        return [Run.open_finished(folder)]
     from forecastlab.report.ranking import winner
 
     if not (runs := winner(folder)):
@@ -70,7 +68,7 @@ def forecast_newer(runs: list[Run], newer: Panel, given: Settings, device: Setti
     """The mean over `runs`, the seeds of one setting. `given` holds the data keys that differ from theirs."""
     if not runs[0].result["looks_ahead"]:
         raise UserError(f"{runs[0].result['model']} holds a backtest and no model.", "Name another run's folder.")
-    saved = [SavedModel.read(run.folder / ("refit" if run.result["refit"] else "model")) for run in runs]
+    saved = list(map(_saved_model, runs))
     task, end = saved[0].task, np.array([newer.rows])
     log.info("\n".join(describe(newer, task.on_all_rows(newer.rows))[:-1]))
     old_start = bool(runs[0].config()["data"].get("start")) and "start" not in given
@@ -92,6 +90,14 @@ def forecast_newer(runs: list[Run], newer: Panel, given: Settings, device: Setti
     whole = side_by_side(known, new)
     warnings = _warnings(whole, known, fitted, pd.Index(whole.ids).isin(newer.ids))
     return Prediction(whole, task, Forecast(values[..., 0], values[..., 1:]), warnings)
+
+
+def _saved_model(run: Run) -> SavedModel:
+    """Only the files that are needed must be whole: people open forecast.csv and save it again."""
+    stage = "refit" if run.result["refit"] else "model"
+    needed = {name: size for name, size in run.result["files"].items() if name.startswith((f"{stage}/", "config."))}
+    replace(run, result=run.result | {"files": needed}).check_whole()
+    return SavedModel.read(run.folder / stage)
 
 
 def _values(forecast: Forecast) -> np.ndarray:

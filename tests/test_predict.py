@@ -53,6 +53,7 @@ def test_a_copied_run_forecasts_in_phase_from_what_it_learnt(tmp_path, refit):
     folder = shutil.move(trained(long(WIDE[:100]), "model=seasonal_mean", f"refit={refit}"), "copied")
     shutil.rmtree("study")
     (tmp_path / "old.csv").unlink()
+    (tmp_path / "copied" / "forecast.csv").write_text("saved again by a spreadsheet")
     made = predicted(folder, long(WIDE[111:]).sample(frac=1, random_state=0))
     learnt = WIDE[: 100 if refit else 70]
     expected = learnt.groupby(learnt.index.day_of_week).mean().loc[[0, 1, 2]]
