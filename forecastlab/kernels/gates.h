@@ -58,6 +58,17 @@ INLINE vec dropout_factor(uvec index, unsigned key) {
   return (ivec)(bits >> 8) >= (int)DROPPED_BELOW ? (vec)KEPT_GAIN : (vec)0;
 }
 
+// The gate reads `hidden` before its activation, so for narrow inputs the two maps make one small one.
+INLINE void map_through_hidden(Trace *restrict t, const Weights *w) {
+  float folded[INPUTS + 1][WIDTH];
+  for (int i = 0; i <= INPUTS; i++) {
+    for (int j = 0; j < WIDTH; j++) folded[i][j] = i == INPUTS ? w->gate[WIDTH][j] : 0;
+    for (int k = 0; k < WIDTH; k++)
+      for (int j = 0; j < WIDTH; j++) folded[i][j] += w->hidden[i][k] * w->gate[k][j];
+  }
+  map_inputs(t->gate, t, folded[0]);
+}
+
 INLINE void run_gate(Trace *restrict t, const float *x, const Weights *w, const float *scorer, unsigned key,
                      long channel, long top) {
   if (!PROJECTED) load_units((void *)t->x, x, top);  // such a gate has one channel
@@ -76,7 +87,8 @@ INLINE void run_gate(Trace *restrict t, const float *x, const Weights *w, const 
     t->slope[item][j] = kept * (a > 0.0f ? (vec)1 : below);
   }
   map_units(t->value, t->activated, w->value[0]);
-  map_units(t->gate, t->hidden, w->gate[0]);
+  if (PROJECTED) map_through_hidden(t, w);
+  else map_units(t->gate, t->hidden, w->gate[0]);
   if (PROJECTED) map_inputs(t->normal, t, (const float *)w->skip);
   for (int item = 0; item < ITEMS; item++) {
     vec *normal = t->normal[item], total = 0, squares = 0, score = 0;

@@ -57,12 +57,29 @@ INLINE void back_through_gate(Trace *restrict t, Weights *dw, const Weights *w) 
     }
   }
   add_map_gradient(dw->value[0], t->activated, t->value);
-  add_map_gradient(dw->gate[0], t->hidden, t->gate);
+  if (PROJECTED) add_input_map_gradient(dw->gate[0], t, t->gate);  // of the folded map, until `unfold`
+  else add_map_gradient(dw->gate[0], t->hidden, t->gate);
   add_map_back(t->output, t->value, w->value[0]);
   EACH_UNIT(item, j) t->hidden[item][j] = t->output[item][j] * t->slope[item][j];
-  add_map_back(t->hidden, t->gate, w->gate[0]);
+  if (!PROJECTED) add_map_back(t->hidden, t->gate, w->gate[0]);
   add_input_map_gradient(dw->hidden[0], t, t->hidden);
   if (PROJECTED) add_input_map_gradient((float *)dw->skip, t, t->dmix);
+}
+
+// From the gradient of map_through_hidden's one map to those of its two.
+INLINE void unfold(Weights *dw, const Weights *w) {
+  float dfolded[INPUTS + 1][WIDTH];
+  for (int i = 0; i <= INPUTS; i++)
+    for (int j = 0; j < WIDTH; j++) dfolded[i][j] = dw->gate[i][j];
+  for (int k = 0; k < WIDTH; k++)
+    for (int j = 0; j < WIDTH; j++) {
+      dw->gate[k][j] = 0;
+      for (int i = 0; i <= INPUTS; i++) {
+        dw->gate[k][j] += w->hidden[i][k] * dfolded[i][j];
+        dw->hidden[i][k] += dfolded[i][j] * w->gate[k][j];
+      }
+    }
+  for (int j = 0; j < WIDTH; j++) dw->gate[WIDTH][j] = dfolded[INPUTS][j];
 }
 
 KERNEL(float *dx, float *dweights, float *dscorer, Weights *partial, float *partial_scorer, float *scratch,
@@ -86,6 +103,7 @@ KERNEL(float *dx, float *dweights, float *dscorer, Weights *partial, float *part
       add_map_back(t->dmix, t->hidden, weights->hidden[0]);
       store_units(dx, t->dmix, top);
     }
+    if (PROJECTED) unfold(partial + task, weights + channel);
   }
   FOR_EACH(once, 1) {
     sum_parts(dweights, (float *)partial, PARTS, CHANNELS * WEIGHTS, CHANNELS * WEIGHTS);

@@ -30,7 +30,7 @@ class _Embedded(Network):
         return Feed(Windows(panel, task, state.arrays, self.calendar))
 
     def recipe(self, panel: Panel, task: Task, examples: int) -> Recipe:
-        return Recipe(epochs=15, batch_size=32, steps_per_epoch=100)
+        return Recipe(epochs=15, batch_size=32, steps_per_epoch=100, lr=0.003)
 
     def working_floats(self, shapes: Shapes, task: Task) -> int:
         numbers, steps = sum(int(np.prod(shape)) for shape in shapes.values()), task.lookback + task.horizon

@@ -1,3 +1,3 @@
 # @package _global_
-model:
-  calendar: false # the data has its own
+defaults:
+  - /protocol/energy/networks@_global_
