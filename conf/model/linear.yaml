@@ -2,3 +2,4 @@
 _target_: forecastlab.models.linear.Linear
 name: linear
 penalty: null # relative to the inputs' mean square; null is chosen on validation
+covariates: true # remove the known-future covariates' linear effect first, if validation gains by it

@@ -136,4 +136,4 @@ class DaytypeMean(_PhaseMean):
         dates = panel.clock.dates(low, int(steps.max()) + 1)
         slots = min(panel.clock.rows_in(DAY) or 1, 24 * 60)
         slot = np.asarray(dates.hour * 60 + dates.minute) * slots // (24 * 60)
-        return (np.maximum(np.asarray(dates.dayofweek) - 4, 0) * slots + slot)[steps - low], 3 * slots
+        return (np.maximum(np.asarray(dates.day_of_week) - 4, 0) * slots + slot)[steps - low], 3 * slots

@@ -14,7 +14,7 @@ from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
 from forecastlab.models.base import Context, State
 from forecastlab.models.features import SeasonalFeed, default_lookback, learn_features, side_by_side
-from forecastlab.models.levels import Strip, wants_mean
+from forecastlab.models.levels import RecentMeans, wants_mean
 from forecastlab.models.network import Batch, Feed, Network, Recipe, Shapes
 from forecastlab.models.recurrent import Width
 from forecastlab.settings import Share
@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 _FEWEST_VALUES = 500
 _MOST_EMBEDDED = 2048
 _DETAIL = 48
+_BLEND_CELLS, _BLEND_PENALTY = 100_000, 0.02
 _STEP_WIDTH = 32
-_BATCH, _EPOCHS, _STEPS, _LR = 64, 10, 100, 0.003
+_BATCH, _EPOCHS, _STEPS, _LR = 64, 6, 160, 0.003
 
 
 def pooling(lookback: int, detail: int) -> np.ndarray:
@@ -41,37 +42,53 @@ class _DenseFeed(SeasonalFeed):
     def __init__(self, panel: Panel, task: Task, state: State) -> None:
         super().__init__(panel, task, state)
         self._pooling = pooling(task.lookback, max(_DETAIL, min(task.horizon, 192)))
-        self._neighbours: list[Strip] = []
+        self._blend, columns = state.arrays["blend"], []
         if "graph.source" in state.arrays:
             graph, shape = Graph.from_arrays(state.arrays), (panel.series, panel.series)
             forward, reverse = graph.transitions(graph.affinity("road"))
-            known = panel.first_observed <= np.arange(panel.rows)[:, None]
-            tables = [self.scaled * known, self.surprise * known]
-            self._neighbours.append(Strip(tables[0], task.lookback))
+            begun = panel.first_observed <= np.arange(panel.rows)[:, None]
+            tables = [self.scaled * begun, self.surprise * begun]
+            columns.append(tables[0])
             for weight, ends in ((forward, (graph.source, graph.target)), (reverse, (graph.target, graph.source))):
-                matrix = sparse.csr_array((weight, ends), shape)
-                self._neighbours += [Strip(table @ matrix, task.lookback) for table in tables]
+                columns += [table @ sparse.csr_array((weight, ends), shape) for table in tables]
+        self._neighbours = RecentMeans(columns, self.spans)
 
     def inputs(self, origins: np.ndarray, series: np.ndarray) -> Columns:
         reading = self.read(origins, series)
-        neighbours = [self.recent(strip, origins, series) for strip in self._neighbours]
-        window = reading.window @ self._pooling
+        window, start = reading.window @ self._pooling, np.einsum("ehk,hk->eh", reading.estimates, self._blend)
         return {
             "window": window,
-            "summary": side_by_side([window, *reading.summary, *neighbours]),
+            "summary": side_by_side([window, *reading.summary, self._neighbours(origins, series)]),
             "steps": reading.steps,
             "series": series,
+            "start": reading.centre + reading.scale * start,
             "centre": reading.centre,
             "scale": reading.scale,
         }
 
     def targets(self, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> np.ndarray:
-        return (self.actual(origins, series) - inputs["centre"]) / inputs["scale"]
+        return (self.actual(origins, series) - inputs["start"]) / inputs["scale"]
 
     def finish(self, outputs: np.ndarray, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> Forecast:
-        values = self.in_own_units(outputs * inputs["scale"][..., None] + inputs["centre"][..., None], series)
+        values = self.in_own_units(outputs * inputs["scale"][..., None] + inputs["start"][..., None], series)
         point = values[..., 0]
         return Forecast(point.round() if self.counts and not wants_mean(self.task) else point, values[..., 1:])
+
+
+def _fit_blend(feed: SeasonalFeed, panel: Panel, task: Task) -> np.ndarray:
+    """[step, estimate]: the least-squares blend that the network corrects. Steps 2-3, 4-7, ... share their weights."""
+    origins, series = task.pairs(panel, "train")
+    kept = np.random.default_rng(0).permutation(len(origins))[: int(np.clip(_BLEND_CELLS // task.horizon, 64, 20_000))]
+    origins, series = origins[kept], series[kept]
+    reading = feed.read(origins, series)
+    target = (feed.actual(origins, series) - reading.centre) / reading.scale
+    weight = feed.weights(origins, series, {"centre": reading.centre, "scale": reading.scale}) * ~np.isnan(target)
+    weighted = (reading.estimates * weight[..., None]).transpose(1, 2, 0).astype(np.float64)
+    gram, cross = weighted @ reading.estimates.swapaxes(0, 1), weighted @ np.nan_to_num(target).T[..., None]
+    band = np.log2(np.arange(task.horizon) + 1).astype(int)
+    gram, cross = (np.add.reduceat(sums, 2 ** np.unique(band) - 1) for sums in (gram, cross))
+    penalty = _BLEND_PENALTY * np.einsum("bkk->b", gram)[:, None, None] / gram.shape[1] + 1e-12
+    return np.linalg.solve(gram + penalty * np.eye(gram.shape[1]), cross)[band, :, 0].astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -90,10 +107,10 @@ class Dense(Network):
 
     def prepare(self, panel: Panel, task: Task, context: Context) -> State:
         state, graph = learn_features(panel, task, context.chosen), panel.graph
-        if graph is None:
-            return state
-        used = graph.rewired(self.edges, graph.affinity("road"), context.seed)
-        return State(state.arrays | used.to_arrays(), state.facts)
+        arrays = {"blend": _fit_blend(SeasonalFeed(panel, task, state), panel, task)}
+        if graph is not None:
+            arrays |= graph.rewired(self.edges, graph.affinity("road"), context.seed).to_arrays()
+        return State(state.arrays | arrays, state.facts)
 
     def feed(self, panel: Panel, task: Task, state: State) -> Feed:
         return _DenseFeed(panel, task, state)
@@ -114,4 +131,4 @@ class Dense(Network):
 
     def recipe(self, panel: Panel, task: Task, examples: int) -> Recipe:
         batch = _BATCH * int(np.clip(12 // task.horizon, 1, 4))
-        return Recipe(epochs=_EPOCHS, batch_size=batch, steps_per_epoch=_STEPS, patience=4, lr=_LR)
+        return Recipe(epochs=_EPOCHS, batch_size=batch, steps_per_epoch=_STEPS, patience=4, lr=_LR, averaged=True)

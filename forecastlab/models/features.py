@@ -6,19 +6,21 @@ import numpy as np
 
 from forecastlab.data.calendar import calendar_features
 from forecastlab.data.clock import DAY
-from forecastlab.data.panel import Columns, Panel, forward_fill
+from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
 from forecastlab.data.windows import fit_scalers
 from forecastlab.models.base import State
-from forecastlab.models.levels import Strip, gapless, importance, normalised, typical, wants_mean
+from forecastlab.models.effects import fit_effects, scaled_covariates, total_effect
+from forecastlab.models.levels import RecentMeans, Sheet, Strip, gapless, importance, normalised, typical
 from forecastlab.models.network import Feed
-from forecastlab.models.profiles import cycles, seasons, telling_flags
+from forecastlab.models.profiles import Cycle, phases, seasons, telling_flags
 
 _FARTHEST = 6.0  # deviations; an input beyond that is clipped
 _FEWEST_FOR_CROWD = 8
 _HARMONICS = 4
-_RECENT_KEEPS = (0.0, 0.75, 0.95)
+_POWER = 1
+_RECENT_KEEPS = (0.0, 0.75, 0.95, 1.0)
 _LONGEST_LOOKBACK = 512
 
 
@@ -30,24 +32,18 @@ def default_lookback(panel: Panel, task: Task) -> int:
 
 def learn_features(panel: Panel, task: Task, chosen: State | None) -> State:
     """All that a SeasonalFeed takes from the training rows. A refit keeps the inputs that were validated."""
-    values, periods = task.training_rows(panel), seasons(panel, task)
-    own_dates, positive = bool(np.ptp(panel.clock.offsets)), not (values < 0).any()
+    values, periods, scales = task.training_rows(panel), seasons(panel, task), typical(panel, task)
     layout = chosen.facts["layout"] if chosen else None
     layout = layout or {
         "periods": periods,
         "flags": telling_flags(panel, task, (*periods, 1)[0]),
         "calendar_rows": task.train_end // 2,  # a cycle seen only once would be learnt by heart
-        "crowd": panel.series >= _FEWEST_FOR_CROWD and not own_dates,
+        "crowd": panel.series >= _FEWEST_FOR_CROWD and not np.ptp(panel.clock.offsets),
     }
-    counts = positive and not np.nansum(values % 1)
-    facts = {"layout": layout, "positive": positive, "counts": bool(counts)}
-    return State(fit_scalers(panel, task) | {"scales": typical(panel, task)}, facts)
-
-
-def spans(lookback: int, season: int) -> np.ndarray:
-    """[row, span]: a window times this gives the means of its last 1, 2, 4, ... rows, and of its last season."""
-    lengths = np.unique(np.minimum([1, 2, 4, 8, 16, 64, season, lookback], lookback))
-    return ((np.arange(lookback, 0, -1)[:, None] <= lengths) / lengths).astype(np.float32)
+    positive = not (values < 0).any()
+    facts = {"layout": layout, "positive": positive, "counts": positive and not np.nansum(values % 1)}
+    arrays = fit_scalers(panel, task) | {"scales": scales}
+    return State(arrays | {"effects": fit_effects(panel, task, arrays)}, facts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,130 +53,122 @@ class Reading:
     window: np.ndarray  # [example, row], normalised
     centre: np.ndarray  # [example, 1]
     scale: np.ndarray  # [example, 1]
-    estimates: np.ndarray  # [estimate, example, step]
+    estimates: np.ndarray  # [example, step, estimate], normalised like the window
     steps: np.ndarray  # [example, step, feature]
-    summary: list[np.ndarray]  # each [example, feature]
+    summary: list[np.ndarray]  # each [example, ...]
 
 
 class SeasonalFeed(Feed):
     def __init__(self, panel: Panel, task: Task, state: State) -> None:
-        layout, lookback = state.facts["layout"], task.lookback
+        layout, arrays = state.facts["layout"], state.arrays
         self.task, self.positive, self.counts = task, state.facts["positive"], state.facts["counts"]
-        mean, self.spread = state.arrays["scales"]
+        mean, self.spread = arrays["scales"]
         # Ratios need a true zero. Far from it they are as good as differences, which 32 bits can still hold.
         self.zero = np.maximum(mean - 100 * self.spread, 0) if self.positive else mean
         self._mean = ((mean - self.zero) / self.spread).astype(np.float32)
         self._importance = importance(task, self.spread)
         target, values = ((source - self.zero) / self.spread for source in (panel.target, gapless(panel)))
-        self._target = Strip(np.pad(target, ((0, task.horizon), (0, 0)), constant_values=np.nan), 0)
-        self._history = Strip(values, lookback)
-        self._gaps = Strip(np.pad(~panel.observed, ((lookback, 0), (0, 0)), constant_values=True), 0, kind=bool)
-        self._spans = spans(lookback, (*layout["periods"], 1)[0])
-        ages = np.arange(lookback)[::-1, None]
-        recent = np.array([*_RECENT_KEEPS, 1.0]) ** ages
-        self._recent = (recent / recent.sum(axis=0)).astype(np.float32)
+        self.actual, self._history = Strip(target, task.horizon).after, Strip(values, task.lookback)
+        self.spans = np.unique(np.minimum([1, 2, 4, 8, 16, 64, *layout["periods"][:1], task.lookback], task.lookback))
+        fading = np.array(_RECENT_KEEPS) ** np.arange(task.lookback)[::-1, None]
+        self._fading = (fading / fading.sum(axis=0)).astype(np.float32)
 
-        self._cycles = list(cycles(panel, target, task.horizon, layout["periods"], layout["flags"]))
-        expected, self._expected = values, []
+        by_phase = list(phases(panel, task.horizon, layout["periods"], layout["flags"]))
+        self._cycles = [Cycle(target, phase) for phase in by_phase]
+        expected = [values]
         for cycle in self._cycles:
             own = cycle.expected().T
-            expected = np.where(np.isnan(own) | ~panel.observed, expected, own)
-            self._expected.append(Strip(expected, lookback))
-        self.scaled, self.surprise = values - self._mean, values - expected  # [time, series]
-        self._crowd = self._crowd_strips(panel, values, expected) if layout["crowd"] else []
+            expected.append(np.where(np.isnan(own) | ~panel.observed, expected[-1], own))
+        self.scaled, self.surprise = values - self._mean, values - expected[-1]  # [time, series]
+        self._own = RecentMeans([~panel.observed, *expected], self.spans)
 
-        def scaled(role: str, columns: Columns) -> list[np.ndarray]:
-            scalers = (Scaler(*state.arrays[f"scaler.{role}{index}"]) for index in range(len(columns)))
-            return [
-                np.nan_to_num(scaler(column if role == "static" else forward_fill(column))).clip(-_FARTHEST, _FARTHEST)
-                for scaler, column in zip(scalers, columns.values(), strict=True)
-            ]
+        self._crowd = None
+        if layout["crowd"]:
+            weight = panel.observed * np.sqrt(self._importance)
+            total = np.maximum(weight.sum(axis=1, keepdims=True), 1e-30)
+            crowd, usual = ((weight * table).sum(axis=1, keepdims=True) / total for table in (values, expected[-1]))
+            self._crowd = RecentMeans([crowd, usual], self.spans)
+            self._crowd_cycle = Cycle(np.where(total > 1e-30, crowd, np.nan), by_phase[-1][:1])
 
-        self._past = [Strip(column, lookback) for column in scaled("past", panel.past)]
-        self._known = [Strip(column, lookback, task.horizon) for column in scaled("future", panel.future)]
+        known = scaled_covariates(panel, "future", arrays, panel.rows + task.horizon)
+        self._known, self._known_before = Sheet(known), RecentMeans(known, self.spans[[0, len(self.spans) // 2, -1]])
+        self._past = RecentMeans(scaled_covariates(panel, "past", arrays, panel.rows), self.spans)
+        self._effect = None
+        if known:
+            effect = total_effect(known, arrays["effects"])
+            self._effect, self._adjusted = Sheet([effect]), Cycle(target - effect[: panel.rows], by_phase[0])
+
+        static = [
+            Scaler(*arrays[f"scaler.static{index}"])(column) for index, column in enumerate(panel.static.values())
+        ]
         size = np.log(self.spread / np.median(self.spread)) / 2
-        self._static = np.stack([size, np.log1p(abs(self._mean)), *scaled("static", panel.static)], 1, dtype=np.float32)
+        self._static = np.nan_to_num(np.stack([size, np.log1p(abs(self._mean)), *static], axis=1))
         offsets = panel.clock.offsets
         self._shift = np.broadcast_to(offsets - offsets.min(), panel.series)
         self._calendar = _calendar(panel, task.horizon, layout["periods"], layout["calendar_rows"])
         ahead = np.arange(task.horizon, dtype=np.float32)
-        self._ahead = np.stack([1 / (1 + ahead), np.exp(-ahead / 6), ahead / task.horizon])[:, None]
-
-    def _crowd_strips(self, panel: Panel, values: np.ndarray, expected: np.ndarray) -> list[Strip]:
-        """The mean of all series, and what their profiles expected of it."""
-        weight = panel.observed * np.sqrt(self._importance)
-        total = np.maximum(weight.sum(axis=1, keepdims=True), 1e-30)
-        means = ((weight * table).sum(axis=1, keepdims=True) / total for table in (values, expected))
-        return [Strip(mean, self.task.lookback) for mean in means]
-
-    def recent(self, strip: Strip, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
-        """[example, span]."""
-        return strip(origins - self.task.lookback, series, self.task.lookback) @ self._spans
+        self._ahead = np.stack([1 / (1 + ahead), np.exp(-ahead / 6), ahead / task.horizon], axis=1)
 
     def read(self, origins: np.ndarray, series: np.ndarray) -> Reading:
-        lookback, horizon = self.task.lookback, self.task.horizon
-        values = self._history(origins - lookback, series, lookback)
-        window, centre, scale = normalised(values, 1)
-        level = values @ self._spans
+        window, centre, scale = normalised(self._history.before(origins, series), 1)
+        rows = origins[:, None] + np.arange(self.task.horizon)
+        positions = [cycle.latest(origins, series, self.task.horizon) for cycle in self._cycles]
+        found = [cycle.at(position, series) for cycle, position in zip(self._cycles, positions, strict=True)]
+        means = [part[..., 1:] for part in found]
+        steps = [np.broadcast_to(self._ahead, (*rows.shape, 3)), *(part[..., :1] for part in found)]
+        summary = [np.log(scale), np.arcsinh(centre - self._mean[series, None]), self._static[series]]
 
-        def excess(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
-            """In deviations; for positive data as a ratio, which carries over from a quiet hour to a busy one."""
-            if not self.positive:
-                return (actual - expected) / scale
-            usual = abs(centre) + 0.1 * scale
-            return (
-                (actual - expected) / (abs(actual) + abs(expected) + 0.3 * usual) * (2.3 * np.maximum(usual / scale, 1))
-            )
-
-        summary = [window @ self._spans, np.log(scale), np.arcsinh(centre - self._mean[series, None])]
-        summary += [self._static[series], self._gaps(origins, series, lookback).astype(np.float32) @ self._spans]
-        summary += [excess(level, self.recent(strip, origins, series)) for strip in self._expected]
+        recent = self._own(origins, series)
+        level = recent[..., 1:2]
+        summary += [recent[..., 0], (level[..., 0] - centre) / scale]
+        summary += [
+            self._excess(level, recent[..., 2:], centre[..., None], scale[..., None]),
+            self._past(origins, series),
+        ]
         if self._crowd:
-            actual, expected = (self.recent(strip, origins, series) for strip in self._crowd)
-            size = abs(actual) + abs(expected) + 0.1 * abs(actual[:, -1:]) + 1e-6 if self.positive else 1
-            summary.append(4 * (actual - expected) / size)
-        summary += [self.recent(strip, origins, series) for strip in self._past]
-
-        recent = (values @ self._recent).T[..., None]
-        estimates, steps = [np.broadcast_to(one, (len(origins), horizon)) for one in recent], [*self._ahead]
-        fallback, positions = estimates[-1], []
-        for cycle in self._cycles:
-            positions.append(cycle.latest(origins, series, horizon))
-            scarcity, *means = np.moveaxis(cycle.at(positions[-1], series), -1, 0)
-            steps.append(scarcity)
-            for mean in means:
-                fallback = np.where(np.isnan(mean), fallback, mean)
-                estimates.append(fallback)
-            fallback = estimates[-len(means)]
-        steps += list((np.stack(estimates[len(recent) :] or estimates) - centre) / scale)
-
-        for strip in self._known:
-            known, before = strip(origins, series, horizon), self.recent(strip, origins, series)
-            summary += [before[:, :: max(1, before.shape[1] // 3)], known.mean(axis=1, keepdims=True)]
-            steps += [known, known - before[:, -1:]]
-            steps += [
-                known - strip(position.ravel() - 1, series.repeat(horizon), 1).reshape(known.shape)
-                for position in positions[:2]
+            crowd = self._crowd(origins, series)
+            usual = crowd[:, -1:, :1]
+            summary.append(
+                4
+                * self._excess(
+                    crowd[..., :1], crowd[..., 1:], usual, np.maximum(abs(usual), 1e-6) if self.positive else 1
+                )
+            )
+            # A series' share of the crowd's profile is steadier than its own profile, where counts are small.
+            profile = self._crowd_cycle.at(self._crowd_cycle.latest(origins, series, len(self._ahead)), 0 * series)[
+                ..., 1:2
             ]
+            own = level[:, -1:]
+            means.append(profile * own / np.maximum(usual, 1e-6) if self.positive else profile + own - usual)
+        if self._effect:
+            known, before = self._known.at(rows, series), self._known_before(origins, series)
+            summary += [before, known.mean(axis=1)]
+            steps += [known, known - before[:, -1:], known - self._known.at(positions[0] - 1, series)]
+            means.append(self._adjusted.at(positions[0], series)[..., 1:] + self._effect.at(rows, series))
 
-        calendar = self._calendar.take((origins + self._shift[series])[:, None] + np.arange(horizon), axis=0)
-        summary.append(calendar[:, 0])
-        by_feature = np.empty((len(steps), len(origins), horizon), np.float32)
-        for index, feature in enumerate(steps):
-            by_feature[index] = feature
-        by_feature.clip(-_FARTHEST, _FARTHEST, out=by_feature)
-        by_step = np.concatenate([np.moveaxis(by_feature, 0, -1), calendar], axis=-1)
-        return Reading(window, centre, scale, np.stack(estimates), by_step, summary)
+        seasonal = (np.concatenate(means, axis=-1) - centre[..., None]) / scale[..., None]
+        if (unseen := np.isnan(seasonal)).any():
+            np.copyto(seasonal, np.nan_to_num(seasonal[..., :1]), where=unseen)
+        calendar = self._calendar.take(rows + self._shift[series, None], axis=0)
+        by_step = np.concatenate([*steps, seasonal, calendar], axis=-1).clip(-_FARTHEST, _FARTHEST)
+        latest = np.broadcast_to((window @ self._fading)[:, None], (*rows.shape, len(_RECENT_KEEPS)))
+        estimates = np.concatenate([latest, seasonal], axis=-1)
+        return Reading(window, centre, scale, estimates, by_step, [*summary, calendar[:, 0]])
 
-    def actual(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
-        return self._target(origins, series, self.task.horizon)
+    def _excess(self, actual: np.ndarray, expected: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """In deviations; for positive data from a ratio, which carries over from a quiet hour to a busy one."""
+        if not self.positive:
+            return (actual - expected) / scale
+        usual = abs(centre) + 0.1 * scale
+        ratio = (actual - expected) / ((abs(actual) + abs(expected)) / 2 + 0.15 * usual)
+        return ratio * np.maximum(usual / scale, 1)
 
     def weights(self, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> np.ndarray:
         """For a loss in units of the window's deviation."""
         scale = inputs["scale"]
         if self.task.metric in ("mape", "smape"):
             return scale / (abs(inputs["centre"] + (self.zero / self.spread)[series, None]) + 0.1 * scale)
-        return self._importance[series, None] * (scale**2 if wants_mean(self.task) else scale)
+        return self._importance[series, None] * scale**_POWER
 
     def in_own_units(self, values: np.ndarray, series: np.ndarray) -> np.ndarray:
         """[example, ...]."""
@@ -188,7 +176,9 @@ class SeasonalFeed(Feed):
 
 
 def side_by_side(parts: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate(parts, axis=1, dtype=np.float32).clip(-_FARTHEST, _FARTHEST)
+    return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1, dtype=np.float32).clip(
+        -_FARTHEST, _FARTHEST
+    )
 
 
 def _calendar(panel: Panel, horizon: int, periods: list[int], training_rows: int) -> np.ndarray:

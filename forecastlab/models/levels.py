@@ -11,18 +11,56 @@ _LEAST_SPREAD = 0.05  # of the series' own, so that a flat window does not magni
 
 
 class Strip:
-    """Values [time, series or 1] laid out so that each window is one run of memory."""
+    """Values [time, series] laid out so that each window is one run of memory. The first and last rows repeat."""
 
-    def __init__(self, values: np.ndarray, before: int, after: int = 0, kind: type = np.float32) -> None:
-        self._before = before
-        self._table = np.pad(np.ascontiguousarray(values.T, kind), ((0, 0), (before, after)), mode="edge")
-        self._views: dict[int, np.ndarray] = {}
+    def __init__(self, values: np.ndarray, length: int, kind: type = np.float32) -> None:
+        table: np.ndarray = np.pad(np.ascontiguousarray(values.T, kind), ((0, 0), (length, length)), mode="edge")
+        self._windows, self._length = sliding_window_view(table, length, axis=1), length
 
-    def __call__(self, rows: np.ndarray, series: np.ndarray, length: int) -> np.ndarray:
-        """[example, length], from `rows` on. Beyond the data's ends, the first or last value repeats."""
-        if length not in self._views:
-            self._views[length] = sliding_window_view(self._table, length, axis=1)
-        return self._views[length][series % len(self._table), rows + self._before]
+    def before(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
+        """[example, length]."""
+        return self._windows[series, origins]
+
+    def after(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
+        return self._windows[series, origins + self._length]
+
+
+class Sheet:
+    """Columns [time, series or 1] side by side, so that one look-up reads them all. Shared ones are stored once."""
+
+    def __init__(self, columns: list[np.ndarray], kind: type = np.float32) -> None:
+        self._kind, self._count = kind, len(columns)
+        self._groups = []
+        for width in {column.shape[1] for column in columns}:
+            members = [index for index, column in enumerate(columns) if column.shape[1] == width]
+            self._groups.append((members, np.stack([columns[index].T for index in members], axis=-1, dtype=kind)))
+
+    def at(self, rows: np.ndarray, series: np.ndarray) -> np.ndarray:
+        """rows [example, k] -> [example, k, column]. A row beyond either end stands for the nearest."""
+        found: np.ndarray = np.empty((*rows.shape, self._count), self._kind)
+        for members, table in self._groups:
+            width, length, _ = table.shape
+            flat = (series % width * length)[:, None] + np.clip(rows, 0, length - 1)
+            part = table.reshape(width * length, -1).take(flat, axis=0)
+            if len(members) == self._count:
+                return part
+            found[..., members] = part
+        return found
+
+
+class RecentMeans:
+    """The means of columns [time, series or 1] over the last few rows before an origin, for several spans."""
+
+    def __init__(self, columns: list[np.ndarray], spans: np.ndarray) -> None:
+        self._back = np.r_[0, spans]
+        sums = [np.pad(column.cumsum(axis=0, dtype=np.float64), ((1, 0), (0, 0))) for column in columns]
+        self._sums = Sheet(sums, np.float64)
+
+    def __call__(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
+        """[example, span, column]."""
+        sums = self._sums.at(origins[:, None] - self._back, series)
+        rows = np.minimum(self._back[1:], origins[:, None])[..., None]
+        return ((sums[:, :1] - sums[:, 1:]) / rows).astype(np.float32)
 
 
 def gapless(panel: Panel) -> np.ndarray:

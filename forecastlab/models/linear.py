@@ -6,15 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from forecastlab.data.forecast import Forecast, chunks
-from forecastlab.data.panel import Panel
+from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
+from forecastlab.data.windows import fit_scalers
 from forecastlab.errors import Unsuitable
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.models.base import Context, Solved, State
+from forecastlab.models.effects import fit_effects, scaled_covariates, total_effect
 from forecastlab.models.levels import Strip, gapless, importance, normalised, typical
 from forecastlab.settings import Positive
 
-_PENALTIES = tuple(10.0 ** np.arange(-4, 1.1, 0.5))  # relative to the inputs' mean square
+_PENALTIES = tuple(10 ** (power / 2) for power in range(-8, 3))  # relative to the inputs' mean square
 _UNVALIDATED_PENALTY = 0.01
 _LONGEST_DEFAULT, _LONGEST = 720, 4096
 _MOST_PRODUCTS = 2e10  # multiplications; more windows are sampled
@@ -23,19 +25,23 @@ _CELLS_AT_ONCE = 1 << 19
 
 
 class _Windows:
-    """In units of each series' training spread."""
+    """The target less the effect of the known-future covariates, in units of each series' training spread."""
 
-    def __init__(self, panel: Panel, task: Task, mean: np.ndarray, spread: np.ndarray) -> None:
-        self.task, self.series, self.mean, self.spread = task, panel.series, mean, spread
-        self._history = Strip((gapless(panel) - mean) / spread, task.lookback, task.horizon, np.float64)
+    def __init__(self, panel: Panel, task: Task, arrays: Columns) -> None:
+        self.task, self.series, (self.mean, self.spread) = task, panel.series, arrays["scales"]
+        known = scaled_covariates(panel, "future", arrays, panel.rows + task.horizon)
+        self.effect = total_effect(known, arrays["effects"]) if known else np.zeros((panel.rows + task.horizon, 1))
+        rest = (panel.target - self.mean) / self.spread - self.effect[: panel.rows]
+        values = gapless(Panel(rest, panel.ids))
+        self._history, self.targets = (
+            Strip(values, task.lookback, np.float64),
+            Strip(values, task.horizon, np.float64).after,
+        )
 
     def inputs(self, origins: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The normalised window and a column of ones, with the window's mean and deviation."""
-        window, centre, scale = normalised(self._history(origins - self.task.lookback, series, self.task.lookback), 1)
+        window, centre, scale = normalised(self._history.before(origins, series), 1)
         return np.hstack([window, np.ones_like(centre)]), centre, scale
-
-    def targets(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
-        return self._history(origins, series, self.task.horizon)
 
     def forecasts(self, maps: list[np.ndarray], origins: np.ndarray) -> Iterator[Forecast]:
         """One for each map [input, step]."""
@@ -46,15 +52,20 @@ class _Windows:
             for index, weights in enumerate(maps):
                 made[index, part] = inputs @ weights * scale + centre
         for values in made:
-            yield Forecast(values.reshape(len(origins), self.series, -1).swapaxes(1, 2) * self.spread + self.mean)
+            mean = values.reshape(len(origins), self.series, -1).swapaxes(1, 2)
+            mean += self.effect[origins[:, None] + np.arange(self.task.horizon)]
+            mean *= self.spread
+            mean += self.mean
+            yield Forecast(mean)
 
 
 @dataclass(frozen=True)
 class Linear(Solved):
     penalty: Positive | None = None
+    covariates: bool = True
 
     def lookback(self, panel: Panel, task: Task) -> int:
-        longest = max(period for period in (task.season, *panel.clock.seasons, 1) if period <= _LONGEST_DEFAULT or 1)
+        longest = max(period for period in (task.season, *panel.clock.seasons, 1) if period <= _LONGEST_DEFAULT)
         wanted = max(2 * longest, 3 * task.horizon, 24)
         return max(1, min(wanted, _LONGEST_DEFAULT, (task.train_end - task.horizon) // 3))
 
@@ -68,27 +79,45 @@ class Linear(Solved):
             )
 
     def learn(self, panel: Panel, task: Task, context: Context) -> State:
-        scales = typical(panel, task)
-        windows = _Windows(panel, task, *scales)
-        gram, cross = _products(windows, panel, task)
-        values, vectors = np.linalg.eigh(gram)
-        rotated, unit = vectors.T @ cross, max(np.trace(gram) / len(gram), 1e-30)
+        arrays = fit_scalers(panel, task) | {"scales": typical(panel, task)}
+        effects = fit_effects(panel, task, arrays)
+        penalties, uses = _PENALTIES, [True, False] if self.covariates and panel.future else [False]
+        if context.chosen:
+            penalties, uses = (context.chosen.facts["penalty"],), [context.chosen.facts["covariates"]]
+        elif not task.backtested:
+            penalties, uses = (_UNVALIDATED_PENALTY,), uses[:1]
+        penalties = (self.penalty,) if self.penalty else penalties
 
-        def solved(penalty: float) -> np.ndarray:
-            return vectors @ (rotated / (np.maximum(values, 0) + penalty * unit)[:, None])
-
-        penalty = self.penalty or (context.chosen.facts["penalty"] if context.chosen else None)
-        if penalty is None and task.backtested:
-            origins, backtest = task.origins(panel, "validation"), Backtest(panel, task)
-            count = max(1, _MOST_VALIDATION_CELLS // (panel.series * task.horizon))
-            origins = np.sort(np.random.default_rng(0).permutation(origins)[:count])
-            forecasts = windows.forecasts([solved(penalty) for penalty in _PENALTIES], origins)
-            penalty = _PENALTIES[np.argmin([backtest.score("validation", origins, made) for made in forecasts])]
-        penalty = float(penalty or _UNVALIDATED_PENALTY)
-        return State({"weights": solved(penalty), "scales": scales}, {"penalty": penalty, "parameters": cross.size})
+        fits = []
+        for used in uses:
+            given = arrays | {"effects": effects * used}
+            windows = _Windows(panel, task, given)
+            maps = _ridge_maps(*_products(windows, panel, task), penalties)
+            scores = _validation_scores(windows, maps, panel, task) if len(penalties) * len(uses) > 1 else [0.0]
+            best = int(np.argmin(scores))
+            facts = {
+                "penalty": penalties[best],
+                "covariates": used,
+                "parameters": maps[best].size + used * effects.size,
+            }
+            fits.append((scores[best], State(given | {"weights": maps[best]}, facts)))
+        return min(fits, key=lambda fit: fit[0])[1]
 
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
-        return next(_Windows(panel, task, *state.arrays["scales"]).forecasts([state.arrays["weights"]], origins))
+        return next(_Windows(panel, task, state.arrays).forecasts([state.arrays["weights"]], origins))
+
+
+def _ridge_maps(gram: np.ndarray, cross: np.ndarray, penalties: tuple[float, ...]) -> list[np.ndarray]:
+    values, vectors = np.linalg.eigh(gram)
+    rotated, unit = vectors.T @ cross, max(np.trace(gram) / len(gram), 1e-30)
+    return [vectors @ (rotated / (np.maximum(values, 0) + penalty * unit)[:, None]) for penalty in penalties]
+
+
+def _validation_scores(windows: _Windows, maps: list[np.ndarray], panel: Panel, task: Task) -> list[float]:
+    origins, backtest = task.origins(panel, "validation"), Backtest(panel, task)
+    count = max(1, _MOST_VALIDATION_CELLS // (panel.series * task.horizon))
+    origins = np.sort(np.random.default_rng(0).permutation(origins)[:count])
+    return [backtest.score("validation", origins, made) for made in windows.forecasts(maps, origins)]
 
 
 def _products(windows: _Windows, panel: Panel, task: Task) -> tuple[np.ndarray, np.ndarray]:

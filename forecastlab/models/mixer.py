@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tinygrad import Tensor
 
 _FEWEST_VALUES = 300
-_BATCH, _EPOCHS, _STEPS, _LR = 32, 8, 100, 0.005
+_BATCH, _EPOCHS, _STEPS, _LR = 32, 5, 160, 0.005
 
 
 class _MixerFeed(SeasonalFeed):
@@ -32,11 +32,12 @@ class _MixerFeed(SeasonalFeed):
         inputs = {
             "summary": side_by_side(reading.summary),
             "steps": reading.steps,
-            "estimates": np.moveaxis(reading.estimates / scale, 0, -1),
+            "estimates": reading.estimates + (centre / scale)[..., None],
             "centre": centre,
             "scale": scale,
         }
         if self.positive:
+            np.maximum(inputs["estimates"], 0, out=inputs["estimates"])
             inputs["gain"] = scale / np.maximum(abs(centre), scale)
         if self.counts:
             inputs["count"] = 1 / (scale * self.spread[series, None])  # the size of one
@@ -84,4 +85,4 @@ class SeasonalMixer(Network):
 
     def recipe(self, panel: Panel, task: Task, examples: int) -> Recipe:
         batch = _BATCH * int(np.clip(24 // task.horizon, 1, 24))
-        return Recipe(epochs=_EPOCHS, batch_size=batch, steps_per_epoch=_STEPS, patience=4, lr=_LR)
+        return Recipe(epochs=_EPOCHS, batch_size=batch, steps_per_epoch=_STEPS, patience=4, lr=_LR, averaged=True)

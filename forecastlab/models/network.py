@@ -31,10 +31,11 @@ class Recipe:
     patience: int = 5  # validations without a better score; 0: never stop early
     decay: bool = True  # the rate falls along a cosine
     lr: float = 0.001
+    averaged: bool = False  # validate and keep the mean of the weights over each epoch
 
     def overridden(self, context: Context) -> "Recipe":
         given: dict[str, Any] = vars(context.trainer) | {"lr": context.optimizer.lr}
-        return replace(self, **{key: given[key] for key in vars(self) if given[key] is not None})
+        return replace(self, **{key: given[key] for key in vars(self) if given.get(key) is not None})
 
 
 class Feed:

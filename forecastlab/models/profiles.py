@@ -9,7 +9,7 @@ from forecastlab.data.panel import Panel, forward_fill
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
 
-_SLOW, _QUICK, _LAST = 0.97, 0.75, 0.0  # what a running mean keeps of its weights at each new value
+KEEPS = (0.97, 0.75, 0.0)  # what a running mean keeps of its weights at each new value
 _FORGOTTEN = 1e-3
 _MOST_FLAGS = 2
 _LEAST_EXPLAINED = 0.02  # of the variance that the phase leaves
@@ -47,20 +47,22 @@ def telling_flags(panel: Panel, task: Task, period: int) -> list[int]:
 class Cycle:
     """One way of sorting rows into phases. Positions are rows plus one: position 0 stands for no row."""
 
-    def __init__(self, target: np.ndarray, phase: np.ndarray, keeps: tuple[float, ...]) -> None:
-        """target [series, row]; phase [series or 1, row + horizon]; `keeps` has a value for each running mean."""
+    def __init__(self, target: np.ndarray, phase: np.ndarray) -> None:
+        """target [row, series]; phase [series or 1, row + horizon]."""
         order = np.argsort(phase, axis=1, kind="stable")
         ordered = np.take_along_axis(phase, order, axis=1)
         self._previous = np.zeros((len(phase), 1 + phase.shape[1]), np.int32)
         linked = np.where(ordered[:, 1:] == ordered[:, :-1], order[:, :-1] + 1, 0)
         np.put_along_axis(self._previous, order[:, 1:] + 1, linked, axis=1)
 
-        values = np.pad(target, ((0, 0), (1, 0)), constant_values=np.nan)
-        self._table = np.empty((*values.shape, 1 + len(keeps)), np.float32)
-        for index, keep in reversed(list(enumerate(keeps, 1))):
+        values = np.pad(target.T.astype(np.float32), ((0, 0), (1, 0)), constant_values=np.nan)
+        self._table = np.empty((*values.shape, 1 + len(KEEPS)), np.float32)
+        mean = np.full(values.shape, np.nan, np.float32)
+        for index, keep in enumerate(KEEPS, 1):
             total, weight = self._running_sums(values, keep)
-            self._table[..., index] = total / np.where(weight > 0, weight, np.nan)
-        self._table[..., 0] = 1 / (1 + weight)
+            self._table[..., index] = np.divide(total, weight, out=mean, where=weight > 0)  # else the slower mean
+            if index == 1:
+                self._table[..., 0] = 1 / (1 + weight)
 
     def _running_sums(self, values: np.ndarray, keep: float) -> np.ndarray:
         """Of the values and of their weights. Each round doubles the number of earlier rows that a sum holds."""
@@ -89,17 +91,15 @@ class Cycle:
         return np.take_along_axis(self._table[..., 1], self._previous[:, 1 : self._table.shape[1]], axis=1)
 
 
-def cycles(panel: Panel, target: np.ndarray, horizon: int, periods: list[int], flags: list[int]) -> Iterator[Cycle]:
-    """One for each season, one for the time of day on weekdays, Saturdays and Sundays, and one for each flag."""
-    clock, rows, target = panel.clock, panel.rows + horizon, target.T.astype(np.float32)
-    steps = clock.steps(np.arange(rows)).T
-    steps = steps if np.ptp(clock.offsets) else steps[:1]
-    for period in periods:
-        yield Cycle(target, steps % period, (_SLOW, _QUICK, _LAST))
-    if clock.dated and (day := clock.rows_in(DAY)) in periods:
+def phases(panel: Panel, horizon: int, periods: list[int], flags: list[int]) -> Iterator[np.ndarray]:
+    """Each [series or 1, row + horizon]: in each season; the time of day by type of day; the first season by flag."""
+    clock, rows = panel.clock, panel.rows + horizon
+    steps = np.arange(rows) + (clock.offsets if np.ptp(clock.offsets) else clock.offsets[:1])[:, None]
+    for period in periods or [1]:
+        yield steps % period
+    if clock.dated and (day := clock.rows_in(DAY)) and day in periods:
         weekday = np.asarray(clock.dates(int(steps.min()), int(steps.max()) + 1).day_of_week)[steps - steps.min()]
-        yield Cycle(target, 3 * (steps % day) + np.maximum(weekday - 4, 0), (_SLOW, _QUICK, _LAST))
+        yield 3 * (steps % day) + np.maximum(weekday - 4, 0)
     for index in flags:
         column = forward_fill(list(panel.future.values())[index][:rows])
-        flag = np.pad(column == 1, ((0, rows - len(column)), (0, 0))).T
-        yield Cycle(target, 2 * (steps % (*periods, 1)[0]) + flag, (_SLOW, _QUICK, _LAST))
+        yield 2 * (steps % (*periods, 1)[0]) + np.pad(column == 1, ((0, rows - len(column)), (0, 0))).T

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 _FINAL_RATE = 0.02  # of the first, where it decays
 _VALIDATED_PER_TRAINED = 2  # examples; forecasting them takes about as long as an epoch
 _FEWEST_VALIDATION_ORIGINS = 128
+_AVERAGED_STEPS = 16  # of an epoch
 
 
 @dataclass
@@ -77,17 +78,21 @@ def train(model: Network, panel: Panel, task: Task, context: Context) -> Network
             score = backtest.score("validation", origins, engine.forecast(feed, origins))
         return {"validation": score} if math.isfinite(score) else {}
 
-    def run_epoch(epoch: int) -> float:
+    def run_epoch(epoch: int) -> tuple[float, Columns]:
+        """Its mean loss, and the weights that stand for it."""
         random = np.random.default_rng([context.seed, epoch])  # so a resumed fit needs no stored random state
         order = _order(len(examples), steps * batch_size, epoch, random if context.trainer.shuffle else None)
-        total = 0.0
+        total, summed = 0.0, dict[str, np.ndarray]()
+        sampled = range(steps - 1, -1, -math.ceil(steps / _AVERAGED_STEPS) if recipe.averaged else -steps)
         for index in range(steps):
             chosen, step = order[index * batch_size : (index + 1) * batch_size], (epoch - 1) * steps + index
             total += len(chosen) * learner.step(chosen, step + 1, _rate(recipe, step / (recipe.epochs * steps)), random)
             bar.update()
             if not math.isfinite(total):
                 raise Diverged(f"The training loss is not finite in epoch {epoch}.", "Lower optimizer.lr.")
-        return total / len(order)
+            if index in sampled:
+                summed = {name: values + summed.get(name, 0) for name, values in engine.weights().items()}
+        return total / len(order), {name: values / len(sampled) for name, values in summed.items()}
 
     with running_on(context.device, training=True):
         engine = Engine(model, feed, panel, task, state, context)
@@ -97,12 +102,16 @@ def train(model: Network, panel: Panel, task: Task, context: Context) -> Network
         with tqdm(desc="training", initial=done, total=total, leave=False, disable=not context.progress) as bar:
             while progress.epoch < last_epoch and not progress.stalled(recipe.patience):
                 epoch, started = progress.epoch + 1, time.perf_counter()
-                point = {"epoch": epoch, "train_loss": run_epoch(epoch)}
+                loss, weights = run_epoch(epoch)
+                point = {"epoch": epoch, "train_loss": loss}
                 if epoch % context.trainer.validate_every == 0 or epoch == last_epoch:
+                    latest = engine.weights()
+                    engine.restore(weights)
                     point |= validate()
+                    engine.restore(latest)
                 progress.curve.append(point)
                 if progress.best_epoch == epoch:
-                    progress.best = engine.weights()
+                    progress.best = weights
                 _keep(context.checkpoint, learner, progress)
                 line = ", ".join(f"{name} {value:.5g}" for name, value in point.items())
                 bar.set_postfix_str(line)
