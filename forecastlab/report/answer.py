@@ -47,7 +47,7 @@ def answer(contest: Contest, comparisons: Comparisons) -> Answer:
         why = "no other model beat it on validation" if others else "no model but baselines competed"
         sentences.append(f"It is itself the best baseline: {why}, so there is no lead to test.")
         return Answer(f"A simple baseline, {winner.name}, ranks first", "baseline", sentences, remarks, warnings)
-    sentences.append("No baseline was run, so its lead is unknown. To learn it, add model=seasonal_naive.")
+    sentences.append("The study has no baseline, such as model=seasonal_naive, to measure its lead against.")
     return Answer(f"{winner.name} ranks first", "no baseline", sentences, remarks, warnings)
 
 

@@ -86,7 +86,7 @@ class Comparisons:
             )
         if single := [setting.name for setting in settings if len(setting.seeds) == 1]:
             found.append(f"With one seed, training variance is unmeasured for {listed(single)}.")
-        blends = [setting.name for setting in settings if setting.kind.endswith(".Ensemble")]
+        blends = [setting.name for setting in settings if setting.ensemble]
         if blends and any(entry.seeds for entry in self.contest.entries):
             found.append(f"Training variance is unmeasured for {listed(blends)}, which blends all seeds into one run.")
         return found

@@ -56,6 +56,10 @@ class Setting:
     def external(self) -> bool:
         return self.kind.startswith("forecastlab.models.external.")
 
+    @property
+    def ensemble(self) -> bool:
+        return self.kind.startswith("forecastlab.models.ensemble.")
+
     def messages(self, key: str) -> list[str]:
         """The distinct `notes`, `warnings` or `data_warnings` of its runs."""
         return list(dict.fromkeys(text for run in self.runs for text in run.result.get(key, ())))
@@ -117,10 +121,11 @@ class Contest:
     @cached_property
     def ranked(self) -> list[Setting]:
         """Best on validation first. Of equals, the simpler."""
-        return sorted(
-            (entry for entry in self.entries if np.isfinite(entry.score("validation", self.metric))),
-            key=lambda s: (s.score("validation", self.metric), not s.baseline, s.measures("parameters")[0], s.name),
-        )
+
+        def order(s: Setting) -> tuple[Any, ...]:
+            return s.score("validation", self.metric), not s.baseline, s.ensemble, s.measures("parameters")[0], s.name
+
+        return sorted((s for s in self.entries if np.isfinite(s.score("validation", self.metric))), key=order)
 
     @cached_property
     def settings(self) -> list[Setting]:

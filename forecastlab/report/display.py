@@ -33,6 +33,8 @@ def leaderboard(findings: Findings) -> Rows:
                 "Seeds": str(len(setting.runs)),
             }
         )
+        if not contest.best_baseline:
+            del rows[-1]["Skill"]
     return rows
 
 
@@ -139,7 +141,7 @@ def left_out(runs: list[LeftOut]) -> Rows:
         alike.setdefault((run.model, run.task, run.status, reason), []).append(run)
     return [
         dict(zip(("Model", "Task", "Status", "Reason"), key, strict=True))
-        | {"Seeds": ", ".join(map(str, sorted({run.seed for run in members if run.seed is not None}))) or BLANK}
+        | {"Seeds": ", ".join(map(str, sorted({run.seed for run in members if run.seed is not None})))}
         for key, members in alike.items()
     ]
 

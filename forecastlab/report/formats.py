@@ -18,8 +18,6 @@ TEXT_COLUMNS = (
     "Verdict",
     "Control",
     "Split",
-    "Status",
-    "Reason",
 )
 _FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"  # where a spreadsheet would start to calculate
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")  # an underscore inside a word is no markup

@@ -45,7 +45,7 @@ def brief(value: float, sign: str = "") -> str:
     """Three digits, for a difference or a cost."""
     if not math.isfinite(value):
         return BLANK
-    return f"{value:{sign},.0f}" if 100 <= abs(value) < 1e9 else f"{value:{sign}.3g}"
+    return f"{value:{sign},.0f}" if 100 <= abs(value) < 1e9 else f"{value:{sign if value else ''}z.3g}"
 
 
 def percent(share: float, sign: str = "") -> str:

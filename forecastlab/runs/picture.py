@@ -19,9 +19,13 @@ if TYPE_CHECKING:
 
 INK = "#22272e"
 _MOST_SERIES = 4
+_DATES: Any = {  # for ticks that are years, months, days, hours, minutes or seconds apart
+    "formats": ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S.%f"],
+    "zero_formats": ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M"],
+    "offset_formats": ["", "%Y", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y %H:%M"],
+}
 _STYLE: Any = {
     "text.parse_math": False,  # an id such as $x_1$ stays text
-    "date.converter": "concise",
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -66,15 +70,18 @@ def time_axis(axes: "Axes", panel: Panel, most_ticks: int) -> None:
     from matplotlib.ticker import MaxNLocator
 
     if panel.clock.dated:
-        axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=most_ticks))
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        # Every second day of each month would put the 31st right beside the 1st.
+        anchored = not 5 < np.ptp(axes.get_xlim()) < 100
+        axes.xaxis.set_major_locator(locator := AutoDateLocator(None, 3, most_ticks, anchored))
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, **_DATES))
     else:
         axes.xaxis.set_major_locator(MaxNLocator(most_ticks - 2, integer=True))
         axes.set_xlabel("Time (rows)")
 
 
 def recent_rows(panel: Panel, task: Task) -> np.ndarray:
-    return np.arange(max(0, panel.rows - max(4 * task.horizon, 2 * min(task.season, 200), 24)), panel.rows)
+    seasons = min(2 * task.season, max(14 * task.horizon, 72))  # more would dwarf a short forecast
+    return np.arange(max(0, panel.rows - max(4 * task.horizon, seasons, 24)), panel.rows)
 
 
 def largest_series(panel: Panel, task: Task) -> list[int]:

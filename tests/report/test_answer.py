@@ -47,6 +47,13 @@ def test_a_winning_baseline_claims_no_lead(lab):
     assert "no other model beat it on validation" in said(lab)
 
 
+def test_an_ensemble_that_only_equals_a_member_does_not_win(lab):
+    (blend,), _ = lab.run("ensemble"), lab.run("net")
+    rewrite(blend, settings=of_class(blend, "forecastlab.models.ensemble.Ensemble"))
+    text = said(lab)
+    assert "The winner is net" in text and "Training variance is unmeasured for ensemble" in text
+
+
 def test_one_seed_leaves_training_variance_unmeasured(lab):
     lab.run("net"), lab.run("persistence")
     report = build_report([lab.folder])

@@ -39,6 +39,7 @@ _COLOURS = {
 _SPARES = ("#E69F00", "#0072B2", "#D55E00")  # of Okabe and Ito's scheme
 _FAR_BEHIND = 2.5  # times the leader's error
 _GREYS = ("#6b6b6b", "#a3a3a3", "#3d3d3d", "#878787", "#b8b8b8", "#545454", "#959595", "#797979")
+_DASHES = ("-", "--", ":", "-.")
 _MARKERS = "os^DvPX<>ph*"
 
 
@@ -51,7 +52,7 @@ class Chart:
 
 
 class Palette:
-    """A colour for each model, and a marker for each of its settings. Beside other models, baselines are grey."""
+    """A colour for each model, and a marker and dashes for each of its settings. Baselines yield and are grey."""
 
     def __init__(self, settings: Sequence[Setting]) -> None:
         models = list(dict.fromkeys(setting.model for setting in settings))
@@ -62,12 +63,18 @@ class Palette:
         free = [colour for colour in _COLOURS if colour not in self._colours.values()]
         self._colours |= dict(zip([m for m in models if m not in self._colours], cycle([*free, *_SPARES, *_COLOURS])))
         self._markers = dict(zip(dict.fromkeys(setting.label for setting in settings), cycle(_MARKERS)))
+        self._dashes: dict[str, str] = {}
+        for model in models:
+            self._dashes |= zip(dict.fromkeys(s.label for s in settings if s.model == model), cycle(_DASHES))
 
     def colour(self, setting: Setting) -> str:
         return self._colours[setting.model]
 
     def style(self, setting: Setting, **changes: Any) -> dict[str, Any]:
         return {"color": self.colour(setting), "marker": self._markers[setting.label], "ms": 4.5} | changes
+
+    def line(self, setting: Setting, **changes: Any) -> dict[str, Any]:
+        return self.style(setting, ls=self._dashes[setting.label], **changes)
 
 
 def canvas(height: float = 2.7, xlabel: str = "", ylabel: str = "") -> Axes:

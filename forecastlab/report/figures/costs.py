@@ -35,7 +35,8 @@ def trade_offs(contest: Contest, palette: Palette) -> Iterator[Chart]:
         ("parameters", "size", "Error against size", "Trainable parameters (count)"),
         ("fit_seconds", "fit_time", "Error against training time", "Fit time without compiling (seconds)"),
     ):
-        if len(fitted := [s for s in _contenders(contest) if s.measures(key).mean() > 0]) < 2:
+        fitted = [setting for setting in _contenders(contest) if setting.measures(key).mean() > 0]
+        if len({setting.measures(key).mean() for setting in fitted}) < 2:
             continue
         settings = shown(contest, fitted, MOST_ROWS)
         axes = canvas(2.7, label, error_label(contest))
@@ -76,6 +77,8 @@ def radar_scores(contest: Contest, settings: list[Setting], robustness: dict[str
         "Robustness\nto noise": [robustness.get(setting.model, np.nan) for setting in settings],
         "First-step\naccuracy": [setting.by_step[contest.metric][:, 0].mean() for setting in settings],
     }
+    if contest.task.horizon == 1:
+        del losses["First-step\naccuracy"]
     scores = {}
     for axis, values in losses.items():
         if np.isfinite(values).any():
@@ -91,7 +94,7 @@ def radar(contest: Contest, robustness: dict[str, float], palette: Palette) -> I
     angles = np.linspace(0, 2 * np.pi, len(scores) + 1)
     axes = blank(3.3).add_subplot(projection="polar", theta_offset=np.pi / 2, theta_direction=-1)
     for setting, values in zip(settings, np.transpose(list(scores.values())), strict=True):
-        axes.plot(angles, np.append(values, values[0]), lw=1.1, label=setting.label, **palette.style(setting))
+        axes.plot(angles, np.append(values, values[0]), lw=1.1, label=setting.label, **palette.line(setting))
     axes.set_xticks(angles[:-1], list(scores))
     for text, angle in zip(axes.get_xticklabels(), angles, strict=False):
         text.set_horizontalalignment(("center", "left", "right")[int(np.sign(np.sin(angle).round(3)))])

@@ -24,7 +24,6 @@ from forecastlab.report.figures.canvas import (
     whole_numbers,
     within_reach,
 )
-from forecastlab.report.words import counted
 from forecastlab.runs.picture import INK, fitted, time_axis, times
 
 _MOST_PERIODS, _MOST_EDGES = 60, 30_000
@@ -37,7 +36,7 @@ def by_step(contest: Contest, palette: Palette) -> Iterator[Chart]:
     steps, some = np.arange(contest.task.horizon) + 1, selection(settings, contest.tested)
     axes = canvas(2.7, _STEP, error_label(contest))
     for setting in settings:
-        line(axes, steps, setting.by_step[contest.metric], setting.label, **palette.style(setting))
+        line(axes, steps, setting.by_step[contest.metric], setting.label, **palette.line(setting))
     whole_numbers(axes)
     yield finish(axes, "error_by_step", "Error by how far ahead", f"Bands show the spread over seeds.{some}")
 
@@ -48,9 +47,9 @@ def by_step(contest: Contest, palette: Palette) -> Iterator[Chart]:
         axes.axhline(0, color=INK, lw=0.8)
         for setting in others:
             saved = 100 * (1 - setting.by_step[contest.metric] / np.where(theirs > 0, theirs, np.nan))
-            line(axes, steps, saved, setting.label, **palette.style(setting))
+            line(axes, steps, saved, setting.label, **palette.line(setting))
         whole_numbers(axes)
-        caption = f"Above zero is better than {naive.label}.{some}"
+        caption = f"Above zero is better than {naive.label}.{selection([naive, *others], contest.tested)}"
         yield finish(axes, "gain_by_step", f"Gain over {naive.label}", caption)
 
 
@@ -65,7 +64,7 @@ def coverage(contest: Contest, palette: Palette) -> Iterator[Chart]:
         axes = canvas(2.7, _STEP, label)
         for setting in settings:
             held = 100 * setting.by_step["coverage"]
-            line(axes, np.arange(contest.task.horizon) + 1, held, setting.label, **palette.style(setting))
+            line(axes, np.arange(contest.task.horizon) + 1, held, setting.label, **palette.line(setting))
         axes.axhline(promised, **promise)
         axes.set_ylim(min(axes.get_ylim()[0], promised - 20), 101)
         whole_numbers(axes)
@@ -88,10 +87,12 @@ def over_time(contest: Contest, palette: Palette) -> Iterator[Chart]:
     for setting in _protagonists(contest):
         sums = {loss: np.add.reduceat(values, starts, axis=1) for loss, values in setting.sums("origin").items()}
         when = times(contest.panel, 0, origins[starts])
-        line(axes, when, metric(contest.metric, sums), setting.label, **palette.style(setting))
+        line(axes, when, metric(contest.metric, sums), setting.label, **palette.line(setting))
     time_axis(axes, contest.panel, 7)
     axes.set_ylim(bottom=0)
-    caption = f"Each point pools the forecasts made at {counted(size, 'moment')}."
+    caption = (
+        f"Each point {f'pools {size:,} forecasts in a row' if size > 1 else 'is one forecast'}, dated by its start."
+    )
     if len(np.unique(contest.panel.clock.offsets)) > 1:
         caption += f" The series differ in their dates; these are those of {fitted(contest.panel.ids[0], 60)}."
     yield finish(axes, "error_over_time", "Error through the test period", caption)

@@ -1,5 +1,6 @@
 """The data, and the winner's forecast beyond it."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -26,7 +27,8 @@ def forecasts(contest: Contest, table: pd.DataFrame | None, palette: Palette) ->
         draw_series(axes, panel, task, series, rows["mean"].to_numpy(), quantiles, palette.colour(contest.winner))
         time_axis(axes, panel, 7)
         name = f"forecast_{place + 1}" if place else "forecast"
-        yield finish(axes, name, f"Forecast of {panel.ids[series]}", f"Series: {panel.ids[series]}")
+        legible = re.fullmatch(r"[\w .-]{,40}", panel.ids[series], re.ASCII)  # else the title may lose part of it
+        yield finish(axes, name, f"Forecast of {panel.ids[series]}", "" if legible else f"Series: {panel.ids[series]}")
 
 
 def splits(contest: Contest) -> Iterator[Chart]:
@@ -56,7 +58,7 @@ def recent(contest: Contest) -> Iterator[Chart]:
     lines = [(panel.ids[index], panel.target_name, index, panel.target[rows, index]) for index in series]
     for name, values in [item for item in (panel.past | panel.future).items() if "=" not in item[0]][:1]:
         lines += [(name, "covariate", index, values[rows, index % values.shape[1]]) for index in series[:1]]
-    if not lines or (len(lines) == 1 and len(rows) == panel.rows):
+    if not lines or (len(lines) == 1 and 2 * len(rows) > panel.rows):
         return
     aligned = len(np.unique(panel.clock.offsets)) == 1
     stack = blank(0.5 + len(lines) * (0.95 if aligned else 1.3)).subplots(len(lines), sharex=aligned, squeeze=False)

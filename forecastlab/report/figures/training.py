@@ -31,7 +31,7 @@ def curves(contest: Contest, palette: Palette) -> Iterator[Chart]:
         axes = canvas(2.7, "Epoch", label)
         for setting, seeds in drawn.items():
             for at, values in enumerate(seeds):
-                style = palette.style(setting, ms=3.5, markevery=max(1, len(values) // 5), lw=1)
+                style = palette.line(setting, ms=4, markevery=max(1, len(values) // 5), lw=1)
                 axes.plot(values.index, values, alpha=0.85, label=None if at else setting.label, **style)
         plain_log(axes, "y", [value for seeds in drawn.values() for values in seeds for value in values])
         whole_numbers(axes)
