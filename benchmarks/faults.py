@@ -20,7 +20,6 @@ from sweeping import leaderboard, run, start
 NETWORKS = ["model=persistence,seasonal_mean,lstm,diffusion_road", "seed=0,1,2", "trainer.epochs=6"]
 BASELINES = ["model=persistence,seasonal_mean"]
 MORE = ["model=persistence,seasonal_mean,train_mean,zero"]
-NOBODY = 65534
 
 
 def run_files(out):
@@ -106,13 +105,11 @@ def full_disk(folder, flags):
 
 
 def read_only(folder, flags):
-    user = {"user": NOBODY} if os.getuid() == 0 else {}  # root may write anywhere
+    under = ["setpriv", "--bounding-set=-dac_override"] if os.getuid() == 0 else []  # or root may write anywhere
     home, out = folder / "home", folder / "study"
     home.mkdir(0o555)
-    folder.chmod(0o777)
-    folder.parent.chmod(0o755)
     environment = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
-    options = {"env": environment | {"HOME": str(home)}, "cwd": folder, **user}
+    options = {"env": environment | {"HOME": str(home)}, "under": under}
     run(["model=persistence,lstm", "trainer.epochs=1"], out, **options)
     before = run_files(out)
     subprocess.run(["chmod", "-R", "a-w", out], check=True)

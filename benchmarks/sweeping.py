@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 
-def start(arguments, out, **options):
-    command = [sys.executable, "-m", "forecastlab", "--multirun", *arguments, f"out={out}"]
+def start(arguments, out, under=(), **options):
+    command = [*under, sys.executable, "-m", "forecastlab", "--multirun", *arguments, f"out={out}"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     return subprocess.Popen(command, start_new_session=True, **pipes | options)
 

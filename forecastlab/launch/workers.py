@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import threading
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
@@ -13,6 +14,7 @@ from hydra._internal.callbacks import Callbacks
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf, open_dict
+from tqdm import tqdm
 
 from forecastlab import experiment
 from forecastlab.data.panel import Panel
@@ -154,6 +156,7 @@ class _Tickets:
 
 def _work(config: DictConfig) -> str | None:
     os.environ["PARALLEL"] = "0"  # tinygrad's own pool of compilers respawns for ever inside a worker
+    tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which a stopped worker would leak with a warning
     job = Job(**json.loads(config.job))
     plan = Plan.of(job.settings, _stored_panel(job.out, job.fingerprint))
     if plan.name != job.name:

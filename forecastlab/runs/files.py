@@ -43,6 +43,10 @@ def atomically(path: Path) -> Iterator[Path]:
         yield scratch
         _flush(scratch)
         scratch.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(scratch)):  # name the file that the user knows
+            error.filename = str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -101,7 +105,7 @@ def write_arrays(path: Path, arrays: Columns) -> None:
         try:
             safetensors.numpy.save_file({name: np.require(a, requirements="C") for name, a in arrays.items()}, scratch)
         except safetensors.SafetensorError as error:
-            raise OSError(errno.EIO, str(error), str(path)) from None
+            raise OSError(errno.EIO, str(error).rpartition("error: ")[2], str(path)) from None
         scratch.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes files that only their owner can read
 
 
