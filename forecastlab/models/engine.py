@@ -16,6 +16,7 @@ from forecastlab.kernels.memory import owned, read, stored, write
 from forecastlab.kernels.replay import Replay
 from forecastlab.models.base import Context, Forecaster, State
 from forecastlab.models.network import Batch, Feed, Network
+from forecastlab.models.rollout import Rollout, Stepwise
 from forecastlab.nn.device import running_on
 from forecastlab.nn.layers import parameters
 
@@ -59,7 +60,9 @@ class Engine:
         # Fixed by the shapes alone, so that a forecast does not depend on which others are asked for.
         wanted = ceil(_FORECAST_EXAMPLES / (self.series if model.all_series else 1) / _LANES) * _LANES
         self._forecast_examples = min(self.most_examples, wanted)
-        self.forward = Pass(lambda batch: [owned(network(batch))], context.jit)
+        self.forward: Pass | Rollout = Pass(lambda batch: [owned(network(batch))], context.jit)
+        if isinstance(network, Stepwise):
+            self.forward = Rollout(Pass(network.begin, context.jit), network, context.jit)
 
     def address(self, origins: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The examples' origins and series as a Feed takes them."""

@@ -46,6 +46,10 @@ class _Recurrent(Network):
     hidden: Width = 16
     calendar: bool = True
 
+    def lookback(self, panel: Panel, task: Task) -> int:
+        """Time grows with every row, and a small state forgets the early ones."""
+        return min(task.lookback, int(np.clip(2 * task.horizon, 24, 48)))
+
     def feed(self, panel: Panel, task: Task, state: State) -> Feed:
         return _SequenceFeed(Windows(panel, task, state.arrays, self.calendar))
 
