@@ -15,7 +15,7 @@ from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 from forecastlab.evaluation.backtest import Backtest
-from forecastlab.models.base import Context, build_model
+from forecastlab.models.base import Context, Forecaster, build_model
 from forecastlab.models.baselines import SeasonalNaive
 from forecastlab.models.fitted import Fitted
 from forecastlab.runs.run import Run
@@ -85,10 +85,12 @@ def forecast_newer(runs: list[Run], newer: Panel, given: Settings, device: Setti
         fitted = model.load(build_model(settings), Context.of(settings))
         by_seed.append(_values(model.calibration.complete(fitted.forecast(known, end)).clipped(known, end)))
     values = np.mean(by_seed, axis=0)
+    pretrained = runs[0].result["pretrained"]
     if new.series:
-        values = np.concatenate([values, _values(_fallback(new, task).clipped(new, end))], axis=2)
+        extra = _of_new_series(new, task, fitted.forecaster if pretrained else None)
+        values = np.concatenate([values, _values(extra.clipped(new, end))], axis=2)
     whole = side_by_side(known, new)
-    warnings = _warnings(whole, known, fitted, pd.Index(whole.ids).isin(newer.ids))
+    warnings = _warnings(whole, known, fitted, pd.Index(whole.ids).isin(newer.ids), pretrained)
     return Prediction(whole, task, Forecast(values[..., 0], values[..., 1:]), warnings)
 
 
@@ -106,21 +108,23 @@ def _values(forecast: Forecast) -> np.ndarray:
     return np.concatenate([forecast.mean[..., None], forecast.quantiles], axis=-1)
 
 
-def _fallback(panel: Panel, task: Task) -> Forecast:
-    """seasonal_naive, with intervals from its errors on the series' own recent past."""
+def _of_new_series(panel: Panel, task: Task, pretrained: Forecaster | None) -> Forecast:
+    """seasonal_naive, with intervals from its errors on the series' own recent past; a pretrained model needs none."""
     task = replace(task.on_all_rows(panel.rows), train_start=0, lookback=task.season)
     fitted = Fitted.fit(SeasonalNaive(), panel, task, Context())
     origins = np.arange(1, panel.rows)[-_CALIBRATION_ORIGINS:]
     calibration = Backtest(panel, task).calibrate_in_sample(origins, fitted.forecast(panel, origins))
+    if pretrained is not None:
+        fitted = replace(fitted, forecaster=pretrained)
     return calibration.complete(fitted.forecast(panel, np.array([panel.rows])))
 
 
-def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray) -> list[str]:
+def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray, pretrained: bool) -> list[str]:
     going_on, new = continuing(whole, fitted.task), np.arange(whole.series) >= known.series
     unfitted = np.pad(fitted.fallback, (0, whole.series - known.series))
     warnings = list(known.warnings)
     for chosen, text in (
-        (new & going_on, "are new, and get the seasonal_naive forecast."),
+        (new & going_on & (not pretrained), "are new, and get the seasonal_naive forecast."),
         (unfitted & going_on, "could not be fitted, and get the seasonal_naive forecast."),
         (present & ~going_on, "have ended, and are not forecast."),
         (~present, "are not in the newer data, and are not forecast."),

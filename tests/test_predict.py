@@ -12,6 +12,7 @@ import pytest
 from forecastlab.errors import UserError
 from forecastlab.launch.driver import drive
 from forecastlab.launch.request import Request
+from forecastlab.models.baselines import Persistence
 from forecastlab.predict import predict
 
 DAYS = pd.date_range("2024-01-01", periods=140)
@@ -79,6 +80,13 @@ def test_new_absent_and_ended_series_are_named(capsys):
     assert made == {"=1+1": pytest.approx([WIDE["=1+1"][:70].mean()] * 3), "fresh": list(WIDE["NA"][-7:-4])}
     said = capsys.readouterr().out
     assert "(fresh) are new" in said and "(001) have ended" in said and "(NA) are not in the newer data" in said
+
+
+def test_a_pretrained_model_forecasts_new_series_itself(monkeypatch, capsys):
+    monkeypatch.setattr(Persistence, "pretrained", True)
+    made = means(predicted(trained(long(WIDE[:100]), "model=persistence"), long(WIDE.assign(fresh=WIDE["NA"] + 1))))
+    assert made["fresh"] == pytest.approx([WIDE["NA"].iloc[-1] + 1] * 3)
+    assert "WARNING" not in capsys.readouterr().out
 
 
 def test_only_a_series_that_was_never_negative_is_clipped():

@@ -50,7 +50,8 @@ def conform(newer: Panel, schema: Panel, old_start: bool = False) -> tuple[Panel
     )
     id_columns = {name: [parts[index] for index in new] for name, parts in newer.id_columns.items()}
     ids = tuple(newer.ids[index] for index in new)
-    return known, Panel(newer.target[:, new], ids, _clock_of(clock, new), id_columns=id_columns)
+    past, future = (_covariates(role, newer, schema, new, []) for role in ("past", "future"))
+    return known, Panel(newer.target[:, new], ids, _clock_of(clock, new), past, future, id_columns=id_columns)
 
 
 def side_by_side(known: Panel, new: Panel) -> Panel:
