@@ -2,7 +2,7 @@
 #include "tile.h"
 
 #define PANEL (TILE_VECTORS * LANES)
-#define PANEL_DEPTH 256
+#define PANEL_DEPTH 1024
 #define ROW_BLOCK 192
 #define PRODUCT_TASKS(rows, columns) (CEIL_DIV(rows, ROW_BLOCK) * CEIL_DIV(columns, PANEL))
 
@@ -26,8 +26,10 @@ INLINE void product_panel(Result c, Matrix a, Matrix b, long rows, int columns, 
   const int vectors = CEIL_DIV(columns, LANES), step = TILE_ROWS(vectors), rest = rows % step;
   const long bottom = MIN(top + ROW_BLOCK, rows);
   vec panel[PANEL_DEPTH * TILE_VECTORS] CACHE_ALIGNED;
-  for (long from = 0; from < depth; from += PANEL_DEPTH) {
-    const long span = MIN(PANEL_DEPTH, depth - from);
+  // Long runs along a's rows suit the prefetcher. Down its columns, every step takes another cache line.
+  const long stretch = a.column == 1 ? PANEL_DEPTH : PANEL_DEPTH / 4;
+  for (long from = 0; from < depth; from += stretch) {
+    const long span = MIN(stretch, depth - from);
     if (b.column == 1)
       for (long k = 0; k < span; k++)
         UNROLL for (int v = 0; v < vectors; v++)

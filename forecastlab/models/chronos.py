@@ -43,6 +43,10 @@ class _PatchedBolt(Patched):
     def pool(self, paths: np.ndarray) -> np.ndarray:
         return np.moveaxis(np.quantile(paths, self.levels, axis=(-2, -1)), 0, -1)
 
+    def at_levels(self, values: np.ndarray, wanted: tuple[float, ...]) -> np.ndarray:
+        """As its makers do, it puts quantiles that cross in order before it interpolates."""
+        return super().at_levels(values if set(wanted) <= set(self.levels) else np.sort(values), wanted)
+
 
 class _PatchedChronos2(Patched):
     architecture = "Chronos2Model"

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from math import ceil
+from statistics import NormalDist
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -121,6 +122,17 @@ class Patched(ABC):
             parts.append(self.pool(np.stack(continued, axis=-2)))
         return np.concatenate(parts, axis=2)
 
+    def at_levels(self, values: np.ndarray, wanted: tuple[float, ...]) -> np.ndarray:
+        """Quantiles [..., own level] -> [..., wanted level]: linear between its own, with normal tails outside."""
+        own, score = self.levels, NormalDist().inv_cdf
+        weights = np.array([np.interp(wanted, own, one) for one in np.eye(len(own))])  # [own, wanted]
+        for index, level in enumerate(wanted):
+            if not own[0] <= level <= own[-1]:
+                edge = 0 if level < 0.5 else -1
+                weights[edge, index] = score(level) / score(own[edge])
+                weights[own.index(0.5), index] = 1 - weights[edge, index]
+        return values @ weights
+
     def _once(self, history: np.ndarray, future: np.ndarray) -> np.ndarray:
         assert self._traced is not None
         (shape, forward), (windows, variates, length), steps = self._traced, history.shape, future.shape[-1]
@@ -128,18 +140,18 @@ class Patched(ABC):
         scaled = np.full((shape.windows, variates, shape.history + shape.ahead), np.nan)
         given = np.concatenate([history, future[..., : shape.ahead]], axis=-1)
         scaled[:windows, :, shape.history - length :][..., : given.shape[-1]] = (given - centre) / scale
-        made = read(forward(self._inputs(np.arcsinh(scaled) if self.arcsinh else scaled, shape))[0])
+        made = read(forward(self._inputs(np.arcsinh(scaled) if self.arcsinh else scaled, shape, steps))[0])
         made = made.reshape(shape.windows, variates, made.shape[1], len(self.levels), -1)[:windows].swapaxes(3, 4)
         made = made.reshape(windows, variates, -1, len(self.levels))[:, :, :steps].astype(np.float64)
         return (np.sinh(made) if self.arcsinh else made) * scale[..., None] + centre[..., None]
 
-    def _inputs(self, scaled: np.ndarray, shape: Shape) -> dict[str, np.ndarray]:
+    def _inputs(self, scaled: np.ndarray, shape: Shape, steps: int) -> dict[str, np.ndarray]:
         scaled = scaled.reshape(-1, scaled.shape[-1])
         known, separator, cut = ~np.isnan(scaled), shape.history // self.patch, (len(scaled), -1, self.patch)
         features = np.broadcast_arrays(*self.features(np.where(known, scaled, 0), known, shape.history))
         patches = np.concatenate([feature.reshape(cut) for feature in features], axis=-1, dtype=np.float32)
         present = np.insert(known.reshape(cut).any(axis=-1), separator, True, axis=1)
-        present[:, separator:] = True
+        present[:, separator : separator + 1 + self.future_patches(steps)] = True
         return {"patches": np.insert(patches, separator, 0, axis=1), "present": present}
 
 

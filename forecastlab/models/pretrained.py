@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import count
 from math import ceil, gcd
 from pathlib import Path
-from statistics import NormalDist
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -48,7 +47,7 @@ class Pretrained(Model):
         tokens = network.variates * network.tokens(min(self.context, panel.rows), task.horizon)
         if tokens > MOST_TOKENS:
             raise Unsuitable(
-                f"With {network.variates - 1} covariates a window has {tokens:,} patches; the limit is {MOST_TOKENS:,}.",
+                f"With {network.variates - 1} covariates a window has {tokens:,} tokens; the limit is {MOST_TOKENS:,}.",
                 "Lower model.context, or name fewer columns in data.past and data.future.",
             )
 
@@ -127,7 +126,7 @@ class _PretrainedForecaster(Forecaster):
             return Forecast(mean, quantiles)
         past, known = self.model.covariates(panel)
         with running_on(self.context.device):
-            needed = min(length, int((origins[at] - panel.first_observed[series]).max()))
+            needed = min(length, int(origins[-1]))
             size = self.network.prepare(len(at), needed, length, horizon, self.context.jit)
             for start in range(0, len(at), size):
                 i, s = at[start : start + size], series[start : start + size]
@@ -136,7 +135,7 @@ class _PretrainedForecaster(Forecaster):
                 future[:, 1 + len(past) :] = _gather(known, origins[i], s, horizon)
                 own = self.network.predict(history, future)[:, 0]
                 mean[i, :, s] = own[..., self.network.levels.index(0.5)]
-                quantiles[i, :, s] = at_levels(own, self.network.levels, self.task.quantiles)
+                quantiles[i, :, s] = self.network.at_levels(own, self.task.quantiles)
         return Forecast(mean, quantiles)
 
 
@@ -155,15 +154,3 @@ def _gather(columns: list[np.ndarray], starts: np.ndarray, series: np.ndarray, l
         inside = rows.clip(0, len(values) - 1)
         windows[:, index] = np.where(rows == inside, values[inside, series[:, None] % values.shape[1]], np.nan)
     return windows
-
-
-def at_levels(values: np.ndarray, own: list[float], wanted: tuple[float, ...]) -> np.ndarray:
-    """Quantiles [..., own level] -> [..., wanted level]: linear between its own, with normal tails outside them."""
-    weights = np.array([np.interp(wanted, own, one) for one in np.eye(len(own))])  # [own, wanted]
-    score = NormalDist().inv_cdf
-    for index, level in enumerate(wanted):
-        if not own[0] <= level <= own[-1]:
-            edge = 0 if level < 0.5 else -1
-            weights[edge, index] = score(level) / score(own[edge])
-            weights[own.index(0.5), index] = 1 - weights[edge, index]
-    return values @ weights

@@ -1,0 +1,78 @@
+"""The pretrained models beside chronos-forecasting on PyTorch: whole processes on one core, loading included.
+
+FORECASTLAB_DATA=... python benchmarks/pretrained_speed.py PEER_PYTHON [one] [chronos_bolt] [chronos2]
+
+A backtest is our whole command on the bike file, with an empty kernel cache, against a script that only forecasts the
+same windows. `one` is our command on the air passengers, its small backtest included, with a warm cache, against a
+script that makes one forecast. Both sides find the weights on disk.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from accuracy import forecastlab_command, load, table
+
+from forecastlab.models.chronos import Chronos2, ChronosBolt
+
+MODELS = {"chronos_bolt": ChronosBolt(), "chronos2": Chronos2()}
+
+
+def measure(command, folder):
+    """Wall seconds, CPU seconds and peak MB."""
+    settings = {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1", "CACHEDB": str(folder / "kernels.db")}
+    started = time.perf_counter()
+    with (folder / "output.txt").open("w") as output:
+        process = subprocess.Popen(command, env=os.environ | settings, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit((folder / "output.txt").read_text())
+    seconds, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+    return f"{seconds:.1f} s ({cpu:.1f} s of CPU), {usage.ru_maxrss / 1024:.0f} MB"
+
+
+def compare(name, arguments, windows, horizon, options, warm=False):
+    MODELS[name].content()  # downloads
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        ours = forecastlab_command(f"model={name}", *arguments, f"out={folder / 'study'}", "force=true")
+        np.savez(folder / "windows.npz", history=windows[:, None], future=np.zeros((len(windows), 0, horizon)))
+        theirs = [options.peer, Path(__file__).with_name("chronos_reference.py"), MODELS[name].checkpoint]
+        theirs += [str(horizon), str(options.batch), folder / "windows.npz", folder / "quantiles.npy"]
+        for side, command in (("forecastlab", ours), ("PyTorch", theirs)):
+            if warm:
+                measure(command, folder)
+            print(f"{name}, {len(windows)} x {windows.shape[1]} rows, {side}: {measure(command, folder)}")
+
+
+def backtest(name, options):
+    arguments = table("bike_hour.csv", 24, "data.time=[dteday,hr]", "data.target=cnt")
+    # One origin in validation, one beyond the data, and the rest in the test period.
+    test_rows = options.windows - 2 + 23
+    arguments += [f"task.validation_end={-test_rows}", f"task.train_end={-test_rows - 24}"]
+    panel, _, origins = load(arguments)
+    windows = panel.target[np.append(origins, panel.rows)[:, None] + np.arange(-options.context, 0), 0]
+    compare(name, [*arguments, f"model.context={options.context}"], windows, 24, options)
+
+
+def one(options):
+    arguments = table("air_passengers.csv", 12)
+    compare("chronos_bolt", arguments, load(arguments)[0].target.T, 12, options, warm=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer")
+    parser.add_argument("parts", nargs="*", default=["one", *MODELS])
+    parser.add_argument("--windows", type=int, default=1000)
+    parser.add_argument("--context", type=int, default=512)
+    parser.add_argument("--batch", type=int, default=32, help="windows in one of PyTorch's batches")
+    options = parser.parse_args()
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    for part in options.parts:
+        one(options) if part == "one" else backtest(part, options)
