@@ -1,6 +1,5 @@
 """Sparse sums over neighbours, in UOps, so that they run on every tinygrad device."""
 
-from functools import partial
 from math import gcd
 from typing import NamedTuple
 
@@ -20,19 +19,18 @@ class Rows(NamedTuple):
 def neighbour_sums(x: Tensor, matrices: Rows, transposed: Rows) -> Tensor:
     """[matrix, node, column]: each matrix times x [node, column]."""
     count = (matrices.start.shape[0] - 1) // x.shape[0]
-    return _multiply(Tensor.empty(count, *x.shape), x.unsqueeze(0), matrices, partial(_gradient, transposed))
+    # The transposed matrices are arguments, though unread, because a traced function's gradient sees no others.
+    arguments = [x.unsqueeze(0).contiguous(), *matrices, *transposed]
+    return Tensor.empty(count, *x.shape).custom_kernel(*arguments, fxn=_kernel, grad_fxn=_gradient)[0]
 
 
-def _gradient(transposed: Rows, dy: UOp, call: UOp) -> tuple[UOp | None, ...]:
-    dx = _multiply(Tensor.empty(*dy.shape), Tensor(dy), transposed, None).sum(0, keepdim=True)
-    return None, dx.uop, None, None, None
+def _gradient(dy: UOp, call: UOp) -> tuple[UOp | None, ...]:
+    arguments = [Tensor(dy).contiguous(), *map(Tensor, call.src[-3:])]
+    dx = Tensor.empty(*dy.shape).custom_kernel(*arguments, fxn=_kernel)[0].sum(0, keepdim=True)
+    return None, dx.uop, *[None] * 6
 
 
-def _multiply(out: Tensor, x: Tensor, matrices: Rows, gradient: partial | None) -> Tensor:
-    return out.custom_kernel(x.contiguous(), *matrices, fxn=_kernel, grad_fxn=gradient)[0]
-
-
-def _kernel(out: UOp, x: UOp, start: UOp, neighbour: UOp, weight: UOp) -> UOp:
+def _kernel(out: UOp, x: UOp, start: UOp, neighbour: UOp, weight: UOp, *_: UOp) -> UOp:
     """x is [1 or matrix, node, column]. A thread sums a few neighbouring columns of one row."""
     matrices, nodes, columns = map(int, out.shape)
     width = gcd(columns, 8)

@@ -1,13 +1,17 @@
 """Recurrent layers. Each is written in plain Tensor operations, and has a fused kernel that equals them."""
 
 import numpy as np
-from tinygrad import Tensor
+from tinygrad import Tensor, function
+from tinygrad.uop.ops import sint
 
 from forecastlab.kernels.diffusion import MOST_FUSED_WIDTH, diffusion_gru
 from forecastlab.kernels.launch import FUSED
 from forecastlab.kernels.lstm import lstm
 from forecastlab.nn.graph import Diffuser
-from forecastlab.nn.layers import linear, parameter, uniform
+from forecastlab.nn.layers import constant, joined, linear, parameter, uniform
+
+# A plain step is scheduled and compiled once, forward and backward, however long the window.
+_traced_once = function(precompile=True, precompile_backward=True, allow_implicit=True)
 
 
 class Lstm:
@@ -23,16 +27,20 @@ class Lstm:
         bias = self.bias.sum(0, keepdim=True)
         if FUSED.get():
             return lstm(x, self.input_weight.cat(bias, self.state_weight), kept, input_gradient)
-        hidden = self.state_weight.shape[0]
-        weight = self.input_weight.cat(self.state_weight).contiguous()
-        h = cell = Tensor.zeros(x.shape[0], hidden)
+        weight, bias = self.input_weight.cat(self.state_weight).contiguous(), bias[0].contiguous()
+        h, cell = (_zeros(x.shape[0], self.state_weight.shape[0]) for _ in range(2))
         states = []
-        for now in _steps(x.permute(1, 0, 2)):
-            admit, forget, candidate, emit = linear(_settled(now.cat(h, dim=1)), weight, bias[0]).chunk(4, dim=1)
-            cell = _settled(forget.sigmoid() * cell + admit.sigmoid() * candidate.tanh())
-            h = _settled(emit.sigmoid() * cell.tanh())
+        for now in _steps(x.permute(1, 0, 2), input_gradient):
+            h, cell = _lstm_step(now, h, cell, weight, bias)
             states.append(h)
         return Tensor.stack(*states[-kept:], dim=1)
+
+
+@_traced_once
+def _lstm_step(x: Tensor, h: Tensor, cell: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    admit, forget, candidate, emit = linear(_settled(x.cat(h, dim=1)), weight, bias).chunk(4, dim=1)
+    cell = forget.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
+    return emit.sigmoid() * cell.tanh(), cell
 
 
 class DiffusionGru:
@@ -53,30 +61,49 @@ class DiffusionGru:
 
         x is data: it gets no gradient.
         """
-        offset = linear(shared, self.shared, self.bias)
         if FUSED.get() and self.gates.shape[0] <= MOST_FUSED_WIDTH:
+            offset = linear(shared, self.shared, self.bias)
             return diffusion_gru(x, offset, self.gates, self.candidate, diffuse.matrices, diffuse.transposed)
-
-        def convolve(now: Tensor, state: Tensor, weight: Tensor) -> Tensor:
-            own = _settled(now.cat(state, dim=2))  # [node, batch, input]
-            basis = own.unsqueeze(0).cat(diffuse(own)).permute(1, 2, 3, 0).flatten(2)
-            return linear(_settled(basis), weight.flatten(0, 1))
-
-        hidden = self.candidate.shape[-1]
-        h = Tensor.zeros(x.shape[1], x.shape[0], hidden)
-        for now, shift in zip(_steps(x.detach().permute(2, 1, 0, 3)), _steps(offset.permute(1, 0, 2)), strict=True):
-            gates = _settled((convolve(now, h, self.gates) + shift[:, : 2 * hidden]).sigmoid())
-            update, reset = gates.chunk(2, dim=2)
-            candidate = (convolve(now, reset * h, self.candidate) + shift[:, 2 * hidden :]).tanh()
-            h = _settled(update * h + (1 - update) * candidate)
+        # A constant input carries the bias, which also keeps the shared inputs from being empty.
+        shared = joined(Tensor.ones(*shared.shape[:2], 1), shared).permute(1, 0, 2)
+        shared_weight = joined(self.bias.unsqueeze(1), self.shared.T).T.contiguous()
+        h = _zeros(x.shape[1], x.shape[0], self.candidate.shape[-1])
+        for now, known in zip(_steps(x.permute(2, 1, 0, 3), False), _steps(shared, False), strict=True):
+            h = _diffusion_step(now, known, h, self.gates, self.candidate, shared_weight, diffuse)
         return h.permute(1, 0, 2)
 
 
+@_traced_once
+def _diffusion_step(
+    x: Tensor, shared: Tensor, h: Tensor, gates: Tensor, candidate: Tensor, shared_weight: Tensor, diffuse: Diffuser
+) -> Tensor:
+    """x and h are [node, batch, feature]."""
+
+    def convolve(state: Tensor, weight: Tensor) -> Tensor:
+        own = _settled(x.cat(state, dim=2))
+        basis = own.unsqueeze(0).cat(diffuse(own)).permute(1, 2, 3, 0).flatten(2)
+        return linear(_settled(basis), weight.flatten(0, 1))
+
+    offset, both = linear(shared, shared_weight), gates.shape[-1]
+    update, reset = _settled((convolve(h, gates) + offset[:, :both]).sigmoid()).chunk(2, dim=2)
+    return update * h + (1 - update) * (convolve(reset * h, candidate) + offset[:, both:]).tanh()
+
+
 def _settled(x: Tensor) -> Tensor:
-    """Stored, and its gradient too: every step then has the same few kernels, which compile once."""
+    """Stored, and its gradient too, where tinygrad would compute it again in each kernel that reads it."""
     return x.contiguous().contiguous_backward()
 
 
-def _steps(x: Tensor) -> list[Tensor]:
-    x = x.contiguous()
-    return [_settled(x[step]) for step in range(x.shape[0])]
+def _zeros(*shape: sint) -> Tensor:
+    return constant(np.zeros([int(size) for size in shape], np.float32))
+
+
+def _steps(x: Tensor, gradient: bool) -> list[Tensor]:
+    """Along the first axis. An index that is a tensor needs one kernel for all steps, but has a costly gradient."""
+    x = x.contiguous() if gradient else x.contiguous().detach()
+    return [_settled(x[step]) if gradient else _row(x, constant(np.array(step))) for step in range(x.shape[0])]
+
+
+@_traced_once
+def _row(x: Tensor, index: Tensor) -> Tensor:
+    return x[index]
