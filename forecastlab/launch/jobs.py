@@ -105,7 +105,7 @@ def plan_jobs(request: Request, given: Panel | None = None) -> list[Job]:
         except Unsuitable as error:
             if not request.multirun:
                 raise
-            _say_once(said, f"{cell.settings['model'].get('name')}: skipped. {error.cause}")
+            _say_once(said, f"Skipped {cell.settings['model'].get('name')}: {error.cause} {error.remedy}")
             continue
         if key in jobs and not plan.job.refit:
             continue

@@ -42,6 +42,7 @@ class Progress:
     def __init__(self, jobs: list[Job]) -> None:
         self.total, self.done = len(jobs), 0
         self.work, self.work_done = sum(map(_cost, jobs)), 0
+        self.can_estimate = not any(job.trained for job in jobs)  # baselines say nothing of a network's time
         self.started = time.monotonic()
         self.running = self.left = ""
         layout = "{n}/{total} runs |{bar:20}| {elapsed}{desc}"
@@ -57,7 +58,9 @@ class Progress:
         self.done += 1
         self.work_done += _cost(outcome.job)
         seconds = (time.monotonic() - self.started) * (self.work / self.work_done - 1)
-        self.left = f", about {tqdm.format_interval(seconds)} left" if self.done < self.total else ""
+        self.can_estimate |= outcome.job.trained
+        known = self.can_estimate and self.done < self.total
+        self.left = f", about {tqdm.format_interval(seconds)} left" if known else ""
         self.running = ""
         if self.bar.disable:
             log.info("[%d/%d%s] %s: %s", self.done, self.total, self.left, outcome.job.label, _result(outcome))

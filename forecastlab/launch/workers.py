@@ -58,7 +58,7 @@ class Workers:
         return self.hydra.launcher._target_.rpartition(".")[2].removesuffix("Launcher").lower()
 
     def __str__(self) -> str:
-        return f"on {self.count} workers" if self.kind == "joblib" and self.count > 1 else f"through {self.kind}"
+        return f"on up to {self.count} workers" if self.kind == "joblib" and self.count > 1 else f"through {self.kind}"
 
     def run(self, jobs: list[Job], progress: Progress) -> list[Outcome]:
         """The data must be in each job's study already."""
@@ -90,7 +90,7 @@ class Workers:
             try:
                 return errors | self._launch(jobs, Path(jobs[0].out))
             except TerminatedWorkerError:
-                jobs = [job for job in jobs if not watch.has_ended(job)]
+                jobs = [job for job in jobs if job.store.is_partial(job.name) or not watch.has_ended(job)]
             suspects = [job for job in jobs if job.store.is_partial(job.name)] or jobs[:1]
             for job in suspects:
                 try:
@@ -128,8 +128,10 @@ class Workers:
             config.hydra.sweep.subdir = "."
             config.hydra.job.chdir = False
             config.hydra.job.name = "forecastlab"
-            if self.count > 1 and (key := {"joblib": "n_jobs", "slurm": "array_parallelism"}.get(self.kind)):
-                config.hydra.launcher[key] = self.count
+            if self.count > 1 and self.kind == "joblib":
+                config.hydra.launcher.n_jobs = min(self.count, max(2, len(jobs)))  # 1 would run it in this process
+            elif self.count > 1 and self.kind == "slurm":
+                config.hydra.launcher.array_parallelism = self.count
         context = HydraContext(_Tickets(), Callbacks())  # type: ignore[arg-type]
         launcher: Any = Plugins.instance().instantiate_launcher(context, _work, config)
         if self.kind == "joblib":
