@@ -12,7 +12,7 @@ from forecastlab.errors import UserError
 
 def continuing(panel: Panel, task: Task) -> np.ndarray:
     """[series]: false for one that has ended, with no value in the last season, horizon or three rows."""
-    return panel.observed[-max(task.season, task.horizon, 3) :].any(axis=0)
+    return np.asarray(panel.observed[-max(task.season, task.horizon, 3) :].any(axis=0))
 
 
 def future_inputs_absent(panel: Panel, task: Task) -> str | None:

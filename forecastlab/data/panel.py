@@ -159,5 +159,11 @@ def forward_fill(values: np.ndarray) -> np.ndarray:
     missing = np.isnan(values)
     if not missing.any():
         return values
+    gappy = np.flatnonzero(missing[1:].any(axis=1)) + 1
+    if len(gappy) * 200 < values.size:  # a row at a time is faster where they are few or wide
+        filled = values.copy()
+        for row in gappy:
+            np.copyto(filled[row], filled[row - 1], where=missing[row])
+        return filled
     latest = np.where(missing, 0, np.arange(len(values), dtype=np.int32)[:, None])
     return np.take_along_axis(values, np.maximum.accumulate(latest, axis=0), axis=0)

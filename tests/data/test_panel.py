@@ -37,8 +37,9 @@ def panel():
     )
 
 
-@given(GAPPY)
-def test_forward_fill_equals_pandas(values):
+@given(GAPPY, st.sampled_from([1, 300]))
+def test_forward_fill_equals_pandas(values, copies):
+    values = np.tile(values, copies)
     np.testing.assert_array_equal(forward_fill(values), pd.DataFrame(values).ffill())
 
 

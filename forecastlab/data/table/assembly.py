@@ -30,7 +30,7 @@ class Assembly:
         self.keys = keys
         self.records = records = read_records(sheet, self.roles, keys)
         self.grid = find_grid(records.moments, keys)
-        step = self.grid.steps[records.moments.codes]
+        step = self.grid.steps.astype(np.int32)[records.moments.codes]
         self.slots = Slots.of(records.groups.codes, step)
         if keys.duplicates == "error":
             refuse_repeats(self.slots, records, self.grid)
@@ -45,17 +45,22 @@ class Assembly:
         past = self._placed("past", frame, frame.rows)
         future, static = self._future(frame, ahead), self._static()
         single = len(self.records.names) == 1 and self.roles.layout != "rows"
+        clock = replace(self.grid.clock, offsets=offsets.copy() if np.ptp(offsets) else offsets[:1].copy())
+        moments = self.records.moments
+        if clock.timezone and (moments.stamps.tz_localize(None) != moments.local).any():
+            self.sheet.notes.append(f"Times are in the last row's {clock.timezone}; data.timezone keeps local time.")
+        warnings = [*self.sheet.warnings, *doubts(target, clock, int(self.records.marked.sum()), self.keys)]
         return Panel(
             target,
             tuple(self.records.ids()),
-            replace(self.grid.clock, offsets=offsets.copy() if np.ptp(offsets) else offsets[:1].copy()),
+            clock,
             past,
             future,
             static,
             id_columns=self.records.id_columns,
             target_name=self.records.names[0] if single else "y",
             notes=tuple(self.sheet.notes),
-            warnings=(*self.sheet.warnings, *doubts(target, self.keys), *(() if ahead is None else ahead.warnings)),
+            warnings=(*warnings, *(() if ahead is None else ahead.warnings)),
         )
 
     def _target(self) -> tuple[Frame, np.ndarray]:
@@ -63,6 +68,8 @@ class Assembly:
         values, partial, warnings = whole_periods(records, self.grid, keys)
         notes += partial
         self.sheet.warnings += warnings
+        if self.grid.binned:
+            notes.append(f"Each row counts for its period of data.freq={self.grid.clock.freq}.")
         order = None
         if keys.duplicates in ("first", "last"):
             order = np.argsort(records.moments.stamps[records.moments.codes], kind="stable")

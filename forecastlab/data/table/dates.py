@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-_OFFSET = r"(?<=\d)\s*(?:z|utc|gmt|(?:utc|gmt)?\s*(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)$"
+_OFFSET = r"(?P<digit>\d)\s*(?:z|utc|gmt|(?:utc|gmt)?\s*(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)$"
 _TIME_OF_DAY = r"(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap]m)?"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([t ]\d\d(:\d\d(:\d\d(\.\d+)?)?)?)?|\d{8}t\d{4,6}")
 _DAY_FORMATS = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
@@ -49,14 +51,22 @@ def read_dates(texts: list[str], dayfirst: bool | None, time_format: str | None 
     except (Unreadable, TwoReadings) as fault:
         fault.at = int(np.argmax(codes == fault.at))
         raise
-    return Dates(midnights[codes] + _since_midnight(cells.str.extract(ending)), offsets, dayfirst)
+    return Dates(midnights[codes] + _since_midnight(_extract(cells, ending)), offsets, dayfirst)
 
 
 def read_times_of_day(texts: list[str]) -> pd.TimedeltaIndex:
     """Of an interval such as 08:00-09:00, its start."""
-    parts = pd.Series(texts, dtype="str").str.lower().str.extract(rf"^{_TIME_OF_DAY}(?:\s*-\s*[\d:]+)?$")
+    cells = pd.Series(texts, dtype="str").str.lower().str.replace(r"^(\d+)\.(\d+)\.", r"\1:\2:", regex=True)
+    parts = _extract(cells, rf"^{_TIME_OF_DAY}(?:\s*-\s*[\d:]+)?$")
     _refuse(parts["h"].isna())
     return _since_midnight(parts)
+
+
+def _extract(cells: pd.Series, pattern: str) -> pd.DataFrame:
+    """As `cells.str.extract`, without its loop in Python."""
+    found = pc.extract_regex(pa.chunked_array(cells), pattern)
+    parts = {field.name: part.to_pandas() for field, part in zip(found.type, found.flatten(), strict=True)}
+    return pd.DataFrame({name: part.mask(part == "") for name, part in parts.items()})
 
 
 def _since_midnight(parts: pd.DataFrame) -> pd.TimedeltaIndex:
@@ -72,11 +82,11 @@ def _without_offsets(cells: pd.Series) -> tuple[pd.Series, pd.TimedeltaIndex | N
     if not carries.any():
         return cells, None
     _refuse(carries if carries.mean() < 0.5 else ~carries)
-    parts = cells.str.extract(_OFFSET)
+    parts = _extract(cells, _OFFSET)
     minutes = parts["hours"].astype(float).fillna(0) * 60 + parts["minutes"].astype(float).fillna(0)
     _refuse(minutes > 15 * 60)
     signed = np.where(parts["sign"] == "-", -minutes, minutes).astype(np.int64)
-    return cells.str.replace(_OFFSET, "", regex=True), pd.to_timedelta(signed, "min").as_unit("us")
+    return cells.str.replace(_OFFSET, r"\1", regex=True), pd.to_timedelta(signed, "min").as_unit("us")
 
 
 def _days(cells: pd.Series, dayfirst: bool | None) -> tuple[pd.DatetimeIndex, bool | None]:

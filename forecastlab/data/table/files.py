@@ -118,13 +118,16 @@ def _text(file: Path, encoding: str, header: int | None) -> Sheet:
 
 
 def _rectangle(file: Path, encoding: str, separator: str, width: int) -> list[pa.ChunkedArray] | None:
-    """Three times as fast as pandas' own parser, but only for lines of one width and closed quotes."""
+    """Much faster than pandas' own parser, but only for lines of one width and closed quotes."""
     names = [str(column) for column in range(width)]
+    packed = infer_compression(file, "infer") is not None
     try:
         with get_handle(file, "rb", compression="infer", is_text=False) as opened:
             table = pyarrow.csv.read_csv(
-                opened.handle,
-                pyarrow.csv.ReadOptions(column_names=names, encoding=encoding, block_size=1 << 24, use_threads=False),
+                opened.handle if packed else str(file),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, encoding=encoding, block_size=max(1 << 20, width << 12), use_threads=not packed
+                ),
                 pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )

@@ -33,13 +33,13 @@ class Groups:
         return Groups(recode[self.codes], [self.ids[code] for code in kept], parts)
 
 
-def read_ids(sheet: Sheet, columns: list[int]) -> Groups:
+def read_ids(sheet: Sheet, columns: list[int], blank_parts: bool = False) -> Groups:
     """Ids of several columns are joined with a slash. Without columns, all rows are one group."""
     if not columns:
         return Groups(np.zeros(len(sheet), np.int32), [""])
     factors = [sheet.factors(column) for column in columns]
     for column, (codes, texts) in zip(columns, factors, strict=True):
-        if "" in texts:
+        if "" in texts and not (blank_parts and len(columns) > 1):
             row = int(np.argmax(codes == texts.index("")))
             raise UserError(
                 f"The id column {sheet.name(column)} is empty in {sheet.where(row)}.",

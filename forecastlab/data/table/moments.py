@@ -187,7 +187,7 @@ def _joined(sheet: Sheet, columns: list[int], keys: Keys) -> Moments:
     for column in (column for column in columns if column not in dated[:1]):
         codes, texts = sheet.factors(column)
         with _explained(sheet, column, codes):
-            if sheet.kind(column) == "clock":
+            if sheet.kind(column) in ("clock", "date"):  # 18.00.00 looks like a date
                 seconds += read_times_of_day(texts).total_seconds().to_numpy()[codes]
                 continue
             part = named.get(column) or next(unnamed, "")

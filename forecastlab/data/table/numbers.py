@@ -30,7 +30,8 @@ def read_numbers(
 
     `endless` allows infinity, as between two nodes that no road joins.
     """
-    values, marked = np.empty((len(columns), len(sheet))), np.zeros((len(columns), len(sheet)), bool)
+    shape = (len(columns), len(sheet))
+    values, marked = np.empty(shape), np.zeros(shape, bool)
     texts = [place for place, column in enumerate(columns) if is_text(sheet.columns[column])]
     for place in sorted(set(range(len(columns))) - set(texts)):
         if sheet.kind(columns[place]) == "date":
@@ -44,7 +45,8 @@ def read_numbers(
             # A float32 column holds -99.9 only roughly.
             marked |= (values == float(marker)) | (values == float(np.float32(marker)))
     values[marked] = np.nan
-    for place, row in np.argwhere(np.isinf(values))[: not endless]:
+    if not endless and (infinite := np.isinf(values)).any():
+        place, row = np.argwhere(infinite)[0]
         raise UserError(
             f"{sheet.quote(row, columns[place])}, which is not a finite number.",
             "Mend it, or set data.missing=[inf,-inf] to treat it as a gap.",
@@ -57,9 +59,9 @@ class _Texts:
 
     def __init__(self, sheet: Sheet, columns: list[int], keys: Keys) -> None:
         self.sheet, self.columns, self.keys = sheet, columns, keys
-        self.cells = pa.chunked_array([chunk for column in columns for chunk in sheet.text(column).chunks])
+        self.cells = sheet.columns[columns[0]]
         if len(columns) > 1:
-            self.cells = pa.chunked_array([self.cells.combine_chunks()])
+            self.cells = pa.chunked_array([pa.concat_arrays([part for c in columns for part in sheet.text(c).chunks])])
 
     def numbers(self) -> tuple[np.ndarray, np.ndarray]:
         markers = [marker.strip().lower() for marker in self.keys.missing or ()]

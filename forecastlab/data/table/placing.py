@@ -43,8 +43,8 @@ class Frame:
         """values [row, column or 1], one for a group and step -> [time, group x column]. The rest is left out."""
         rows = rows or self.rows
         columns = max(values.shape[1], self.offsets.shape[1])
-        row = step[:, None] - self.offsets[group]
-        row[(row < 0) | (row >= rows)] = rows
+        row = step[:, None] - (self.offsets[group] if np.ptp(self.offsets) else int(self.offsets[0, 0]))
+        np.clip(row, -1, rows, out=row)  # both are the spare row
         cells = np.full((rows + 1, len(self.offsets), columns), np.nan)
         cells[row, group[:, None], np.arange(columns)] = values
         return cells[:rows].reshape(rows, -1)
@@ -62,7 +62,9 @@ class Slots:
     def of(group: np.ndarray, step: np.ndarray) -> "Slots":
         low = int(step.min())
         span = int(step.max()) + 1 - low
-        key = group.astype(np.int64) * span + (step - low)
+        key = group * np.int64(span)
+        key += step
+        key -= low
         if (cells := (int(group.max()) + 1) * span) <= 16 * len(key):
             seen = np.zeros(cells, bool)
             seen[key] = True

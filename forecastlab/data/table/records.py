@@ -69,7 +69,7 @@ def counted(sheet: Sheet, groups: np.ndarray, roles: Roles, keys: Keys) -> Momen
 
 def _transposed(sheet: Sheet, roles: Roles, keys: Keys) -> Records:
     series = (
-        read_ids(sheet, roles.id)
+        read_ids(sheet, roles.id, blank_parts=True)
         if roles.id
         else Groups(np.arange(len(sheet)), [str(n + 1) for n in range(len(sheet))])
     )

@@ -16,6 +16,7 @@ from forecastlab.errors import UserError
 COVARIATES = ("past", "future", "static")
 _STEP_NAMES = (*TIME_NAMES, "t", "step", "timestep", "time_idx", "hour", "epoch", "yyyymm", "yearmonth", "yearweek")
 _ID_NAMES = ("item_id", "series_id", "series", "id")
+_PART_OF_A_TIME = re.compile(r"(jan|feb|mar|apr)[a-z]*|q[1-4]|\d\d?:\d\d(:00)?", re.IGNORECASE)
 _ROW_NUMBER = re.compile(r"|unnamed:\d+|index|idx|row|rownames?|no\.?|nr\.?|#|id|instant")
 
 
@@ -64,6 +65,11 @@ def find_roles(sheet: Sheet, keys: Keys) -> Roles:
     for name, count in Counter(sheet.name(column) for column in roles.target).items():
         if count > 1:
             raise UserError(f"{sheet.source} has {count} columns called {name}.", "Give each series its own name.")
+    if len(roles.target) > 3 and all(_PART_OF_A_TIME.fullmatch(sheet.names[column]) for column in roles.target[:4]):
+        sheet.warnings.append(
+            f"Each of the columns {sheet.listing(roles.target, 3)} was read as a series. If they are steps of one "
+            "series, put them below each other, with a row for each step."
+        )
     return roles
 
 
@@ -116,7 +122,8 @@ def _time(sheet: Sheet, roles: Roles) -> list[int]:
         dated = named
     parts = {part: found[0] for part, names in PARTS.items() if (found := sheet.called(*names)) and found[0] in free}
     if dated:
-        clocks = [column for column in free if sheet.kind(column) == "clock"][:1]
+        beside = [*sheet.called("time", "hour"), dated[0] + 1, dated[0] - 1]
+        clocks = [column for column in beside if column in free and sheet.kind(column) == "clock"][:1]
         hours = [parts[part] for part in ("hour", "minute") if part in parts and "hour" in parts]
         timed = any(
             re.search(r"\d:\d", sheet.cell(row, dated[0]).replace("00:00:00", "")) for row in (0, 1, -1)[: len(sheet)]
@@ -155,6 +162,12 @@ def _id(sheet: Sheet, roles: Roles, keys: Keys) -> list[int]:
             )
         return named or (repeating if len(repeating) == 1 else [])
     if not repeating or _distinct(sheet, roles.time) > 0.95 * len(sheet):
+        for column in repeating[: not named]:
+            codes, texts = sheet.factors(column)
+            if len(texts) > 1 and (keys.duplicates != "error" or np.count_nonzero(np.diff(codes)) < len(texts)):
+                sheet.warnings.append(
+                    f"If {sheet.name(column)} tells series apart, name it in data.id: it was left out."
+                )
         return named
     if len(repeating) == 1:
         return repeating

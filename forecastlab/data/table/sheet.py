@@ -16,7 +16,7 @@ from forecastlab.errors import UserError
 from forecastlab.settings import closest
 
 _SAMPLED_CELLS = 100_000
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean)\b.*", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean)( \d+)?:?", re.IGNORECASE)
 
 
 @dataclass(eq=False)

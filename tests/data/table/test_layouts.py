@@ -176,3 +176,21 @@ def test_a_missing_future_step_names_series_time_and_column(read, write, rich):
     with pytest.raises(UserError, match="price has no value for series south at 2024-02-08"):
         future_inputs_absent(panel, task)
     assert "no forecast.csv" in future_inputs_absent(read(rich[~later], future="price"), task)
+
+
+def test_rows_whose_ids_have_an_empty_part(read):
+    panel = read(
+        "State,Country,Lat,1/22/20,1/23/20,1/24/20,1/25/20\n,Peru,-9.1,1,2,3,4\nOhio,US,40.4,5,6,7,8\n,US,37,1,1,1,1\n"
+    )
+    assert (panel.ids, panel.clock.label(0)) == (("/Peru", "Ohio/US", "/US"), "2020-01-22")
+
+
+def test_a_left_out_column_that_may_be_the_id_gets_a_warning(read, sales):
+    one_after_the_other = pd.DataFrame(
+        {"shop": sales.unique_id, "day": pd.date_range("2024", periods=80), "y": sales.y}
+    )
+    assert "If shop tells series apart" in read(one_after_the_other).warnings[0]
+
+
+def test_months_as_columns_get_a_warning(read):
+    assert "steps of one series" in read("Year,Jan,Feb,Mar,Apr\n2020,1,2,3,4\n2021,5,6,7,8\n").warnings[0]

@@ -103,6 +103,7 @@ def test_days_without_a_year_are_not_taken_for_months(timed):
         ("d,h,v\n2024-01-01,23,5\n2024-01-02,0,6", ["d", "h"], "2024-01-02 01:00:00"),
         ("hr,day,v\n23,2024-01-01,5\n24,2024-01-01,6", ["hr", "day"], "2024-01-02 01:00:00"),
         ("Date,Time,v\n13/01/2024,08:00,5\n13/01/2024,08:15,6", None, "2024-01-13 08:30:00"),
+        ("Date,Time,v\n13/01/2024,08.00.00,5\n13/01/2024,09.00.00,6", ["Date", "Time"], "2024-01-13 10:00:00"),
         ("Month,Year,v\nDec,2023,5\nJanuary,2024,6", None, "2024-02-01"),
         ("a,b,c,v\n2024,2,28,5\n2024,2,29,6", ["a", "b", "c"], "2024-03-01"),
         ("year,quarter,v\n2023,Q3,5\n2023,Q4,6", None, "2024-01-01"),
@@ -159,6 +160,11 @@ def test_a_mistyped_year_is_named(timed, freq):
     times[99] = times[99].replace(year=2202)
     with pytest.raises(UserError, match=r"2202-.* line 101"):
         timed(times)
+
+
+def test_a_long_silence_gets_a_warning(timed):
+    times = [*pd.date_range("2022-01-01", periods=900), pd.Timestamp("2027-01-01")]
+    assert "between 2024-06-18 and 2027-01-01" in timed(times).warnings[0]
 
 
 def test_too_many_steps_are_refused_with_the_row(timed):
