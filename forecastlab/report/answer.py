@@ -36,7 +36,7 @@ def answer(contest: Contest, comparisons: Comparisons) -> Answer:
     sentences, remarks = [_choice(contest, winner)], list(_remarks(contest, comparisons, winner))
     if headline:
         titles = {
-            "better": f"{winner.name} forecasts best, and its lead is real",
+            "better": f"{winner.name} wins, and its lead over the baselines is real",
             "worse": f"{winner.name} won on validation, but lost to a baseline on test",
             "cannot tell": f"{winner.name} ranks first, but is not shown to beat a baseline",
         }

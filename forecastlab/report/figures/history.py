@@ -54,7 +54,7 @@ def recent(contest: Contest) -> Iterator[Chart]:
     panel = contest.panel
     per_day = panel.clock.rows_in(DAY)
     rows = np.arange(max(0, panel.rows - (min(_ZOOM_DAYS * per_day, _MOST_POINTS) if per_day else 120)), panel.rows)
-    series = largest_series(panel, contest.task)
+    series = sorted(largest_series(panel, contest.task))
     lines = [(panel.ids[index], panel.target_name, index, panel.target[rows, index]) for index in series]
     for name, values in [item for item in (panel.past | panel.future).items() if "=" not in item[0]][:1]:
         lines += [(name, "covariate", index, values[rows, index % values.shape[1]]) for index in series[:1]]
@@ -66,7 +66,7 @@ def recent(contest: Contest) -> Iterator[Chart]:
         when = times(panel, index, rows)
         axes.plot(when, values, color="#D55E00" if unit == "covariate" else INK, lw=0.8)
         axes.set_title(fitted(title, 44), loc="left", size=9, y=1, pad=3)
-        axes.set_ylabel(fitted(unit, 11), size=8)
+        axes.set_ylabel(fitted(unit, 12, 2), size=7.5)
         axes.locator_params(axis="y", nbins=3)
         if panel.clock.dated and panel.clock.seconds <= DAY:
             days = np.unique(when.astype("datetime64[D]"))

@@ -28,6 +28,9 @@ def curves(contest: Contest, palette: Palette) -> Iterator[Chart]:
     ):
         if not (drawn := {setting: seeds for setting in settings if (seeds := _measured(setting, column))}):
             continue
+        # The untrained error would flatten all that follows it.
+        if min(len(values) for seeds in drawn.values() for values in seeds) > 3:
+            drawn = {setting: [values[values.index > 0] for values in seeds] for setting, seeds in drawn.items()}
         axes = canvas(2.7, "Epoch", label)
         for setting, seeds in drawn.items():
             for at, values in enumerate(seeds):
