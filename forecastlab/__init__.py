@@ -8,15 +8,22 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from forecastlab.api import compare, load, run
+    from forecastlab.data.forecast import Forecast
     from forecastlab.errors import UserError
+    from forecastlab.models.base import Solved, State
+    from forecastlab.models.network import Network
     from forecastlab.results import Comparison, Result
 
-__all__ = ["Comparison", "Result", "UserError", "compare", "load", "run"]
+__all__ = ["Comparison", "Forecast", "Network", "Result", "Solved", "State", "UserError", "compare", "load", "run"]
 
 # Imported on first use, so that --help does not wait for pandas.
 _HOMES = {
     "Comparison": "results",
+    "Forecast": "data.forecast",
+    "Network": "models.network",
     "Result": "results",
+    "Solved": "models.base",
+    "State": "models.base",
     "UserError": "errors",
     "compare": "api",
     "load": "api",

@@ -13,6 +13,10 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--device", default="cpu", help="where the conformance suite runs: cpu, cuda, metal or opencl")
+
+
 @pytest.fixture(scope="session")
 def public():
     """The path of a public data file, or a skip."""

@@ -53,8 +53,12 @@ class Engine:
         self.model, self.task, self.series = model, task, panel.series
         sample = feed.inputs(*self.address(np.ones(1, int), np.zeros(1, int)))
         shapes = {name: values.shape[1:] for name, values in sample.items()}
+        Tensor.manual_seed(context.seed)  # for a user's network, which may be made of tinygrad's own layers
         self.network = network = model.build(shapes, panel, task, state, np.random.default_rng(context.seed))
         self.parameters = parameters(network)
+        for tensor in self.parameters.values():
+            if not tensor.uop.is_realized:
+                tensor.replace(stored(tensor.numpy()))
         fitting = max(1, _MOST_WORKING_FLOATS // max(1, model.working_floats(shapes, task)))
         self.most_examples = max(_LANES, fitting // _LANES * _LANES)
         # Fixed by the shapes alone, so that a forecast does not depend on which others are asked for.

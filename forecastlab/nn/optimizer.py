@@ -38,8 +38,8 @@ class Optimizer:
 
     def _update(self, weight: Tensor, moments: Tensor, gradient: Tensor) -> list[Tensor]:
         if FUSED.get():
-            sizes = {"SIZE": int(weight.numel()), "ADAM": self._adam}
-            return launch("update", [weight, moments], [gradient, self._settings], sizes, 40 * sizes["SIZE"])[:1]
+            inputs = [gradient, self._settings, stored(np.array([weight.numel()]))]
+            return launch("update", [weight, moments], inputs, {"ADAM": self._adam}, 40 * weight.numel())[:1]
         rate, shrink, penalty, beta1, beta2, gain1, gain2, correction2, eps = (self._settings[i] for i in range(9))
         gradient = gradient + penalty * weight
         moved = [beta1 * moments[0] + gain1 * gradient]
