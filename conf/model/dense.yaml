@@ -2,5 +2,5 @@
 _target_: forecastlab.models.dense.Dense
 name: dense
 hidden: null # null follows from the data's size
-dropout: null
+dropout: 0.3
 edges: real # real, none, reversed or shuffled

@@ -11,27 +11,26 @@ from forecastlab.data.forecast import Forecast
 from forecastlab.data.graph import Edges, Graph
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
-from forecastlab.errors import Unsuitable
 from forecastlab.models.base import Context, State
-from forecastlab.models.features import SeasonalFeed, default_lookback, learn_features, side_by_side
+from forecastlab.models.features import SeasonalFeed, side_by_side
 from forecastlab.models.levels import RecentMeans, wants_mean
-from forecastlab.models.network import Batch, Feed, Network, Recipe, Shapes
+from forecastlab.models.network import Batch, Feed, Shapes
 from forecastlab.models.recurrent import Width
+from forecastlab.models.seasonal import SeasonalNetwork
 from forecastlab.settings import Share
 
 if TYPE_CHECKING:
     from tinygrad import Tensor
 
-_FEWEST_VALUES = 500
 _MOST_EMBEDDED = 2048
-_DETAIL = 48
+_WIDE_FROM = 3000  # training values
+_DETAIL = 48  # rows
 _BLEND_CELLS, _BLEND_PENALTY = 100_000, 0.02
 _STEP_WIDTH = 32
-_BATCH, _EPOCHS, _STEPS, _LR = 64, 6, 160, 0.003
 
 
 def pooling(lookback: int, detail: int) -> np.ndarray:
-    """[row, bin]: the last `detail` rows stay apart, and the earlier ones are averaged in up to 12 bins."""
+    """[row, bin]: the last `detail` rows stay apart, and the earlier ones are averaged in up to ten bins."""
     age, size = np.arange(lookback)[::-1], max(1, -(-(lookback - detail) // 10))
     member = np.where(age < detail, age, detail + (age - detail) // size)
     matrix = member[:, None] == np.arange(member.max() + 1)
@@ -92,21 +91,15 @@ def _fit_blend(feed: SeasonalFeed, panel: Panel, task: Task) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Dense(Network):
+class Dense(SeasonalNetwork):
     own_quantiles = True
+    rate, cells_per_batch, largest_batch, most_steps = 0.003, 1536, 128, 350
     hidden: Width | None = None
-    dropout: Share | None = None
+    dropout: Share = 0.3
     edges: Edges = "real"
 
-    def lookback(self, panel: Panel, task: Task) -> int:
-        return default_lookback(panel, task)
-
-    def check_worthwhile(self, panel: Panel, task: Task) -> None:
-        if (values := int(panel.observed[: task.train_end].sum())) < _FEWEST_VALUES:
-            raise Unsuitable(f"{values} training values are too few for this network, which wants {_FEWEST_VALUES}.")
-
     def prepare(self, panel: Panel, task: Task, context: Context) -> State:
-        state, graph = learn_features(panel, task, context.chosen), panel.graph
+        state, graph = super().prepare(panel, task, context), panel.graph
         arrays = {"blend": _fit_blend(SeasonalFeed(panel, task, state), panel, task)}
         if graph is not None:
             arrays |= graph.rewired(self.edges, graph.affinity("road"), context.seed).to_arrays()
@@ -121,14 +114,10 @@ class Dense(Network):
         from forecastlab.nn.stepwise import ResidualNetwork
 
         embedded = panel.series if 1 < panel.series <= _MOST_EMBEDDED else 0
-        dropout = 0.1 if self.dropout is None else self.dropout
-        return ResidualNetwork(shapes, self.hidden or 128, _STEP_WIDTH, embedded, len(task.quantiles), dropout, random)
+        hidden = self.hidden or (128 if state.facts["layout"]["values"] >= _WIDE_FROM else 64)
+        return ResidualNetwork(shapes, hidden, _STEP_WIDTH, embedded, len(task.quantiles), self.dropout, random)
 
     def loss(self, outputs: "Tensor", batch: Batch, task: Task) -> "Tensor":
         from forecastlab.nn.stepwise import point_and_pinball
 
         return point_and_pinball(outputs, batch["target"], task.quantiles, wants_mean(task))
-
-    def recipe(self, panel: Panel, task: Task, examples: int) -> Recipe:
-        batch = _BATCH * int(np.clip(12 // task.horizon, 1, 4))
-        return Recipe(epochs=_EPOCHS, batch_size=batch, steps_per_epoch=_STEPS, patience=4, lr=_LR, averaged=True)

@@ -1,14 +1,15 @@
 """Exponential smoothing: statsmodels fits each series' forms, which are then run forward and averaged by AICc."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from forecastlab.data.clock import DAY
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.panel import Panel, forward_fill
+from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
 from forecastlab.models.base import Context, Solved, State
@@ -47,13 +48,13 @@ class Ets(Solved):
                 bridged = np.interp(np.arange(seen[0], seen[-1] + 1), seen, values[seen])
                 fitted = _best_forms(bridged / size[series], period)
                 forms[series, : len(fitted)] = fitted
-        unfitted = ~forms[..., _WEIGHT].any(axis=1)
+        unfitted = forms[:, 0, _WEIGHT] == 0
         first_step = np.broadcast_to(panel.clock.offsets + first, panel.series).copy()
         arrays = {"forms": forms, "start": start, "size": size, "history": history, "first_step": first_step}
         return State(arrays | {"unfitted": unfitted}, {"parameters": int(np.count_nonzero(forms[..., _ALPHA:]))})
 
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
-        arrays, columns = state.arrays, np.arange(panel.series)
+        arrays = state.arrays
         # Time counts from the first fitted row. The stored rows bridge the way to data that starts later.
         shift = panel.clock.offsets - arrays["first_step"]
         times = origins[:, None] + shift  # [origin, series]
@@ -62,12 +63,12 @@ class Ets(Solved):
         row, series = np.nonzero(panel.observed[: origins[-1]] & (np.arange(origins[-1])[:, None] + shift >= 0))
         values[row + shift[series], series] = panel.target[row, series]
 
-        mean = np.repeat(forward_fill(panel.target)[origins - 1, None], task.horizon, axis=1)
+        mean = np.repeat(panel.filled[origins - 1, None], task.horizon, axis=1)
         smoother = _Smoother(arrays["forms"], arrays["start"])
         for time in range(int(times.max()) + 1):
             at, series = np.nonzero((times == time) & (time >= arrays["start"]))
             if len(at):
-                mean[at, :, series] = (smoother.forecast(time, task.horizon) * arrays["size"][:, None])[columns[series]]
+                mean[at, :, series] = (smoother.forecast(time, task.horizon) * arrays["size"][:, None])[series]
             smoother.update(time, values[time] / arrays["size"])
         return Forecast(mean)
 
@@ -97,11 +98,15 @@ class _Smoother:
         trend = self.forms[_PHI] * self.trend
         base = self.level + trend
         error = np.nan_to_num(values[:, None] - np.where(self.multiplies, base * season, base + season)) * begun
-        # Newer data may reach zero, which a multiplicative form never saw.
-        of_level, of_season = (error / np.where(self.multiplies, np.maximum(by, 0.01), 1) for by in (season, base))
+        of_level = self._relative(error, season)
         self.level = np.where(begun, base + self.forms[_ALPHA] * of_level, self.level)
         self.trend = np.where(begun, trend + self.forms[_BETA] * of_level, self.trend)
-        np.put_along_axis(self.season, phase, (season + self.forms[_GAMMA] * of_season)[..., None], axis=-1)
+        season = season + self.forms[_GAMMA] * self._relative(error, self.level)
+        np.put_along_axis(self.season, phase, season[..., None], axis=-1)
+
+    def _relative(self, error: np.ndarray, factor: np.ndarray) -> np.ndarray:
+        # Newer data may reach zero, which a multiplicative form never saw.
+        return error / np.where(self.multiplies, np.maximum(factor, 0.01), 1)
 
 
 def _best_forms(values: np.ndarray, period: int) -> np.ndarray:
@@ -113,35 +118,38 @@ def _best_forms(values: np.ndarray, period: int) -> np.ndarray:
     return forms
 
 
+def _candidates(values: np.ndarray, period: int) -> Iterable[tuple[bool, str | None]]:
+    """Whether there is a damped trend, and the kind of season."""
+    seasonals: list[str | None] = [None]
+    if period > 1 and len(values) >= max(2 * period, period + 10):
+        seasonals += ["add", "mul"] if values.min() > 0 else ["add"]
+    return product((False, True), seasonals)
+
+
 def _fitted_forms(values: np.ndarray, period: int) -> Iterator[tuple[float, np.ndarray]]:
     from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 
-    positive = values.min() > 0
-    seasonals = [None]
-    if period > 1 and len(values) >= max(2 * period, period + 10):
-        seasonals += ["add", "mul"] if positive else ["add"]
-    for seasonal in seasonals:
-        for trend in (None, "add"):
-            decomposed = seasonal and period > _LONGEST_ESTIMATED_SEASON
-            with warnings.catch_warnings(action="ignore"):
-                try:
-                    result = ETSModel(
-                        values,
-                        error="mul" if seasonal == "mul" else "add",
-                        trend=trend,
-                        damped_trend=bool(trend),
-                        seasonal=seasonal,
-                        seasonal_periods=period if seasonal else None,
-                        initialization_method="heuristic" if decomposed else "estimated",
-                    ).fit(disp=False, maxiter=50)
-                except (ValueError, ArithmeticError):
-                    continue
-            form = np.zeros(_SEASON + period)
-            form[[_ALPHA, _LEVEL, _MULTIPLIES]] = result.smoothing_level, result.initial_level, seasonal == "mul"
-            if trend:
-                form[[_BETA, _PHI, _TREND]] = result.smoothing_trend, result.damping_trend, result.initial_trend
-            if seasonal:
-                form[_GAMMA], form[_SEASON:] = result.smoothing_seasonal, result.initial_seasonal
+    for trend, seasonal in _candidates(values, period):
+        decomposed = seasonal and period > _LONGEST_ESTIMATED_SEASON
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                result = ETSModel(
+                    values,
+                    error="mul" if seasonal == "mul" else "add",
+                    trend="add" if trend else None,
+                    damped_trend=trend,
+                    seasonal=seasonal,
+                    seasonal_periods=period if seasonal else None,
+                    initialization_method="heuristic" if decomposed else "estimated",
+                ).fit(disp=False, maxiter=50)
+            except (ValueError, ArithmeticError):
+                continue
             score = result.aicc + (2 * period if decomposed else 0)  # statsmodels does not count a decomposition
-            if np.isfinite([score, *form]).all():
-                yield score, form
+        form = np.zeros(_SEASON + period)
+        form[[_ALPHA, _LEVEL, _MULTIPLIES]] = result.smoothing_level, result.initial_level, seasonal == "mul"
+        if trend:
+            form[[_BETA, _PHI, _TREND]] = result.smoothing_trend, result.damping_trend, result.initial_trend
+        if seasonal:
+            form[_GAMMA], form[_SEASON:] = result.smoothing_seasonal, result.initial_seasonal
+        if np.isfinite([score, *form]).all():
+            yield score, form

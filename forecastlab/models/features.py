@@ -9,41 +9,15 @@ from forecastlab.data.clock import DAY
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
-from forecastlab.data.windows import fit_scalers
 from forecastlab.models.base import State
-from forecastlab.models.effects import fit_effects, scaled_covariates, total_effect
-from forecastlab.models.levels import RecentMeans, Sheet, Strip, gapless, importance, normalised, typical
+from forecastlab.models.effects import scaled_covariates, total_effect
+from forecastlab.models.levels import RecentMeans, Sheet, Strip, gapless, importance, normalised
 from forecastlab.models.network import Feed
-from forecastlab.models.profiles import Cycle, phases, seasons, telling_flags
+from forecastlab.models.profiles import Cycle, phases
 
 _FARTHEST = 6.0  # deviations; an input beyond that is clipped
-_FEWEST_FOR_CROWD = 8
 _HARMONICS = 4
-_POWER = 1
 _RECENT_KEEPS = (0.0, 0.75, 0.95, 1.0)
-_LONGEST_LOOKBACK = 512
-
-
-def default_lookback(panel: Panel, task: Task) -> int:
-    """The longest season that is short enough to read whole, and at least two horizons."""
-    longest = max((period for period in seasons(panel, task) if period <= _LONGEST_LOOKBACK), default=1)
-    return max(1, min(max(longest, 2 * task.horizon, 48), 2 * _LONGEST_LOOKBACK, task.train_end // 3))
-
-
-def learn_features(panel: Panel, task: Task, chosen: State | None) -> State:
-    """All that a SeasonalFeed takes from the training rows. A refit keeps the inputs that were validated."""
-    values, periods, scales = task.training_rows(panel), seasons(panel, task), typical(panel, task)
-    layout = chosen.facts["layout"] if chosen else None
-    layout = layout or {
-        "periods": periods,
-        "flags": telling_flags(panel, task, (*periods, 1)[0]),
-        "calendar_rows": task.train_end // 2,  # a cycle seen only once would be learnt by heart
-        "crowd": panel.series >= _FEWEST_FOR_CROWD and not np.ptp(panel.clock.offsets),
-    }
-    positive = not (values < 0).any()
-    facts = {"layout": layout, "positive": positive, "counts": positive and not np.nansum(values % 1)}
-    arrays = fit_scalers(panel, task) | {"scales": scales}
-    return State(arrays | {"effects": fit_effects(panel, task, arrays)}, facts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,11 +138,11 @@ class SeasonalFeed(Feed):
         return ratio * np.maximum(usual / scale, 1)
 
     def weights(self, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> np.ndarray:
-        """For a loss in units of the window's deviation."""
+        """For a loss in units of the window's deviation. Its square would let a few wild windows decide the fit."""
         scale = inputs["scale"]
         if self.task.metric in ("mape", "smape"):
             return scale / (abs(inputs["centre"] + (self.zero / self.spread)[series, None]) + 0.1 * scale)
-        return self._importance[series, None] * scale**_POWER
+        return self._importance[series, None] * scale
 
     def in_own_units(self, values: np.ndarray, series: np.ndarray) -> np.ndarray:
         """[example, ...]."""
@@ -176,9 +150,8 @@ class SeasonalFeed(Feed):
 
 
 def side_by_side(parts: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1, dtype=np.float32).clip(
-        -_FARTHEST, _FARTHEST
-    )
+    flat = [part.reshape(len(part), -1) for part in parts]
+    return np.concatenate(flat, axis=1, dtype=np.float32).clip(-_FARTHEST, _FARTHEST)
 
 
 def _calendar(panel: Panel, horizon: int, periods: list[int], training_rows: int) -> np.ndarray:

@@ -33,7 +33,8 @@ class Sheet:
         self._groups = []
         for width in {column.shape[1] for column in columns}:
             members = [index for index, column in enumerate(columns) if column.shape[1] == width]
-            self._groups.append((members, np.stack([columns[index].T for index in members], axis=-1, dtype=kind)))
+            table: np.ndarray = np.empty((width, len(columns[0]), len(members)), kind)
+            self._groups.append((members, np.stack([columns[index].T for index in members], axis=-1, out=table)))
 
     def at(self, rows: np.ndarray, series: np.ndarray) -> np.ndarray:
         """rows [example, k] -> [example, k, column]. A row beyond either end stands for the nearest."""

@@ -21,6 +21,7 @@ _UNVALIDATED_PENALTY = 0.01
 _LONGEST_DEFAULT, _LONGEST = 720, 4096
 _MOST_PRODUCTS = 2e10  # multiplications; more windows are sampled
 _MOST_VALIDATION_CELLS = 200_000
+_FULLEST = 0.5  # windows with fewer observed targets than this quantile are left out
 _CELLS_AT_ONCE = 1 << 19
 
 
@@ -123,6 +124,11 @@ def _validation_scores(windows: _Windows, maps: list[np.ndarray], panel: Panel, 
 def _products(windows: _Windows, panel: Panel, task: Task) -> tuple[np.ndarray, np.ndarray]:
     """X'X and X'Y, added up a few windows at a time. A window counts by its deviation, as it does in the score."""
     origins, series = task.pairs(panel, "train")
+    # A gap holds the value before it, which would teach the map to forecast flat stretches.
+    seen = np.pad(panel.observed.cumsum(axis=0, dtype=np.int32), ((1, 0), (0, 0)))
+    targets = seen[origins + task.horizon, series] - seen[origins, series]
+    fuller = targets >= np.quantile(targets, _FULLEST) if len(targets) else slice(None)
+    origins, series = origins[fuller], series[fuller]
     width, weight = task.lookback + 1, np.sqrt(importance(task, windows.spread))
     most = max(20 * width, int(_MOST_PRODUCTS / width / (width + task.horizon)))
     if len(origins) > most:

@@ -9,18 +9,15 @@ import numpy as np
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
-from forecastlab.errors import Unsuitable
-from forecastlab.models.base import Context, State
-from forecastlab.models.features import SeasonalFeed, default_lookback, learn_features, side_by_side
+from forecastlab.models.base import State
+from forecastlab.models.features import SeasonalFeed, side_by_side
 from forecastlab.models.levels import wants_mean
-from forecastlab.models.network import Batch, Feed, Network, Recipe, Shapes
+from forecastlab.models.network import Batch, Feed, Shapes
 from forecastlab.models.recurrent import Width
+from forecastlab.models.seasonal import SeasonalNetwork
 
 if TYPE_CHECKING:
     from tinygrad import Tensor
-
-_FEWEST_VALUES = 300
-_BATCH, _EPOCHS, _STEPS, _LR = 32, 5, 160, 0.005
 
 
 class _MixerFeed(SeasonalFeed):
@@ -52,18 +49,9 @@ class _MixerFeed(SeasonalFeed):
 
 
 @dataclass(frozen=True)
-class SeasonalMixer(Network):
+class SeasonalMixer(SeasonalNetwork):
+    rate, cells_per_batch, largest_batch, most_steps = 0.005, 768, 512, 250
     hidden: Width = 32
-
-    def lookback(self, panel: Panel, task: Task) -> int:
-        return default_lookback(panel, task)
-
-    def check_worthwhile(self, panel: Panel, task: Task) -> None:
-        if (values := int(panel.observed[: task.train_end].sum())) < _FEWEST_VALUES:
-            raise Unsuitable(f"{values} training values are too few for this network, which wants {_FEWEST_VALUES}.")
-
-    def prepare(self, panel: Panel, task: Task, context: Context) -> State:
-        return learn_features(panel, task, context.chosen)
 
     def feed(self, panel: Panel, task: Task, state: State) -> Feed:
         return _MixerFeed(panel, task, state)
@@ -82,7 +70,3 @@ class SeasonalMixer(Network):
             return count_loss(outputs, batch["target"], batch["count"])
         error = outputs[..., 0] - batch["target"]
         return error.square() if wants_mean(task) else error.abs()
-
-    def recipe(self, panel: Panel, task: Task, examples: int) -> Recipe:
-        batch = _BATCH * int(np.clip(24 // task.horizon, 1, 24))
-        return Recipe(epochs=_EPOCHS, batch_size=batch, steps_per_epoch=_STEPS, patience=4, lr=_LR, averaged=True)

@@ -1,6 +1,7 @@
 """Networks that read a summary of the window once, and then every step of the horizon beside its own inputs."""
 
 from collections.abc import Mapping
+from math import ceil
 
 import numpy as np
 from tinygrad import Tensor
@@ -8,6 +9,7 @@ from tinygrad import Tensor
 from forecastlab.nn.layers import Dense, Dropout, Embedding, constant, linear, parameter
 
 Shapes = Mapping[str, tuple[int, ...]]
+_MOST_DECODED_STEPS = 48  # on a longer horizon, neighbouring steps share what the window says of them
 
 
 def _settled(x: Tensor) -> Tensor:
@@ -65,7 +67,8 @@ class ResidualNetwork:
         self.embedding = Embedding(series, hidden, random) if series else None
         self.block = Dense(hidden, hidden, random, relu=True)
         self.dropout = Dropout(dropout)
-        self.decode = Dense(hidden, horizon * step_width, random, bias=False)
+        self.repeats = ceil(horizon / _MOST_DECODED_STEPS)
+        self.decode = Dense(hidden, ceil(horizon / self.repeats) * step_width, random, bias=False)
         self.steps = Dense(features, step_width, random)
         self.step_block = Dense(step_width, step_width, random, relu=True)
         rises = np.r_[0, -0.3, np.full(levels - 1, 0.6 / max(levels - 1, 1))]
@@ -81,7 +84,8 @@ class ResidualNetwork:
         state = _settled(state.relu())
         state = self.dropout(state + self.block(state))
         steps = self.steps(batch["steps"])
-        steps = _settled((steps + self.decode(state).reshape(steps.shape)).relu())
+        decoded = self.decode(state).unflatten(1, (-1, steps.shape[-1])).repeat_interleave(self.repeats, dim=1)
+        steps = _settled((steps + decoded[:, : steps.shape[1]]).relu())
         raw = linear(steps + self.step_block(steps), self.head, self.head_bias)
         made = linear((self.is_rise > 0).where(raw.abs(), raw), self.running_sum)
         return _settled(made + linear(batch["window"], self.skip).unsqueeze(-1))
