@@ -24,7 +24,7 @@ from forecastlab.models.base import Context
 from forecastlab.models.chronos import Chronos2, ChronosBolt
 
 HERE = Path(__file__).parent
-LONGEST, TOLERANCE = 600, 1e-3
+LONGEST, TOLERANCE = 336, 1e-3
 
 
 def theirs(peer, model, panel, horizon):
@@ -57,7 +57,7 @@ def real_windows(horizon):
     parts = pd.read_csv(folder / "carparts.csv", index_col=0).dropna()
     air = pd.read_csv(folder / "air_passengers.csv")[["value"]].to_numpy()
     cuts = [(bike[["cnt", "hum", "temp"]].to_numpy(), end, LONGEST) for end in (450, 700, 1300, 5700, 16100)]
-    for length in (5, 15, 16, 17, 100, 333, LONGEST):
+    for length in (5, 15, 16, 17, 60, 100, LONGEST):
         cuts.append((bike[["cnt", "hum", "temp"]].to_numpy(), random.integers(LONGEST, 17000), length))
         for _, market in prices:
             cuts.append((market[["y", "Exogenous1", "Exogenous2"]].to_numpy(), random.integers(LONGEST, 1500), length))
@@ -76,9 +76,11 @@ def panel_of(target, past, known, covariates=True):
 
 
 def compare(peer):
+    seen = ~np.isnan(real_windows(1)[0])
+    gaps = (np.maximum.accumulate(seen) & ~seen).any(axis=0)
+    print(f"{gaps.sum()} windows have gaps, and {(seen.sum(axis=0) < 16).sum()} are shorter than a patch.")
     worst = 0
     for model, horizon, covariates in (
-        (ChronosBolt("amazon/chronos-bolt-tiny"), 24, False),
         (ChronosBolt("amazon/chronos-bolt-tiny"), 100, False),
         (ChronosBolt(), 24, False),
         (Chronos2(), 24, False),

@@ -3,7 +3,8 @@
 
 #define PANEL (TILE_VECTORS * LANES)
 #define PANEL_DEPTH 1024
-#define ROW_BLOCK 192
+#define RUN 128  // terms that are summed apart: one sum of thousands rounds several times worse
+#define ROW_BLOCK 384
 #define PRODUCT_TASKS(rows, columns) (CEIL_DIV(rows, ROW_BLOCK) * CEIL_DIV(columns, PANEL))
 
 typedef struct { const float *data; long row, column; } Matrix;  // one of the two strides is 1
@@ -11,14 +12,18 @@ typedef struct { float *data; long row; const float *bias; int relu; } Result;  
 
 INLINE void product_tile(Result c, int rows, int columns, Matrix a, const vec *panel, long depth, int first, int last) {
   const int vectors = CEIL_DIV(columns, LANES);
-  Tile sum;
-  EACH_IN_TILE(row, rows, v, vectors) {
-    const float *start = first ? c.bias : c.data + row * c.row;
-    sum[row][v] = first && !c.bias ? (vec)0 : load_lanes(start + v * LANES, 1, columns - v * LANES);
+  for (long from = 0; from < depth; from += RUN) {
+    const int begins = first && from == 0, ends = last && from + RUN >= depth;
+    Tile sum;
+    EACH_IN_TILE(row, rows, v, vectors) sum[row][v] = 0;
+    multiply_tile(sum, rows, vectors, MIN(RUN, depth - from), a.data + from * a.column, a.row, a.column,
+                  panel + from * vectors, vectors, 1);
+    if (!begins || c.bias)
+      EACH_IN_TILE(row, rows, v, vectors)
+        sum[row][v] += load_lanes((begins ? c.bias : c.data + row * c.row) + v * LANES, 1, columns - v * LANES);
+    if (ends && c.relu) EACH_IN_TILE(row, rows, v, vectors) sum[row][v] = sum[row][v] < 0.0f ? (vec)0 : sum[row][v];
+    EACH_IN_TILE(row, rows, v, vectors) store_lanes(c.data + row * c.row + v * LANES, 1, columns - v * LANES, sum[row][v]);
   }
-  multiply_tile(sum, rows, vectors, depth, a.data, a.row, a.column, panel, vectors, 1);
-  if (last && c.relu) EACH_IN_TILE(row, rows, v, vectors) sum[row][v] = sum[row][v] < 0.0f ? (vec)0 : sum[row][v];
-  EACH_IN_TILE(row, rows, v, vectors) store_lanes(c.data + row * c.row + v * LANES, 1, columns - v * LANES, sum[row][v]);
 }
 
 // One panel of columns, for the block of rows that begins at `top`.
