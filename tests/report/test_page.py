@@ -32,7 +32,7 @@ class Page(HTMLParser):
 
 
 def drawn_texts(figure, output):
-    """Each text that a redrawing puts on the figure, with its box in pixels."""
+    """Each text that `output` puts on the figure, with its box in pixels."""
     found, draw = {}, Text.draw
 
     def recording(text, renderer):
@@ -49,7 +49,7 @@ def drawn_texts(figure, output):
 @pytest.fixture(scope="module")
 def study(new_lab):
     """A full report of a study with two noise levels, a swept width, a failure and hostile names; and its charts."""
-    lab, figures, print_png = new_lab(), [], FigureCanvasAgg.print_png
+    lab, figures, draw = new_lab(), [], FigureCanvasAgg.draw
     for noise in (3, 1):
         panel = lab.network(IDS, noise=noise, target_name="$a^{b$ <i>", past={"heat": np.arange(600.0)[:, None]})
         options = {"panel": panel, "data": {"noise": noise}}
@@ -59,11 +59,11 @@ def study(new_lab):
         if noise == 1:
             lab.run("untested", **options), lab.run("persistence", **options), lab.run("broken", fails=True, **options)
 
-    def recording(self, *arguments, **keywords):
-        figures.append(drawn_texts(self.figure, lambda: print_png(self, *arguments, **keywords)))
+    def recording(self):
+        figures.append(drawn_texts(self.figure, lambda: draw(self)))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(FigureCanvasAgg, "print_png", recording)
+        patch.setattr(FigureCanvasAgg, "draw", recording)
         patch.setattr("forecastlab.report.figures.gallery._MOST_OTHER_TASKS", 0)
         build_report([lab.folder])
     return lab.folder, figures
@@ -119,6 +119,7 @@ def test_the_pareto_front_equals_its_definition():
 def test_the_page_stands_alone_and_shows_names_as_text(study):
     html = (study[0] / "report/report.html").read_text()
     page = Page(html)
+    assert len(html) < 2e6
     assert SCRIPT in page.text and "planted <b>fault</b>" in page.text
     assert not {"script", "i", "iframe"} & {tag for tag, _ in page.tags}
     links = [value for _, attributes in page.tags for key, value in attributes.items() if key in ("src", "href")]

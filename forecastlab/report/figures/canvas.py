@@ -13,6 +13,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.ticker import MaxNLocator
+from PIL import Image
 
 from forecastlab.report.contest import Contest, Setting, deviation
 from forecastlab.report.words import listed, metric_with_unit
@@ -114,15 +115,23 @@ def finish(axes: Axes, name: str, title: str, caption: str) -> Chart:
     below = legend_lines * _LEGEND_LINE + 0.06 * bool(labels)
     height = figure.get_figheight() + _TITLE + below
     figure.set_figheight(height)
-    output, png = FigureCanvasAgg(figure), io.BytesIO()
+    output = FigureCanvasAgg(figure)
     heading = figure.text(0.02, 1 - 0.1 / height, fitted(title, 56), va="top", size=10, weight="bold", color=INK)
     heading.set_fontsize(10 * min(1, 0.94 * figure.bbox.width / heading.get_window_extent().width))
     if labels:
         figure.legend(handles, labels, loc="lower center", ncols=columns, fontsize=8.5, borderaxespad=0.2)
     # One layout pass and one drawing: savefig would make two of each.
     TightLayoutEngine(pad=0.8, h_pad=0.5, rect=(0, below / height, 0.99, 1 - _TITLE / height)).execute(figure)
-    output.print_png(png, pil_kwargs={"compress_level": 3})
-    return Chart(name, title, caption, png.getvalue())
+    output.draw()
+    return Chart(name, title, caption, _png(np.asarray(output.buffer_rgba())))
+
+
+def _png(pixels: np.ndarray) -> bytes:
+    """In 256 colours, which makes the page a third of the size."""
+    image, file = Image.fromarray(pixels).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE), io.BytesIO()
+    image.putpalette([255 if level > 252 else level for level in image.getpalette() or ()])  # it greys the white
+    image.save(file, "png")
+    return file.getvalue()
 
 
 def shown(contest: Contest, settings: Iterable[Setting], most: int) -> list[Setting]:
