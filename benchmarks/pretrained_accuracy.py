@@ -25,9 +25,9 @@ TRAINED = ("linear", "ets", "seasonal_mixer", "dense")
 # The hourly strides share no factor with 24, so the origins fall on every hour of the day.
 TASKS = {
     "air_passengers": table("air_passengers.csv", 12),
-    "electricity": [*HOURLY["electricity"], "task.stride=5"],
+    "electricity": [*HOURLY["electricity"], "task.stride=7"],
     "car_parts": table("carparts.csv", 3, "data.layout=rows", "task.stride=3"),
-    "bike": [*HOURLY["bike"], "task.stride=25"],
+    "bike": [*HOURLY["bike"], "task.stride=49"],
 }
 
 

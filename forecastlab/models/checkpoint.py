@@ -109,6 +109,8 @@ def _fetch(name: str, file: str, revision: str | None) -> Path:
     try:
         if isinstance(cached := huggingface_hub.try_to_load_from_cache(name, file, revision=revision), str):
             return Path(cached)
+        # One attempt. With no network, the download itself would retry aloud for half a minute.
+        huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(name, file, revision=revision))
         if file == WEIGHTS:
             log.info("Downloading %s from the Hugging Face Hub, once.", name)
         return Path(huggingface_hub.hf_hub_download(name, file, revision=revision))
