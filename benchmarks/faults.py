@@ -12,12 +12,14 @@ import signal
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from sweeping import leaderboard, run, start
 
-NETWORKS = ["model=persistence,seasonal_mean,lstm,diffusion_road", "seed=0,1,2", "trainer.epochs=6"]
+NETWORKS = ["model=persistence,seasonal_mean,lstm,diffusion_road", "seed=0,1,2", "trainer.epochs=12"]
+NETWORK_FITS = 6
 BASELINES = ["model=persistence,seasonal_mean"]
 MORE = ["model=persistence,seasonal_mean,train_mean,zero"]
 
@@ -35,23 +37,44 @@ def has_processes(session):
     return any(not state.startswith("Z") for state in states.split())
 
 
+def wait_for_epoch(sweep, out):
+    """Until the sweep has written a checkpoint of its own, or has ended."""
+
+    def stamps():
+        with suppress(FileNotFoundError):  # its run has just finished
+            return {path.stat().st_mtime_ns for path in out.glob(".partial/*.safetensors")}
+        return set()
+
+    earlier = stamps()
+    while sweep.poll() is None and not stamps() - earlier:
+        time.sleep(0.01)
+
+
 def kills(folder, flags):
+    """Start-up and compiling fill most of a small sweep's time, so every other kill is aimed at the training."""
     started, undisturbed = time.perf_counter(), start(NETWORKS, folder / "calm")
     wait_for(undisturbed, "to do")
     planning = time.perf_counter() - started
     undisturbed.communicate()
     working = time.perf_counter() - started - planning
     chance, out, finished_at_kill = random.Random(0), folder / "killed", []
-    while len(finished_at_kill) < flags.kills:
+    for _ in range(10 * flags.kills):
+        if len(finished_at_kill) == flags.kills:
+            break
         before = run_files(out)
         sweep = start([*NETWORKS, f"jobs={chance.choice([1, 2])}"], out, stdout=subprocess.DEVNULL)
+        delay = chance.uniform(0.8 * planning, planning + 0.4 * working)
+        if len(finished_at_kill) % 2 and len(list(out.glob("[!.]*-seed*"))) < NETWORK_FITS:
+            wait_for_epoch(sweep, out)
+            delay = chance.uniform(0, 0.02 * working)
         try:
-            assert sweep.wait(chance.uniform(0.8 * planning, planning + 0.4 * working)) == 0
+            assert sweep.wait(delay) == 0
         except subprocess.TimeoutExpired:
             chance.choice([os.kill, os.killpg])(sweep.pid, signal.SIGKILL)  # the parent alone, or with its workers
             sweep.wait()
             finished_at_kill.append(len(list(out.glob("[!.]*/result.json"))))
         assert before.items() <= run_files(out).items(), "a finished run changed"
+    assert len(finished_at_kill) == flags.kills, "the sweep ended before it could be killed often enough"
     run(NETWORKS, out)
     assert leaderboard(out) == leaderboard(folder / "calm")
     resumed = sum("Resuming after epoch" in log.read_text() for log in out.glob("*/log.txt"))
