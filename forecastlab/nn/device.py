@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import psutil
 import tinygrad
 from joblib import cpu_count
 
@@ -53,4 +54,7 @@ def _quick_tracing() -> tinygrad.Context:
 def _own_cores() -> int:
     """joblib and Slurm users state a process's share in OMP_NUM_THREADS."""
     share = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, int(share)) if share.isdecimal() else cpu_count(only_physical_cores=True)
+    if share.isdecimal():
+        return max(1, int(share))
+    allowed = cpu_count()  # heeds affinity and container limits
+    return min(allowed, psutil.cpu_count(logical=False) or allowed)
