@@ -75,8 +75,8 @@ class SeasonalFeed(Feed):
         static = [
             Scaler(*arrays[f"scaler.static{index}"])(column) for index, column in enumerate(panel.static.values())
         ]
-        size = np.log(self.spread / np.median(self.spread)) / 2
-        self._static = np.nan_to_num(np.stack([size, np.log1p(abs(self._mean)), *static], axis=1))
+        self._static = np.nan_to_num(np.reshape(static, (len(static), panel.series)).T)
+        self._size, self._long = self.spread / np.median(self.spread), layout["long"]
         offsets = panel.clock.offsets
         self._shift = np.broadcast_to(offsets - offsets.min(), panel.series)
         self._calendar = _calendar(panel, task.horizon, layout["periods"], layout["calendar_rows"])
@@ -90,7 +90,7 @@ class SeasonalFeed(Feed):
         found = [cycle.at(position, series) for cycle, position in zip(self._cycles, positions, strict=True)]
         means = [part[..., 1:] for part in found]
         steps = [np.broadcast_to(self._ahead, (*rows.shape, 3)), *(part[..., :1] for part in found)]
-        summary = [np.log(scale), np.arcsinh(centre - self._mean[series, None]), self._static[series]]
+        summary = [*self._standing(window, centre, scale, series), self._static[series]]
 
         recent = self._own(origins, series)
         level = recent[..., 1:2]
@@ -129,6 +129,19 @@ class SeasonalFeed(Feed):
         estimates = np.concatenate([latest, seasonal], axis=-1)
         return Reading(window, centre, scale, estimates, by_step, [*summary, calendar[:, 0]])
 
+    def _standing(
+        self, window: np.ndarray, centre: np.ndarray, scale: np.ndarray, series: np.ndarray
+    ) -> list[np.ndarray]:
+        """How high and how wide the window is.
+
+        A short series' training mean and spread give away its training targets, so it is not measured against them.
+        """
+        size, mean = self._size[series, None], self._mean[series, None]
+        if self._long:
+            return [np.log(scale), np.arcsinh(centre - mean), np.log(size) / 2, np.log1p(abs(mean))]
+        width = np.log(size * scale * window.std(axis=1, keepdims=True) + 0.1)
+        return [width, np.log1p(abs(centre) / scale) * self.positive]
+
     def _excess(self, actual: np.ndarray, expected: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
         """In deviations; for positive data from a ratio, which carries over from a quiet hour to a busy one."""
         if not self.positive:
@@ -150,7 +163,7 @@ class SeasonalFeed(Feed):
 
 
 def side_by_side(parts: list[np.ndarray]) -> np.ndarray:
-    flat = [part.reshape(len(part), -1) for part in parts]
+    flat = [part.reshape(len(part), part[0].size) for part in parts]
     return np.concatenate(flat, axis=1, dtype=np.float32).clip(-_FARTHEST, _FARTHEST)
 
 

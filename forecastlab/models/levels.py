@@ -91,11 +91,10 @@ def normalised(window: np.ndarray, spread: np.ndarray | float) -> tuple[np.ndarr
 def importance(task: Task, spread: np.ndarray) -> np.ndarray:
     """[series]: the weight of an error of one training spread.
 
-    A metric in raw units counts large series more. Under a squared one they would leave the rest no say in a shared
-    model, so the weight stays linear in the spread.
+    A metric in raw units counts large series more. The full square would leave the rest no say in a shared model.
     """
     in_raw_units = task.metric == "wape" or (task.units == "raw" and task.metric not in ("mase", "mape", "smape"))
-    return spread / spread.mean() if in_raw_units else np.ones_like(spread)
+    return (spread / spread.mean()) ** (in_raw_units * (1.5 if wants_mean(task) else 1))
 
 
 def wants_mean(task: Task) -> bool:

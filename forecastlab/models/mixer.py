@@ -26,18 +26,21 @@ class _MixerFeed(SeasonalFeed):
     def inputs(self, origins: np.ndarray, series: np.ndarray) -> Columns:
         reading = self.read(origins, series)
         centre, scale = reading.centre, reading.scale
+        estimates = reading.estimates + (centre / scale)[..., None]
+        if self.counts:
+            one = 1 / (scale * self.spread[series, None])
+            estimates += 0.5 / self.task.lookback * one[..., None]  # a window of zeros still has a rate
         inputs = {
             "summary": side_by_side(reading.summary),
             "steps": reading.steps,
-            "estimates": reading.estimates + (centre / scale)[..., None],
+            "estimates": np.maximum(estimates, 0) if self.positive else estimates,
             "centre": centre,
             "scale": scale,
         }
         if self.positive:
-            np.maximum(inputs["estimates"], 0, out=inputs["estimates"])
             inputs["gain"] = scale / np.maximum(abs(centre), scale)
         if self.counts:
-            inputs["count"] = 1 / (scale * self.spread[series, None])  # the size of one
+            inputs["count"] = one
         return inputs
 
     def targets(self, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> np.ndarray:

@@ -18,6 +18,7 @@ from forecastlab.models.profiles import seasons, telling_flags
 _FEWEST_VALUES = 500
 _FEWEST_FOR_CROWD = 8
 _LONGEST_READ_SEASON, _LONGEST_LOOKBACK = 512, 1024
+_LONG_ROWS, _LONG_HORIZONS = 200, 12
 _PLENTY = 12_000  # examples; with fewer, the rate is lower
 _EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 6, 15, 300
 
@@ -46,6 +47,7 @@ class SeasonalNetwork(Network):
             "flags": telling_flags(panel, task, (*periods, 1)[0]),
             "calendar_rows": task.train_end // 2,  # a cycle seen only once would be learnt by heart
             "crowd": panel.series >= _FEWEST_FOR_CROWD and not np.ptp(panel.clock.offsets),
+            "long": task.train_end >= max(_LONG_ROWS, _LONG_HORIZONS * task.horizon),
             "values": _training_values(panel, task),
         }
         positive = not (values < 0).any()
