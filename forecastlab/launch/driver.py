@@ -80,7 +80,7 @@ def _sweep(request: Request, jobs: list[Job], workers: Workers | None) -> Result
     for out, store in studies.items():
         runs = [(job.settings, run) for job, run, _ in outcomes if run and job.out == out]
         if any(run.finished for _, run in runs):
-            reports.append(study.conclude(store, runs))
+            reports.append(study.conclude(store, runs, muted))
     return Result(outcomes, reports)
 
 
