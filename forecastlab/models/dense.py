@@ -12,8 +12,9 @@ from forecastlab.data.graph import Edges, Graph
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.models.base import Context, State
+from forecastlab.models.effects import scaled_covariates
 from forecastlab.models.features import SeasonalFeed, side_by_side
-from forecastlab.models.levels import RecentMeans, wants_mean
+from forecastlab.models.levels import RecentMeans, Sheet, wants_mean
 from forecastlab.models.network import Batch, Feed, Shapes
 from forecastlab.models.recurrent import Width
 from forecastlab.models.seasonal import SeasonalNetwork
@@ -26,6 +27,7 @@ _MOST_EMBEDDED = 2048
 _WIDE_FROM = 3000  # training values
 _DETAIL = 48  # rows
 _BLEND_CELLS, _BLEND_PENALTY = 100_000, 0.02
+_MOST_PAST_INPUTS = 192
 _STEP_WIDTH = 32
 
 
@@ -41,6 +43,9 @@ class _DenseFeed(SeasonalFeed):
     def __init__(self, panel: Panel, task: Task, state: State) -> None:
         super().__init__(panel, task, state)
         self._pooling = pooling(task.lookback, max(_DETAIL, min(task.horizon, 192)))
+        past = scaled_covariates(panel, "past", state.arrays, panel.rows)
+        rows = min(task.lookback, task.horizon + 6, max(1, _MOST_PAST_INPUTS // max(1, len(past))))
+        self._past_rows, self._lags = Sheet(past), np.arange(1, rows + 1)
         self._blend, columns = state.arrays["blend"], []
         if "graph.source" in state.arrays:
             graph, shape = Graph.from_arrays(state.arrays), (panel.series, panel.series)
@@ -54,7 +59,11 @@ class _DenseFeed(SeasonalFeed):
 
     def inputs(self, origins: np.ndarray, series: np.ndarray) -> Columns:
         reading = self.read(origins, series)
-        window, start = reading.window @ self._pooling, np.einsum("ehk,hk->eh", reading.estimates, self._blend)
+        past = self._past_rows.at(origins[:, None] - self._lags, series).reshape(len(origins), -1)
+        window, start = (
+            np.hstack([reading.window @ self._pooling, past]),
+            np.einsum("ehk,hk->eh", reading.estimates, self._blend),
+        )
         return {
             "window": window,
             "summary": side_by_side([window, *reading.summary, self._neighbours(origins, series)]),

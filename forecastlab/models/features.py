@@ -101,19 +101,13 @@ class SeasonalFeed(Feed):
         ]
         if self._crowd:
             crowd = self._crowd(origins, series)
-            usual = crowd[:, -1:, :1]
-            summary.append(
-                4
-                * self._excess(
-                    crowd[..., :1], crowd[..., 1:], usual, np.maximum(abs(usual), 1e-6) if self.positive else 1
-                )
-            )
+            usual, own = crowd[:, -1:, :1], level[:, -1:]
+            unit = np.maximum(abs(usual), 1e-6) if self.positive else np.ones_like(usual)
+            summary.append(4 * self._excess(crowd[..., :1], crowd[..., 1:], usual, unit))
             # A series' share of the crowd's profile is steadier than its own profile, where counts are small.
-            profile = self._crowd_cycle.at(self._crowd_cycle.latest(origins, series, len(self._ahead)), 0 * series)[
-                ..., 1:2
-            ]
-            own = level[:, -1:]
-            means.append(profile * own / np.maximum(usual, 1e-6) if self.positive else profile + own - usual)
+            position = self._crowd_cycle.latest(origins, series, self.task.horizon)
+            profile = self._crowd_cycle.at(position, np.zeros_like(series))[..., 1:2]
+            means.append(profile * own / unit if self.positive else profile + own - usual)
         if self._effect:
             known, before = self._known.at(rows, series), self._known_before(origins, series)
             summary += [before, known.mean(axis=1)]

@@ -84,7 +84,7 @@ class ResidualNetwork:
         state = _settled(state.relu())
         state = self.dropout(state + self.block(state))
         steps = self.steps(batch["steps"])
-        decoded = self.decode(state).unflatten(1, (-1, steps.shape[-1])).repeat_interleave(self.repeats, dim=1)
+        decoded = self.decode(state).unflatten(1, (-1, int(steps.shape[-1]))).repeat_interleave(self.repeats, dim=1)
         steps = _settled((steps + decoded[:, : steps.shape[1]]).relu())
         raw = linear(steps + self.step_block(steps), self.head, self.head_bias)
         made = linear((self.is_rise > 0).where(raw.abs(), raw), self.running_sum)

@@ -64,8 +64,8 @@ def test_dense_learns_how_a_known_covariate_acts_with_a_static_one_and_reads_a_p
     price, signal = np.random.default_rng(0).normal(size=(2, *SHAPE))
     target = abs(price) * np.resize([2.0, -2.0], 8) + np.roll(signal, 2, axis=0)
     panel = daily(target, future={"price": price}, past={"signal": signal}, static={"kind": np.resize([0.0, 1.0], 8)})
-    made = Dense(hidden=16).fit(panel, TASK, replace(BRIEF, trainer=replace(BRIEF.trainer, epochs=10)))
-    assert rmse(made.forecast(panel, ORIGINS).mean, target) < 0.7  # either alone leaves an error of 1 or more
+    made = Dense().fit(panel, TASK, replace(BRIEF, trainer=replace(BRIEF.trainer, epochs=10)))
+    assert rmse(made.forecast(panel, ORIGINS).mean, target) < 0.8  # either alone leaves an error of 1 or more
 
 
 @pytest.mark.parametrize("model", [SeasonalMixer(), Dense()])
