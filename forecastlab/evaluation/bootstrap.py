@@ -18,8 +18,9 @@ def interval(evidence: Evidence, design: Design) -> tuple[float, float]:
     if design.obstacle or np.isnan(evidence.influence).any():
         return math.nan, math.nan
     units, seeds = len(evidence.influence), len(evidence.scores)
-    # As many blocks as the paired test finds independent stretches.
-    blocks = units if design.axis == "series" else max(_FEWEST_BLOCKS, design.waves(evidence.influence))
+    # As many blocks as the paired test finds independent stretches, if each then spans a few horizons.
+    stretches = min(len(design.damping(evidence.influence)), int(0.4 * len(design.scored) / design.overlap))
+    blocks = units if design.axis == "series" else max(_FEWEST_BLOCKS, stretches)
     counts = _counts(units, blocks)
     draws = metric(evidence.metric, {loss: values @ counts for loss, values in evidence.sums.items()}).mean(axis=0)
     # Percentiles from few blocks are too narrow, by the ratio of Student's quantile to the normal one.

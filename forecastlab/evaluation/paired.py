@@ -1,7 +1,8 @@
 """Is the difference between two scores real? A Diebold-Mariano test, joined with the variance over seeds.
 
 The variance over time is the equal-weighted cosine estimate: the mean square of the slowest cosine waves in the loss
-difference. With k waves the statistic follows Student's t on k degrees of freedom, which is the small-sample correction.
+difference, scaled up by what dependence takes from them. With k waves the statistic follows Student's t on k degrees of
+freedom, which is the small-sample correction.
 """
 
 import math
@@ -58,18 +59,24 @@ class Design:
         starts = np.linspace(0, count, count // self.merged, endpoint=False).astype(int)
         return {name: np.add.reduceat(values[self.scored], starts) for name, values in sums.items()}
 
-    def waves(self, series: np.ndarray) -> int:
-        """How many cosine waves are slow enough that the dependence in `series` [unit] leaves them undamped."""
+    def damping(self, series: np.ndarray) -> np.ndarray:
+        """[wave]: the share of the long-run variance that each of the slow cosine waves of `series` [unit] should hold.
+
+        Overlap acts as a moving sum, and what correlation outlasts it as a first-order autoregression.
+        """
         count = len(series)
         if self.axis == "series":
-            return count - 1
-        most = 0.4 * min(count ** (2 / 3), len(self.scored) / self.overlap)
-        lag = -(-self.overlap // self.merged)  # the first at which no target row is shared
+            return np.ones(count - 1)
+        span, lag = max(1, self.overlap / self.merged), -(-self.overlap // self.merged)
+        carried = 1e-9
         if (lagged := series[lag:] @ series[:-lag]) > 0:
-            # Up to a third of the frequency at which a first-order autoregression has lost half its power.
-            decay = -math.log(lagged / (series @ series)) / lag
-            most = min(most, count * decay / (3 * math.pi))
-        return max(_FEWEST_WAVES, int(most))
+            carried = lagged / (series @ series)
+            carried = min(0.999, carried + (1 + 3 * carried) / count)  # a sample understates it by that much
+        # Only waves that are damped little: up to two thirds of the frequency at which half the power is lost.
+        most = min(0.4 * count ** (2 / 3), count / span, -count * math.log(carried) / lag / (1.5 * math.pi))
+        turns = np.arange(1, max(_FEWEST_WAVES, int(most)) + 1) / (2 * count)  # in one unit
+        by_overlap = (np.sinc(turns * span) / np.sinc(turns)) ** 2
+        return by_overlap * (1 - carried) ** 2 / (1 + carried**2 - 2 * carried * np.cos(2 * np.pi * turns * lag))
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,9 +126,10 @@ def compare(a: Evidence, b: Evidence, design: Design, paired_seeds: bool = False
     value = a.score - b.score
     if design.obstacle:
         return Difference(value)
-    waves = design.waves(a.influence - b.influence)
+    damping = design.damping(a.influence - b.influence)
+    waves = len(damping)
     slow = a.cosines[:waves] - b.cosines[:waves]
-    over_time = float(slow @ slow) / waves / len(a.influence)
+    over_time = float(slow @ slow / damping.sum()) / len(a.influence)
     samples = [a.scores - b.scores] if paired_seeds else [a.scores, b.scores]
     over_seeds = [(float(s.var(ddof=1)) / len(s), len(s) - 1) for s in samples if len(s) > 1]
     variance = over_time + sum(part for part, _ in over_seeds)

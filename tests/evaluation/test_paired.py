@@ -42,11 +42,23 @@ def test_over_series_it_is_the_paired_t_test():
 def test_over_time_it_is_the_cosine_estimate_written_out():
     a, b = np.random.default_rng(3).gamma(2, size=(2, 125))
     design, rows = over_time(125), np.arange(125)
-    waves = design.waves(a - b - np.mean(a - b))
+    damping = design.damping(a - b - np.mean(a - b))
+    waves = len(damping)
     weights = [np.sqrt(2 / 125) * np.cos(np.pi * k * (rows + 0.5) / 125) for k in range(1, waves + 1)]
-    t = np.mean(a - b) / np.sqrt(np.mean([(w @ (a - b)) ** 2 for w in weights]) / 125)
+    t = np.mean(a - b) / np.sqrt(np.mean([(w @ (a - b)) ** 2 for w in weights]) / damping.mean() / 125)
     assert waves > 5
     assert compare(mae(design, a), mae(design, b), design).p == pytest.approx(2 * stats.t.sf(abs(t), waves))
+
+
+def test_overlap_damps_the_waves_as_a_moving_mean_does():
+    uncorrelated_a_horizon_apart = np.eye(140)[0]
+    damping = over_time(140, overlap=14).damping(uncorrelated_a_horizon_apart)
+    assert damping == pytest.approx(abs(np.fft.rfft(np.ones(14) / 14, 280)[1:11]) ** 2)
+
+
+def test_a_large_gap_in_ten_horizons_survives_adjustment_for_many_pairs():
+    world, random = World(origins=134, horizon=14, autocorrelation=0, seeds=1, ratio=1.5), np.random.default_rng(0)
+    assert np.mean([compare(*world.evidence(random)).p < 0.05 / 25 for _ in range(100)]) > 0.7
 
 
 @pytest.mark.parametrize("paired", [False, True])
