@@ -75,11 +75,11 @@ def compare(
     failures = [
         f"{outcome.job.label} failed: {outcome.cause}" for outcome in done.outcomes if outcome.status == "failed"
     ]
-    if not done.reports:
+    if not done.conclusions:
         raise UserError(*failures[0].splitlines()[:2])
-    (report,) = done.reports
+    ((report, late_failures),) = done.conclusions
     winner = Result(runs_in(home.folder), home)
-    for text in (*winner.warnings, *failures):
+    for text in (*winner.warnings, *failures, *late_failures):
         warnings.warn(text, stacklevel=2)
     return Comparison(winner, report.leaderboard, report.comparisons, report.text, report.folder / "report.html")
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from forecastlab import experiment
 from forecastlab.blend import members_in_use, plan_ensemble
@@ -20,18 +20,26 @@ log = logging.getLogger(__name__)
 Quiet = Callable[[], AbstractContextManager[None]]
 
 
-def conclude(store: Store, jobs: list[tuple[Settings, Run]], quiet: Quiet = nullcontext) -> "Report":
+class Conclusion(NamedTuple):
+    report: "Report"
+    failures: list[str]  # of the ensemble or a refit; the other runs still deserve their report
+
+
+def conclude(store: Store, jobs: list[tuple[Settings, Run]], quiet: Quiet = nullcontext) -> Conclusion:
     """`jobs` are the settings and the run of each job that left one. `quiet` hides a fit's own lines."""
     from forecastlab.report.build import build_report
 
+    failures: list[str] = []
     if any(settings["study"]["select"] for settings, _ in jobs):
-        _refit_winner(store, _blend(store, jobs, quiet), quiet)
+        _refit_winner(store, _blend(store, jobs, quiet, failures), quiet, failures)
+    for failure in failures:
+        log.warning("WARNING: %s", failure)
     report = build_report([store.folder])
     log.info("\n%s", report.text)
-    return report
+    return Conclusion(report, failures)
 
 
-def _blend(store: Store, jobs: list[tuple[Settings, Run]], quiet: Quiet) -> dict[str, Plan]:
+def _blend(store: Store, jobs: list[tuple[Settings, Run]], quiet: Quiet, failures: list[str]) -> dict[str, Plan]:
     """Add an ensemble to each task that has two settings or more. Returns their plans, by run name."""
     by_task: dict[Any, list[tuple[Settings, Run]]] = {}
     for settings, run in jobs:
@@ -47,14 +55,18 @@ def _blend(store: Store, jobs: list[tuple[Settings, Run]], quiet: Quiet) -> dict
         try:
             with quiet():
                 made = experiment.run(plan, store, request.get("command", ""))
+        except UserError as error:
+            failures.append(f"ensemble: {error}")
+            continue
+        if made.result["status"] == "failed":
+            failures.append(f"ensemble: {made.result['error']}")
+        else:
             log.info("ensemble: %s", " ".join(made.result["notes"]) if made.finished else made.result["error"])
-        except UserError as error:  # the other runs still deserve their report
-            log.warning("WARNING: ensemble: %s", error)
     store.record_request(request | {"runs": [*request.get("runs", ()), *plans]})
     return plans
 
 
-def _refit_winner(store: Store, ensembles: dict[str, Plan], quiet: Quiet) -> None:
+def _refit_winner(store: Store, ensembles: dict[str, Plan], quiet: Quiet, failures: list[str]) -> None:
     from forecastlab.report.ranking import winner
 
     runs = list(filter(_needs_refit, winner(store.folder)))
@@ -70,7 +82,7 @@ def _refit_winner(store: Store, ensembles: dict[str, Plan], quiet: Quiet) -> Non
             with quiet():
                 experiment.refit(ensembles.get(run.folder.name) or Plan.of(run.config(), panel), run)
         except UserError as error:
-            log.warning("WARNING: %s", error)
+            failures.append(str(error))
 
 
 def _needs_refit(run: Run) -> bool:

@@ -8,11 +8,13 @@ import pandas as pd
 import pytest
 
 from forecastlab import experiment, study
+from forecastlab.__main__ import command
 from forecastlab.checks import audit
 from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.launch.config import Composer
 from forecastlab.models.base import Context, build_model
+from forecastlab.models.fitted import Fitted
 from forecastlab.plan import Plan
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import Store
@@ -155,3 +157,12 @@ def test_one_setting_is_not_blended_and_a_plain_sweep_not_refitted(tmp_path):
     assert list(alone) == ["persistence"] and alone["persistence"].result["refit"]
     plain = compare(tmp_path / "plain", weekly(), study={"select": False})
     assert list(plain) == list(CANDIDATES) and not any(run.result["refit"] for run in plain.values())
+
+
+def test_a_failed_refit_makes_the_command_fail_and_keeps_the_report(tmp_path, monkeypatch):
+    def broken(*_):
+        raise RuntimeError("no luck")
+
+    monkeypatch.setattr(Fitted, "refit", broken)
+    assert command(["sweep=compare", "model=persistence,seasonal_mean", "data.stops=3", f"out={tmp_path}"]) == 1
+    assert (tmp_path / "report" / "forecast.csv").exists()

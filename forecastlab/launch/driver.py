@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from forecastlab import experiment, study
 from forecastlab.data.panel import Panel
@@ -16,19 +16,17 @@ from forecastlab.launch.request import Request
 from forecastlab.launch.workers import Workers
 from forecastlab.runs.files import Damaged
 
-if TYPE_CHECKING:
-    from forecastlab.report.build import Report
-
 log = logging.getLogger(__name__)
 
 
 class Result(NamedTuple):
     outcomes: list[Outcome]
-    reports: list["Report"]  # one for each study folder of a sweep
+    conclusions: list[study.Conclusion]  # one for each study folder of a sweep
 
     @property
     def failed(self) -> bool:
-        return any(outcome.status == "failed" for outcome in self.outcomes)
+        in_a_job = any(outcome.status == "failed" for outcome in self.outcomes)
+        return in_a_job or any(conclusion.failures for conclusion in self.conclusions)
 
 
 def drive(request: Request, panel: Panel | None = None) -> Result:
@@ -76,12 +74,12 @@ def _sweep(request: Request, jobs: list[Job], workers: Workers | None) -> Result
     elif all(outcome.status == "skipped" for outcome in outcomes):
         raise UserError("No model of this sweep suits the data.", "Mend what they lack, or set model to another.")
 
-    reports = []
+    conclusions = []
     for out, store in studies.items():
         runs = [(job.settings, run) for job, run, _ in outcomes if run and job.out == out]
         if any(run.finished for _, run in runs):
-            reports.append(study.conclude(store, runs, muted))
-    return Result(outcomes, reports)
+            conclusions.append(study.conclude(store, runs, muted))
+    return Result(outcomes, conclusions)
 
 
 def _run_due(jobs: list[Job], workers: Workers | None) -> list[Outcome]:
