@@ -11,6 +11,7 @@ from forecastlab.data.forecast import Forecast
 from forecastlab.data.graph import Edges, Graph
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
+from forecastlab.errors import Unsuitable
 from forecastlab.models.base import Context, State
 from forecastlab.models.effects import scaled_covariates
 from forecastlab.models.features import SeasonalFeed, side_by_side
@@ -60,10 +61,8 @@ class _DenseFeed(SeasonalFeed):
     def inputs(self, origins: np.ndarray, series: np.ndarray) -> Columns:
         reading = self.read(origins, series)
         past = self._past_rows.at(origins[:, None] - self._lags, series).reshape(len(origins), -1)
-        window, start = (
-            np.hstack([reading.window @ self._pooling, past]),
-            np.einsum("ehk,hk->eh", reading.estimates, self._blend),
-        )
+        window = np.hstack([reading.window @ self._pooling, past])
+        start = np.einsum("ehk,hk->eh", reading.estimates, self._blend)
         return {
             "window": window,
             "summary": side_by_side([window, *reading.summary, self._neighbours(origins, series)]),
@@ -107,12 +106,21 @@ class Dense(SeasonalNetwork):
     dropout: Share = 0.3
     edges: Edges = "real"
 
+    def check(self, panel: Panel, task: Task) -> None:
+        super().check(panel, task)
+        if panel.graph is None and self.edges in ("reversed", "shuffled"):
+            raise Unsuitable(f"model.edges={self.edges} needs a graph, and the data has none.", "Set data.edges.")
+
     def prepare(self, panel: Panel, task: Task, context: Context) -> State:
         state, graph = super().prepare(panel, task, context), panel.graph
         arrays = {"blend": _fit_blend(SeasonalFeed(panel, task, state), panel, task)}
+        notes = []
         if graph is not None:
-            arrays |= graph.rewired(self.edges, graph.affinity("road"), context.seed).to_arrays()
-        return State(state.arrays | arrays, state.facts)
+            if unexplained := graph.weight is not None and graph.meaning is None:
+                notes.append("dense weights all edges alike. Set data.edge_weight=distance or affinity to use theirs.")
+            affinity = graph.affinity("unit" if unexplained else "road")
+            arrays |= graph.rewired(self.edges, affinity, context.seed).to_arrays()
+        return State(state.arrays | arrays, state.facts | {"notes": notes})
 
     def feed(self, panel: Panel, task: Task, state: State) -> Feed:
         return _DenseFeed(panel, task, state)

@@ -44,7 +44,8 @@ class _MixerFeed(SeasonalFeed):
         return inputs
 
     def targets(self, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> np.ndarray:
-        return self.actual(origins, series) / inputs["scale"]
+        target = self.actual(origins, series) / inputs["scale"]
+        return np.maximum(target, 0) if self.counts else target  # an outlier can lie below a raised zero
 
     def finish(self, outputs: np.ndarray, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> Forecast:
         point = self.in_own_units(outputs[..., -1] * inputs["scale"], series)

@@ -85,3 +85,12 @@ def test_a_network_is_no_candidate_for_a_few_values():
     Dense().check_worthwhile(panel, TASK)
     with pytest.raises(Unsuitable, match="400 training values"):
         Dense().check_worthwhile(panel, replace(TASK, train_end=50))
+
+
+def test_dense_never_guesses_what_edge_weights_mean_and_a_placebo_needs_a_graph():
+    panel = daily(np.ones(SHAPE), graph=Graph(np.array([0, 0]), np.array([1, 2]), np.array([1.0, 9.0])))
+    state = Dense().prepare(panel, TASK, Context())
+    assert state.arrays["graph.affinity"].tolist() == [1, 1]
+    assert "data.edge_weight" in state.facts["notes"][0]
+    with pytest.raises(Unsuitable, match="needs a graph"):
+        Dense(edges="shuffled").check(daily(np.ones(SHAPE)), TASK)
