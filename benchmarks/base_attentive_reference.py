@@ -34,7 +34,7 @@ model.evaluate(*test, verbose=0)
 
 # The step is timed inside fit, which has less overhead than train_on_batch and is traced already.
 fitted, ends = (time.perf_counter(), time.process_time()), []
-timer = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: ends.append(time.perf_counter()))
+timer = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: ends.append(time.perf_counter()))
 model.fit(*train, batch_size=32, epochs=2, verbose=0, callbacks=[timer])
 report = {
     "step": np.median(np.diff(ends)),
