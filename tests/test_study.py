@@ -159,10 +159,10 @@ def test_one_setting_is_not_blended_and_a_plain_sweep_not_refitted(tmp_path):
     assert list(plain) == list(CANDIDATES) and not any(run.result["refit"] for run in plain.values())
 
 
-def test_a_failed_refit_makes_the_command_fail_and_keeps_the_report(tmp_path, monkeypatch):
+def test_a_failed_refit_makes_the_command_fail_and_keeps_the_forecasts(tmp_path, monkeypatch):
     def broken(*_):
         raise RuntimeError("no luck")
 
     monkeypatch.setattr(Fitted, "refit", broken)
     assert command(["sweep=compare", "model=persistence,seasonal_mean", "data.stops=3", f"out={tmp_path}"]) == 1
-    assert (tmp_path / "report" / "forecast.csv").exists()
+    assert len(list(tmp_path.glob("*/forecast.csv"))) == 3

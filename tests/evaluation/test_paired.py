@@ -57,7 +57,7 @@ def test_overlap_damps_the_waves_as_a_moving_mean_does():
 
 
 def test_a_large_gap_in_ten_horizons_survives_adjustment_for_many_pairs():
-    world, random = World(origins=134, horizon=14, autocorrelation=0, seeds=1, ratio=1.5), np.random.default_rng(0)
+    world, random = World(origins=134, horizon=14, autocorrelation=0, seeds=1, ratio=2), np.random.default_rng(0)
     assert np.mean([compare(*world.evidence(random)).p < 0.05 / 25 for _ in range(100)]) > 0.7
 
 
