@@ -25,7 +25,12 @@ def empty_folder(tmp_path, monkeypatch):
 def concluded(monkeypatch):
     """The studies that were aggregated. Reports and pictures have tests of their own, and take most of the time."""
     calls = []
-    monkeypatch.setattr(study, "conclude", lambda store, jobs: calls.append((store, jobs)))
+
+    def conclude(store, jobs, quiet):
+        calls.append((store, jobs))
+        return study.Conclusion(None, [])
+
+    monkeypatch.setattr(study, "conclude", conclude)
     monkeypatch.setattr(writing, "draw_forecast", lambda *_: None)
     return calls
 
