@@ -25,9 +25,9 @@ TRAINED = ("linear", "ets", "seasonal_mixer", "dense")
 # The hourly strides share no factor with 24, so the origins fall on every hour of the day.
 TASKS = {
     "air_passengers": table("air_passengers.csv", 12),
-    "electricity": [*HOURLY["electricity"], "task.stride=7"],
+    "electricity": [*HOURLY["electricity"], "task.stride=5"],
     "car_parts": table("carparts.csv", 3, "data.layout=rows", "task.stride=3"),
-    "bike": [*HOURLY["bike"], "task.stride=49"],
+    "bike": [*HOURLY["bike"], "task.stride=25"],
 }
 
 
@@ -59,7 +59,8 @@ def pretrained(name, _):
 
 
 def trained(name, out):
-    keys = [f"model=seasonal_naive,{','.join(TRAINED)}", "task.metric=mae", f"out='{out / name}'"]
+    models = [model for model in TRAINED if model != "ets" or name == "air_passengers"]  # as sweep=compare skips it
+    keys = [f"model=seasonal_naive,{','.join(models)}", "task.metric=mae", f"out='{out / name}'"]
     subprocess.run(forecastlab_command("--multirun", *TASKS[name], *keys), check=True, stdout=subprocess.DEVNULL)
     board = pd.read_csv(out / name / "report" / "leaderboard.csv").set_index("model")
     for model in (board.index[board.index.isin(TRAINED)][0], "seasonal_naive"):

@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -42,7 +43,9 @@ def test_a_killed_worker_fails_its_own_job_only(cli, concluded, results):
 @pytest.mark.parametrize("stop", ["ctrl-c", "kill"])
 def test_workers_end_with_their_sweep(command, fits, stop):
     arguments = [*command, "-m", "model=faulty", "model.fault=hang", "jobs=2"]
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, start_new_session=True) as sweep:
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a test run in the background ignores it
+    options = {"start_new_session": True, "preexec_fn": heed_ctrl_c}
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, **options) as sweep:
         wait_until(lambda: fits() or sweep.poll() is not None)
         if stop == "ctrl-c":
             os.killpg(sweep.pid, signal.SIGINT)
