@@ -63,9 +63,11 @@ class Windows:
 
     @staticmethod
     def _gather(tables: list[np.ndarray], starts: np.ndarray, series: np.ndarray, length: int) -> np.ndarray:
+        if len(tables) == 1:  # spares a copy
+            return _runs(tables[0], series, starts, length)[..., None]
         windows = np.empty((*np.broadcast_shapes(starts.shape, series.shape), length, len(tables)), np.float32)
         for index, table in enumerate(tables):
-            windows[..., index] = sliding_window_view(table, length, axis=1)[series % len(table), starts]
+            windows[..., index] = _runs(table, series, starts, length)
         return windows
 
     def history(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
@@ -112,3 +114,11 @@ class Windows:
     def unscale(self, values: np.ndarray, series: np.ndarray) -> np.ndarray:
         """[..., horizon] in the target's own units."""
         return values * self.target_scaler.scale[series, None] + self.target_scaler.mean[series, None]
+
+
+def _runs(table: np.ndarray, series: np.ndarray, starts: np.ndarray, length: int) -> np.ndarray:
+    """[..., length] from a table [series or 1, time]. NumPy gathers a window far faster if it is one opaque item."""
+    size = table.itemsize
+    items: np.ndarray = np.ndarray(table.size - length + 1, f"V{size * length}", table, strides=(size,))
+    at = series % len(table) * table.shape[1] + starts
+    return items[at.ravel()].view(table.dtype).reshape(*at.shape, length)

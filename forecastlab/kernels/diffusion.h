@@ -5,6 +5,7 @@
 #define BLOCKS CEIL_DIV(BATCH, LANES)
 #define PARTS CEIL_DIV(NODES, PART)
 #define ITEMS TILE_VECTORS
+#define H(input) ((input) + FEATURES)
 #define SLOTS (TRAINING ? STEPS : 1)  // a forecast keeps only the current step
 
 // Two sparse matrices by rows, the second's after the first's.
@@ -12,11 +13,15 @@ typedef struct { const int *start, *neighbour; const float *weight; } Sparse;
 
 // What the backward pass needs of one block.
 typedef struct {
-  vec x[NODES][STEPS][FEATURES];
-  vec h[SLOTS][NODES][HIDDEN];          // before the step
+  vec input[SLOTS][NODES][WIDTH];       // x, and h before the step
   vec gates[SLOTS][NODES][2 * HIDDEN];  // update, reset
   vec candidate[SLOTS][NODES][HIDDEN];
 } Trace;
+
+// A narrow cell would otherwise wait on its trace, which is too large for the cache.
+INLINE void prefetch(const vec *values, int count) {
+  if (HIDDEN <= 16) UNROLL for (int at = 0; at < count * LANES; at += 16) __builtin_prefetch((const float *)values + at, 0, 2);
+}
 
 INLINE void gather_span(vec *restrict out, const vec *values, long stride, int span, Sparse graph, long row) {
   vec sum[REGISTERS / 2];
@@ -28,13 +33,13 @@ INLINE void gather_span(vec *restrict out, const vec *values, long stride, int s
   UNROLL for (int j = 0; j < span; j++) out[j] = sum[j];
 }
 
-// out[0], out[hop] and out[2 hop] get `size` values each: the node's own, and its two sums over neighbours.
-INLINE void gather(vec *restrict out, long hop, const vec *values, long stride, int size, Sparse graph, long node) {
+// out [3][size] from values [node][size]: the node's own, and its two sums over neighbours.
+INLINE void gather(vec *restrict out, const vec *values, int size, Sparse graph, long node) {
   const int span = REGISTERS / 2, whole = size - size % span;
-  for (int j = 0; j < size; j++) out[j] = values[node * stride + j];
-  for (int way = 0; way < 2; way++) {
-    vec *to = out + (way + 1) * hop;
-    for (int j = 0; j < whole; j += span) gather_span(to + j, values + j, stride, span, graph, way * NODES + node);
-    if (whole < size) gather_span(to + whole, values + whole, stride, size - whole, graph, way * NODES + node);
+  for (int j = 0; j < size; j++) out[j] = values[node * size + j];
+  UNROLL for (int way = 0; way < 2; way++) {
+    vec *to = out + (way + 1) * size;
+    for (int j = 0; j < whole; j += span) gather_span(to + j, values + j, size, span, graph, way * NODES + node);
+    if (whole < size) gather_span(to + whole, values + whole, size, size - whole, graph, way * NODES + node);
   }
 }

@@ -25,10 +25,10 @@ def diffusion_gru(
     windows, slots = (round_up(batch, MOST_LANES), steps) if TRAINING else (MOST_LANES, 1)
     outputs = [
         Tensor.empty(batch, nodes, hidden),
-        Tensor.empty(windows * nodes * (steps * features + slots * 4 * hidden)),  # Trace
-        Tensor.empty(MOST_LANES * hidden * (3 * steps + nodes)),  # Scratch
+        Tensor.empty(windows * nodes * slots * (features + 4 * hidden)),  # Trace
+        Tensor.empty(MOST_LANES * (3 * steps * hidden + nodes * (steps * features + features + hidden))),  # Scratch
     ]
-    inputs = [x, offset, gates, candidate, *matrix]
+    inputs = [x, offset, gates.transpose(0, 1), candidate.transpose(0, 1), *matrix]
     gradient = partial(_gradient, sizes, transposed) if TRAINING else None
     return launch("diffusion_forward", outputs, inputs, sizes, _work(sizes), gradient)[0]
 
@@ -36,12 +36,13 @@ def diffusion_gru(
 def _gradient(
     sizes: dict[str, int], transposed: Rows, dlast: Tensor, outputs: list[Tensor], inputs: list[Tensor]
 ) -> list[Tensor | None]:
-    _, offset, gates, candidate, *_ = inputs
+    offset, (gates, candidate) = inputs[1], (weight.transpose(0, 1) for weight in inputs[2:4])  # [input, way, output]
     hidden, parts = sizes["HIDDEN"], ceildiv(sizes["NODES"], sizes["PART"])
     scratch = MOST_LANES * hidden * (4 * sizes["NODES"] + 3 * parts) + parts * (gates.numel() + candidate.numel())
     empty = [*(Tensor.empty(*tensor.shape) for tensor in (offset, gates, candidate)), Tensor.empty(scratch)]
     given = [dlast, outputs[1], gates, candidate, *transposed]
-    return [None, *launch("diffusion_backward", empty, given, sizes, 2 * _work(sizes))[:3], None, None, None]
+    doffset, *dweights, _ = launch("diffusion_backward", empty, given, sizes, 2 * _work(sizes))
+    return [None, doffset, *(dweight.transpose(0, 1) for dweight in dweights), None, None, None]
 
 
 def _work(sizes: dict[str, int]) -> int:

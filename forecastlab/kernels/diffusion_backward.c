@@ -12,19 +12,27 @@ typedef struct {
 } Scratch;
 
 // For up to CHUNK nodes: adds to the weights' gradient, and gives that of the state which the map read.
+// Meanwhile it prefetches these nodes' rows of `soon` and `later`.
 INLINE void unconvolve(vec *restrict dstate, float *dweight, vec *doffset, const vec *dsums, int outputs,
-                       const vec *inputs, const float *weight, Sparse graph, long first, long nodes) {
+                       const vec *inputs, const float *weight, Sparse graph, long first, long nodes,
+                       const vec *soon, int soon_size, const vec *later, int later_size) {
   const long stride = 3 * outputs + 2;  // padded, or the nodes' columns would compete for a few cache sets
   vec spread[CHUNK * (6 * HIDDEN + 2)] CACHE_ALIGNED;  // [node][own, forward, reverse][output]
   for (long tile = 0; tile < nodes; tile += ITEMS) {
     for (long i = tile; i < tile + ITEMS; i++) {
-      gather(spread + i * stride, outputs, dsums, outputs, outputs, graph, MIN(first + i, NODES - 1));
-      if (i < nodes) for (int o = 0; o < outputs; o++) doffset[o] += spread[i * stride + o];
+      gather(spread + i * stride, dsums, outputs, graph, MIN(first + i, NODES - 1));
+      prefetch(soon + i * soon_size, soon_size);
+      prefetch(later + i * later_size, later_size);
       for (int j = 0; j < HIDDEN; j++) dstate[i * HIDDEN + j] = 0;
     }
     add_map(dstate + tile * HIDDEN, HIDDEN, HIDDEN, spread + tile * stride, stride, 3 * outputs, ITEMS,
             weight + FEATURES * 3 * outputs, 3 * outputs, 1);
   }
+  vec sums[2 * HIDDEN];
+  for (int o = 0; o < outputs; o++) sums[o] = doffset[o];
+  for (long i = 0; i < nodes; i++)
+    for (int o = 0; o < outputs; o++) sums[o] += spread[i * stride + o];
+  for (int o = 0; o < outputs; o++) doffset[o] = sums[o];
   add_outer(dweight, WIDTH, 3 * outputs, inputs, WIDTH, spread, stride, nodes);
 }
 
@@ -40,15 +48,16 @@ INLINE void back_through_candidate(Scratch *scratch, const Trace *trace, const f
                                    long part, long first, long nodes) {
   vec inputs[CHUNK][WIDTH] CACHE_ALIGNED, dreset_h[CHUNK][HIDDEN] CACHE_ALIGNED;
   for (long i = 0, node = first; i < nodes; i++, node++) {
-    for (int f = 0; f < FEATURES; f++) inputs[i][f] = trace->x[node][t][f];
-    for (int j = 0; j < HIDDEN; j++) inputs[i][FEATURES + j] = trace->gates[t][node][HIDDEN + j] * trace->h[t][node][j];
+    for (int f = 0; f < FEATURES; f++) inputs[i][f] = trace->input[t][node][f];
+    for (int j = 0; j < HIDDEN; j++) H(inputs[i])[j] = trace->gates[t][node][HIDDEN + j] * H(trace->input[t][node])[j];
   }
   unconvolve(dreset_h[0], scratch->dweight[part] + GATE_WEIGHTS, scratch->doffset[part] + 2 * HIDDEN,
-             scratch->dcandidate[0], HIDDEN, inputs[0], weight, graph, first, nodes);
+             scratch->dcandidate[0], HIDDEN, inputs[0], weight, graph, first, nodes,
+             trace->gates[MAX(t - 1, 0)][first], 2 * HIDDEN, 0, 0);
   for (long i = 0, node = first; i < nodes; i++, node++)
     for (int j = 0; j < HIDDEN; j++) {
       const vec update = trace->gates[t][node][j], reset = trace->gates[t][node][HIDDEN + j];
-      const vec h = trace->h[t][node][j], dh = scratch->dh[node][j];
+      const vec h = H(trace->input[t][node])[j], dh = scratch->dh[node][j];
       scratch->dgates[node][j] = dh * (h - trace->candidate[t][node][j]) * update * (1.0f - update);
       scratch->dgates[node][HIDDEN + j] = dreset_h[i][j] * h * reset * (1.0f - reset);
       scratch->dh[node][j] = dh * update + dreset_h[i][j] * reset;
@@ -57,13 +66,10 @@ INLINE void back_through_candidate(Scratch *scratch, const Trace *trace, const f
 
 INLINE void back_through_gates(Scratch *scratch, const Trace *trace, const float *weight, Sparse graph, int t,
                                long part, long first, long nodes) {
-  vec inputs[CHUNK][WIDTH] CACHE_ALIGNED, dh[CHUNK][HIDDEN] CACHE_ALIGNED;
-  for (long i = 0, node = first; i < nodes; i++, node++) {
-    for (int f = 0; f < FEATURES; f++) inputs[i][f] = trace->x[node][t][f];
-    for (int j = 0; j < HIDDEN; j++) inputs[i][FEATURES + j] = trace->h[t][node][j];
-  }
-  unconvolve(dh[0], scratch->dweight[part], scratch->doffset[part], scratch->dgates[0], 2 * HIDDEN, inputs[0], weight,
-             graph, first, nodes);
+  vec dh[CHUNK][HIDDEN] CACHE_ALIGNED;
+  unconvolve(dh[0], scratch->dweight[part], scratch->doffset[part], scratch->dgates[0], 2 * HIDDEN,
+             trace->input[t][first], weight, graph, first, nodes, trace->candidate[MAX(t - 1, 0)][first], HIDDEN,
+             trace->input[MAX(t - 1, 0)][first], WIDTH);
   for (long i = 0, node = first; t > 0 && i < nodes; i++, node++) {
     for (int j = 0; j < HIDDEN; j++) scratch->dh[node][j] += dh[i][j];
     enter_step(scratch, trace, t - 1, node);

@@ -30,6 +30,7 @@ typedef int ivec __attribute__((ext_vector_type(LANES)));
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("clang loop unroll(full)")
+#define BY_FOURS _Pragma("clang loop unroll_count(4)")
 #define CACHE_ALIGNED __attribute__((aligned(64)))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -105,19 +106,34 @@ INLINE void lanes_to_rows(float *to, long row_stride, const vec *from, long rows
   for (; column < columns; column++) store_lanes(to + column, row_stride, rows, from[column]);
 }
 
-// Relative error under 3e-7. The clamp keeps results and their products clear of slow subnormal numbers.
-INLINE vec exponential(vec x) {
-  x = x < -40.0f ? (vec)-40.0f : x;
-  x = x > 40.0f ? (vec)40.0f : x;
+typedef struct { vec above, below; } Fraction;
+
+// e^(scale x) by a Pade approximation, so that an activation needs one division and a short chain of operations.
+// The clamp keeps results and their products clear of slow subnormal numbers.
+INLINE Fraction exponential_fraction(vec x, float scale) {
+  const float limit = 40 / __builtin_fabsf(scale), ln2 = 0.693147181f, to_twos = scale * 1.44269504f;
   const float rounder = 12582912.0f;  // 1.5 * 2^23: a sum with it has the nearest integer in its low bits
-  vec shifted = x * 1.44269504f + rounder, twos = shifted - rounder;
-  vec r = x - twos * 0.693359375f + twos * 2.12194440e-4f;  // ln 2 in two parts
-  vec series = 1.0f + r * (1.0f + r * (0.5f + r * (1 / 6.0f + r * (1 / 24.0f + r * (1 / 120.0f + r * (1 / 720.0f))))));
-  return series * (vec)(((ivec)shifted + 127) << 23);
+  x = x < -limit ? (vec)-limit : x;
+  x = x > limit ? (vec)limit : x;
+  const vec shifted = x * to_twos + rounder, rest = x * to_twos - (shifted - rounder), square = rest * rest;
+  const vec even = square * (ln2 * ln2 / 10) + 1.0f, odd = square * (ln2 * ln2 * ln2 / 120) + ln2 / 2;
+  return (Fraction){(even + rest * odd) * (vec)(((ivec)shifted + 127) << 23), even - rest * odd};
 }
 
-INLINE vec sigmoid(vec x) { return 1.0f / (1.0f + exponential(-x)); }
-INLINE vec hyperbolic_tangent(vec x) { return 1.0f - 2.0f / (1.0f + exponential(x + x)); }
+INLINE vec exponential(vec x) {
+  const Fraction e = exponential_fraction(x, 1);
+  return e.above / e.below;
+}
+
+INLINE vec sigmoid(vec x) {
+  const Fraction e = exponential_fraction(x, 1);
+  return e.above / (e.above + e.below);
+}
+
+INLINE vec hyperbolic_tangent(vec x) {
+  const Fraction e = exponential_fraction(x, 2);
+  return (e.above - e.below) / (e.above + e.below);
+}
 
 // A gradient that fades through time would turn subnormal, which is slow on some CPUs.
 INLINE vec flush_tiny(vec x) { return (vec)((ivec)x & 0x7fffffff) < 1e-20f ? (vec)0 : x; }
