@@ -1,6 +1,7 @@
 """Each metric is a function of sums of elementwise losses, so any subset of origins can be scored again."""
 
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,15 @@ def scores(sums: Sums) -> dict[str, Any]:
     )
 
 
+def _running_sum(values: np.ndarray) -> np.ndarray:
+    """Down each column, in place. NumPy's own walks a wide table against its memory order."""
+    if values.shape[1] < 500:
+        return np.cumsum(values, axis=0, out=values)
+    for above, row in pairwise(values):
+        row += above
+    return values
+
+
 class Scorer:
     """The elementwise losses of one task."""
 
@@ -76,8 +86,8 @@ class Scorer:
         changes = abs(panel.target[self.lag :] - panel.target[: -self.lag])
         missing = np.isnan(changes)
         changes[missing] = 0
-        self._change_sum = np.cumsum(changes, axis=0, out=changes)
-        self._change_count = np.cumsum(~missing, axis=0, dtype=np.int32)
+        self._change_sum = _running_sum(changes)
+        self._change_count = _running_sum((~missing).astype(np.int32))
         self.flat = self.naive_error(np.array([task.train_end]))[0] == 0  # [series]: MASE is undefined
 
     def naive_error(self, origins: np.ndarray) -> np.ndarray:

@@ -76,6 +76,8 @@ class SeasonalNaive(_Seasonal):
 
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
         period = min(self.period(panel, task), panel.rows + task.horizon)
+        if origins[0] >= period and panel.observed[origins[0] - period : origins[-1]].all():  # nothing to fill
+            return Forecast(panel.target[origins[:, None] + np.arange(task.horizon) % period - period])
         # A blank season in front, and whole seasons in all, so that a reshape lines the phases up.
         padded = np.pad(panel.target, ((period, -panel.rows % period), (0, 0)), constant_values=np.nan)
         padded[period:] = forward_fill(padded[period:].reshape(-1, period * panel.series)).reshape(-1, panel.series)

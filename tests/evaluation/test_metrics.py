@@ -8,7 +8,7 @@ from utilsforecast import losses
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
-from forecastlab.evaluation.metrics import METRICS, Scorer, Tally, metric, scores
+from forecastlab.evaluation.metrics import METRICS, Scorer, Tally, _running_sum, metric, scores
 
 LEVELS = np.array([0.1, 0.5, 0.9])
 
@@ -119,3 +119,8 @@ def test_a_forecast_of_another_shape_is_never_broadcast():
     panel, task, origins, forecast = backtest(walk())
     with pytest.raises(ValueError, match="cannot be scored"):
         Scorer(panel, task).losses("test", origins, Forecast(forecast.mean[..., :1]))
+
+
+def test_a_wide_tables_running_sum_equals_numpys():
+    values = np.random.default_rng(0).normal(size=(9, 600))
+    np.testing.assert_array_equal(_running_sum(values.copy()), np.cumsum(values, axis=0))
