@@ -16,6 +16,7 @@ from forecastlab.nn.pretrained.blocks import Weights
 from forecastlab.nn.pretrained.config import Config
 
 _BATCH_TOKENS = 1536
+_PASS_TOKENS = 32  # reading every weight from memory takes as long as the arithmetic of this many
 _TRACING = 2e11  # arithmetic operations that take as long as tracing and compiling the network
 _LEAST_SCALE = 1e-5  # the makers' scale for a constant covariate
 
@@ -94,7 +95,7 @@ class Patched(ABC):
             return Shape(min(most, windows), rows, self.future_patches(horizon) * self.patch)
 
         def cost(shape: Shape) -> float:
-            tokens = shape.windows * self.variates * ((shape.history + shape.ahead) // self.patch + 1)
+            tokens = shape.windows * self.variates * ((shape.history + shape.ahead) // self.patch + 1) + _PASS_TOKENS
             return ceil(windows / shape.windows) * self._passes(horizon) * tokens * self.token_operations()
 
         exact = fitting(needed)
