@@ -155,7 +155,8 @@ class TaskSettings(Group):
         if task.backtested and not all(panel.observed[a:b].any() for a, b in zip((0, *ends), ends, strict=False)):
             raise UserError(
                 "The training, validation or test period holds no observed value.",
-                "Move task.train_end and task.validation_end, or set data.align=end if the series lie in different years.",
+                "Move task.train_end and task.validation_end, or set data.align=end if the series lie "
+                "in different years.",
             )
         return task, warnings
 
@@ -172,8 +173,10 @@ class TaskSettings(Group):
             return (train, validation, test), []
         if (self.train_end, self.validation_end) != _DEFAULT_ENDS or test < validation:
             raise UserError(
-                f"The splits end at rows {train}, {validation} and {test}, which leaves one with no origin at horizon {horizon}.",
-                "Set task.train_end, task.validation_end and task.test_end at least one horizon apart, or lower task.horizon.",
+                f"The splits end at rows {train}, {validation} and {test}, which leaves one with no origin "
+                f"at horizon {horizon}.",
+                "Set task.train_end, task.validation_end and task.test_end at least one horizon apart, "
+                "or lower task.horizon.",
             )
         validation = min(validation, test - horizon)
         train = min(train, validation - horizon)
