@@ -39,7 +39,7 @@ class Optimizer:
     def _update(self, weight: Tensor, moments: Tensor, gradient: Tensor) -> list[Tensor]:
         if FUSED.get():
             inputs = [gradient, self._settings, stored(np.array([weight.numel()]))]
-            return launch("update", [weight, moments], inputs, {"ADAM": self._adam}, 40 * weight.numel())[:1]
+            return launch("update", [weight, moments], inputs, {"ADAM": self._adam}, 40 * int(weight.numel()))[:1]
         rate, shrink, penalty, beta1, beta2, gain1, gain2, correction2, eps = (self._settings[i] for i in range(9))
         gradient = gradient + penalty * weight
         moved = [beta1 * moments[0] + gain1 * gradient]
