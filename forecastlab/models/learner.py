@@ -43,7 +43,7 @@ class Learner:
         self.optimizer = Optimizer(engine.parameters, context.optimizer)
         self._part_size = min(batch_size, engine.most_examples)
         self._dropouts = [layer for _, layer in members(engine.network, Dropout) if layer.rate]
-        self._backward = Pass(partial(_loss_and_gradients, engine), context.jit)
+        self._backward = Pass(partial(_loss_and_gradients, engine, self._part_size < batch_size), context.jit)
         self._totals = None
         if self._part_size < batch_size:
             self._totals = [stored(np.zeros(tensor.shape)) for tensor in engine.parameters.values()]
@@ -65,7 +65,7 @@ class Learner:
             part_loss, *gradients = self._backward(batch)
             loss, weight = loss + share * float(read(part_loss)), weight + share
             if self._totals is not None:
-                parts = [share * gradient.numpy() for gradient in gradients]
+                parts = [share * read(gradient) for gradient in gradients]
                 totals = parts if totals is None else [a + b for a, b in zip(totals, parts, strict=True)]
         if self._totals is not None and totals is not None:
             for tensor, total in zip(self._totals, totals, strict=True):
@@ -92,6 +92,7 @@ class Learner:
         return inputs | {"target": np.where(np.isnan(target), 0, target), "weight": weight / total}, total
 
 
-def _loss_and_gradients(engine: Engine, batch: Batch) -> list[Tensor]:
+def _loss_and_gradients(engine: Engine, readable: bool, batch: Batch) -> list[Tensor]:
     loss = (engine.model.loss(engine.network(batch), batch, engine.task) * batch["weight"]).sum()
-    return [owned(loss), *(gradient.contiguous() for gradient in loss.gradient(*engine.parameters.values()))]
+    gradients = loss.gradient(*engine.parameters.values())
+    return [owned(loss), *map(owned if readable else Tensor.contiguous, gradients)]
