@@ -5,6 +5,8 @@ stored/format1 holds generated data, and the study that this command made of it,
     python -m forecastlab sweep=compare data=table data.path=sales.csv data.future=[price] data.future_path=future.csv \
         data.edges=edges.csv data.edge_weight=distance task.horizon=2 model=seasonal_mean,diffusion_road \
         model.hidden=4 seed=0 refit=true out=study
+
+stored/format1/models has the same task under --multirun model=linear,ets,ridge,lstm,seasonal_mixer,dense.
 """
 
 import shutil
@@ -18,7 +20,7 @@ from forecastlab.predict import predict
 from forecastlab.report.collect import collect
 
 STORED = Path(__file__).parent / "stored" / "format1"
-RUNS = sorted(path.parent for path in STORED.glob("study/*/result.json"))
+RUNS = sorted(path.parent for path in STORED.glob("*/*/result.json"))
 
 
 @pytest.mark.parametrize("folder", RUNS, ids=lambda folder: folder.name.partition("-")[0])

@@ -14,7 +14,8 @@ INLINE void pair_products(vec *to, const float *keys, const float *queries) {
 
 // to[query] = the sum of rows[key] * weights[key, query].
 INLINE void sum_over_keys(float *to, const vec *weights, const float *rows) {
-  product((Result){to, WIDTH}, (Matrix){(const float *)weights, 1, PADDED}, (Matrix){rows, WIDTH, 1}, QUERIES, SIZE, KEYS);
+  product((Result){to, WIDTH}, (Matrix){(const float *)weights, 1, PADDED}, (Matrix){rows, WIDTH, 1}, QUERIES, SIZE,
+          KEYS);
 }
 
 INLINE void attention_weights(vec *weights, const float *q, const float *k, const float *bias, const float *present) {
@@ -25,7 +26,9 @@ INLINE void attention_weights(vec *weights, const float *q, const float *k, cons
   for (long key = 0; key < KEYS; key++)
     for (long v = 0; v < VECTORS; v++) {
       vec score = weights[key * VECTORS + v] * SCALE;
-      if (BIASED) score += load_lanes(bias + key * QUERIES + v * LANES, 1, v + 1 < VECTORS ? LANES : QUERIES - (VECTORS - 1) * LANES);
+      if (BIASED)
+        score +=
+            load_lanes(bias + key * QUERIES + v * LANES, 1, v + 1 < VECTORS ? LANES : QUERIES - (VECTORS - 1) * LANES);
       if (MASKED) score += (1 - present[key]) * HIDDEN;
       if (CAUSAL) score += lanes + (float)(v * LANES + KEYS - QUERIES) < (float)key ? (vec)(2 * HIDDEN) : (vec)0;
       weights[key * VECTORS + v] = score;

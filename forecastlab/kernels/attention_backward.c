@@ -3,7 +3,8 @@
 
 // to[key] = the sum of rows[query] * weights[key, query].
 INLINE void sum_over_queries(float *to, const vec *weights, const float *rows) {
-  product((Result){to, WIDTH}, (Matrix){(const float *)weights, PADDED, 1}, (Matrix){rows, WIDTH, 1}, KEYS, SIZE, QUERIES);
+  product((Result){to, WIDTH}, (Matrix){(const float *)weights, PADDED, 1}, (Matrix){rows, WIDTH, 1}, KEYS, SIZE,
+          QUERIES);
 }
 
 KERNEL(float *dq, float *dk, float *dv, float *scratch, const float *dy, const float *q, const float *k, const float *v,

@@ -20,7 +20,8 @@ typedef struct {
 
 // A narrow cell would otherwise wait on its trace, which is too large for the cache.
 INLINE void prefetch(const vec *values, int count) {
-  if (HIDDEN <= 16) UNROLL for (int at = 0; at < count * LANES; at += 16) __builtin_prefetch((const float *)values + at, 0, 2);
+  if (HIDDEN <= 16)
+    UNROLL for (int at = 0; at < count * LANES; at += 16) __builtin_prefetch((const float *)values + at, 0, 2);
 }
 
 INLINE void gather_span(vec *restrict out, const vec *values, long stride, int span, Sparse graph, long row) {

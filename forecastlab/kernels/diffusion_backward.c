@@ -76,8 +76,9 @@ INLINE void back_through_gates(Scratch *scratch, const Trace *trace, const float
   }
 }
 
-#define EACH_CHUNK(first, nodes) \
-  for (long first = part * PART, end = MIN(NODES, first + PART), nodes; (nodes = MIN(CHUNK, end - first)) > 0; first += CHUNK)
+#define EACH_CHUNK(first, nodes)                                                                               \
+  for (long first = part * PART, end = MIN(NODES, first + PART), nodes; (nodes = MIN(CHUNK, end - first)) > 0; \
+       first += CHUNK)
 
 KERNEL(float *doffset, float *dgate_weight, float *dcandidate_weight, Scratch *scratch, const float *dlast,
        const Trace *traces, const float *gate_weight, const float *candidate_weight, const int *start,

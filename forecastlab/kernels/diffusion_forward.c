@@ -23,7 +23,8 @@ KERNEL(float *last, Trace *traces, Scratch *scratch, const float *x, const float
     const long row = block * LANES, rows = BATCH - row;
     FOR_EACH(part, PARTS) {
       if (part == 0)
-        rows_to_lanes(scratch->offset[0], 1, offset + row * STEPS * 3 * HIDDEN, STEPS * 3 * HIDDEN, rows, STEPS * 3 * HIDDEN);
+        rows_to_lanes(scratch->offset[0], 1, offset + row * STEPS * 3 * HIDDEN, STEPS * 3 * HIDDEN, rows,
+                      STEPS * 3 * HIDDEN);
       for (long node = part * PART; node < MIN(NODES, (part + 1) * PART); node++) {
         const float *window = x + (row * NODES + node) * STEPS * FEATURES;
         if (FEATURES == 1) rows_to_lanes(scratch->x[0][node], NODES, window, NODES * STEPS, rows, STEPS);
@@ -61,7 +62,8 @@ KERNEL(float *last, Trace *traces, Scratch *scratch, const float *x, const float
               const vec candidate = trace->candidate[slot][node][j] = hyperbolic_tangent(sums[node - first][j]);
               state[j] = candidate + trace->gates[slot][node][j] * (H(trace->input[slot][node])[j] - candidate);
             }
-            if (t + 1 == STEPS) lanes_to_rows(last + (row * NODES + node) * HIDDEN, NODES * HIDDEN, state, rows, HIDDEN);
+            if (t + 1 == STEPS)
+              lanes_to_rows(last + (row * NODES + node) * HIDDEN, NODES * HIDDEN, state, rows, HIDDEN);
             else for (int f = 0; f < FEATURES; f++) trace->input[next][node][f] = scratch->x[t + 1][node][f];
           }
         }

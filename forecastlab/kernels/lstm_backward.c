@@ -39,7 +39,8 @@ INLINE void back_through_tile(Trace *restrict trace, float *dx, float *dweight, 
   for (int t = 0; t < STEPS; t++) {  // and each x gives way to its gradient
     for (int item = 0; item < ITEMS; item++)
       for (int f = 0; f < FEATURES; f++) trace->input[t][item][f] = 0;
-    add_map(trace->input[t][0], WIDTH, FEATURES, trace->gates[t][0], 4 * HIDDEN, 4 * HIDDEN, ITEMS, weight, 4 * HIDDEN, 1);
+    add_map(trace->input[t][0], WIDTH, FEATURES, trace->gates[t][0], 4 * HIDDEN, 4 * HIDDEN, ITEMS, weight, 4 * HIDDEN,
+            1);
   }
   for (int item = 0; item < ITEMS; item++) {
     const long row = (tile * ITEMS + item) * LANES;

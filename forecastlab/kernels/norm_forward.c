@@ -10,6 +10,7 @@ KERNEL(float *y, const float *x, const float *scale, const float *shift) {
       vec centred[VECTORS];
       const float inverse = centre(centred, x + row * WIDTH);
       for (long v = 0; v < VECTORS; v++)
-        STORE(y + row * WIDTH, v, centred[v] * inverse * LOAD(scale + group, v) + (CENTRED ? LOAD(shift + group, v) : 0));
+        STORE(y + row * WIDTH, v,
+              centred[v] * inverse * LOAD(scale + group, v) + (CENTRED ? LOAD(shift + group, v) : 0));
     }
 }

@@ -22,7 +22,8 @@ INLINE void product_tile(Result c, int rows, int columns, Matrix a, const vec *p
       EACH_IN_TILE(row, rows, v, vectors)
         sum[row][v] += load_lanes((begins ? c.bias : c.data + row * c.row) + v * LANES, 1, columns - v * LANES);
     if (ends && c.relu) EACH_IN_TILE(row, rows, v, vectors) sum[row][v] = sum[row][v] < 0.0f ? (vec)0 : sum[row][v];
-    EACH_IN_TILE(row, rows, v, vectors) store_lanes(c.data + row * c.row + v * LANES, 1, columns - v * LANES, sum[row][v]);
+    EACH_IN_TILE (row, rows, v, vectors)
+      store_lanes(c.data + row * c.row + v * LANES, 1, columns - v * LANES, sum[row][v]);
   }
 }
 
