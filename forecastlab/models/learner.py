@@ -95,4 +95,4 @@ class Learner:
 def _loss_and_gradients(engine: Engine, readable: bool, batch: Batch) -> list[Tensor]:
     loss = (engine.model.loss(engine.network(batch), batch, engine.task) * batch["weight"]).sum()
     gradients = loss.gradient(*engine.parameters.values())
-    return [owned(loss), *map(owned if readable else Tensor.contiguous, gradients)]
+    return [owned(loss), *(owned(gradient) if readable else gradient.contiguous() for gradient in gradients)]
