@@ -82,10 +82,6 @@ class Windows:
         """[..., horizon, known-future + calendar]."""
         return self._known(origins + self.lookback, series, self.horizon)
 
-    def known_history(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
-        """[..., lookback, known-future + calendar]: the same inputs over the rows before the origin."""
-        return self._known(origins, series, self.lookback)
-
     def known_apart(
         self, origins: np.ndarray, series: np.ndarray, first: int, length: int
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,6 @@ from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
 
 Sums = Mapping[str, Any]  # loss name -> a number, or arrays of one shape
-AXES = ("origin", "step", "series")
 
 # Each metric's formula, and the sums that it takes.
 _FORMULAS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {

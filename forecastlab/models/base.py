@@ -13,6 +13,7 @@ import numpy as np
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import SCORED_SPLITS, Task
+from forecastlab.errors import Unsuitable
 from forecastlab.settings import Device, Group, Optimizer, Settings, Trainer, build, build_target
 
 
@@ -143,6 +144,13 @@ class _SolvedForecaster(Forecaster):
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         return self.model.predict(self.state, panel, self.task, origins)
+
+
+def no_training_example(task: Task) -> Unsuitable:
+    return Unsuitable(
+        f"The {task.train_end} training rows hold no example with a horizon of {task.horizon}.",
+        "Lower task.horizon, or use a baseline or a pretrained model.",
+    )
 
 
 def own_code(model: Model) -> list[str]:

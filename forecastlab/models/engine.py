@@ -12,6 +12,7 @@ from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
+from forecastlab.kernels.launch import MOST_LANES
 from forecastlab.kernels.memory import owned, read, stored, write
 from forecastlab.kernels.replay import Replay
 from forecastlab.models.base import Context, Forecaster, State
@@ -22,7 +23,6 @@ from forecastlab.nn.layers import parameters
 
 WEIGHT = "weight."  # the prefix of the weights among a state's arrays
 _MOST_WORKING_FLOATS = 1 << 27
-_LANES = 16  # the recurrent kernels take this many examples in the time of one
 _FORECAST_EXAMPLES = 256
 
 
@@ -60,9 +60,10 @@ class Engine:
             if not tensor.uop.is_realized:
                 tensor.replace(stored(tensor.numpy()))
         fitting = max(1, _MOST_WORKING_FLOATS // max(1, model.working_floats(shapes, task)))
-        self.most_examples = max(_LANES, fitting // _LANES * _LANES)
+        # The recurrent kernels take a vector of examples in the time of one.
+        self.most_examples = max(MOST_LANES, fitting // MOST_LANES * MOST_LANES)
         # Fixed by the shapes alone, so that a forecast does not depend on which others are asked for.
-        wanted = ceil(_FORECAST_EXAMPLES / (self.series if model.all_series else 1) / _LANES) * _LANES
+        wanted = ceil(_FORECAST_EXAMPLES / (self.series if model.all_series else 1) / MOST_LANES) * MOST_LANES
         self._forecast_examples = min(self.most_examples, wanted)
         self.forward: Pass | Rollout = Pass(lambda batch: [owned(network(batch))], context.jit)
         if isinstance(network, Stepwise):

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.linalg import solve
 
-from forecastlab.data.forecast import Forecast
+from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.data.windows import Windows, fit_scalers
 from forecastlab.errors import Unsuitable
-from forecastlab.models.base import Context, Solved, State
+from forecastlab.models.base import Context, Solved, State, no_training_example
 from forecastlab.models.network import Batch, Feed, Network, Recipe, Shapes
 from forecastlab.settings import Positive, Share
 
@@ -30,11 +30,6 @@ def _flat_inputs(windows: Windows, origins: np.ndarray, series: np.ndarray) -> n
     return np.concatenate([part.reshape(len(origins), -1) for part in parts], axis=1)
 
 
-def _blocks(examples: int, width: int) -> Iterator[slice]:
-    size = max(1, _BLOCK_FLOATS // width)
-    return (slice(start, start + size) for start in range(0, examples, size))
-
-
 @dataclass(frozen=True)
 class Ridge(Solved):
     """One regression for each step, shared by all series, on inputs standardised over the training examples."""
@@ -44,10 +39,7 @@ class Ridge(Solved):
 
     def check(self, panel: Panel, task: Task) -> None:
         if not len(task.pairs(panel, "train")[0]):
-            raise Unsuitable(
-                f"The {task.train_end} training rows hold no example with a horizon of {task.horizon}.",
-                "Lower task.horizon, or use a baseline or a pretrained model.",
-            )
+            raise no_training_example(task)
         width = self._width(Windows(panel, task, fit_scalers(panel, task), self.calendar))
         if width > _MOST_INPUTS:
             raise Unsuitable(
@@ -71,7 +63,7 @@ class Ridge(Solved):
         windows, weight = Windows(panel, task, state.arrays, self.calendar), state.arrays["weight"]
         mean = np.empty((len(origins), task.horizon, panel.series))
         every = np.arange(len(origins) * panel.series)
-        for block in _blocks(len(every), len(weight)):
+        for block in chunks(len(every), len(weight), _BLOCK_FLOATS):
             at, series = np.divmod(every[block], panel.series)
             scaled = _flat_inputs(windows, origins[at], series) @ weight[1:] + weight[0]
             mean[at, :, series] = windows.unscale(scaled, series)
@@ -86,7 +78,7 @@ class Ridge(Solved):
         width = 1 + self._width(windows)
 
         def rows(chosen: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            for block in _blocks(len(chosen), width + windows.horizon):
+            for block in chunks(len(chosen), width + windows.horizon, _BLOCK_FLOATS):
                 x = np.ones((len(chosen[block]), width))
                 x[:, 1:] = _flat_inputs(windows, origins[chosen[block]], series[chosen[block]])
                 yield chosen[block], x

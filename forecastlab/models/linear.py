@@ -11,7 +11,7 @@ from forecastlab.data.task import Task
 from forecastlab.data.windows import fit_scalers
 from forecastlab.errors import Unsuitable
 from forecastlab.evaluation.backtest import Backtest
-from forecastlab.models.base import Context, Solved, State
+from forecastlab.models.base import Context, Solved, State, no_training_example
 from forecastlab.models.effects import fit_effects, scaled_covariates, total_effect
 from forecastlab.models.levels import Strip, gapless, importance, normalised, typical
 from forecastlab.settings import Positive
@@ -74,10 +74,7 @@ class Linear(Solved):
         if task.lookback > _LONGEST:
             raise Unsuitable(f"linear takes windows of at most {_LONGEST} rows.", "Lower task.lookback.")
         if not len(task.origins(panel, "train")):
-            raise Unsuitable(
-                f"The {task.train_end} training rows hold no example with a horizon of {task.horizon}.",
-                "Lower task.horizon, or use a baseline or a pretrained model.",
-            )
+            raise no_training_example(task)
 
     def learn(self, panel: Panel, task: Task, context: Context) -> State:
         arrays = fit_scalers(panel, task) | {"scales": typical(panel, task)}

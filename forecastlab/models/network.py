@@ -11,8 +11,7 @@ from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.data.windows import Windows, fit_scalers
-from forecastlab.errors import Unsuitable
-from forecastlab.models.base import Context, Forecaster, Model, State
+from forecastlab.models.base import Context, Forecaster, Model, State, no_training_example
 
 if TYPE_CHECKING:
     from tinygrad import Tensor
@@ -104,10 +103,7 @@ class Network(Model):
 
     def check(self, panel: Panel, task: Task) -> None:
         if not len(task.origins(panel, "train")):
-            raise Unsuitable(
-                f"The {task.train_end} training rows hold no example with a horizon of {task.horizon}.",
-                "Lower task.horizon, or use a baseline or a pretrained model.",
-            )
+            raise no_training_example(task)
 
     def fit(self, panel: Panel, task: Task, context: Context) -> Forecaster:
         from forecastlab.models.training import train
