@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from forecastlab.cli.config import Composer
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.outlook import forecast_table
+from forecastlab.data.future import forecast_table
 from forecastlab.data.task import SCORED_SPLITS, TaskSettings
-from forecastlab.launch.config import Composer
-from forecastlab.plan import data_source
+from forecastlab.workflows.plan import data_source
 
 DATA = Path(os.environ.get("FORECASTLAB_DATA", "."))
 PEERS = ("nhits", "lightgbm")

@@ -5,11 +5,11 @@ python benchmarks/energy_oracle.py
 
 import numpy as np
 
+from forecastlab.cli.config import Composer
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.scaling import Scaler
 from forecastlab.evaluation.backtest import Backtest
-from forecastlab.launch.config import Composer
-from forecastlab.plan import Plan, data_source
+from forecastlab.workflows.plan import Plan, data_source
 
 for name, noise in [("energy_published", 0), *(("energy", level) for level in (0, 1, 3, 6, 10))]:
     settings = Composer().settings([f"data={name}", f"data.noise={noise}", "model=persistence"])

@@ -16,8 +16,8 @@ from accuracy import TASKS as HOURLY
 from accuracy import forecastlab_command, load, table
 
 from forecastlab.models.base import Context
-from forecastlab.models.chronos import Chronos2, ChronosBolt
 from forecastlab.models.fitted import Fitted
+from forecastlab.models.pretrained.chronos import Chronos2, ChronosBolt
 
 CONTEXT = 1024
 MAKERS_MAE = {"electricity": 6.5517, "bike": 42.9499}

@@ -21,7 +21,7 @@ import pandas as pd
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.models.base import Context
-from forecastlab.models.chronos import Chronos2, ChronosBolt
+from forecastlab.models.pretrained.chronos import Chronos2, ChronosBolt
 
 HERE = Path(__file__).parent
 LONGEST, TOLERANCE = 336, 1e-3

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 from accuracy import forecastlab_command, load, table
 
-from forecastlab.models.chronos import Chronos2, ChronosBolt
+from forecastlab.models.pretrained.chronos import Chronos2, ChronosBolt
 
 MODELS = {"chronos_bolt": ChronosBolt(), "chronos2": Chronos2()}
 

@@ -6,11 +6,11 @@ import numpy as np
 from stepping import median_seconds
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from forecastlab.kernels.device import running_on
 from forecastlab.kernels.memory import stored
 from forecastlab.kernels.replay import Replay
-from forecastlab.nn.device import running_on
 from forecastlab.nn.layers import linear
-from forecastlab.settings import Device
+from forecastlab.support.settings import DeviceSettings
 
 SHAPES = [(768, 32, 32), (768, 64, 256), (1536, 128, 64), (256, 512, 256), (1024, 1024, 1024)]  # rows, inputs, outputs
 
@@ -32,6 +32,6 @@ def compare(rows, inputs, outputs):
 
 if __name__ == "__main__":
     print("BLAS:", *(f"{pool['internal_api']} {pool.get('architecture')}" for pool in threadpool_info()))
-    with threadpool_limits(1), running_on(Device(threads=1)):
+    with threadpool_limits(1), running_on(DeviceSettings(threads=1)):
         for shape in SHAPES:
             compare(*shape)

@@ -7,12 +7,12 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from forecastlab import experiment
-from forecastlab.launch.config import Composer
-from forecastlab.plan import Plan, data_source
+from forecastlab.cli.config import Composer
 from forecastlab.report.comparisons import Comparisons
-from forecastlab.report.contest import Contest, Setting
+from forecastlab.report.contest import Candidate, Ranking
 from forecastlab.runs.store import Store
+from forecastlab.workflows import experiment
+from forecastlab.workflows.plan import Plan, data_source
 
 
 def main() -> None:
@@ -26,8 +26,8 @@ def main() -> None:
         for first in range(0, 6 * arguments.pairs, 6):
             plans = (Plan.of(settings | {"seed": seed}, panel) for seed in range(first, first + 6))
             runs = [experiment.run(plan, Store(Path(folder))) for plan in plans]
-            a, b = Setting("a", {}, runs[:3]), Setting("b", {}, runs[3:])
-            pair = Comparisons(Contest("self", "self", {}, [a, b], runs[0])).between(a, b)
+            a, b = Candidate("a", {}, runs[:3]), Candidate("b", {}, runs[3:])
+            pair = Comparisons(Ranking("self", "self", {}, [a, b], runs[0])).between(a, b)
             assert pair.testable
             different += pair.verdict != "cannot tell"
             print(f"Seeds {first}-{first + 5}: difference {pair.difference.value:+.4f}, p {pair.p_adjusted:.3f}")

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from forecastlab.launch.config import Composer
-from forecastlab.models.engine import Engine
-from forecastlab.models.learner import Examples, Learner
-from forecastlab.nn.device import running_on
-from forecastlab.plan import Plan, data_source
+from forecastlab.cli.config import Composer
+from forecastlab.kernels.device import running_on
+from forecastlab.models.training.compiled import Engine
+from forecastlab.models.training.step import Examples, Learner
+from forecastlab.workflows.plan import Plan, data_source
 
 
 @contextmanager

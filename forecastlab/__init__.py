@@ -7,27 +7,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from forecastlab.api import compare, load, run
+    from forecastlab.api.functions import compare, load, run
+    from forecastlab.api.results import Comparison, Result
     from forecastlab.data.forecast import Forecast
     from forecastlab.errors import UserError
     from forecastlab.models.base import Solved, State
-    from forecastlab.models.network import Network
-    from forecastlab.results import Comparison, Result
+    from forecastlab.models.neural.network import Network
 
 __all__ = ["Comparison", "Forecast", "Network", "Result", "Solved", "State", "UserError", "compare", "load", "run"]
 
 # Imported on first use, so that --help does not wait for pandas.
 _HOMES = {
-    "Comparison": "results",
+    "Comparison": "api.results",
     "Forecast": "data.forecast",
-    "Network": "models.network",
-    "Result": "results",
+    "Network": "models.neural.network",
+    "Result": "api.results",
     "Solved": "models.base",
     "State": "models.base",
     "UserError": "errors",
-    "compare": "api",
-    "load": "api",
-    "run": "api",
+    "compare": "api.functions",
+    "load": "api.functions",
+    "run": "api.functions",
 }
 
 

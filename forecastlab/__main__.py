@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from forecastlab.cli.console import console
 from forecastlab.errors import UserError
-from forecastlab.launch.console import console
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,8 +38,8 @@ def command(arguments: Sequence[str]) -> int:
 
     from hydra.core.utils import setup_globals
 
-    from forecastlab.launch.help import config_text, help_text
-    from forecastlab.launch.request import Request
+    from forecastlab.cli.help import config_text, help_text
+    from forecastlab.cli.request import Request
 
     setup_globals()  # resolvers such as ${now:...}
     if flags.version:
@@ -50,7 +50,7 @@ def command(arguments: Sequence[str]) -> int:
         print(config_text(Request.read(flags.overrides, flags.multirun, flags.config_dir), flags.cfg))
     else:
         request = Request.read(flags.overrides, flags.multirun, flags.config_dir)
-        from forecastlab.launch.driver import drive
+        from forecastlab.cli.driver import drive
 
         return int(drive(request).failed)
     return 0

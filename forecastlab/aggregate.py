@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from forecastlab.launch.console import console
+from forecastlab.cli.console import console
 
 
 def main() -> None:

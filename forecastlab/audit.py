@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
+from forecastlab.cli.console import console, muted
 from forecastlab.errors import UserError
-from forecastlab.launch.console import console, muted
 
 
 def main() -> None:
@@ -18,10 +18,10 @@ def main() -> None:
 
 
 def passes(overrides: list[str], config_dir: str | None = None) -> bool:
-    from forecastlab.checks import audit
-    from forecastlab.launch.config import Composer
-    from forecastlab.plan import Plan, check, data_source
+    from forecastlab.cli.config import Composer
     from forecastlab.runs.run import Run
+    from forecastlab.workflows.audit import audit
+    from forecastlab.workflows.plan import Plan, check, data_source
 
     if any(override.startswith("run=") for override in overrides):
         if len(overrides) > 1:

@@ -2,6 +2,8 @@
 
 import errno
 
+from forecastlab.messages.base import Reason, StatedReason
+
 
 class UserError(ValueError):
     """A cause, and a remedy that names the key to set."""
@@ -17,6 +19,11 @@ class UserError(ValueError):
 
 class Unsuitable(UserError):
     """The model does not suit the data. A sweep skips it, and that is no failure."""
+
+    def __init__(self, reason: Reason | str, remedy: str = "") -> None:
+        """A user's own model may give a cause and a remedy in words."""
+        self.reason = StatedReason(reason, remedy) if isinstance(reason, str) else reason
+        super().__init__(self.reason.cause, self.reason.remedy)
 
 
 class Diverged(UserError):

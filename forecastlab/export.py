@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from forecastlab.launch.console import console
+from forecastlab.cli.console import console
 
 
 def main() -> None:
@@ -12,7 +12,7 @@ def main() -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="ends in .csv, .tsv, .csv.gz or .parquet")
     arguments = parser.parse_args()
     with console():
-        from forecastlab.backtests import export
+        from forecastlab.workflows.export import export
 
         print(f"Wrote {export(arguments.run, arguments.file):,} rows to {arguments.file}")
 

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from forecastlab.cli.console import console
 from forecastlab.errors import UserError
-from forecastlab.launch.console import console
 
 _USAGE = "python -m forecastlab.predict run=RUN_FOLDER data.path=newer.csv out=DIR"
 
@@ -20,10 +20,10 @@ def main() -> None:
 
 
 def predict(arguments: list[str]) -> None:
-    from forecastlab.launch.arguments import value_of
-    from forecastlab.plan import data_source
-    from forecastlab.reuse import data_settings, forecast_newer, runs_in
+    from forecastlab.cli.arguments import value_of
     from forecastlab.runs.writing import write_forecast
+    from forecastlab.workflows.plan import data_source
+    from forecastlab.workflows.predict import data_settings, forecast_newer, runs_in
 
     folders: dict[str, Path] = {}
     groups: dict[str, dict[str, Any]] = {"data": {}, "device": {}}

@@ -9,9 +9,9 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 
 import forecastlab
+from forecastlab.cli.driver import drive
+from forecastlab.cli.request import Request
 from forecastlab.data.forecast import Forecast
-from forecastlab.launch.driver import drive
-from forecastlab.launch.request import Request
 from forecastlab.models.base import Solved
 
 DAYS = pd.date_range("2024-01-01", periods=100)

@@ -8,19 +8,19 @@ import pytest
 from tinygrad import Tensor, TinyJit
 
 from forecastlab import audit as entry
-from forecastlab import experiment
-from forecastlab.checks import audit
+from forecastlab.cli.config import Composer
 from forecastlab.data.clock import Clock
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
-from forecastlab.data.windows import Windows
 from forecastlab.errors import UserError
-from forecastlab.launch.config import Composer
+from forecastlab.features.windows import Windows
+from forecastlab.kernels.device import running_on
 from forecastlab.models.base import Forecaster, Model, State, build_model
-from forecastlab.nn.device import running_on
-from forecastlab.plan import Plan
 from forecastlab.runs.store import Store
+from forecastlab.workflows import experiment
+from forecastlab.workflows.audit import audit
+from forecastlab.workflows.plan import Plan
 
 BASE = Composer().settings(["model=persistence", "task.horizon=2", "task.lookback=4"])
 
@@ -172,7 +172,7 @@ def test_the_command_audits_a_users_model_and_exits_with_one(tmp_path, monkeypat
     (tmp_path / "model").mkdir()
     (tmp_path / "model" / "peek.yaml").write_text("_target_: peeking_model.Peek\nname: peek\n")
     (tmp_path / "peeking_model.py").write_text(
-        "from forecastlab.models.baselines import Persistence\n"
+        "from forecastlab.models.local.baselines import Persistence\n"
         "class Peek(Persistence):\n"
         "    def predict(self, state, panel, task, origins):\n"
         "        return super().predict(state, panel, task, origins + 1)\n"

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecastlab import experiment
+from forecastlab.cli.config import Composer
 from forecastlab.data.clock import Clock
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.errors import UserError
-from forecastlab.launch.config import Composer
 from forecastlab.models.base import Solved, State
-from forecastlab.plan import Plan
 from forecastlab.runs.store import Store
+from forecastlab.workflows import experiment
+from forecastlab.workflows.plan import Plan
 
 BASE = Composer().settings(["model=train_mean", "task.horizon=2", "task.lookback=null"])
 
@@ -130,7 +130,7 @@ def test_identity_follows_what_changes_the_result():
 
 def test_identity_follows_the_code_and_seed_of_a_users_model(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
-    source = "from forecastlab.models.baselines import Zero\nclass Mine(Zero):\n    deterministic = False\n"
+    source = "from forecastlab.models.local.baselines import Zero\nclass Mine(Zero):\n    deterministic = False\n"
     (tmp_path / "identity_model.py").write_text(source)
     importlib.invalidate_caches()
     model = {"_target_": "identity_model.Mine"}
@@ -174,7 +174,7 @@ def test_known_future_inputs_decide_whether_there_is_a_forecast(store, spy, know
 def test_a_target_that_was_never_negative_is_not_forecast_so(store):
     target = np.random.default_rng(0).poisson(0.5, (100, 2)) * 10.0
     target[-1], target[0, 1] = 0, -1
-    persistence = {"_target_": "forecastlab.models.baselines.Persistence"}
+    persistence = {"_target_": "forecastlab.models.local.baselines.Persistence"}
     lowest = experiment.run(plan(daily(target), model=persistence), store).forecast().groupby("unique_id")["q0.1"].min()
     assert lowest["a"] == 0 > lowest["b"]
 

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecastlab import experiment
-from forecastlab.backtests import export
 from forecastlab.errors import UserError
-from forecastlab.plan import Plan, data_source
 from forecastlab.runs.store import Store
+from forecastlab.workflows import experiment
+from forecastlab.workflows.export import export
+from forecastlab.workflows.plan import Plan, data_source
 
 IDS = ["007", "=1+1"]
 

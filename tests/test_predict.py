@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from forecastlab.cli.driver import drive
+from forecastlab.cli.request import Request
 from forecastlab.errors import UserError
-from forecastlab.launch.driver import drive
-from forecastlab.launch.request import Request
-from forecastlab.models.baselines import Persistence
+from forecastlab.models.local.baselines import Persistence
 from forecastlab.predict import predict
 
 DAYS = pd.date_range("2024-01-01", periods=140)
@@ -151,7 +151,7 @@ def test_a_damaged_newer_or_tampered_run_is_refused(tmp_path):
     (newer / "result.json").write_text(json.dumps(result | {"format_version": 99}))
     (tampered / "result.json").write_text(json.dumps(result | {"files": {}}))
     config = (folder / "config.yaml").read_text()
-    (tampered / "config.yaml").write_text(config.replace("forecastlab.models.baselines.TrainMean", "builtins.dict"))
+    (tampered / "config.yaml").write_text(config.replace("_target_: train_mean", "_target_: builtins.dict"))
     for copy, message in ((cut, "damaged"), (newer, "Upgrade forecastlab"), (tampered, "is not a Model")):
         with pytest.raises(UserError, match=message):
             predicted(copy, long(WIDE))
@@ -161,6 +161,6 @@ def test_the_command_draws_its_forecast_and_needs_no_tinygrad_for_a_baseline(tmp
     folder = trained(long(WIDE), "model=seasonal_naive")
     command = [sys.executable, "-X", "importtime", "-m", "forecastlab.predict", f"run={folder}", "out=ahead"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "forecastlab.reuse" in done.stderr and "tinygrad" not in done.stderr
+    assert "forecastlab.workflows.predict" in done.stderr and "tinygrad" not in done.stderr
     assert (tmp_path / "ahead" / "forecast.png").stat().st_size
     pd.testing.assert_frame_equal(read("ahead"), read(folder))

@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecastlab import experiment, study
 from forecastlab.__main__ import command
-from forecastlab.checks import audit
+from forecastlab.cli.config import Composer
 from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
-from forecastlab.launch.config import Composer
 from forecastlab.models.base import Context, build_model
 from forecastlab.models.fitted import Fitted
-from forecastlab.plan import Plan
 from forecastlab.runs.run import Run
+from forecastlab.runs.saved_model import SavedModel
 from forecastlab.runs.store import Store
-from forecastlab.saved import SavedModel
+from forecastlab.workflows import experiment, study
+from forecastlab.workflows.audit import audit
+from forecastlab.workflows.plan import Plan
 
 BASE = Composer().settings(["model=zero", "task.horizon=2", "task.lookback=null", "study.select=true"])
-BASELINES = "forecastlab.models.baselines"
+BASELINES = "forecastlab.models.local.baselines"
 CANDIDATES = {
     "zero": "Zero",
     "persistence": "Persistence",

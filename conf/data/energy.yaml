@@ -1,7 +1,7 @@
 # @package _global_
 # Synthetic hourly demand in four zones, split in time.
 data:
-  _target_: forecastlab.data.energy.Energy
+  _target_: energy
   name: energy
   seed: 42
   noise: 0.0

@@ -1,7 +1,7 @@
 # @package _global_
 # The same demand with the windows, shuffle and scaling of BaseAttentive's notebook. This split leaks.
 data:
-  _target_: forecastlab.data.energy.PublishedEnergy
+  _target_: energy_published
   name: energy_published
   seed: 42
   noise: 0.0

@@ -1,7 +1,7 @@
 # @package _global_
 # ETTh1, seven hourly readings of a transformer, with the protocol of the long-horizon papers.
 data:
-  _target_: forecastlab.data.public.Ett
+  _target_: ett
   name: ett
 task:
   lookback: 336

@@ -1,7 +1,7 @@
 # @package _global_
 # The 414 hourly series of the M4 competition. Test is its one origin, and validation the 48 hours before.
 data:
-  _target_: forecastlab.data.public.M4Hourly
+  _target_: m4_hourly
   name: m4_hourly
 task:
   horizon: 48

@@ -1,7 +1,7 @@
 # @package _global_
 # Hourly boardings at 675 bus stops in October 2020, with the splits of the tinymesh study.
 data:
-  _target_: forecastlab.data.public.Montevideo
+  _target_: montevideo
   name: montevideo
 task:
   horizon: 1

@@ -1,7 +1,7 @@
 # @package _global_
 # A JSON file of PyTorch Geometric Temporal.
 data:
-  _target_: forecastlab.data.pygt.Pygt
+  _target_: pygt
   name: pygt
   path: null
   start: null # the date of the first row; needs freq

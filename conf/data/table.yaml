@@ -1,7 +1,7 @@
 # @package _global_
 # Your own CSV, TSV, Parquet or Excel file. null is worked out from the file; docs/data.md has every key.
 data:
-  _target_: forecastlab.data.table.Table
+  _target_: table
   name: table
   path: null
   layout: null # long, wide, or rows (a series in each row)

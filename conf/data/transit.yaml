@@ -1,7 +1,7 @@
 # @package _global_
 # A synthetic bus network on which the graph matters.
 data:
-  _target_: forecastlab.data.transit.Transit
+  _target_: transit
   name: transit
   seed: 0
   stops: 48

@@ -1,5 +1,5 @@
 # An LSTM over the history, whose latest states each step ahead attends to.
-_target_: forecastlab.models.attentive.Attentive
+_target_: attentive
 name: attentive_cross
 stages: [cross]
 embed_dim: 48

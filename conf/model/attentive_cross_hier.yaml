@@ -1,5 +1,5 @@
 # The stages of attentive_cross and of attentive_hier, in turn.
-_target_: forecastlab.models.attentive.Attentive
+_target_: attentive
 name: attentive_cross_hier
 stages: [cross, hier]
 embed_dim: 48

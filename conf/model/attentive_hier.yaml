@@ -1,5 +1,5 @@
 # An LSTM over the history, which each step ahead attends to at two time scales.
-_target_: forecastlab.models.attentive.Attentive
+_target_: attentive
 name: attentive_hier
 stages: [hier]
 embed_dim: 48

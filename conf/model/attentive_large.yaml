@@ -1,5 +1,5 @@
 # attentive_cross_hier, wider and with twice the heads.
-_target_: forecastlab.models.attentive.Attentive
+_target_: attentive
 name: attentive_large
 stages: [cross, hier]
 embed_dim: 64

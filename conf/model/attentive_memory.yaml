@@ -1,5 +1,5 @@
 # attentive_cross, which then attends to a learned table.
-_target_: forecastlab.models.attentive.Attentive
+_target_: attentive
 name: attentive_memory
 stages: [cross, memory]
 embed_dim: 48

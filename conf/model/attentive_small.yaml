@@ -1,5 +1,5 @@
 # attentive_cross at half the width, with half the heads.
-_target_: forecastlab.models.attentive.Attentive
+_target_: attentive
 name: attentive_small
 stages: [cross]
 embed_dim: 24

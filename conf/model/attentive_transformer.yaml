@@ -1,5 +1,5 @@
 # An encoder-decoder transformer that feeds its forecasts back, one step at a time.
-_target_: forecastlab.models.attentive.Transformer
+_target_: transformer
 name: attentive_transformer
 embed_dim: 48
 heads: 4

@@ -1,5 +1,5 @@
 # Amazon's pretrained Chronos-2: no training, and reads covariates too. Its weights are downloaded once.
-_target_: forecastlab.models.chronos.Chronos2
+_target_: chronos2
 name: chronos2
 checkpoint: amazon/chronos-2 # 478 MB; or a folder
 context: 2048 # rows of history, up to 8192

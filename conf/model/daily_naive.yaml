@@ -1,4 +1,4 @@
 # The value one day earlier.
-_target_: forecastlab.models.baselines.SeasonalNaive
+_target_: seasonal_naive
 name: daily_naive
 season: day

@@ -1,3 +1,3 @@
 # The training mean by time of day on weekdays, Saturdays and Sundays.
-_target_: forecastlab.models.baselines.DaytypeMean
+_target_: daytype_mean
 name: daytype_mean

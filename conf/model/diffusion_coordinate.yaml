@@ -1,5 +1,5 @@
 # A GRU that diffuses along the graph in both directions; edges weighted by 1 / straight-line distance.
-_target_: forecastlab.models.recurrent.Diffusion
+_target_: diffusion
 name: diffusion_coordinate
 affinity: coordinate
 edges: real # real, none, reversed or shuffled

@@ -1,5 +1,5 @@
 # A GRU that diffuses along the graph in both directions; edges weighted by their own distances or affinities.
-_target_: forecastlab.models.recurrent.Diffusion
+_target_: diffusion
 name: diffusion_road
 affinity: road
 edges: real # real, none, reversed or shuffled

@@ -1,5 +1,5 @@
 # A GRU that diffuses along the graph in both directions; every edge counts alike.
-_target_: forecastlab.models.recurrent.Diffusion
+_target_: diffusion
 name: diffusion_unit
 affinity: unit
 edges: real # real, none, reversed or shuffled

@@ -4,7 +4,7 @@ defaults:
   - seasonal_mean@members.seasonal_mean.model
   - _self_
 
-_target_: forecastlab.models.ensemble.Ensemble
+_target_: ensemble
 name: ensemble
 members:
   seasonal_naive: {lookback: "${task.lookback}"}

@@ -1,3 +1,3 @@
 # Exponential smoothing for each series, with task.season as its season.
-_target_: forecastlab.models.ets.Ets
+_target_: ets
 name: ets

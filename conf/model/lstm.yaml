@@ -1,5 +1,5 @@
 # One LSTM shared by all series, blind to the graph.
-_target_: forecastlab.models.recurrent.Lstm
+_target_: lstm
 name: lstm
 hidden: 16
 calendar: true

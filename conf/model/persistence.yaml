@@ -1,3 +1,3 @@
 # The last observed value.
-_target_: forecastlab.models.baselines.Persistence
+_target_: persistence
 name: persistence

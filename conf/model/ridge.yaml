@@ -1,5 +1,5 @@
 # Ridge regression on a whole window's inputs, in closed form.
-_target_: forecastlab.models.flat.Ridge
+_target_: ridge
 name: ridge
 alpha: 1.0
 calendar: true

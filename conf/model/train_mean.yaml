@@ -1,3 +1,3 @@
 # Each series' training mean.
-_target_: forecastlab.models.baselines.TrainMean
+_target_: train_mean
 name: train_mean

@@ -1,4 +1,4 @@
 # The value one week earlier.
-_target_: forecastlab.models.baselines.SeasonalNaive
+_target_: seasonal_naive
 name: weekly_naive
 season: week

@@ -1,3 +1,3 @@
 # Always zero.
-_target_: forecastlab.models.baselines.Zero
+_target_: zero
 name: zero

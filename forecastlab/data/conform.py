@@ -10,8 +10,8 @@ from pandas.tseries.frequencies import to_offset
 from forecastlab.data.clock import Clock
 from forecastlab.data.limits import MAX_ROWS
 from forecastlab.data.panel import Columns, Panel, first_true
-from forecastlab.data.summary import some
 from forecastlab.errors import UserError
+from forecastlab.messages.base import some
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

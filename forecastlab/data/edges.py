@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.graph import Graph
-from forecastlab.data.summary import some
 from forecastlab.errors import UserError
+from forecastlab.messages.base import some
 
 Meaning = Literal["distance", "affinity"] | None
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from forecastlab.data.clock import Clock
 from forecastlab.data.graph import Graph
-from forecastlab.settings import Group
+from forecastlab.support.settings import Group
 
 Columns = dict[str, np.ndarray]
 

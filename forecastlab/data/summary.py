@@ -1,16 +1,10 @@
 """The few lines with which a run says what it understood."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import SCORED_SPLITS, Task
-
-
-def some(names: Iterable[str], most: int = 5) -> str:
-    names = list(names)
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+from forecastlab.messages.base import some
 
 
 def named(panel: Panel, chosen: np.ndarray) -> str:

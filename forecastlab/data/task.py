@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from forecastlab.data.clock import DAY, HOUR, WEEK, Clock
 from forecastlab.data.panel import Panel
 from forecastlab.errors import UserError
-from forecastlab.settings import Group
+from forecastlab.support.settings import Group
 
 Metric = Literal["rmse", "mse", "mae", "mase", "mape", "smape", "wape", "pinball"]
 Units = Literal["raw", "standardised"]

@@ -14,7 +14,8 @@ from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import SCORED_SPLITS, Task
 from forecastlab.errors import Unsuitable
-from forecastlab.settings import Device, Group, Optimizer, Settings, Trainer, build, build_target
+from forecastlab.support.settings import DeviceSettings, Group, OptimizerSettings, Settings, TrainerSettings, build
+from forecastlab.support.targets import build_target
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +31,9 @@ class Context:
     """What a fit may need beside the data."""
 
     seed: int = 0
-    trainer: Trainer = field(default_factory=Trainer)
-    optimizer: Optimizer = field(default_factory=Optimizer)
-    device: Device = field(default_factory=Device)
+    trainer: TrainerSettings = field(default_factory=TrainerSettings)
+    optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
+    device: DeviceSettings = field(default_factory=DeviceSettings)
     chosen: State | None = None  # in a refit, the backtest's state: reuse what validation chose
     checkpoint: Path | None = None  # where training keeps its last epoch, to resume after a kill
     jit: bool = True
@@ -42,9 +43,9 @@ class Context:
     def of(settings: Settings) -> "Context":
         return Context(
             settings.get("seed") or 0,
-            build(Trainer, settings.get("trainer", {}), "trainer"),
-            build(Optimizer, settings.get("optimizer", {}), "optimizer"),
-            build(Device, settings.get("device", {}), "device"),
+            build(TrainerSettings, settings.get("trainer", {}), "trainer"),
+            build(OptimizerSettings, settings.get("optimizer", {}), "optimizer"),
+            build(DeviceSettings, settings.get("device", {}), "device"),
         )
 
 

@@ -14,7 +14,7 @@ from forecastlab.errors import Unsuitable, UserError
 from forecastlab.evaluation.blending import Blender, Weights
 from forecastlab.models.base import Context, Forecaster, Model, State, build_model, own_code
 from forecastlab.models.fitted import Fitted
-from forecastlab.settings import Group, Optimizer, Trainer
+from forecastlab.support.settings import Group, OptimizerSettings, TrainerSettings
 
 Team = list[Fitted]  # a member's fits, one a seed
 
@@ -26,8 +26,8 @@ class Member(Group):
     model: dict[str, Any]
     lookback: Rows | None = None  # None: the model's choice
     seeds: tuple[NonNegativeInt, ...] = ()
-    trainer: Trainer | None = None
-    optimizer: Optimizer | None = None
+    trainer: TrainerSettings | None = None
+    optimizer: OptimizerSettings | None = None
 
     @property
     def recipe(self) -> Model:

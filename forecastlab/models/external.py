@@ -9,9 +9,9 @@ import numpy as np
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.limits import checked_file
 from forecastlab.data.panel import Panel
-from forecastlab.data.table.files import read_sheet
+from forecastlab.data.table.detect.files import read_sheet
+from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.forecasts import ForecastTable
-from forecastlab.data.table.sheet import Sheet
 from forecastlab.data.task import SCORED_SPLITS, Task
 from forecastlab.errors import Unsuitable, UserError
 from forecastlab.models.base import Context, Forecaster, Model, State

@@ -9,7 +9,7 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Diverged, UserError
 from forecastlab.models.base import Context, Forecaster, Model, State
-from forecastlab.models.baselines import SeasonalNaive
+from forecastlab.models.local.baselines import SeasonalNaive
 
 
 @dataclass(frozen=True, eq=False)

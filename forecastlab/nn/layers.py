@@ -59,7 +59,7 @@ def joined(first: Tensor, *others: Tensor) -> Tensor:
     return Tensor.cat(*present, dim=-1) if len(present) > 1 else present[0]
 
 
-class Dense:
+class FullyConnected:
     """With `groups`, that many independent layers, along the input's first axis."""
 
     def __init__(

@@ -3,15 +3,15 @@
 import numpy as np
 from tinygrad import Tensor
 
-from forecastlab import settings
 from forecastlab.kernels.launch import FUSED, launch
 from forecastlab.kernels.memory import stored, write
+from forecastlab.support.settings import OptimizerSettings
 
 
 class Optimizer:
     """What changes from step to step is one small tensor, so a captured update serves every step."""
 
-    def __init__(self, parameters: dict[str, Tensor], config: settings.Optimizer) -> None:
+    def __init__(self, parameters: dict[str, Tensor], config: OptimizerSettings) -> None:
         self.parameters, self.config = parameters, config
         self._adam = config.name != "sgd"
         self.moments = {

@@ -14,7 +14,7 @@ from forecastlab.nn.layers import constant, joined, linear, parameter, uniform
 _traced_once = function(precompile=True, precompile_backward=True, allow_implicit=True)
 
 
-class Lstm:
+class LstmLayer:
     """Gates in the order input, forget, candidate, output. `biases=2` counts parameters as PyTorch does."""
 
     def __init__(self, features: int, hidden: int, random: np.random.Generator, *, biases: int = 1) -> None:

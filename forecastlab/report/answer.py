@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from forecastlab.report.comparisons import Comparison, Comparisons
-from forecastlab.report.contest import Contest, Setting
+from forecastlab.report.comparisons import Comparisons, PairedComparison
+from forecastlab.report.contest import Candidate, Ranking
 from forecastlab.report.words import brief, change, counted, listed, metric_name, number, p_statement, percent
 
 _COVERAGE_SLACK = 0.15
@@ -21,7 +21,7 @@ class Answer:
     warnings: list[str]
 
 
-def answer(contest: Contest, comparisons: Comparisons) -> Answer:
+def answer(contest: Ranking, comparisons: Comparisons) -> Answer:
     winner, headline, warnings = contest.winner, comparisons.headline, list(_warnings(contest, comparisons))
     if not contest.entries:
         return Answer("No run finished", "nothing", ["No run finished, so there is no winner."], [], warnings)
@@ -51,7 +51,7 @@ def answer(contest: Contest, comparisons: Comparisons) -> Answer:
     return Answer(f"{winner.name} ranks first", "no baseline", sentences, remarks, warnings)
 
 
-def _choice(contest: Contest, winner: Setting) -> str:
+def _choice(contest: Ranking, winner: Candidate) -> str:
     rivals = sum(not setting.external for setting in contest.ranked)
     among = f"the best of {rivals:,} candidates on validation" if rivals > 1 else "the only candidate"
     seeds = f" (the mean of {len(winner.seeds)} seeds)" if len(winner.seeds) > 1 else ""
@@ -59,12 +59,12 @@ def _choice(contest: Contest, winner: Setting) -> str:
     return f"The winner is {winner.name}, {among}. Its test {metric_name(contest.metric)} is {score}{seeds}."
 
 
-def _lead(contest: Contest, pair: Comparison) -> str:
+def _lead(contest: Ranking, pair: PairedComparison) -> str:
     theirs = number(pair.b.score("test", contest.metric))
     return f"That is {change(contest.skill(pair.a))} than the {theirs} of the best baseline, {pair.b.name}."
 
 
-def _verdict(comparisons: Comparisons, pair: Comparison) -> str:
+def _verdict(comparisons: Comparisons, pair: PairedComparison) -> str:
     if obstacle := comparisons.obstacle(pair):
         return f"Cannot tell whether the difference is more than chance, because of {obstacle}."
     _, low, high, p = pair.difference
@@ -77,7 +77,7 @@ def _verdict(comparisons: Comparisons, pair: Comparison) -> str:
     return f"{finding[pair.verdict]} ({evidence})."
 
 
-def _remarks(contest: Contest, comparisons: Comparisons, winner: Setting) -> Iterator[str]:
+def _remarks(contest: Ranking, comparisons: Comparisons, winner: Candidate) -> Iterator[str]:
     against, obstacle = comparisons.against_leader(), comparisons.design.obstacle
     if against and obstacle and not comparisons.headline:
         yield f"Cannot tell any two models apart, because of {obstacle}."
@@ -90,7 +90,7 @@ def _remarks(contest: Contest, comparisons: Comparisons, winner: Setting) -> Ite
         yield f"Compared on test but not ranked, for lack of validation forecasts: {listed(unranked)}."
 
 
-def _warnings(contest: Contest, comparisons: Comparisons) -> Iterator[str]:
+def _warnings(contest: Ranking, comparisons: Comparisons) -> Iterator[str]:
     yield from dict.fromkeys(text for setting in contest.settings for text in setting.messages("data_warnings"))
     if contest.metric != contest.task.metric:
         yield f"{metric_name(contest.task.metric)} is undefined on this data, so MAE ranks the models."

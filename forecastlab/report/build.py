@@ -8,7 +8,7 @@ import pandas as pd
 
 from forecastlab.report import display, formats, page
 from forecastlab.report.collect import LeftOut, check_folders, collect
-from forecastlab.report.contest import Contest
+from forecastlab.report.contest import Ranking
 from forecastlab.report.figures.gallery import draw_all
 from forecastlab.report.findings import Findings, mean_forecast
 from forecastlab.report.terminal import summary
@@ -69,6 +69,6 @@ def _write_tables(folder: Path, tasks: list[Findings], left_out: list[LeftOut]) 
     return tables
 
 
-def _why_no_forecast(contest: Contest) -> str:
+def _why_no_forecast(contest: Ranking) -> str:
     notes = contest.winner.messages("notes") if contest.winner else []
     return next((note for note in notes if note.startswith("There is no forecast")), "There is no forecast.csv.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from forecastlab.errors import UserError
 from forecastlab.report import naming
-from forecastlab.report.contest import Contest, Setting
+from forecastlab.report.contest import Candidate, Ranking
 from forecastlab.runs.files import Damaged, NewerFormat
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import Store
@@ -26,12 +26,12 @@ class LeftOut(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Collection:
-    contests: list[Contest]  # the task last asked for comes first
+    contests: list[Ranking]  # the task last asked for comes first
     left_out: list[LeftOut]
     request: dict[str, Any]  # the latest of the folders'
 
     @property
-    def headline(self) -> Contest:
+    def headline(self) -> Ranking:
         return self.contests[0]
 
 
@@ -70,7 +70,7 @@ def collect(folders: list[Path]) -> Collection:
             if home == source
         }
         settings = _settings(members, across, name, left_out)
-        contests.append(Contest(name, source, values, settings, settings[0].runs[0] if settings else members[0]))
+        contests.append(Ranking(name, source, values, settings, settings[0].runs[0] if settings else members[0]))
     return Collection(contests, left_out, request)
 
 
@@ -100,7 +100,7 @@ def _shared_values(runs: list[Run]) -> naming.Values:
     return {key: value for key, value in rows[0].items() if key not in differing}
 
 
-def _settings(runs: list[Run], across: dict[str, naming.Values], task: str, left_out: list[LeftOut]) -> list[Setting]:
+def _settings(runs: list[Run], across: dict[str, naming.Values], task: str, left_out: list[LeftOut]) -> list[Candidate]:
     """Group one task's runs, given newest first. `across` holds, by model, the keys that vary between its tasks."""
     models = [run.result["model"] for run in runs]
     groups: dict[str, tuple[str, naming.Values, list[Run]]] = {}
@@ -124,5 +124,5 @@ def _settings(runs: list[Run], across: dict[str, naming.Values], task: str, left
             elif not run.finished:
                 left_out.append(LeftOut(name, task, seed, run.result["status"], run.result["error"], str(run.folder)))
         if finished := sorted((run for run in newest.values() if run.finished), key=lambda run: run.result["seed"]):
-            settings.append(Setting(name, values, finished))
+            settings.append(Candidate(name, values, finished))
     return settings

@@ -10,7 +10,7 @@ import pandas as pd
 
 from forecastlab.evaluation import bootstrap
 from forecastlab.evaluation.paired import Design, Difference, Evidence, compare, holm, verdict
-from forecastlab.report.contest import Contest, Setting
+from forecastlab.report.contest import Candidate, Ranking
 from forecastlab.report.words import listed
 
 _COLUMNS = (
@@ -19,11 +19,11 @@ _COLUMNS = (
 )
 
 
-class Comparison(NamedTuple):
+class PairedComparison(NamedTuple):
     """`a` against `b`: a negative difference favours `a`."""
 
-    a: Setting
-    b: Setting
+    a: Candidate
+    b: Candidate
     difference: Difference
     p_adjusted: float
     headline: bool
@@ -36,13 +36,13 @@ class Comparison(NamedTuple):
     def testable(self) -> bool:
         return not math.isnan(self.p_adjusted)
 
-    def flipped(self) -> "Comparison":
+    def flipped(self) -> "PairedComparison":
         value, low, high, p = self.difference
         return self._replace(a=self.b, b=self.a, difference=Difference(-value, -high, -low, p))
 
 
 class Comparisons:
-    def __init__(self, contest: Contest) -> None:
+    def __init__(self, contest: Ranking) -> None:
         self.contest = contest
         self.design = design = _design(contest)
         evidence = {
@@ -57,26 +57,26 @@ class Comparisons:
         for (a, b), difference, p in zip(pairs, differences, adjusted, strict=True):
             # Validation fixed the headline before any test score was seen, so it is a family of one.
             headline = a is contest.winner and b is contest.best_baseline
-            self._pairs[a, b] = Comparison(a, b, difference, difference.p if headline else float(p), headline)
+            self._pairs[a, b] = PairedComparison(a, b, difference, difference.p if headline else float(p), headline)
         self.headline = next((pair for pair in self._pairs.values() if pair.headline), None)
 
-    def between(self, a: Setting, b: Setting) -> Comparison:
+    def between(self, a: Candidate, b: Candidate) -> PairedComparison:
         return self._pairs.get((a, b)) or self._pairs[b, a].flipped()
 
-    def against_leader(self) -> dict[Setting, Comparison]:
+    def against_leader(self) -> dict[Candidate, PairedComparison]:
         leader = self.contest.leader
         return {s: self.between(s, leader) for s in self.contest.tested if s is not leader} if leader else {}
 
-    def tied_with_best(self) -> list[Setting]:
+    def tied_with_best(self) -> list[Candidate]:
         """The leader, and all that cannot be told from it."""
         tied = [setting for setting, pair in self.against_leader().items() if pair.verdict == "cannot tell"]
         return [self.contest.leader, *tied] if self.contest.leader else []
 
-    def obstacle(self, pair: Comparison) -> str | None:
+    def obstacle(self, pair: PairedComparison) -> str | None:
         """Why the pair could not be tested."""
         return None if pair.testable else self.design.obstacle or "too few cells where the metric is defined"
 
-    def caveats(self, settings: Sequence[Setting]) -> list[str]:
+    def caveats(self, settings: Sequence[Candidate]) -> list[str]:
         """What the tests among these settings do not cover."""
         found = []
         if self.design.axis == "series":
@@ -101,11 +101,11 @@ class Comparisons:
         ]
         return pd.DataFrame(rows, columns=_COLUMNS)
 
-    def _note(self, pair: Comparison) -> str:
+    def _note(self, pair: PairedComparison) -> str:
         return self.obstacle(pair) or " ".join(self.caveats([pair.a, pair.b]))
 
 
-def _design(contest: Contest) -> Design:
+def _design(contest: Ranking) -> Design:
     if not contest.tested:
         return Design("origin", np.arange(0))
     run, origins = contest.tested[0].runs[0], contest.task.origins(contest.panel, "test")
@@ -113,6 +113,6 @@ def _design(contest: Contest) -> Design:
     return Design.of(run.losses("test", "origin")["cells"], run.losses("test", "series")["cells"], int(overlap.max()))
 
 
-def _same_draws(a: Setting, b: Setting) -> bool:
+def _same_draws(a: Candidate, b: Candidate) -> bool:
     """Networks of one class and size start from the same values at the same seed."""
     return (a.seeds, a.kind, a.runs[0].result["parameters"]) == (b.seeds, b.kind, b.runs[0].result["parameters"])

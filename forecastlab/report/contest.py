@@ -13,12 +13,13 @@ from forecastlab.data.task import Task
 from forecastlab.evaluation import metrics
 from forecastlab.report.naming import Values, name, own_values
 from forecastlab.runs.run import Run
+from forecastlab.support.targets import stable_name
 
 DEFAULTS = ("ets", "seasonal_naive", "persistence")  # in order, where nothing is backtested
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class Candidate:
     """One model with one value of every key: a finished run for each seed."""
 
     name: str
@@ -49,16 +50,16 @@ class Setting:
 
     @property
     def kind(self) -> str:
-        """The import path of its model's class."""
-        return self.runs[0].result["settings"]["model"].get("_target_", "")
+        """The stable name of its model's class."""
+        return stable_name(self.runs[0].result["settings"]["model"].get("_target_", ""))
 
     @property
     def external(self) -> bool:
-        return self.kind.startswith("forecastlab.models.external.")
+        return self.kind == "external"
 
     @property
     def ensemble(self) -> bool:
-        return self.kind.startswith("forecastlab.models.ensemble.")
+        return self.kind == "ensemble"
 
     def messages(self, key: str) -> list[str]:
         """The distinct `notes`, `warnings` or `data_warnings` of its runs."""
@@ -94,13 +95,13 @@ class Setting:
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class Ranking:
     """All that may be ranked together."""
 
     name: str
     source: str  # the data set's or file's name
     varied: Values  # the keys that tell it from the study's other tasks on that source
-    entries: list[Setting]
+    entries: list[Candidate]
     sample: Run  # any run of the task, finished if one is
 
     @cached_property
@@ -119,25 +120,25 @@ class Contest:
         return "mae" if scored and all(run.score("validation", asked) is None for run in scored) else asked
 
     @cached_property
-    def ranked(self) -> list[Setting]:
+    def ranked(self) -> list[Candidate]:
         """Best on validation first. Of equals, the simpler."""
 
-        def order(s: Setting) -> tuple[Any, ...]:
+        def order(s: Candidate) -> tuple[Any, ...]:
             return s.score("validation", self.metric), not s.baseline, s.ensemble, s.measures("parameters")[0], s.name
 
         return sorted((s for s in self.entries if np.isfinite(s.score("validation", self.metric))), key=order)
 
     @cached_property
-    def settings(self) -> list[Setting]:
+    def settings(self) -> list[Candidate]:
         """The ranked ones in order, then the rest."""
         return self.ranked + sorted((s for s in self.entries if s not in self.ranked), key=lambda s: s.name)
 
     @cached_property
-    def tested(self) -> list[Setting]:
+    def tested(self) -> list[Candidate]:
         return [setting for setting in self.settings if np.isfinite(setting.score("test", self.metric))]
 
     @cached_property
-    def winner(self) -> Setting | None:
+    def winner(self) -> Candidate | None:
         """The best on validation that may supply the forecast; without a backtest, the stated default."""
         candidates = self.ranked
         if not self.task.backtested:
@@ -145,20 +146,20 @@ class Contest:
         return next((setting for setting in candidates if not setting.external), None)
 
     @cached_property
-    def best_baseline(self) -> Setting | None:
+    def best_baseline(self) -> Candidate | None:
         return next((setting for setting in self.ranked if setting.baseline), None)
 
     @cached_property
-    def leader(self) -> Setting | None:
+    def leader(self) -> Candidate | None:
         """What the others are measured against: the winner, if it has a test score."""
         return next((setting for setting in (self.winner, *self.ranked) if setting in self.tested), None)
 
-    def skill(self, setting: Setting) -> float:
+    def skill(self, setting: Candidate) -> float:
         """The share by which its test error lies below the best baseline's."""
         return gain(setting, self.best_baseline, self.metric) if self.best_baseline else math.nan
 
 
-def gain(setting: Setting, other: Setting, metric: str) -> float:
+def gain(setting: Candidate, other: Candidate, metric: str) -> float:
     """The share by which the first's test error lies below the second's."""
     theirs = other.score("test", metric)
     return 1 - setting.score("test", metric) / theirs if theirs else math.nan

@@ -6,8 +6,8 @@ import numpy as np
 
 from forecastlab.evaluation.promotion import wins
 from forecastlab.report.collect import LeftOut
-from forecastlab.report.comparisons import Comparison
-from forecastlab.report.contest import Setting, deviation
+from forecastlab.report.comparisons import PairedComparison
+from forecastlab.report.contest import Candidate, deviation
 from forecastlab.report.findings import Findings
 from forecastlab.report.words import BLANK, brief, metric_name, number, p_value, percent
 
@@ -83,7 +83,7 @@ def seeds(findings: Findings) -> Rows:
     ]
 
 
-def comparisons(pairs: Iterable[Comparison]) -> Rows:
+def comparisons(pairs: Iterable[PairedComparison]) -> Rows:
     return [
         {
             "Model": pair.a.name,
@@ -146,7 +146,7 @@ def left_out(runs: list[LeftOut]) -> Rows:
     ]
 
 
-def _score(findings: Findings, setting: Setting, split: str, metric: str) -> str:
+def _score(findings: Findings, setting: Candidate, split: str, metric: str) -> str:
     """The mean ± the sample deviation over seeds, with the decimals of the column's first score."""
     values, like = setting.scores(split, metric), findings.contest.settings[0].score(split, metric)
     like = like if np.isfinite(like) and like else values.mean()

@@ -7,12 +7,12 @@ import pandas as pd
 from forecastlab.report import graphs, leaderboard, promotion
 from forecastlab.report.answer import Answer, answer
 from forecastlab.report.comparisons import Comparisons
-from forecastlab.report.contest import Contest, Setting
+from forecastlab.report.contest import Candidate, Ranking
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    contest: Contest
+    contest: Ranking
     comparisons: Comparisons
     answer: Answer
     promotions: list[promotion.Promotion]
@@ -20,7 +20,7 @@ class Findings:
     tables: dict[str, pd.DataFrame]  # by file name
 
     @staticmethod
-    def of(contest: Contest, control: str | None) -> "Findings":
+    def of(contest: Ranking, control: str | None) -> "Findings":
         comparisons = Comparisons(contest)
         promotions, values = promotion.promotions(contest, control), graphs.graph_values(contest, comparisons)
         tables = {
@@ -51,7 +51,7 @@ class Findings:
         return [*(value.sentence(self.contest.metric) for value in self.graph_values), *notes]
 
 
-def mean_forecast(setting: Setting) -> pd.DataFrame | None:
+def mean_forecast(setting: Candidate) -> pd.DataFrame | None:
     """Its forecast beyond the data, averaged over seeds. The runs of one task list the same rows."""
     tables = [table for run in setting.runs if (table := run.forecast()) is not None]
     if not tables:

@@ -8,9 +8,10 @@ import pandas as pd
 
 from forecastlab.data.graph import changed_weights
 from forecastlab.report import naming
-from forecastlab.report.comparisons import Comparison, Comparisons
-from forecastlab.report.contest import Contest, Setting, gain
+from forecastlab.report.comparisons import Comparisons, PairedComparison
+from forecastlab.report.contest import Candidate, Ranking, gain
 from forecastlab.report.words import change, listed, metric_name
+from forecastlab.support.targets import BUILT_IN
 
 _KEY = "model.edges"
 _ANSWERS = {"helps": "helps", "hurts": "does not help", "not shown to help": "is not shown to help"}
@@ -22,7 +23,7 @@ class GraphValue:
     """One network on the real edges, against itself on each placebo."""
 
     network: str
-    placebos: dict[str, Comparison]
+    placebos: dict[str, PairedComparison]
     obstacle: str | None
     notes: list[str]
 
@@ -56,8 +57,8 @@ class GraphValue:
         return f"{self.title}: {facts}, and chance could explain {doubt}."
 
 
-def graph_values(contest: Contest, comparisons: Comparisons) -> list[GraphValue]:
-    networks: dict[str, dict[str, Setting]] = defaultdict(dict)
+def graph_values(contest: Ranking, comparisons: Comparisons) -> list[GraphValue]:
+    networks: dict[str, dict[str, Candidate]] = defaultdict(dict)
     for setting in contest.tested:
         if _KEY in setting.varied:
             others = {key: value for key, value in setting.varied.items() if key != _KEY}
@@ -78,14 +79,14 @@ def graph_values(contest: Contest, comparisons: Comparisons) -> list[GraphValue]
     return found
 
 
-def _why_not_reversed(contest: Contest, network: Setting) -> str | None:
+def _why_not_reversed(contest: Ranking, network: Candidate) -> str | None:
     graph = contest.panel.graph
     if graph is not None and graph.symmetric:
         return "the graph is symmetric"
-    return f"{network.model} diffuses both ways" if network.kind.startswith("forecastlab.") else None
+    return f"{network.model} diffuses both ways" if network.kind in BUILT_IN else None
 
 
-def graph_value_table(contest: Contest, found: list[GraphValue]) -> pd.DataFrame:
+def graph_value_table(contest: Ranking, found: list[GraphValue]) -> pd.DataFrame:
     return pd.DataFrame(
         {"model": value.network, "task": contest.name, "placebo": edges, "metric": contest.metric}
         | dict(zip(("difference", "ci_low", "ci_high"), pair.difference, strict=False))
@@ -95,7 +96,7 @@ def graph_value_table(contest: Contest, found: list[GraphValue]) -> pd.DataFrame
     )
 
 
-def identifiability(contest: Contest) -> pd.DataFrame:
+def identifiability(contest: Ranking) -> pd.DataFrame:
     """Normalising cancels an affinity wherever a node has one edge: how many weights differ from unit ones?"""
     weighted = {s.model: s.values["model.affinity"] for s in contest.entries if "model.affinity" in s.values}
     weighted = {model: kind for model, kind in sorted(weighted.items()) if kind in ("coordinate", "road")}

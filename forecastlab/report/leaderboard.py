@@ -7,13 +7,13 @@ import pandas as pd
 
 from forecastlab.evaluation.metrics import METRICS, metric
 from forecastlab.report.comparisons import Comparisons
-from forecastlab.report.contest import Contest, deviation
+from forecastlab.report.contest import Ranking, deviation
 
 COSTS = ("parameters", "fit_seconds", "compile_seconds", "latency_seconds")
 _SCORES = [(split, name) for name in METRICS for split in ("validation", "test", "train")]
 
 
-def leaderboard(contest: Contest, comparisons: Comparisons) -> pd.DataFrame:
+def leaderboard(contest: Ranking, comparisons: Comparisons) -> pd.DataFrame:
     """The mean and sample deviation over seeds of every score, best on validation first."""
     rows, tied = [], comparisons.tied_with_best()
     for place, setting in enumerate(contest.settings, 1):
@@ -32,7 +32,7 @@ def leaderboard(contest: Contest, comparisons: Comparisons) -> pd.DataFrame:
     return pd.DataFrame(rows).astype({"rank": "Int64"}) if rows else pd.DataFrame(columns=["model", "task"])
 
 
-def by_seed(contest: Contest) -> pd.DataFrame:
+def by_seed(contest: Ranking) -> pd.DataFrame:
     return _joined(
         contest,
         [
@@ -45,7 +45,7 @@ def by_seed(contest: Contest) -> pd.DataFrame:
     )
 
 
-def by_step(contest: Contest) -> pd.DataFrame:
+def by_step(contest: Ranking) -> pd.DataFrame:
     return _joined(
         contest,
         [
@@ -56,7 +56,7 @@ def by_step(contest: Contest) -> pd.DataFrame:
     )
 
 
-def by_series(contest: Contest) -> pd.DataFrame:
+def by_series(contest: Ranking) -> pd.DataFrame:
     """Of the leader and the best baseline only, so that it does not grow with the study."""
     parts = []
     for setting in contest.tested:
@@ -67,7 +67,7 @@ def by_series(contest: Contest) -> pd.DataFrame:
     return _joined(contest, parts)
 
 
-def by_epoch(contest: Contest) -> pd.DataFrame:
+def by_epoch(contest: Ranking) -> pd.DataFrame:
     return _joined(
         contest,
         [
@@ -78,7 +78,7 @@ def by_epoch(contest: Contest) -> pd.DataFrame:
     )
 
 
-def _joined(contest: Contest, parts: list[dict[str, Any]]) -> pd.DataFrame:
+def _joined(contest: Ranking, parts: list[dict[str, Any]]) -> pd.DataFrame:
     table = pd.concat(map(pd.DataFrame, parts), ignore_index=True) if parts else pd.DataFrame(columns=["model"])
     table.insert(1, "task", contest.name)
     return table

@@ -10,11 +10,11 @@ import pandas as pd
 from forecastlab.data.summary import describe
 from forecastlab.report import display, words
 from forecastlab.report.collect import Collection
-from forecastlab.report.contest import Contest
+from forecastlab.report.contest import Ranking
+from forecastlab.report.drawing import largest_series
 from forecastlab.report.figures.gallery import Gallery
 from forecastlab.report.findings import Findings
 from forecastlab.report.formats import TEXT_COLUMNS
-from forecastlab.runs.picture import largest_series
 from forecastlab.runs.run import Run
 
 _MOST_TASKS, _MOST_COMMANDS, _FORECAST_STEPS = 20, 12, 14
@@ -78,7 +78,7 @@ def _tiles(findings: Findings) -> list[tuple[str, str, str]]:
     return tiles
 
 
-def _first_steps(contest: Contest, forecast: pd.DataFrame) -> dict[str, Any] | None:
+def _first_steps(contest: Ranking, forecast: pd.DataFrame) -> dict[str, Any] | None:
     """The start of the largest series' forecast, in numbers."""
     if not (largest := largest_series(contest.panel, contest.task)):
         return None

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.evaluation.promotion import PROMOTION_METRICS, passes, wins
-from forecastlab.report.contest import Contest, Setting
+from forecastlab.report.contest import Candidate, Ranking
 
 _USUAL_CONTROL = "diffusion_unit"  # of the weighted diffusion networks, where the study names none
 _PARTS = [f"{metric}_{part}" for metric in PROMOTION_METRICS for part in ("delta", "wins")]
@@ -15,8 +15,8 @@ _PARTS = [f"{metric}_{part}" for metric in PROMOTION_METRICS for part in ("delta
 
 @dataclass(frozen=True, eq=False)
 class Promotion:
-    variant: Setting
-    control: Setting
+    variant: Candidate
+    control: Candidate
 
     @property
     def seeds(self) -> list[int | None]:
@@ -27,7 +27,7 @@ class Promotion:
     def deltas(self, split: str) -> dict[str, np.ndarray]:
         """By metric, [seed]: the variant's score minus the control's."""
 
-        def paired(setting: Setting, metric: str) -> np.ndarray:
+        def paired(setting: Candidate, metric: str) -> np.ndarray:
             at = [setting.seeds.index(seed) if setting.seeds else 0 for seed in self.seeds]
             return setting.scores(split, metric)[at]
 
@@ -59,7 +59,7 @@ class Promotion:
         return f"{self.variant.name} {outcome} over {self.control.name} on validation{detail}."
 
 
-def promotions(contest: Contest, control: str | None) -> list[Promotion]:
+def promotions(contest: Ranking, control: str | None) -> list[Promotion]:
     """The variants of a network are the other models of its class; where there are none, all but the baselines."""
     controls = [s for s in contest.ranked if (control or _USUAL_CONTROL) in (s.model, s.label, s.name)]
     others = sorted((s for s in contest.ranked if s not in controls and not s.baseline), key=lambda s: s.name)
@@ -73,7 +73,7 @@ def promotions(contest: Contest, control: str | None) -> list[Promotion]:
     return [promotion for promotion in found if promotion.seeds]
 
 
-def promotion_table(contest: Contest, found: list[Promotion]) -> pd.DataFrame:
+def promotion_table(contest: Ranking, found: list[Promotion]) -> pd.DataFrame:
     rows = []
     for promotion in found:
         row = _names(contest, promotion) | {"seeds": len(promotion.seeds)}
@@ -86,7 +86,7 @@ def promotion_table(contest: Contest, found: list[Promotion]) -> pd.DataFrame:
     return table.astype({f"test_{metric}_wins": "Int64" for metric in PROMOTION_METRICS})
 
 
-def paired_deltas(contest: Contest, found: list[Promotion]) -> pd.DataFrame:
+def paired_deltas(contest: Ranking, found: list[Promotion]) -> pd.DataFrame:
     return pd.DataFrame(
         _names(contest, promotion)
         | {"split": split, "seed": seed}
@@ -97,5 +97,5 @@ def paired_deltas(contest: Contest, found: list[Promotion]) -> pd.DataFrame:
     )
 
 
-def _names(contest: Contest, promotion: Promotion) -> dict[str, Any]:
+def _names(contest: Ranking, promotion: Promotion) -> dict[str, Any]:
     return {"model": promotion.variant.name, "control": promotion.control.name, "task": contest.name}

@@ -11,7 +11,7 @@ from typing import Any
 from forecastlab.data.task import Task
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_NO_EFFECT_ON_RESULTS = ("report", "launch")
+_NO_EFFECT_ON_RESULTS = ("report", "cli", "execution")
 
 
 def digest(value: Any) -> str:

@@ -12,7 +12,7 @@ from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 from forecastlab.runs.files import Damaged, read_arrays, read_json, read_parts
-from forecastlab.settings import Settings
+from forecastlab.support.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)

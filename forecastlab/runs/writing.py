@@ -11,12 +11,12 @@ import numpy as np
 import yaml
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.outlook import continuing, forecast_table
+from forecastlab.data.future import continuing, forecast_table
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.report.drawing import draw_forecast
 from forecastlab.runs.files import write_arrays, write_json, write_text
-from forecastlab.runs.picture import draw_forecast
-from forecastlab.settings import Settings
+from forecastlab.support.settings import Settings
 
 _DOUBLE_PRECISION_CELLS = 4_000_000  # larger backtests are stored as float32
 

@@ -6,7 +6,8 @@ from forecastlab.evaluation.backtest import Backtest
 from forecastlab.evaluation.metrics import scores
 from forecastlab.models.base import Context
 from forecastlab.models.fitted import Fitted
-from forecastlab.settings import build, build_target
+from forecastlab.support.settings import build
+from forecastlab.support.targets import build_target
 
 
 @pytest.fixture

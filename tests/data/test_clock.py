@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forecastlab.data.calendar import calendar_features
 from forecastlab.data.clock import Clock, frequency, stated_clock
 from forecastlab.errors import UserError
+from forecastlab.features.calendar import calendar_features
 
 CLOCKS = [
     Clock("2024-03-30T12:00:00+01:00", "h", "Europe/Berlin"),

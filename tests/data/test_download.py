@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from forecastlab.data.download import public_file
+from forecastlab.data.datasets.download import public_file
 from forecastlab.errors import UserError
 
 CHECKSUM = hashlib.sha256(b"published").hexdigest()

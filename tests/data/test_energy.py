@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from forecastlab.data.energy import Energy, PublishedEnergy
+from forecastlab.data.datasets.energy import Energy, PublishedEnergy
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.outlook import future_inputs_absent
+from forecastlab.data.future import future_inputs_absent
 from forecastlab.data.scaling import Scaler
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.evaluation.metrics import scores
 from forecastlab.models.fitted import Fitted
-from forecastlab.plan import Plan, data_source
+from forecastlab.workflows.plan import Plan, data_source
 
 
 @pytest.fixture

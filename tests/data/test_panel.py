@@ -10,9 +10,9 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from forecastlab.data.clock import Clock
 from forecastlab.data.forecast import Forecast, chunks
+from forecastlab.data.future import continuing, forecast_table
 from forecastlab.data.graph import Graph
 from forecastlab.data.leaks import giveaway
-from forecastlab.data.outlook import continuing, forecast_table
 from forecastlab.data.panel import Panel, forward_fill
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.summary import describe

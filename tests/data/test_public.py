@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
+from forecastlab.data.datasets.pygt import Pygt
 from forecastlab.data.graph import changed_weights
-from forecastlab.data.pygt import Pygt
 from forecastlab.errors import Unsuitable, UserError
 from forecastlab.models.base import build_model
-from forecastlab.models.baselines import Persistence, SeasonalNaive
+from forecastlab.models.local.baselines import Persistence, SeasonalNaive
 
 # train_mean and seasonal_mean miss the published last digits: tests/models/test_baselines.py checks them.
 MONTEVIDEO = {  # validation MAE and RMSE, then test's

@@ -11,19 +11,23 @@ from tinygrad.runtime.support.elf import jit_loader
 from forecastlab.data.graph import Graph
 from forecastlab.kernels import launch
 from forecastlab.kernels.compiler import prepare_compiler
+from forecastlab.kernels.device import running_on
 from forecastlab.kernels.memory import stored
-from forecastlab.nn.device import running_on
 from forecastlab.nn.graph import Diffuser
-from forecastlab.nn.layers import Dense, parameters
-from forecastlab.nn.recurrent import DiffusionGru, Lstm
-from forecastlab.settings import Device
+from forecastlab.nn.layers import FullyConnected, parameters
+from forecastlab.nn.recurrent import DiffusionGru, LstmLayer
+from forecastlab.support.settings import DeviceSettings
 
 
 def gradients():
     """Of one computation that passes through the recurrent and dense kernels."""
     random = np.random.default_rng(0)
     graph = Graph(np.array([0, 1, 1]), np.array([1, 2, 4]))
-    layers = gru, lstm, dense = DiffusionGru(1, 1, 17, random), Lstm(17, 5, random), Dense(5, 70, random, relu=True)
+    layers = gru, lstm, dense = (
+        DiffusionGru(1, 1, 17, random),
+        LstmLayer(17, 5, random),
+        FullyConnected(5, 70, random, relu=True),
+    )
     x, shared = stored(random.normal(size=(19, 5, 2, 1))), stored(random.normal(size=(19, 2, 1)))
     return dense(lstm(gru(x, shared, Diffuser(graph, 5)))).square().sum().gradient(*parameters(layers).values())
 
@@ -42,7 +46,7 @@ def sources(monkeypatch):
         return program(name, source, threaded, *buffers)
 
     monkeypatch.setattr(launch, "_program", record)
-    with running_on(Device(), training=True):
+    with running_on(DeviceSettings(), training=True):
         gradients()
     return seen
 
@@ -65,7 +69,7 @@ def test_no_kernel_names_one_familys_intrinsics():
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it overrides the macros of x86")
 def test_other_vector_widths_give_the_same_gradients(monkeypatch):
     source = launch._source
-    with running_on(Device(), training=True):
+    with running_on(DeviceSettings(), training=True):
         native = values(gradients())
         for macros in ("#undef __AVX512F__\n#undef __AVX__\n", "#define __AVX512F__ 1\n"):
             monkeypatch.setattr(launch, "_source", lambda *arguments, macros=macros: macros + source(*arguments))

@@ -6,26 +6,26 @@ from functools import cache
 import numpy as np
 import pytest
 
+from forecastlab.cli.config import Composer
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
+from forecastlab.kernels.device import running_on
 from forecastlab.kernels.memory import owned, read, write
-from forecastlab.launch.config import Composer
-from forecastlab.models.attentive import Attentive, Transformer
 from forecastlab.models.base import Context, build_model
-from forecastlab.models.engine import Engine, Pass
-from forecastlab.models.learner import Examples, Learner
-from forecastlab.nn.device import running_on
+from forecastlab.models.neural.attentive import Attentive, Transformer
+from forecastlab.models.training.compiled import Engine, Pass
+from forecastlab.models.training.step import Examples, Learner
 from forecastlab.nn.gates import Gate
 from forecastlab.nn.layers import members, parameters
-from forecastlab.plan import Plan, load_panel
-from forecastlab.settings import Device
+from forecastlab.support.settings import DeviceSettings
+from forecastlab.workflows.plan import Plan, load_panel
 from tests import attentive_reference as reference
 
 VARIANTS = ["cross", "hier", "cross_hier", "memory", "transformer", "small", "large"]
 SHAPES = {"static": (2,), "history": (13, 2), "future": (3, 2)}
 BARE = {"static": (0,), "history": (1, 1), "future": (1, 0)}
-CPU = Device(threads=1)
+CPU = DeviceSettings(threads=1)
 
 
 def drawn(shapes=SHAPES, seed=0):

@@ -15,9 +15,9 @@ from forecastlab.errors import Unsuitable
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.evaluation.metrics import scores
 from forecastlab.models.base import Context
-from forecastlab.models.baselines import DaytypeMean, Persistence, SeasonalMean, SeasonalNaive, TrainMean
 from forecastlab.models.fitted import Fitted
-from forecastlab.plan import Plan, load_panel
+from forecastlab.models.local.baselines import DaytypeMean, Persistence, SeasonalMean, SeasonalNaive, TrainMean
+from forecastlab.workflows.plan import Plan, load_panel
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable, UserError
 from forecastlab.models.base import Context
-from forecastlab.models.chronos import Chronos2, ChronosBolt
-from forecastlab.plan import Plan
+from forecastlab.models.pretrained.chronos import Chronos2, ChronosBolt
+from forecastlab.workflows.plan import Plan
 from tests.tiny_chronos import write_checkpoint
 
 PANEL, TASK = Panel(np.sin(np.arange(40.0))[:, None], ("a",)), Task(4, 2, 1, 28, 32, 40)

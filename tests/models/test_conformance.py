@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecastlab.data.transit import Transit
+from forecastlab.cli.config import Composer
+from forecastlab.data.datasets.transit import Transit
 from forecastlab.errors import Unsuitable
-from forecastlab.launch.config import Composer
 from forecastlab.models.base import State
 from forecastlab.models.fitted import Fitted
-from forecastlab.plan import Plan
 from forecastlab.runs.files import read_parts, write_parts
-from forecastlab.settings import Device
+from forecastlab.support.settings import DeviceSettings
+from forecastlab.workflows.plan import Plan
 from tests.tiny_chronos import write_checkpoint
 
 MODELS = sorted(path.stem for path in (Path(__file__).parents[2] / "conf" / "model").glob("*.yaml"))
@@ -74,7 +74,7 @@ def test_a_model_keeps_the_contract(name, plan_of, tmp_path):
     np.testing.assert_allclose(alone.mean, made.mean[2:3], atol=1e-4, err_msg="it reads its origin or later rows")
 
     write_parts(tmp_path / "state", fitted.state.arrays, fitted.state.facts)
-    on_cpu = replace(plan.context, device=Device(), seed=99)
+    on_cpu = replace(plan.context, device=DeviceSettings(), seed=99)
     loaded = Fitted.load(model, State(*read_parts(tmp_path / "state")), PANEL.head(0), task, on_cpu)
     tolerance = 0 if plan.context.device.name == "cpu" else 1e-3
     again = loaded.forecast(PANEL, origins)
@@ -82,7 +82,7 @@ def test_a_model_keeps_the_contract(name, plan_of, tmp_path):
     if model.own_quantiles:
         np.testing.assert_allclose(again.quantiles, made.quantiles, rtol=tolerance, atol=tolerance)
     if model.trained and tolerance:
-        reference = Fitted.fit(model, PANEL, task, replace(plan.context, device=Device()))
+        reference = Fitted.fit(model, PANEL, task, replace(plan.context, device=DeviceSettings()))
         np.testing.assert_allclose(*(pd.DataFrame(f.forecaster.curve) for f in (fitted, reference)), rtol=1e-2)
 
 

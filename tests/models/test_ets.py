@@ -11,10 +11,10 @@ from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
-from forecastlab.models import ets
 from forecastlab.models.base import Context
-from forecastlab.models.ets import Ets
 from forecastlab.models.fitted import Fitted
+from forecastlab.models.local import ets
+from forecastlab.models.local.ets import Ets
 
 TASK = Task(lookback=8, horizon=6, season=4, train_end=40, validation_end=50, test_end=60)
 

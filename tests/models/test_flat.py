@@ -5,16 +5,16 @@ from hypothesis import strategies as st
 
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
-from forecastlab.data.windows import Windows, fit_scalers
 from forecastlab.errors import Unsuitable
+from forecastlab.features.windows import Windows, fit_scalers
+from forecastlab.kernels.device import running_on
 from forecastlab.kernels.memory import read, stored
-from forecastlab.models import flat
 from forecastlab.models.base import Context
-from forecastlab.models.flat import Ridge
-from forecastlab.nn.device import running_on
+from forecastlab.models.regression import ridge
+from forecastlab.models.regression.ridge import Ridge
 from forecastlab.nn.layers import parameters
-from forecastlab.nn.perceptron import Perceptron
-from forecastlab.settings import Device
+from forecastlab.nn.networks.perceptron import Perceptron
+from forecastlab.support.settings import DeviceSettings
 
 
 def walks(seed=0, gaps=0.0):
@@ -49,7 +49,7 @@ def test_ridge_is_least_squares_on_standardised_inputs_with_penalty_rows(seed, g
 
 
 def test_ridge_samples_a_large_data_set_and_says_so(monkeypatch):
-    monkeypatch.setattr(flat, "_MOST_PRODUCTS", 50 * 9 * 11)
+    monkeypatch.setattr(ridge, "_MOST_PRODUCTS", 50 * 9 * 11)
     assert "a random 50 of the 195" in Ridge().fit(walks(), Task(4, 2, 1, 70, 80, 100), Context()).notes[0]
 
 
@@ -60,7 +60,7 @@ def test_ridge_refuses_too_wide_a_window():
 
 def test_the_perceptron_matches_numpy():
     x = np.random.default_rng(1).normal(size=(4, 5))
-    with running_on(Device()):
+    with running_on(DeviceSettings()):
         network = Perceptron(5, 3, 0.5, np.random.default_rng(0))
         found = network({"window": stored(x)}).numpy()
         weights = [read(tensor) for tensor in parameters(network).values()]

@@ -10,7 +10,7 @@ from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.models.base import Context
-from forecastlab.models.linear import Linear
+from forecastlab.models.regression.linear import Linear
 
 TASK = Task(lookback=14, horizon=3, season=7, train_end=200, validation_end=260, test_end=300)
 ORIGINS = np.arange(260, 298)

@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forecastlab.checks import audit
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
 from forecastlab.models.base import Context
-from forecastlab.models.chronos import Chronos2, ChronosBolt
-from forecastlab.plan import Plan
-from forecastlab.settings import Device
+from forecastlab.models.pretrained.chronos import Chronos2, ChronosBolt
+from forecastlab.support.settings import DeviceSettings
+from forecastlab.workflows.audit import audit
+from forecastlab.workflows.plan import Plan
 from tests.tiny_chronos import TENTHS, sample_windows, write_checkpoint
 
 # What chronos-forecasting 3.0.0 gives; benchmarks/pretrained_parity.py --store writes it.
@@ -30,7 +30,7 @@ def panel_of(target, past=None, known=None):
 
 def fit(model, panel, horizon=6, levels=(0.1, 0.5, 0.9), fused=True):
     task = Task(1, horizon, 1, *[panel.rows] * 3, quantiles=tuple(levels))
-    return model.fit(panel, task, Context(device=Device(fused=fused, threads=1)))
+    return model.fit(panel, task, Context(device=DeviceSettings(fused=fused, threads=1)))
 
 
 def ahead(forecaster, panel):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
-from forecastlab.models.levels import RecentMeans
-from forecastlab.models.profiles import KEEPS, Cycle, phases, seasons, telling_flags
+from forecastlab.features.levels import RecentMeans
+from forecastlab.features.profiles import KEEPS, Cycle, phases, seasons, telling_flags
 
 
 @given(st.integers(0, 1000), st.integers(1, 9), st.sampled_from([1, 2]))

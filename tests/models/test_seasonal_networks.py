@@ -12,13 +12,15 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
 from forecastlab.models.base import Context
-from forecastlab.models.dense import Dense
-from forecastlab.models.mixer import SeasonalMixer
-from forecastlab.settings import Optimizer, Trainer
+from forecastlab.models.neural.dense import Dense
+from forecastlab.models.neural.mixer import SeasonalMixer
+from forecastlab.support.settings import OptimizerSettings, TrainerSettings
 
 TASK = Task(lookback=28, horizon=2, season=7, train_end=400, validation_end=450, test_end=500)
 ORIGINS, SHAPE = np.arange(450, 499), (500, 8)
-BRIEF = Context(trainer=Trainer(epochs=3, steps_per_epoch=40, batch_size=64), optimizer=Optimizer(lr=0.005))
+BRIEF = Context(
+    trainer=TrainerSettings(epochs=3, steps_per_epoch=40, batch_size=64), optimizer=OptimizerSettings(lr=0.005)
+)
 
 
 def daily(target, **parts):

@@ -5,24 +5,26 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from forecastlab.data.datasets.transit import Transit
 from forecastlab.data.task import Task
-from forecastlab.data.transit import Transit
 from forecastlab.errors import Diverged
 from forecastlab.kernels import launch
-from forecastlab.models import engine, training
 from forecastlab.models.base import Context
-from forecastlab.models.recurrent import Diffusion, Lstm
-from forecastlab.settings import Device, Optimizer, Trainer
+from forecastlab.models.neural.recurrent import Diffusion, Lstm
+from forecastlab.models.training import compiled, loop
+from forecastlab.support.settings import DeviceSettings, OptimizerSettings, TrainerSettings
 
 PANEL = Transit(stops=13, days=6).load()
 TASK = Task(lookback=3, horizon=2, season=24, train_end=100, validation_end=120, test_end=144)
-TRAINER = Trainer(epochs=4, batch_size=21, patience=0)
+TRAINER = TrainerSettings(epochs=4, batch_size=21, patience=0)
 TEST_ORIGINS = TASK.origins(PANEL, "test")
 DIFFUSION, LSTM = Diffusion(hidden=3), Lstm(hidden=3)
 
 
 def fit(model=DIFFUSION, panel=PANEL, task=TASK, **changes):
-    return model.fit(task.visible(panel), task, Context(**{"trainer": TRAINER, "device": Device(threads=1)} | changes))
+    return model.fit(
+        task.visible(panel), task, Context(**{"trainer": TRAINER, "device": DeviceSettings(threads=1)} | changes)
+    )
 
 
 def losses(forecaster):
@@ -52,7 +54,7 @@ def test_jitted_steps_and_forecasts_equal_those_without_the_jit(model):
 
 
 def test_the_plain_path_trains_to_the_same_numbers(fitted):
-    plain = fit(device=Device(fused=False))
+    plain = fit(device=DeviceSettings(fused=False))
     np.testing.assert_allclose(losses(plain), losses(fitted), rtol=1e-4)
     np.testing.assert_allclose(forecast(plain), forecast(fitted), atol=1e-3)
 
@@ -74,14 +76,14 @@ def test_later_rows_change_no_scaler_and_no_training_step(fitted):
 def test_the_loss_is_the_mean_over_observed_training_targets():
     target = np.where(np.random.default_rng(0).random(PANEL.target.shape) < 0.3, np.nan, PANEL.target)
     panel = replace(PANEL, target=target)
-    still = fit(panel=panel, trainer=Trainer(epochs=1, batch_size=1000), optimizer=Optimizer(lr=1e-12))
+    still = fit(panel=panel, trainer=TrainerSettings(epochs=1, batch_size=1000), optimizer=OptimizerSettings(lr=1e-12))
     origins = TASK.origins(panel, "train")
     errors = still.forecast(panel, origins).mean - TASK.actuals(panel, "train", origins)
     assert losses(still)[0] == pytest.approx(np.nanmean((errors / np.nanstd(target[:100], axis=0)) ** 2), rel=1e-4)
 
 
 def test_a_batch_run_in_parts_gives_the_same_steps(fitted, monkeypatch):
-    monkeypatch.setattr(engine, "_MOST_WORKING_FLOATS", 1)  # parts of 16 and 5
+    monkeypatch.setattr(compiled, "_MOST_WORKING_FLOATS", 1)  # parts of 16 and 5
     np.testing.assert_allclose(losses(fit()), losses(fitted), rtol=1e-5)
 
 
@@ -89,13 +91,13 @@ def test_a_batch_run_in_parts_gives_the_same_steps(fitted, monkeypatch):
 def test_threads_change_no_number(model, monkeypatch):
     monkeypatch.setattr(launch, "_WORTH_THREADS", 1)
     panel, trainer = Transit(stops=150, days=6).load(), replace(TRAINER, epochs=1)
-    one, three = (fit(model, panel, trainer=trainer, device=Device(threads=count)) for count in (1, 3))
+    one, three = (fit(model, panel, trainer=trainer, device=DeviceSettings(threads=count)) for count in (1, 3))
     assert one.curve == three.curve
     np.testing.assert_equal(one.state.arrays, three.state.arrays)
 
 
 def test_training_stops_early_and_keeps_the_best_epoch():
-    wild = fit(trainer=replace(TRAINER, epochs=60, patience=2, decay=False), optimizer=Optimizer(lr=0.3))
+    wild = fit(trainer=replace(TRAINER, epochs=60, patience=2, decay=False), optimizer=OptimizerSettings(lr=0.3))
     best = int(np.argmin(scores(wild)))
     assert len(wild.curve) == best + 3 < 60
     origins = TASK.origins(PANEL, "validation")
@@ -106,7 +108,7 @@ def test_training_stops_early_and_keeps_the_best_epoch():
 
 
 def test_an_interrupted_fit_resumes_to_the_same_numbers(fitted, tmp_path, monkeypatch):
-    keep, epochs = training._keep, []
+    keep, epochs = loop._keep, []
 
     def keep_then_stop(path, learner, progress):
         keep(path, learner, progress)
@@ -114,7 +116,7 @@ def test_an_interrupted_fit_resumes_to_the_same_numbers(fitted, tmp_path, monkey
         if progress.epoch == 2:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(training, "_keep", keep_then_stop)
+    monkeypatch.setattr(loop, "_keep", keep_then_stop)
     with pytest.raises(KeyboardInterrupt):
         fit(checkpoint=tmp_path / "checkpoint")
     resumed = fit(checkpoint=tmp_path / "checkpoint")
@@ -129,7 +131,7 @@ def test_a_damaged_checkpoint_starts_again(fitted, tmp_path):
 
 def test_divergence_is_named():
     with pytest.raises(Diverged, match=r"optimizer\.lr"):
-        fit(optimizer=Optimizer("sgd", lr=1e12))
+        fit(optimizer=OptimizerSettings("sgd", lr=1e12))
 
 
 @pytest.mark.parametrize(("model", "count"), [(Lstm(4, calendar=False), 117), (Diffusion(4, calendar=False), 197)])

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from forecastlab.data.graph import Graph
+from forecastlab.kernels.device import running_on
 from forecastlab.kernels.memory import stored
-from forecastlab.nn.device import running_on
 from forecastlab.nn.layers import parameters
-from forecastlab.settings import Device
+from forecastlab.support.settings import DeviceSettings
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def evaluate():
     """evaluate(build, call, inputs, fused) -> the output, then the gradients of the inputs and the parameters."""
 
     def run(build, call, inputs, fused=True, differentiable=None, device="cpu"):
-        with running_on(Device(device, fused, threads=1), training=True):
+        with running_on(DeviceSettings(device, fused, threads=1), training=True):
             layer = build(np.random.default_rng(0))
             tensors = [stored(values) for values in inputs]
             output = call(layer, *tensors)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from forecastlab.kernels.device import running_on
 from forecastlab.kernels.memory import stored
 from forecastlab.nn.attention import attend
-from forecastlab.nn.device import running_on
-from forecastlab.settings import Device
+from forecastlab.support.settings import DeviceSettings
 
 RANDOM = np.random.default_rng(3)
 
@@ -35,6 +35,6 @@ def test_attention_equals_a_loop(fused):
         part, seen = slice(3 * head, 3 * head + 3), np.flatnonzero(present[example, : query + 3])
         weights = np.exp(0.7 * k[example, seen, part] @ q[example, query, part] + bias[head, seen, query])
         wanted[example, query, part] = weights @ v[example, seen, part] / weights.sum()
-    with running_on(Device(fused=fused)):
+    with running_on(DeviceSettings(fused=fused)):
         got = attend(*map(stored, (q, k, v)), 2, causal=True, scale=0.7, bias=stored(bias), present=stored(present))
         np.testing.assert_allclose(got.numpy(), wanted, atol=1e-5)

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from tinygrad import Tensor
 
+from forecastlab.kernels.device import running_on
 from forecastlab.kernels.memory import owned, read, stored
 from forecastlab.kernels.replay import Replay
-from forecastlab.nn.device import running_on
-from forecastlab.nn.layers import Dense, Dropout, Embedding, constant, parameters
-from forecastlab.settings import Device
+from forecastlab.nn.layers import Dropout, Embedding, FullyConnected, constant, parameters
+from forecastlab.support.settings import DeviceSettings
 
 RANDOM = np.random.default_rng(7)
 
@@ -23,40 +23,40 @@ RANDOM = np.random.default_rng(7)
 )
 def test_fused_dense_equals_plain(assert_fused_equals_plain, shape, outputs, options):
     def build(random):
-        return Dense(shape[-1], outputs, random, **options)
+        return FullyConnected(shape[-1], outputs, random, **options)
 
-    assert_fused_equals_plain(build, Dense.__call__, [RANDOM.normal(size=shape)])
+    assert_fused_equals_plain(build, FullyConnected.__call__, [RANDOM.normal(size=shape)])
 
 
 def test_dense_equals_numpy():
     x = RANDOM.normal(size=(37, 21))
-    with running_on(Device()):
-        layer = Dense(21, 67, RANDOM, relu=True)
+    with running_on(DeviceSettings()):
+        layer = FullyConnected(21, 67, RANDOM, relu=True)
         wanted = np.maximum(x @ read(layer.weight) + read(layer.bias), 0)
         np.testing.assert_allclose(layer(stored(x)).numpy(), wanted, atol=1e-5)
 
 
 def test_dense_of_no_inputs_is_its_bias():
-    with running_on(Device()):
-        layer = Dense(0, 3, RANDOM)
+    with running_on(DeviceSettings()):
+        layer = FullyConnected(0, 3, RANDOM)
         np.testing.assert_array_equal(layer(stored(np.zeros((2, 0)))).numpy(), [read(layer.bias)] * 2)
 
 
 def test_embedding_picks_rows():
-    with running_on(Device()):
+    with running_on(DeviceSettings()):
         layer = Embedding(5, 3, RANDOM)
         np.testing.assert_array_equal(layer(stored(np.array([4, 0, 4]))).numpy(), read(layer.weight)[[4, 0, 4]])
 
 
 def test_parameters_leave_out_constants_and_repeats():
-    with running_on(Device()):
-        shared = Dense(2, 2, RANDOM, bias=False)
+    with running_on(DeviceSettings()):
+        shared = FullyConnected(2, 2, RANDOM, bias=False)
         found = parameters({"a": [shared, shared], "b": constant(np.ones(3)), "c": Dropout(0.5)})
     assert list(found.values()) == [shared.weight]
 
 
 def test_dropout_draws_a_new_mask_at_each_replay_and_none_in_forecasts():
-    with running_on(Device(), training=True):
+    with running_on(DeviceSettings(), training=True):
         layer, ones = Dropout(0.3), stored(np.ones((100, 200)))
         step = Replay(lambda: [owned(layer(ones))], jit=True)
         masks = []
@@ -67,5 +67,5 @@ def test_dropout_draws_a_new_mask_at_each_replay_and_none_in_forecasts():
     np.testing.assert_allclose(np.mean(masks, axis=1), 1, atol=0.02)
     shifted = [np.roll(masks[0], 1), np.roll(masks[0], 200)]
     assert abs(np.corrcoef(masks + shifted) - np.eye(6)).max() < 0.03
-    with running_on(Device()):
+    with running_on(DeviceSettings()):
         assert isinstance(ones, Tensor) and layer(ones) is ones

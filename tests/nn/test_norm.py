@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from forecastlab.kernels.device import running_on
 from forecastlab.kernels.memory import stored, write
-from forecastlab.nn.device import running_on
 from forecastlab.nn.norm import LayerNorm, rms_norm
-from forecastlab.settings import Device
+from forecastlab.support.settings import DeviceSettings
 
 RANDOM = np.random.default_rng(5)
 
@@ -27,7 +27,7 @@ def test_fused_rms_norm_equals_plain(assert_fused_equals_plain):
 
 def test_norms_equal_numpy():
     x = RANDOM.normal(3, size=(5, 19))
-    with running_on(Device()):
+    with running_on(DeviceSettings()):
         centred, scaled = LayerNorm(19, 0.1)(stored(x)).numpy(), rms_norm(stored(x), stored(x[0]), 0.1).numpy()
     np.testing.assert_allclose(centred, (x - x.mean(1)[:, None]) / np.sqrt(x.var(1)[:, None] + 0.1), atol=1e-5)
     np.testing.assert_allclose(scaled, x / np.sqrt((x**2).mean(1)[:, None] + 0.1) * x[0], atol=1e-5)

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from forecastlab.kernels.device import running_on
 from forecastlab.kernels.memory import read, stored
-from forecastlab.nn.device import running_on
 from forecastlab.nn.graph import Diffuser
 from forecastlab.nn.layers import parameters
-from forecastlab.nn.recurrent import DiffusionGru, Lstm
-from forecastlab.settings import Device
+from forecastlab.nn.recurrent import DiffusionGru, LstmLayer
+from forecastlab.support.settings import DeviceSettings
 
 
 def drawn(seed, **ranges):
@@ -20,7 +20,7 @@ def test_fused_lstm_equals_plain(assert_fused_equals_plain, seed):
     random, rows, steps, features, hidden = drawn(seed, rows=(1, 150), steps=(2, 5), features=(1, 20), hidden=(1, 22))
     x = random.normal(size=(rows, steps, features))
     kept = (1, steps, 2)[seed]
-    assert_fused_equals_plain(lambda r: Lstm(features, hidden, r, biases=2), lambda layer, x: layer(x, kept), [x])
+    assert_fused_equals_plain(lambda r: LstmLayer(features, hidden, r, biases=2), lambda layer, x: layer(x, kept), [x])
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -87,26 +87,26 @@ def test_diffusion_equals_an_edge_loop(random_graph):
     def reference(weights):
         return np.array([edge_loop_gru(weights, graph, *window) for window in zip(x, shared, strict=True)])
 
-    with running_on(Device(), training=True):
+    with running_on(DeviceSettings(), training=True):
         layer, diffuse = DiffusionGru(2, 2, 5, random), Diffuser(graph, 9)
         assert_matches_with_finite_differences(layer, layer(stored(x), stored(shared), diffuse), reference, random)
         trained = layer(stored(x), stored(shared), diffuse).numpy()
-    with running_on(Device()):  # a forecast keeps no trace
+    with running_on(DeviceSettings()):  # a forecast keeps no trace
         np.testing.assert_array_equal(layer(stored(x), stored(shared), diffuse).numpy(), trained)
 
 
 def test_lstm_equals_a_loop():
     random = np.random.default_rng(0)
     x = random.normal(size=(70, 37, 3))
-    with running_on(Device(), training=True):
-        layer = Lstm(3, 6, random, biases=2)
+    with running_on(DeviceSettings(), training=True):
+        layer = LstmLayer(3, 6, random, biases=2)
         output = layer(stored(x), input_gradient=False)[:, 0]
         assert_matches_with_finite_differences(layer, output, lambda weights: loop_lstm(weights, x), random)
 
 
 def test_saturated_gates_stay_finite():
     x = np.array([-1e6, -90.0, 0.0, 90.0, 1e6]).reshape(5, 1, 1).repeat(4, axis=1)
-    with running_on(Device()):
-        layer = Lstm(1, 3, np.random.default_rng(0))
+    with running_on(DeviceSettings()):
+        layer = LstmLayer(1, 3, np.random.default_rng(0))
         weights = {name: read(tensor) for name, tensor in parameters(layer).items()}
         np.testing.assert_allclose(layer(stored(x))[:, 0].numpy(), loop_lstm(weights, x), atol=1e-5)

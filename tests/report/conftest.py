@@ -3,15 +3,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from forecastlab import experiment
+from forecastlab.cli.config import Composer
 from forecastlab.data.clock import Clock
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.graph import Graph
 from forecastlab.data.panel import Panel
-from forecastlab.launch.config import Composer
 from forecastlab.models.base import Forecaster, Model, State
-from forecastlab.plan import Plan
 from forecastlab.runs.store import Store
+from forecastlab.workflows import experiment
+from forecastlab.workflows.plan import Plan
 
 BASE = Composer().settings(["model=persistence", "task.horizon=3"])
 BASELINES = {name: Composer().settings([f"model={name}"])["model"] for name in ("persistence", "train_mean", "zero")}

@@ -134,7 +134,7 @@ def test_reversing_is_left_out_where_it_is_no_placebo(lab, reason):
     for edges in ("real", "none", "reversed", "shuffled"):
         (run,) = lab.run("net", panel=panel, edges=edges, placebo_miss=2.0)
         if "both ways" in reason:
-            rewrite(run, settings=of_class(run, "forecastlab.models.recurrent.Diffusion"))
+            rewrite(run, settings=of_class(run, "forecastlab.models.neural.recurrent.Diffusion"))
     assert f"Reversed edges are left out as a placebo, because {reason}." in said(lab)
     assert list(pd.read_csv(lab.folder / "report/graph_value.csv").placebo) == ["none", "shuffled"]
 

@@ -1,5 +1,5 @@
-from forecastlab.launch.config import Composer
-from forecastlab.plan import Plan, load_panel
+from forecastlab.cli.config import Composer
+from forecastlab.workflows.plan import Plan, load_panel
 
 composer = Composer()
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from forecastlab.data.panel import Panel, Source
-from forecastlab.data.table.assembly import Assembly
-from forecastlab.data.table.files import read_sheet
-from forecastlab.data.table.keys import Keys
-from forecastlab.data.table.network import read_coordinates, read_graph
-from forecastlab.data.table.sheet import Sheet, sheet_of_frame
+from forecastlab.data.table.assemble.assembly import Assembly
+from forecastlab.data.table.assemble.network import read_coordinates, read_graph
+from forecastlab.data.table.detect.files import read_sheet
+from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
+from forecastlab.data.table.settings import Keys
 
 
 @dataclass(frozen=True)

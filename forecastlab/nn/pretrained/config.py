@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, PositiveInt, model_validator
 
-from forecastlab.settings import Positive
+from forecastlab.support.settings import Positive
 
 
 class Patching(BaseModel):

@@ -15,9 +15,9 @@ from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from forecastlab.report.contest import Contest, Setting, deviation
+from forecastlab.report.contest import Candidate, Ranking, deviation
+from forecastlab.report.drawing import INK, fitted
 from forecastlab.report.words import listed, metric_with_unit
-from forecastlab.runs.picture import INK, fitted
 
 WIDTH = 5.0  # inches
 MOST_LINES, MOST_ROWS = 10, 16
@@ -55,7 +55,7 @@ class Chart:
 class Palette:
     """A colour for each model, and a marker and dashes for each of its settings. Baselines yield and are grey."""
 
-    def __init__(self, settings: Sequence[Setting]) -> None:
+    def __init__(self, settings: Sequence[Candidate]) -> None:
         models = list(dict.fromkeys(setting.model for setting in settings))
         baselines = list(dict.fromkeys(setting.model for setting in settings if setting.baseline))
         self._colours = dict(zip(baselines, cycle(_GREYS))) if baselines != models else {}
@@ -68,13 +68,13 @@ class Palette:
         for model in models:
             self._dashes |= zip(dict.fromkeys(s.label for s in settings if s.model == model), cycle(_DASHES))
 
-    def colour(self, setting: Setting) -> str:
+    def colour(self, setting: Candidate) -> str:
         return self._colours[setting.model]
 
-    def style(self, setting: Setting, **changes: Any) -> dict[str, Any]:
+    def style(self, setting: Candidate, **changes: Any) -> dict[str, Any]:
         return {"color": self.colour(setting), "marker": self._markers[setting.label], "ms": 4.5} | changes
 
-    def line(self, setting: Setting, **changes: Any) -> dict[str, Any]:
+    def line(self, setting: Candidate, **changes: Any) -> dict[str, Any]:
         return self.style(setting, ls=self._dashes[setting.label], **changes)
 
 
@@ -134,14 +134,14 @@ def _png(pixels: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-def shown(contest: Contest, settings: Iterable[Setting], most: int) -> list[Setting]:
+def shown(contest: Ranking, settings: Iterable[Candidate], most: int) -> list[Candidate]:
     """The first few, always with the leader and the best baseline if they are among them."""
     settings = list(settings)
     kept = sorted(settings, key=lambda setting: setting not in (contest.leader, contest.best_baseline))[:most]
     return [setting for setting in settings if setting in kept]
 
 
-def within_reach(contest: Contest, settings: Iterable[Setting]) -> list[Setting]:
+def within_reach(contest: Ranking, settings: Iterable[Candidate]) -> list[Candidate]:
     """Without those so far behind that they would squeeze the others into one line, if three or more are left."""
     settings = list(settings)
     limit = _FAR_BEHIND * contest.leader.score("test", contest.metric) if contest.leader else math.inf
@@ -149,13 +149,13 @@ def within_reach(contest: Contest, settings: Iterable[Setting]) -> list[Setting]
     return near if len(near) >= 3 else settings
 
 
-def selection(drawn: Sequence[Setting], of: Sequence[Setting]) -> str:
+def selection(drawn: Sequence[Candidate], of: Sequence[Candidate]) -> str:
     """What a caption adds where some are left out."""
     absent = [setting.label for setting in of if setting not in drawn]
     return f" Left out for clarity: {listed(absent, 3)}." if absent else ""
 
 
-def error_label(contest: Contest, split: str = "Test", metric: str | None = None) -> str:
+def error_label(contest: Ranking, split: str = "Test", metric: str | None = None) -> str:
     return f"{split} {metric_with_unit(metric or contest.metric, contest.panel, contest.task)}".strip()
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from forecastlab.report.contest import Contest, Setting, deviation
+from forecastlab.report.contest import Candidate, Ranking, deviation
+from forecastlab.report.drawing import INK
 from forecastlab.report.figures.canvas import (
     MOST_LINES,
     MOST_ROWS,
@@ -19,7 +20,6 @@ from forecastlab.report.figures.canvas import (
     selection,
     shown,
 )
-from forecastlab.runs.picture import INK
 
 _CENTRE = 0.15  # the radar's radius for the worst model, which keeps it visible
 
@@ -30,7 +30,7 @@ def pareto_front(cost: np.ndarray, error: np.ndarray) -> np.ndarray:
     return order[error[order] < np.minimum.accumulate(np.append(np.inf, error[order]))[:-1]]
 
 
-def trade_offs(contest: Contest, palette: Palette) -> Iterator[Chart]:
+def trade_offs(contest: Ranking, palette: Palette) -> Iterator[Chart]:
     for key, name, title, label in (
         ("parameters", "size", "Error against size", "Trainable parameters (count)"),
         ("fit_seconds", "fit_time", "Error against training time", "Fit time without compiling (seconds)"),
@@ -55,7 +55,7 @@ def trade_offs(contest: Contest, palette: Palette) -> Iterator[Chart]:
         yield finish(axes, name, title, caption + selection(settings, fitted))
 
 
-def latency(contest: Contest, palette: Palette) -> Iterator[Chart]:
+def latency(contest: Ranking, palette: Palette) -> Iterator[Chart]:
     timed = [s for s in contest.tested if not s.external and s.measures("latency_seconds").mean() > 0]
     if not _contenders(contest) or len(settings := shown(contest, timed, MOST_ROWS)) < 2:
         return
@@ -68,7 +68,7 @@ def latency(contest: Contest, palette: Palette) -> Iterator[Chart]:
     yield finish(axes, "latency", "Time to forecast", caption + selection(settings, timed))
 
 
-def radar_scores(contest: Contest, settings: list[Setting], robustness: dict[str, float]) -> dict[str, np.ndarray]:
+def radar_scores(contest: Ranking, settings: list[Candidate], robustness: dict[str, float]) -> dict[str, np.ndarray]:
     """By axis, [setting]: 1 for the best and 0 for the worst; NaN for one that was not tested on it."""
     losses = {
         "Accuracy": [setting.score("test", contest.metric) for setting in settings],
@@ -87,7 +87,7 @@ def radar_scores(contest: Contest, settings: list[Setting], robustness: dict[str
     return scores
 
 
-def radar(contest: Contest, robustness: dict[str, float], palette: Palette) -> Iterator[Chart]:
+def radar(contest: Ranking, robustness: dict[str, float], palette: Palette) -> Iterator[Chart]:
     if len(settings := _contenders(contest)[:MOST_LINES]) < 3:
         return
     scores = radar_scores(contest, settings, robustness)
@@ -107,6 +107,6 @@ def radar(contest: Contest, robustness: dict[str, float], palette: Palette) -> I
     yield finish(axes, "radar", "Strengths side by side", caption + selection(settings, _contenders(contest)))
 
 
-def _contenders(contest: Contest) -> list[Setting]:
+def _contenders(contest: Ranking) -> list[Candidate]:
     """Baselines cost next to nothing, and would squeeze the others into a corner."""
     return [setting for setting in contest.tested if not setting.baseline and not setting.external]

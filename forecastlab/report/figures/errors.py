@@ -8,8 +8,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from forecastlab.evaluation.metrics import metric
-from forecastlab.report.contest import Contest, Setting
+from forecastlab.report.contest import Candidate, Ranking
 from forecastlab.report.display import HARDEST_SERIES
+from forecastlab.report.drawing import INK, fitted, time_axis, times
 from forecastlab.report.figures.canvas import (
     MOST_LINES,
     Chart,
@@ -24,13 +25,12 @@ from forecastlab.report.figures.canvas import (
     whole_numbers,
     within_reach,
 )
-from forecastlab.runs.picture import INK, fitted, time_axis, times
 
 _MOST_PERIODS, _MOST_EDGES = 60, 30_000
 _STEP = "Steps ahead (rows)"
 
 
-def by_step(contest: Contest, palette: Palette) -> Iterator[Chart]:
+def by_step(contest: Ranking, palette: Palette) -> Iterator[Chart]:
     if contest.task.horizon < 2 or not (settings := shown(contest, within_reach(contest, contest.tested), MOST_LINES)):
         return
     steps, some = np.arange(contest.task.horizon) + 1, selection(settings, contest.tested)
@@ -53,7 +53,7 @@ def by_step(contest: Contest, palette: Palette) -> Iterator[Chart]:
         yield finish(axes, "gain_by_step", f"Gain over {naive.label}", caption)
 
 
-def coverage(contest: Contest, palette: Palette) -> Iterator[Chart]:
+def coverage(contest: Ranking, palette: Palette) -> Iterator[Chart]:
     """By step, or by model at a horizon of one."""
     if not contest.leader or len(levels := contest.leader.runs[0].task.quantiles) < 2:
         return
@@ -78,7 +78,7 @@ def coverage(contest: Contest, palette: Palette) -> Iterator[Chart]:
     yield finish(axes, "coverage", f"Did the {promised:g}% interval hold?", caption)
 
 
-def over_time(contest: Contest, palette: Palette) -> Iterator[Chart]:
+def over_time(contest: Ranking, palette: Palette) -> Iterator[Chart]:
     if not contest.leader or len(origins := contest.task.origins(contest.panel, "test")) < 2:
         return
     size = -(-len(origins) // _MOST_PERIODS)
@@ -98,7 +98,7 @@ def over_time(contest: Contest, palette: Palette) -> Iterator[Chart]:
     yield finish(axes, "error_over_time", "Error through the test period", caption)
 
 
-def by_series(contest: Contest, palette: Palette) -> Iterator[Chart]:
+def by_series(contest: Ranking, palette: Palette) -> Iterator[Chart]:
     if not contest.leader or contest.panel.series < 2:
         return
     errors = {s: metric(contest.metric, s.sums("series")).mean(axis=0) for s in _protagonists(contest)}
@@ -117,7 +117,7 @@ def by_series(contest: Contest, palette: Palette) -> Iterator[Chart]:
         yield _map(contest, places, ours)
 
 
-def _map(contest: Contest, places: np.ndarray, errors: np.ndarray) -> Chart:
+def _map(contest: Ranking, places: np.ndarray, errors: np.ndarray) -> Chart:
     axes, graph = canvas(3.5), contest.panel.graph
     if graph is not None and len(graph) <= _MOST_EDGES:
         edges = np.stack([places[graph.source], places[graph.target]], axis=1)
@@ -144,5 +144,5 @@ def _map(contest: Contest, places: np.ndarray, errors: np.ndarray) -> Chart:
     return finish(axes, "error_map", "The winner's error on the map", "Each dot is a series; darker is a larger error.")
 
 
-def _protagonists(contest: Contest) -> list[Setting]:
+def _protagonists(contest: Ranking) -> list[Candidate]:
     return [setting for setting in contest.tested if setting in (contest.leader, contest.best_baseline)]

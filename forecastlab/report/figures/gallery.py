@@ -8,10 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from forecastlab.errors import UserError
+from forecastlab.report.drawing import drawing
 from forecastlab.report.figures import costs, errors, history, ranking, sweeps, training
 from forecastlab.report.figures.canvas import Chart, Palette
 from forecastlab.report.findings import Findings
-from forecastlab.runs.picture import drawing
 
 Gallery = dict[str, list[Chart]]
 _MOST_OTHER_TASKS = 3

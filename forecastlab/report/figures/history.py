@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.clock import DAY
-from forecastlab.data.outlook import quantile_column
-from forecastlab.report.contest import Contest
+from forecastlab.data.future import quantile_column
+from forecastlab.report.contest import Ranking
+from forecastlab.report.drawing import INK, draw_series, fitted, largest_series, time_axis, times
 from forecastlab.report.figures.canvas import Chart, Palette, blank, canvas, finish
-from forecastlab.runs.picture import INK, draw_series, fitted, largest_series, time_axis, times
 
 _MOST_POINTS = 3000
 _ZOOM_DAYS = 14
 
 
-def forecasts(contest: Contest, table: pd.DataFrame | None, palette: Palette) -> Iterator[Chart]:
+def forecasts(contest: Ranking, table: pd.DataFrame | None, palette: Palette) -> Iterator[Chart]:
     if table is None or contest.winner is None:
         return
     panel, task = contest.panel, contest.winner.runs[0].task
@@ -31,7 +31,7 @@ def forecasts(contest: Contest, table: pd.DataFrame | None, palette: Palette) ->
         yield finish(axes, name, f"Forecast of {panel.ids[series]}", "" if legible else f"Series: {panel.ids[series]}")
 
 
-def splits(contest: Contest) -> Iterator[Chart]:
+def splits(contest: Ranking) -> Iterator[Chart]:
     panel, task = contest.panel, contest.task
     size = -(-panel.rows // _MOST_POINTS)
     rows = np.arange(panel.rows)
@@ -49,7 +49,7 @@ def splits(contest: Contest) -> Iterator[Chart]:
     yield finish(axes, "data_splits", "The whole history", caption)
 
 
-def recent(contest: Contest) -> Iterator[Chart]:
+def recent(contest: Ranking) -> Iterator[Chart]:
     """The last fortnight of the largest series and of one covariate, where the rhythm of a week can be seen."""
     panel = contest.panel
     per_day = panel.clock.rows_in(DAY)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.colors import to_rgb
 
-from forecastlab.report.contest import Contest, deviation
+from forecastlab.report.contest import Ranking, deviation
+from forecastlab.report.drawing import INK
 from forecastlab.report.figures.canvas import (
     MOST_ROWS,
     Chart,
@@ -19,12 +20,11 @@ from forecastlab.report.figures.canvas import (
 )
 from forecastlab.report.findings import Findings
 from forecastlab.report.words import metric_name
-from forecastlab.runs.picture import INK
 
 _VERDICTS = {"better": ("#0072B2", "+"), "cannot tell": ("#e6e9ed", "?"), "worse": ("#D55E00", "\N{MINUS SIGN}")}
 
 
-def leaderboard(contest: Contest, palette: Palette) -> Iterator[Chart]:
+def leaderboard(contest: Ranking, palette: Palette) -> Iterator[Chart]:
     if len(settings := shown(contest, contest.ranked, MOST_ROWS)) < 2:
         return
     axes = rows_canvas([f"{contest.ranked.index(s) + 1}. {s.label}" for s in settings], error_label(contest, ""))
@@ -94,7 +94,7 @@ def verdicts(findings: Findings) -> Iterator[Chart]:
     yield finish(axes, "verdicts", "Every pair's verdict", caption + selection(settings, contest.tested))
 
 
-def measures(contest: Contest, palette: Palette) -> Iterator[Chart]:
+def measures(contest: Ranking, palette: Palette) -> Iterator[Chart]:
     """A bar chart for each usual measure."""
     if len(settings := shown(contest, contest.tested, MOST_ROWS)) < 2:
         return

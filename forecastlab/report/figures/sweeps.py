@@ -9,18 +9,18 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from forecastlab.report import naming
-from forecastlab.report.contest import Contest, Setting, deviation
+from forecastlab.report.contest import Candidate, Ranking, deviation
+from forecastlab.report.drawing import INK, fitted
 from forecastlab.report.figures.canvas import MOST_LINES, Chart, Palette, canvas, error_label, finish, plain_log
 from forecastlab.report.words import metric_name
-from forecastlab.runs.picture import INK, fitted
 
-Line = list[tuple[Any, Setting]]  # the key's values, each with its setting
+Line = list[tuple[Any, Candidate]]  # the key's values, each with its setting
 _MOST_GROUPS, _MOST_TICKS = 5, 8
 _NOISE = "data.noise"
 _UNITS = {_NOISE: "deviation of the added noise", "task.horizon": "rows", "task.lookback": "rows"}
 
 
-def over_settings(contest: Contest, palette: Palette) -> Iterator[Chart]:
+def over_settings(contest: Ranking, palette: Palette) -> Iterator[Chart]:
     for key in dict.fromkeys(key for setting in contest.tested for key in setting.varied):
         groups: dict[str, Line] = defaultdict(list)
         swept = [setting for setting in contest.tested if key in setting.varied]
@@ -48,7 +48,7 @@ def over_settings(contest: Contest, palette: Palette) -> Iterator[Chart]:
         yield finish(axes, _file_name(key), f"Error over {key}", caption)
 
 
-def over_tasks(contests: list[Contest], palette: Palette) -> Iterator[Chart]:
+def over_tasks(contests: list[Ranking], palette: Palette) -> Iterator[Chart]:
     """Absolute and relative error over each numeric key that tells the headline's task from others."""
     for key in contests[0].varied:
         if not (lines := task_lines(contests, key)[:MOST_LINES]):
@@ -68,13 +68,13 @@ def over_tasks(contests: list[Contest], palette: Palette) -> Iterator[Chart]:
             yield finish(axes, _file_name(key) + "_relative" * relative, title, caption)
 
 
-def task_lines(contests: list[Contest], key: str) -> list[Line]:
+def task_lines(contests: list[Ranking], key: str) -> list[Line]:
     """Each setting that was tested at several values of the key, with all else as in the first task."""
 
-    def rest(contest: Contest) -> tuple[Any, ...]:
+    def rest(contest: Ranking) -> tuple[Any, ...]:
         return contest.source, contest.metric, {k: v for k, v in contest.varied.items() if k != key}
 
-    lines: dict[str, dict[float, Setting]] = defaultdict(dict)
+    lines: dict[str, dict[float, Candidate]] = defaultdict(dict)
     for contest in contests:
         if rest(contest) == rest(contests[0]) and _numeric(contest.varied.get(key)):
             for setting in contest.tested:
@@ -84,7 +84,7 @@ def task_lines(contests: list[Contest], key: str) -> list[Line]:
     return [sorted(points.items()) for points in lines.values() if len(points) > 1]
 
 
-def robustness(contests: list[Contest]) -> dict[str, float]:
+def robustness(contests: list[Ranking]) -> dict[str, float]:
     """By model, the factor by which its error grows from the least noise to the most, over the levels all share."""
     lines, metric = [dict(points) for points in task_lines(contests, _NOISE)], contests[0].metric
     if not lines or len(shared := sorted(set.intersection(*map(set, lines)))) < 2:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from forecastlab.report.contest import Contest, Setting
+from forecastlab.report.contest import Candidate, Ranking
 from forecastlab.report.figures.canvas import (
     MOST_LINES,
     Chart,
@@ -19,7 +19,7 @@ from forecastlab.report.figures.canvas import (
 )
 
 
-def curves(contest: Contest, palette: Palette) -> Iterator[Chart]:
+def curves(contest: Ranking, palette: Palette) -> Iterator[Chart]:
     trained = [setting for setting in contest.settings if setting.curves]
     settings = trained[:MOST_LINES]
     for column, name, title, label in (
@@ -42,7 +42,7 @@ def curves(contest: Contest, palette: Palette) -> Iterator[Chart]:
         yield finish(axes, name, title, f"A line for each seed.{selection(settings, trained)}")
 
 
-def best_epochs(contest: Contest, palette: Palette) -> Iterator[Chart]:
+def best_epochs(contest: Ranking, palette: Palette) -> Iterator[Chart]:
     trained = [setting for setting in contest.settings if _measured(setting, "validation")]
     if not (settings := trained[:MOST_LINES]):
         return
@@ -56,7 +56,7 @@ def best_epochs(contest: Contest, palette: Palette) -> Iterator[Chart]:
     yield finish(axes, "best_epoch", "When each run was at its best", caption + selection(settings, trained))
 
 
-def _measured(setting: Setting, column: str) -> list[pd.Series]:
+def _measured(setting: Candidate, column: str) -> list[pd.Series]:
     """By seed, the column's values by epoch."""
     seeds = (curve.set_index("epoch")[column].dropna() for curve in setting.curves.values() if column in curve)
     return [values for values in seeds if len(values)]

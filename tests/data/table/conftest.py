@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from forecastlab.data.table import Table
-from forecastlab.settings import build
+from forecastlab.support.settings import build
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from forecastlab.data.forecast import Forecast
 from forecastlab.data.task import TaskSettings
 from forecastlab.models.base import Context, Solved
 from forecastlab.models.fitted import Fitted
-from forecastlab.plan import Plan
+from forecastlab.workflows.plan import Plan
 
 BRIEF = ("model=mlp", "task.horizon=1", "task.lookback=4", "trainer.epochs=2", "trainer.steps_per_epoch=3")
 WAVE = 9 + np.sin(np.arange(50))

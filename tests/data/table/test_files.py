@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from forecastlab.data import limits
-from forecastlab.data.table import Table, files
+from forecastlab.data.table import Table
+from forecastlab.data.table.detect import files
 from forecastlab.errors import UserError
 
 

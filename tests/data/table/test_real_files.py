@@ -1,8 +1,8 @@
 import pytest
 
+from forecastlab.data.future import future_inputs_absent
 from forecastlab.data.leaks import giveaway
-from forecastlab.data.outlook import future_inputs_absent
-from forecastlab.models.baselines import Persistence
+from forecastlab.models.local.baselines import Persistence
 
 BIKE = "data.time=[dteday,hr] data.target=cnt task.horizon=24"
 

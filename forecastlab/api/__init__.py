@@ -1,0 +1,1 @@
+"""The Python interface: run, compare and load, and what they return."""

@@ -1,0 +1,143 @@
+"""The commands as Python functions: a DataFrame in, DataFrames out."""
+
+import dataclasses
+import json
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from forecastlab.api.results import Comparison, Home, Result, plain, read_frame
+from forecastlab.cli import driver
+from forecastlab.cli.arguments import quoted
+from forecastlab.cli.console import printing
+from forecastlab.cli.request import Request
+from forecastlab.errors import UserError
+from forecastlab.models.base import Model
+from forecastlab.workflows.plan import check
+from forecastlab.workflows.predict import runs_in
+
+
+def run(
+    frame: pd.DataFrame,
+    model: str | Model,
+    *,
+    horizon: int | None = None,
+    future: pd.DataFrame | None = None,
+    edges: pd.DataFrame | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    verbose: bool = False,
+) -> Result:
+    """Backtest one model on `frame`, and forecast the `horizon` steps after its end.
+
+    `model` is a name, as after `model=` on the command line, or an instance of your own model. `future` holds the
+    coming values of known-future columns, and `edges` a graph. `settings` takes the command line's other keys, as in
+    `{"data.target": "sales", "refit": True}`. Without `out`, the files last only as long as the result does.
+    """
+    home = _home(out)
+    request = _request("run", {"model": model if isinstance(model, str) else "zero"}, horizon, settings, home)
+    if not isinstance(model, str):
+        request.cells[0].settings["model"] = _settings_of(model)
+    done, home = _drive(request, frame, future, edges, home, verbose)
+    result = Result([outcome.run for outcome in done.outcomes if outcome.run], home)
+    for text in result.warnings:
+        warnings.warn(text, stacklevel=2)
+    return result
+
+
+def compare(
+    frame: pd.DataFrame,
+    *,
+    horizon: int | None = None,
+    models: Sequence[str] | None = None,
+    pretrained: bool = False,
+    future: pd.DataFrame | None = None,
+    edges: pd.DataFrame | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    verbose: bool = False,
+) -> Comparison:
+    """Run the candidates that suit `frame`, blend them, and refit the best on validation, as `sweep=compare` does.
+
+    `pretrained` adds the pretrained candidates, and `models` replaces all candidates. The rest is as for `run`.
+    """
+    choices = {"sweep": "compare_pretrained" if pretrained else "compare"}
+    if models is not None:
+        choices["model"] = models if isinstance(models, str) else ",".join(models)
+    home = _home(out)
+    done, home = _drive(_request("compare", choices, horizon, settings, home), frame, future, edges, home, verbose)
+    failures = [
+        f"{outcome.job.label} failed: {outcome.cause}" for outcome in done.outcomes if outcome.status == "failed"
+    ]
+    if not done.conclusions:
+        raise UserError(*failures[0].splitlines()[:2])
+    ((report, late_failures),) = done.conclusions
+    winner = Result(runs_in(home.folder), home)
+    for text in (*winner.warnings, *failures, *late_failures):
+        warnings.warn(text, stacklevel=2)
+    return Comparison(winner, report.leaderboard, report.comparisons, report.text, report.folder / "report.html")
+
+
+def load(folder: str | os.PathLike[str]) -> Result:
+    """The run in a run's folder, or the winner in a study's folder."""
+    folder = Path(folder).expanduser().absolute()
+    runs = runs_in(folder)
+    for stored in runs:
+        stored.check_whole()
+    return Result(runs, Home(folder))
+
+
+def _home(out: str | os.PathLike[str] | None) -> Home:
+    if out is not None:
+        return Home(Path(out).expanduser().absolute())
+    scratch = TemporaryDirectory(prefix="forecastlab-")
+    return Home(Path(scratch.name), scratch)
+
+
+def _request(
+    function: str, choices: dict[str, str], horizon: int | None, settings: Mapping[str, Any] | None, home: Home
+) -> Request:
+    values = plain(settings or {})
+    for key in {"data", "data.path", "data.future_path", "data.edges", "model", "sweep", "out"} & set(values):
+        raise UserError(f"{key} is not for settings.", f"The arguments of forecastlab.{function} take its place.")
+    if horizon is not None:
+        values |= plain({"task.horizon": horizon})
+    data = {key.removeprefix("data."): value for key, value in values.items() if key.startswith("data.")}
+    arguments = ["data=table", *(f"{key}={choice}" for key, choice in choices.items())]
+    for key, value in values.items():
+        if not key.startswith("data."):
+            arguments.append(f"{key}={quoted(value) if isinstance(value, str) else json.dumps(value)}")
+    request = Request.read(arguments)
+    for cell in request.cells:  # names of columns and folders bypass Hydra, which would interpret ${...} in them
+        cell.settings["data"] |= data
+        cell.settings["out"] = str(home.folder)
+    call = f"# From Python: forecastlab.{function} on a DataFrame, with {choices | values}"
+    return dataclasses.replace(request, command=call)
+
+
+def _settings_of(model: Model) -> dict[str, Any]:
+    if not isinstance(model, Model):
+        raise UserError(f"{model!r} is not a model.", 'Give a name such as "dense", or an instance of your own model.')
+    kind = type(model)
+    values: dict[str, Any] = dataclasses.asdict(model) if dataclasses.is_dataclass(model) else {}
+    return {"_target_": f"{kind.__module__}.{kind.__qualname__}", "name": kind.__name__} | plain(values)
+
+
+def _drive(
+    request: Request,
+    frame: pd.DataFrame,
+    future: pd.DataFrame | None,
+    edges: pd.DataFrame | None,
+    home: Home,
+    verbose: bool,
+) -> tuple[driver.CommandResult, Home]:
+    check(request.cells[0].settings)
+    panel = read_frame(request.cells[0].settings["data"], frame, future, edges)
+    with printing() if verbose else nullcontext():
+        return driver.drive(request, panel), home.with_ids_of(frame, panel)

@@ -1,0 +1,1 @@
+"""The commands: arguments to settings through Hydra, help, and the terminal's lines."""

@@ -1,0 +1,1 @@
+"""Step 3: place the parsed rows in time, as a Panel."""

@@ -1,0 +1,205 @@
+"""A graph from an edge list or an adjacency matrix, and its nodes' coordinates."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from forecastlab.data.edges import Meaning, join_edges
+from forecastlab.data.graph import Graph
+from forecastlab.data.table.detect.kinds import folded, kind, words
+from forecastlab.data.table.detect.sheet import Sheet
+from forecastlab.data.table.parse.ids import read_ids
+from forecastlab.data.table.parse.numbers import read_numbers
+from forecastlab.data.table.settings import Keys
+from forecastlab.errors import UserError
+from forecastlab.messages.base import some
+
+_ENDS = ({"source", "src", "from", "origin", "start"}, {"target", "dst", "dest", "to", "destination", "end"})
+_WEIGHTS = {"weight", "distance", "affinity", "dist", "cost", "length", "similarity"}
+_EARTH_METRES = 6_371_000
+
+EdgeList = tuple[np.ndarray, np.ndarray, np.ndarray | None, str]  # sources, targets, weights, and how they were read
+
+
+def read_graph(sheet: Sheet, ids: Sequence[str], listed: Sequence[str], keys: Keys) -> tuple[Graph, list[str]]:
+    """`listed` holds the ids in the data file's order."""
+    keys = replace(keys, missing=None)
+    cells = _cells(sheet)
+    matrix = None if keys.edge_layout == "list" or keys.edge_columns else _matrix(cells, sheet, ids, listed, keys)
+    wide = len(cells.columns) > 4 and all(kind(cell) in ("number", "blank") for cell in cells.row(-1)[1:])
+    if matrix is None and (keys.edge_layout == "matrix" or (wide and not (keys.edge_columns or _headed(cells)))):
+        raise UserError(
+            f"{sheet.source} has {len(cells):,} rows and {len(cells.columns):,} columns, "
+            f"and the data {len(ids):,} series.",
+            "A matrix needs a row and a column for each series, or the same ids along both sides. "
+            "For an edge list, set data.edge_columns.",
+        )
+    meaning: Meaning = keys.edge_weight
+    if matrix is not None:
+        source, target, weight, how = matrix
+    else:
+        source, target, weight, how, said = _list(cells, sheet, ids, keys)
+        meaning = meaning or said
+    graph, notes = join_edges(ids, source, target, weight, meaning, keys.directed, keys.unknown_nodes == "drop")
+    weights = "none" if weight is None else meaning or "of unstated meaning"
+    return graph, [f"Edges: {sheet.source} is {how}; weights: {weights}.", *sheet.notes, *notes]
+
+
+def read_coordinates(sheet: Sheet, ids: Sequence[str], keys: Keys) -> tuple[np.ndarray, list[str]]:
+    """[series, 2], planar: degrees become metres around their centre."""
+    sheet = sheet.without_empty_rows().without_footer()
+    east, north = sheet.called("lon", "lng", "long", "longitude"), sheet.called("lat", "latitude")
+    degrees = bool(east and north)
+    axes = [*east[:1], *north[:1]] if degrees else sheet.called("x", "easting")[:1] + sheet.called("y", "northing")[:1]
+    others = [column for column in range(len(sheet.names)) if column not in axes]
+    if len(axes) < 2 or not others or not len(sheet):
+        raise UserError(
+            f"{sheet.source} has no coordinates; its columns are {sheet.listing()}.",
+            "Give data.nodes a row for each series: its id, and columns called lon and lat, or x and y.",
+        )
+    named = [c for c in others if sheet.names[c]] or others
+    nodes = read_ids(sheet, [max(named, key=lambda column: len(set(ids).intersection(sheet.factors(column)[1])))])
+    for row in np.flatnonzero(nodes.codes != np.arange(len(sheet)))[:1]:
+        raise UserError(f"The node {nodes.ids[nodes.codes[row]]} is repeated in {sheet.where(row)}.", "List it once.")
+    place = pd.Index(nodes.ids).get_indexer(_as_ids(list(ids), nodes.ids))
+    points = np.where(place[:, None] >= 0, read_numbers(sheet, axes, replace(keys, missing=None))[0][place], np.nan)
+    absent = np.isnan(points).any(axis=1)
+    if absent.all():
+        raise UserError(f"{sheet.source} places none of the series ({some(ids)}).", "Give data.nodes the data's ids.")
+    if degrees and np.nanmax(abs(points[:, 1])) <= 90:
+        turned = (points[:, 0] - points[~absent][0, 0] + 180) % 360 - 180
+        points = np.radians([turned * np.cos(np.radians(np.nanmean(points[:, 1]))), points[:, 1]]).T * _EARTH_METRES
+    note = f"No coordinates in {sheet.source}: {some(np.array(ids)[absent])}."
+    return np.ascontiguousarray(points), [note] * bool(absent.any())
+
+
+def _cells(sheet: Sheet) -> Sheet:
+    """All of the table as text, its names too: only the data's ids can tell whether the first row is an edge."""
+    columns, lines = [sheet.text(column) for column in range(len(sheet.names))], sheet.lines
+    if any(sheet.names):
+        columns = [
+            pa.chunked_array([pa.array([name], pa.large_string()), *column.chunks])
+            for name, column in zip(sheet.names, columns, strict=True)
+        ]
+        lines = lines.insert(0, sheet.header_line or -1)
+    cells = replace(sheet, names=[""] * len(columns), columns=columns, lines=lines).without_empty_rows()
+    cells = cells.without_footer()
+    columns = [values for column, values in enumerate(cells.columns) if cells.factors(column)[1] != [""]]
+    if not len(cells) or not columns:
+        raise UserError(f"{sheet.source} has no edges.", "Check data.edges.")
+    decimal = "." if sheet.header_line is None else None
+    return replace(cells, names=[""] * len(columns), columns=columns, decimal=decimal)
+
+
+def _all_numbers(cells: Sheet) -> bool:
+    return all(kind(cell) in ("number", "blank") for cell in cells.row(0) + cells.row(-1))
+
+
+def _matrix(cells: Sheet, sheet: Sheet, ids: Sequence[str], listed: Sequence[str], keys: Keys) -> EdgeList | None:
+    rows, width = len(cells), len(cells.columns)
+    if rows > width + 1:
+        return None
+    top, side, known = _as_ids(cells.row(0), ids), _as_ids([cells.cell(row, 0) for row in range(rows)], ids), set(ids)
+    bare = rows == width == len(ids) and _all_numbers(cells)
+    body, columns, how = cells.take(slice(1, None)), list(range(width)), "a labelled matrix, joined by id"
+
+    def labels(names: list[str]) -> bool:
+        return len(set(names)) == len(names) > 1 and len(known.intersection(names)) > len(names) / 2
+
+    def both_sides(column: int) -> list[str] | None:
+        names = _as_ids([body.cell(row, column) for row in range(rows - 1)], ids)
+        others = top[:column] + top[column + 1 :]
+        square = set(others) >= set(names) >= known.intersection(others) and len(others) <= len(names) + 2
+        return names if square and top[column] not in known and len(set(names)) == len(names) > 1 else None
+
+    if not (bare and top[0]) and (names := both_sides(0) or both_sides(width - 1)):
+        place = {name: column for column, name in enumerate(top)}
+        return *_nonzero(body, [place[name] for name in names], names, keys), how
+    numbered = rows - 1 == width == len(ids) and top == list(map(str, columns)) and set(top) != known  # by pandas
+    if rows == width + 1 and labels(top) and not numbered:
+        names = top
+    elif width == rows + 1 and labels(side):
+        names, body, columns = side, cells, columns[1:]
+    elif bare or numbered:
+        names, body = list(listed), cells if bare else body
+        how = f"an unlabelled matrix, which follows the order of the data's columns or series ({some(listed, 3)})"
+    else:
+        return None
+    if any(body.kind(column) == "text" for column in columns):
+        return None
+    if width <= 3 and not keys.edge_layout and known.issuperset(body.factors(0)[1] + body.factors(width > 1)[1]):
+        raise UserError(
+            f"{sheet.source} may be a list of edges or an adjacency matrix.",
+            "Set data.edge_layout=list or data.edge_layout=matrix.",
+        )
+    return *_nonzero(body, columns, names, keys), how
+
+
+def _nonzero(
+    body: Sheet, columns: list[int], names: list[str], keys: Keys
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """A row is an edge's source. Zero, an empty cell and infinity are no edge."""
+    weights = read_numbers(body, columns, keys, endless=True)[0]
+    source, target = np.nonzero((weights != 0) & ~np.isnan(weights) & (weights != np.inf))
+    found, ids = weights[source, target], np.array(names, object)
+    return ids[source], ids[target], None if (found == 1).all() else found
+
+
+def _as_ids(names: list[str], ids: Sequence[str]) -> list[str]:
+    """A name in another letter case stands for the one id that it matches."""
+    counts = Counter(name.casefold() for name in ids)
+    spelling = {name.casefold(): name for name in ids if counts[name.casefold()] == 1}
+    return [spelling.get(name.casefold(), name) for name in names]
+
+
+def _list(
+    cells: Sheet, sheet: Sheet, ids: Sequence[str], keys: Keys
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, str, Meaning]:
+    known, top = set(ids), cells.row(0)
+    matches = sum(cell in known for cell in _as_ids(top, ids))
+    an_edge = matches >= 2 or (not _headed(cells) and (matches or any(kind(cell) == "number" for cell in top)))
+    if not an_edge or (sheet.header_line is None and any(sheet.names)):
+        cells = replace(cells, names=top).take(slice(1, None))
+    if not len(cells) or len(cells.columns) < 2:
+        raise UserError(
+            f"{sheet.source} has no edges.", "Give data.edges a row for each: the two ids and, if you like, a weight."
+        )
+    columns = cells.find(keys.edge_columns, "data.edge_columns") or _edge_columns(cells, known)
+    ends = [read_ids(cells, [column]) for column in columns[:2]]
+    source, target = (np.array(_as_ids(end.ids, ids), object)[end.codes] for end in ends)
+    weight = read_numbers(cells, columns[2:], keys)[0][:, 0] if len(columns) > 2 else None
+    meanings: dict[str, Meaning] = {"distance": "distance", "affinity": "affinity"}
+    said = meanings.get(folded(cells.names[columns[-1]]))
+    how = f"a list from {cells.name(columns[0])} to {cells.name(columns[1])}"
+    return source, target, weight, how + "".join(f", weighted by {cells.name(column)}" for column in columns[2:]), said
+
+
+def _headed(cells: Sheet) -> bool:
+    return not (_ENDS[0] | _ENDS[1]).isdisjoint(words(" ".join(cells.row(0))))
+
+
+def _edge_columns(cells: Sheet, known: set[str]) -> list[int]:
+    every = range(len(cells.names))
+    share = {column: np.mean([text in known for text in cells.factors(column)[1]]) for column in every}
+    named = [[column for column in every if end & set(words(cells.names[column]))] for end in _ENDS]
+    weights = [column for column in every if _WEIGHTS & set(words(cells.names[column]))]
+    if all(named) and named[0] != named[1]:
+        ends = [max(columns, key=share.__getitem__) for columns in named]
+    else:
+        rest = [column for column in every if column not in weights and (cells.names[column] or not any(cells.names))]
+        ends = [column for column in rest if share[column] > 0.5][:2]
+        ends = ends if len(ends) == 2 else rest[:2]
+    numbers = [
+        c for c in every if c not in ends and cells.kind(c) == "number" and (cells.names[c] or not any(cells.names))
+    ]
+    weights = [column for column in weights if column not in ends] or numbers
+    if len(set(ends)) < 2 or len(weights) > 1:
+        raise UserError(
+            f"It is unclear which of the columns {cells.listing()} of {cells.source} are the ends and the weight.",
+            "Set data.edge_columns=[FROM,TO,WEIGHT], or [FROM,TO] for no weights.",
+        )
+    return ends + weights

@@ -1,0 +1,102 @@
+"""Put rows into the cells of [time, series]."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from forecastlab.data.limits import check_cells
+from forecastlab.data.table.assemble.grid import Grid
+from forecastlab.data.table.parse.records import Records
+from forecastlab.errors import UserError
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Row r of a series is step `r + offsets[group, column]`."""
+
+    rows: int
+    offsets: np.ndarray  # [group, column or 1]
+
+    @staticmethod
+    def around(group: np.ndarray, step: np.ndarray, present: np.ndarray, at_end: bool, first: int) -> "Frame":
+        """The frame that ends with the last cell that is `present` [row, column]: of all series, or of each."""
+        groups = int(group.max()) + 1
+        last = int(step.max(where=present.any(axis=1), initial=0))
+        if not at_end:
+            return Frame(last + 1 - first, np.full((groups, 1), first))
+        steps = pd.DataFrame(np.where(present, step[:, None], np.nan)).groupby(group)
+        low, high = (ends.fillna(last).to_numpy(np.int64) for ends in (steps.min(), steps.max()))
+        rows = int((high - low).max()) + 1
+        return Frame(rows, high + 1 - rows)
+
+    def check_size(self, columns: int, layers: int, rows: int | None = None) -> None:
+        rows, series = rows or self.rows, len(self.offsets) * columns
+        check_cells(
+            rows * series * layers,
+            f"With its gaps, the data has {rows:,} steps of {series:,} series and {layers:,} variables, which makes",
+            "Keep fewer series or covariates, or set a coarser data.freq with data.duplicates; "
+            "if the series lie in different years, set data.align=end.",
+        )
+
+    def place(self, group: np.ndarray, step: np.ndarray, values: np.ndarray, rows: int | None = None) -> np.ndarray:
+        """values [row, column or 1], one for a group and step -> [time, group x column]. The rest is left out."""
+        rows = rows or self.rows
+        columns = max(values.shape[1], self.offsets.shape[1])
+        row = step[:, None] - (self.offsets[group] if np.ptp(self.offsets) else int(self.offsets[0, 0]))
+        np.clip(row, -1, rows, out=row)  # both are the spare row
+        cells = np.full((rows + 1, len(self.offsets), columns), np.nan)
+        cells[row, group[:, None], np.arange(columns)] = values
+        return cells[:rows].reshape(rows, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Slots:
+    """The distinct (group, step) pairs of some rows."""
+
+    group: np.ndarray  # [slot]
+    step: np.ndarray  # [slot]
+    of_row: np.ndarray | None = None  # [row]; None where each row is a slot
+
+    @staticmethod
+    def of(group: np.ndarray, step: np.ndarray) -> "Slots":
+        low = int(step.min())
+        span = int(step.max()) + 1 - low
+        key = group * np.int64(span)
+        key += step
+        key -= low
+        if (cells := (int(group.max()) + 1) * span) <= 16 * len(key):
+            seen = np.zeros(cells, bool)
+            seen[key] = True
+            if np.count_nonzero(seen) == len(key):
+                return Slots(group, step)
+        of_row, keys = pd.factorize(key)
+        return Slots(keys // span, keys % span + low, of_row if len(keys) < len(key) else None)
+
+    def combine(self, values: np.ndarray, how: str, order: np.ndarray | None = None) -> np.ndarray:
+        """[row, column] -> [slot, column]. `order` sorts the rows in time, for `first` and `last`."""
+        if self.of_row is None:
+            return values
+        rows = slice(None) if order is None else order
+        grouped = pd.DataFrame(values[rows]).groupby(self.of_row[rows])
+        return (grouped.sum(min_count=1) if how == "sum" else grouped.agg(how)).to_numpy()
+
+
+def refuse_repeats(slots: Slots, records: Records, grid: Grid) -> None:
+    if slots.of_row is None:
+        return
+    repeats = pd.Series(slots.of_row).duplicated().to_numpy()
+    row = int(repeats.argmax())
+    moments, slot = records.moments, slots.of_row[row]
+    earlier = int(np.argmax(slots.of_row == slot))
+    name = records.groups.ids[slots.group[slot]] or (records.names[0] if len(records.names) == 1 else "")
+    remedy = "To combine them, set data.duplicates to sum, mean, min, max, first or last."
+    if repeats.mean() > 0.2 and not grid.binned:
+        remedy += " If a column tells them apart, add it to data.id or data.time."
+    if moments.dated and moments.wall is None and grid.clock.seconds <= 3600:
+        remedy += " If the clocks went back then, set data.timezone."
+    raise UserError(
+        f"{f'Series {name}' if name else 'The data'} has {grid.clock.label(slots.step[slot])} twice: in "
+        f"{moments.where(earlier).rpartition(' of ')[0]} and {moments.where(row)} ({repeats.sum():,} in all).",
+        remedy,
+    )

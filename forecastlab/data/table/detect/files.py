@@ -1,0 +1,202 @@
+"""From a CSV, Parquet or Excel file to a Sheet."""
+
+import csv
+import datetime
+import itertools
+import lzma
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+from pandas.io.common import get_handle, infer_compression
+from python_calamine import CalamineError
+
+from forecastlab.data.limits import check_bytes, check_cells, checked_file
+from forecastlab.data.table.detect.header import Header, find_header, find_separator
+from forecastlab.data.table.detect.kinds import folded, kind, tidy
+from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
+from forecastlab.errors import UserError
+from forecastlab.messages.base import some
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_HEAD_LINES = 200
+_LARGE_BYTES = 2_000_000
+_NO_SEPARATOR = "\x1f"
+_FAULTS = (OSError, EOFError, ValueError, ImportError, csv.Error, CalamineError, pa.ArrowException)
+_ARCHIVE_FAULTS = (zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error)
+
+
+def read_sheet(
+    path: str | None, key: str, encoding: str = "utf-8", tab: str | None = None, header: int | None = None
+) -> Sheet:
+    """`header` is the line of the names, from 1; 0 for none; None to find it."""
+    file = checked_file(path, key)
+    with _explained(file, key, encoding):
+        if file.suffix.lower() in (".parquet", ".pq"):
+            return _parquet(file)
+        return _workbook(file, tab, header) if file.suffix.lower() in _WORKBOOKS else _text(file, encoding, header)
+
+
+@contextmanager
+def _explained(file: Path, key: str, encoding: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except UnicodeError:
+        raise UserError(
+            f"{file.name} is not {encoding} text.",
+            "Save it as UTF-8, or set data.encoding: cp1252 for Western Windows, utf-16 for Excel's Unicode Text.",
+        ) from None
+    except (*_FAULTS, *_ARCHIVE_FAULTS) as error:
+        reason = str(error).strip().removeprefix("Error tokenizing data. C error: ").partition("\n")[0]
+        remedy = f"Set {key} to a whole CSV, TSV, Parquet or Excel file, named by its kind."
+        if isinstance(error, pd.errors.ParserError):
+            remedy = "Mend that line: a value that holds the separator needs quotes, and each quote must be closed."
+        raise UserError(f"{file.name} cannot be read: {reason.rstrip('.')}.", remedy) from None
+
+
+def _parquet(file: Path) -> Sheet:
+    facts = pyarrow.parquet.read_metadata(file)
+    check_bytes(sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups)), file)
+    check_cells(facts.num_rows * facts.num_columns, f"{file.name} holds", "Keep only the columns that you need.")
+    return sheet_of_frame(pd.read_parquet(file), file.name)
+
+
+def _text(file: Path, encoding: str, header: int | None) -> Sheet:
+    size = file.stat().st_size
+    if infer_compression(file, "infer"):
+        size = 0
+        with get_handle(file, "rb", compression="infer", is_text=False) as opened:
+            while block := opened.handle.read(1 << 24):
+                check_bytes(size := size + len(block), file)
+    with get_handle(file, "r", encoding=encoding, compression="infer") as opened:
+        lines = [line.lstrip("\ufeff") for line in itertools.islice(opened.handle, _HEAD_LINES + (header or 0))]
+    if not "".join(lines).strip():
+        raise _empty(file.name)
+    separator = find_separator(lines[max(0, (header or 0) - 1) :] or lines) or _NO_SEPARATOR
+    head = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    width = max(map(len, head))
+
+    columns = None
+    padded = any(f'{separator} "' in line for line in lines)
+    if size > _LARGE_BYTES and separator != " " and not padded:
+        columns = _rectangle(file, encoding, separator, width)
+    if columns is None:
+        frame = pd.read_csv(
+            file,
+            sep=separator,
+            encoding=encoding,
+            header=None,
+            names=range(width),
+            dtype=str,
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+        )
+        columns = [pa.chunked_array(frame[column]) for column in frame]
+
+    sheet, found = _framed(file.name, columns, head, header)
+    sheet.separator = separator
+    for column in range(len(head[found.row]), width) if found.row is not None else ():
+        if (row := pc.index(pc.not_equal(pc.utf8_trim_whitespace(sheet.columns[column]), ""), True).as_py()) >= 0:
+            raise UserError(
+                f"There are more values in {sheet.where(row)} than names in line {sheet.header_line}.",
+                "Put values that hold the separator in quotes, or set data.header to the line of the names.",
+            )
+    return sheet
+
+
+def _rectangle(file: Path, encoding: str, separator: str, width: int) -> list[pa.ChunkedArray] | None:
+    """Much faster than pandas' own parser, but only for lines of one width and closed quotes."""
+    names = [str(column) for column in range(width)]
+    packed = infer_compression(file, "infer") is not None
+    try:
+        with get_handle(file, "rb", compression="infer", is_text=False) as opened:
+            table = pyarrow.csv.read_csv(
+                opened.handle if packed else str(file),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, encoding=encoding, block_size=max(1 << 20, width << 12), use_threads=not packed
+                ),
+                pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            )
+    except pa.ArrowInvalid:
+        return None
+    return None if "\n" in table.columns[-1][-1].as_py() else table.columns
+
+
+def _workbook(file: Path, tab: str | None, header: int | None) -> Sheet:
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive:
+            check_bytes(sum(member.file_size for member in archive.infolist()), file)
+    with pd.ExcelFile(file, engine="calamine") as book:
+        chosen = [name for name in book.sheet_names if tab is None or folded(name) == folded(tab)]
+        if not chosen:
+            raise UserError(f"{file.name} has no sheet {tab}.", f"Set data.sheet to one of {some(book.sheet_names)}.")
+        heads = {name: _cells(book, name, _HEAD_LINES + (header or 0)) for name in chosen}
+        tables = [name for name, rows in heads.items() if sum(map(_has_value, rows)) > 2] or chosen[:1]
+        rows = _cells(book, tables[0], None)
+    columns = [pa.chunked_array([pa.array(column, pa.large_string())]) for column in zip(*rows, strict=True)]
+    sheet = _framed(file.name, columns, rows[: _HEAD_LINES + (header or 0)], header)[0]
+    sheet.unit = "row"
+    if len(tables) > 1:
+        sheet.warnings.append(f"Only sheet {tables[0]} was read, not {some(tables[1:])}; data.sheet chooses.")
+    elif len(chosen) > 1:
+        sheet.notes.append(f"Read sheet {tables[0]}.")
+    return sheet
+
+
+def _has_value(row: list[str]) -> bool:
+    return any(kind(cell) in ("number", "date") for cell in row)
+
+
+def _cells(book: pd.ExcelFile, tab: str, rows: int | None) -> list[list[str]]:
+    frame = pd.read_excel(book, tab, header=None, dtype=object, na_filter=False, nrows=rows)
+    return [[_cell_text(value) for value in row] for row in frame.to_numpy().tolist()]
+
+
+def _cell_text(value: Any) -> str:
+    if isinstance(value, datetime.datetime):  # a workbook stores days as fractions, so 08:00 can be 07:59:59.999
+        return str(pd.Timestamp(value).round("s" if abs(value.microsecond - 500_000) > 495_000 else "ms"))
+    text = str(value)
+    # The zero keeps a true 1.234 from looking like a thousand.
+    return text + "0" if isinstance(value, float) and re.search(r"\.\d{3}$", text) else text
+
+
+def _framed(
+    source: str, columns: list[pa.ChunkedArray], head: list[list[str]], header: int | None
+) -> tuple[Sheet, Header]:
+    """Cut the table out of the file's cells."""
+    rows = [[tidy(cell) for cell in row] + [""] * (len(columns) - len(row)) for row in head]
+    if not any(map(any, rows)):
+        raise _empty(source)
+    if header is not None and header > len(rows):
+        raise UserError(f"data.header={header} lies beyond the end of {source}.", "Set it to the line of the names.")
+    found = find_header(rows) if header is None else Header(header - 1 if header else None, header)
+    names = [""] * len(columns) if found.row is None else rows[found.row]
+    lines = pd.RangeIndex(found.body + 1, len(columns[0]) + 1)
+    header_line = 0 if found.row is None else found.row + 1
+    sheet = Sheet(source, names, [column[found.body :] for column in columns], lines, header_line)
+    if skipped := [str(index + 1) for index in range(found.body) if index != found.row and any(rows[index])]:
+        sheet.notes.append(f"Skipped above the values of {source}: line {some(skipped)}.")
+    if found.doubtful:
+        sheet.warnings.append(
+            f"Line {header_line} of {source} ({some(names, 3)}) was taken for names. If it holds values, set "
+            f"data.header=0; data.header={header_line} confirms it."
+        )
+    return sheet, found
+
+
+def _empty(source: str) -> UserError:
+    return UserError(f"{source} is empty.", "Give a table with a row of names and rows of values.")

@@ -1,0 +1,230 @@
+"""What each column is for: as the keys say and, where they are silent, as the table leaves no doubt about."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from forecastlab.data.table.detect.kinds import TIME_NAMES, folded, kind, words
+from forecastlab.data.table.detect.sheet import Sheet
+from forecastlab.data.table.parse.ids import joint_codes
+from forecastlab.data.table.parse.timestamps import PARTS
+from forecastlab.data.table.settings import Keys
+from forecastlab.errors import UserError
+
+COVARIATES = ("past", "future", "static")
+_STEP_NAMES = (*TIME_NAMES, "t", "step", "timestep", "time_idx", "hour", "epoch", "yyyymm", "yearmonth", "yearweek")
+_ID_NAMES = ("item_id", "series_id", "series", "id")
+_PART_OF_A_TIME = re.compile(r"(jan|feb|mar|apr)[a-z]*|q[1-4]|\d\d?:\d\d(:00)?", re.IGNORECASE)
+_ROW_NUMBER = re.compile(r"|unnamed:\d+|index|idx|row|rownames?|no\.?|nr\.?|#|id|instant")
+
+
+@dataclass
+class Roles:
+    layout: str
+    time: list[int] = field(default_factory=list)  # in the layout `rows`, the columns that are steps
+    id: list[int] = field(default_factory=list)
+    target: list[int] = field(default_factory=list)
+    past: list[int] = field(default_factory=list)
+    future: list[int] = field(default_factory=list)
+    static: list[int] = field(default_factory=list)
+
+    def free(self, sheet: Sheet) -> list[int]:
+        """The columns without a role, but for those with neither a name nor a value."""
+        taken = {*self.time, *self.id, *self.target, *self.past, *self.future, *self.static}
+        return [c for c, name in enumerate(sheet.names) if c not in taken and (name or sheet.kind(c) != "blank")]
+
+    def describe(self, sheet: Sheet) -> str:
+        labels = {"time": "steps" if self.layout == "rows" else "time", "future": "known future"}
+        parts = [
+            f"{labels.get(role, role)}: {sheet.listing(columns, 4 if role in ('time', 'target') else 20)}"
+            for role in ("time", "id", "target", *COVARIATES)
+            if (columns := getattr(self, role))
+        ]
+        parts += ["no time column"] * (not self.time)
+        parts += [f"left out: {sheet.listing(free, 20)}"] if (free := self.free(sheet)) else []
+        return f"Columns ({self.layout} layout): {'; '.join(parts)}."
+
+
+def find_roles(sheet: Sheet, keys: Keys) -> Roles:
+    stated = {role: sheet.find(getattr(keys, role), f"data.{role}") for role in ("time", "id", "target", *COVARIATES)}
+    for column, count in Counter(column for columns in stated.values() for column in columns).items():
+        both = [role for role, columns in stated.items() if column in columns]
+        if count > 1 and not (both[0] in ("time", "id") and both[1] in COVARIATES and count == 2):
+            raise UserError(f"{sheet.name(column)} is in both data.{both[0]} and data.{both[1]}.", "Give it one role.")
+    roles = Roles(keys.layout or "", **stated)
+    if keys.layout == "rows" or (not keys.layout and not keys.time and not keys.target and _headed_by_times(sheet)):
+        return _of_rows(sheet, roles, keys)
+    if keys.time is None:
+        roles.time = _time(sheet, roles)
+    if keys.id is None and keys.layout != "wide":
+        roles.id = _id(sheet, roles, keys)
+    roles.target = roles.target or _target(sheet, roles, keys)
+    roles.layout = "long" if roles.id or (keys.layout == "long") else "wide"
+    for name, count in Counter(sheet.name(column) for column in roles.target).items():
+        if count > 1:
+            raise UserError(f"{sheet.source} has {count} columns called {name}.", "Give each series its own name.")
+    if len(roles.target) > 3 and all(_PART_OF_A_TIME.fullmatch(sheet.names[column]) for column in roles.target[:4]):
+        sheet.warnings.append(
+            f"Each of the columns {sheet.listing(roles.target, 3)} was read as a series. If they are steps of one "
+            "series, put them below each other, with a row for each step."
+        )
+    return roles
+
+
+def _headed_by_times(sheet: Sheet) -> bool:
+    names = [name for name in sheet.names if name]
+    years = [int(name) for name in names if re.fullmatch(r"(19|20)\d\d", name)]
+    yearly = len(years) > 3 and set(np.abs(np.diff(years))) == {1} and sheet.kind(0) == "text"
+    return yearly or sum(kind(name) == "date" for name in names) > max(2, len(names) / 2)
+
+
+def _of_rows(sheet: Sheet, roles: Roles, keys: Keys) -> Roles:
+    for key in ("time", "target", "past", "future"):
+        if getattr(keys, key):
+            raise UserError(f"A table with a series in each row has no use for data.{key}.", "Check data.layout.")
+    roles.layout = "rows"
+    free = roles.free(sheet)
+    if len(free) > 1 and keys.id is None and _counts_rows(sheet, free[0]) and sheet.kind(free[1]) == "text":
+        free = free[1:]
+    dated = [column for column in free if kind(sheet.names[column]) == "date"]
+    numbered = [column for column in free if sheet.names[column].isdecimal()]
+    if keys.time_format:
+        dated = [column for column in free if any(map(str.isdigit, sheet.names[column]))]
+    if labelled := max((columns for columns in (dated, numbered) if len(columns) > 2), key=len, default=None):
+        roles.time = [column for column in free if labelled[0] <= column <= labelled[-1]]
+        # A total between two years is no step; a mistyped date is one, and is refused where it is read.
+        roles.time = [column for column in roles.time if re.match(r"(?!total|sum).*\d", sheet.names[column].lower())]
+    else:
+        first = int(
+            keys.id is None and (bool(sheet.header_line) or sheet.kind(free[0]) != "number" or any(sheet.names))
+        )
+        roles.time = [column for column in free[first:] if sheet.kind(column) in ("number", "blank")]
+    if not roles.time:
+        raise UserError(f"{sheet.source} has no columns of numbers.", "Check data.layout.")
+    if keys.id is None:
+        before = [column for column in free if column < roles.time[0]]
+        distinct = (before[:count] for count in range(1, len(before)) if _distinct(sheet, before[:count]) == len(sheet))
+        roles.id = next(distinct, before)
+    return roles
+
+
+def _time(sheet: Sheet, roles: Roles) -> list[int]:
+    free = [c for c in range(len(sheet.names)) if c not in (*roles.target, *roles.id, *roles.static)]
+    if named := [column for column in sheet.called("ds") if column in free]:
+        return named[:1]
+    dated = [column for column in free if sheet.kind(column) == "date"]
+    if len(dated) > 1:
+        named = [column for column in dated if column in sheet.called(*TIME_NAMES)]
+        if len(named) != 1:
+            raise UserError(f"Several columns hold dates: {sheet.listing(dated)}.", "Set data.time to one of them.")
+        dated = named
+    parts = {part: found[0] for part, names in PARTS.items() if (found := sheet.called(*names)) and found[0] in free}
+    if dated:
+        beside = [*sheet.called("time", "hour"), dated[0] + 1, dated[0] - 1]
+        clocks = [column for column in beside if column in free and sheet.kind(column) == "clock"][:1]
+        hours = [parts[part] for part in ("hour", "minute") if part in parts and "hour" in parts]
+        timed = any(
+            re.search(r"\d:\d", sheet.cell(row, dated[0]).replace("00:00:00", "")) for row in (0, 1, -1)[: len(sheet)]
+        )
+        return dated if timed else dated + (clocks or hours)
+    if "year" in parts and len(parts) > 1:
+        finer = ("month", "day") if "month" in parts else ("week",) if "week" in parts else ("quarter", "day")
+        return [
+            parts[part]
+            for part in ("year", *finer, "hour", "minute")
+            if part in parts and (part != "minute" or "hour" in parts)
+        ]
+    named = [column for column in sheet.called(*_STEP_NAMES) if column in free]
+    return (named or [c for c in free if {"date", "datetime", "timestamp"} & set(words(sheet.names[c]))])[:1]
+
+
+def _id(sheet: Sheet, roles: Roles, keys: Keys) -> list[int]:
+    free = [c for c in range(len(sheet.names)) if c not in (*roles.time, *roles.target, *roles.past, *roles.future)]
+    if named := [column for column in sheet.called("unique_id") if column in free]:
+        return named[:1]
+    repeating = [
+        column
+        for column in free
+        if (column in sheet.called(*_ID_NAMES) or (sheet.kind(column) == "text" and column not in roles.static))
+        and _distinct(sheet, [column]) <= len(sheet) / 2
+    ]
+    named = [column for column in sheet.called(*_ID_NAMES) if column in repeating][:1]
+    if not roles.time:
+        numbers = roles.target or [column for column in free if sheet.kind(column) == "number"]
+        if len(numbers) > 1 and not keys.layout:
+            return named
+        if repeating and not named and not keys.layout:
+            raise UserError(
+                f"{sheet.source} has no time column, and {sheet.listing(repeating)} may tell its series apart.",
+                "Set data.time and data.id; data.id=[] says that there is no id column.",
+            )
+        return named or (repeating if len(repeating) == 1 else [])
+    if not repeating or _distinct(sheet, roles.time) > 0.95 * len(sheet):
+        for column in repeating[: not named]:
+            codes, texts = sheet.factors(column)
+            if len(texts) > 1 and (keys.duplicates != "error" or np.count_nonzero(np.diff(codes)) < len(texts)):
+                sheet.warnings.append(
+                    f"If {sheet.name(column)} tells series apart, name it in data.id: it was left out."
+                )
+        return named
+    if len(repeating) == 1:
+        return repeating
+    most = _distinct(sheet, roles.time + repeating)
+    enough = [column for column in named + repeating if _distinct(sheet, [*roles.time, column]) == most]
+    if enough:
+        return enough[:1]
+    needed = list(repeating)
+    for column in reversed(repeating):
+        if _distinct(sheet, roles.time + [other for other in needed if other != column]) == most:
+            needed.remove(column)
+    if most < len(sheet):
+        raise UserError(
+            f"Times repeat in {sheet.source}, and any of {sheet.listing(repeating)} may tell its series apart.",
+            f"Set data.id to those that do, such as data.id=[{','.join(map(sheet.name, needed))}].",
+        )
+    return needed
+
+
+def _target(sheet: Sheet, roles: Roles, keys: Keys) -> list[int]:
+    free = [column for column in roles.free(sheet) if not _counts_rows(sheet, column)]
+    numbers = [column for column in free if sheet.kind(column) == "number"]
+    if roles.id or keys.layout == "long" or (not keys.layout and sheet.called("ds")):
+        names = ("y", "target", "value") if roles.id or keys.layout == "long" else ("y",)
+        if named := [column for column in sheet.called(*names) if column in free]:
+            return named[:1]
+    if not numbers:
+        raise UserError(
+            f"{sheet.source} has no column of numbers to forecast; it has {sheet.listing()}.",
+            "Set data.target, or data.header to the line of the names.",
+        )
+    if len(numbers) > 1 and roles.id and not roles.time and not keys.layout:
+        raise UserError(
+            f"{sheet.source} has ids, several columns of numbers and no time column.",
+            "Set data.layout=rows if each row is a series; else set data.target.",
+        )
+    if len(numbers) > 1 and (roles.id or keys.layout == "long"):
+        raise UserError(
+            f"Any of the columns {sheet.listing(numbers)} may be the one to forecast.",
+            "Set data.target to it; name the others in data.id, data.past, data.future or data.static to use them.",
+        )
+    labels = [column for column in free if sheet.kind(column) in ("text", "clock") and column < numbers[0]]
+    if labels and not roles.time and not roles.id and not keys.layout and keys.time is None:
+        raise UserError(
+            f"{sheet.quote(0, labels[0])}, which may name a series or a time.",
+            "Set data.layout=rows if each row is a series; else data.time with data.time_format, or data.time=[].",
+        )
+    return numbers
+
+
+def _distinct(sheet: Sheet, columns: list[int]) -> int:
+    return int(joint_codes([sheet.factors(column)[0] for column in columns]).max()) + 1
+
+
+def _counts_rows(sheet: Sheet, column: int) -> bool:
+    """Such as the index that pandas and R write in front."""
+    if sheet.kind(column) != "number" or not any(sheet.names) or not _ROW_NUMBER.fullmatch(folded(sheet.names[column])):
+        return False
+    texts = sheet.factors(column)[1]
+    return len(texts) == len(sheet) and all(text.isdecimal() for text in texts)

@@ -1,0 +1,196 @@
+"""A table's cells, unparsed, with the place of each for messages."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from forecastlab.data.table.detect.kinds import ABSENT, Kind, folded, kind, tidy, usual_kind
+from forecastlab.errors import UserError
+from forecastlab.messages.base import some
+from forecastlab.support.settings import closest
+
+_SAMPLED_CELLS = 100_000
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean)( \d+)?:?", re.IGNORECASE)
+
+
+@dataclass(eq=False)
+class Sheet:
+    """Columns of a text file or a workbook are all text; those of Parquet or a DataFrame keep their types."""
+
+    source: str
+    names: list[str]  # "" where the header has none
+    columns: list[pa.ChunkedArray]
+    lines: pd.Index  # [row]: its number in the file
+    header_line: int | None = None  # None: the names are no row of the file
+    separator: str | None = None
+    unit: str = "line"
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    decimal: str | None = None  # the mark that its numbers have shown so far
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def name(self, column: int) -> str:
+        return self.names[column] or f"column{column + 1}"
+
+    def listing(self, columns: Sequence[int] | None = None, most: int = 8) -> str:
+        return some(map(self.name, range(len(self.names)) if columns is None else columns), most)
+
+    def where(self, row: int) -> str:
+        return f"{self.unit} {self.lines[row]} of {self.source}"
+
+    def cell(self, row: int, column: int) -> str:
+        value = self.columns[column][int(row)].as_py()
+        return "" if value is None else tidy(str(value))
+
+    def quote(self, row: int, column: int) -> str:
+        """The opening of a message about one cell."""
+        return f"Column {self.name(column)} holds {self.cell(row, column)[:60]!r} in {self.where(row)}"
+
+    def row(self, row: int) -> list[str]:
+        return [self.cell(row, column) for column in range(len(self.columns))]
+
+    def take(self, rows: np.ndarray | slice) -> "Sheet":
+        columns = [column[rows] if isinstance(rows, slice) else column.take(rows) for column in self.columns]
+        return replace(self, columns=columns, lines=self.lines[rows])
+
+    def called(self, *names: str) -> list[int]:
+        """The columns that have one of these names, however it is spelt, in the order of the names."""
+        return [column for name in names for column in self._by_name.get(folded(name), [])]
+
+    def find(self, names: Sequence[str] | None, key: str) -> list[int]:
+        """The columns that a key names."""
+        found = []
+        for name in map(tidy, names or ()):
+            alike = self.called(name)
+            alike = [column for column in alike if self.name(column) == name] or alike
+            if not alike:
+                offer = closest(name, [self.name(column) for column in range(len(self.names))][:50])
+                raise UserError(f"{self.source} has no column {name}, which {key} names.", offer)
+            if len(alike) > 1:
+                raise UserError(f"{self.source} has {len(alike)} columns called {name}.", "Rename all but one.")
+            found.append(alike[0])
+        return list(dict.fromkeys(found))
+
+    def kind(self, column: int) -> Kind:
+        return self._kinds[column]
+
+    def text(self, column: int) -> pa.ChunkedArray:
+        values = self.columns[column]
+        return pc.fill_null(values.cast(pa.large_string()), "")
+
+    def factors(self, column: int) -> tuple[np.ndarray, list[str]]:
+        """A code for each row, and the text of each code."""
+        codes, distinct = factorize(self.columns[column])
+        texts = pc.fill_null(distinct.cast(pa.large_string()), "").to_pylist()
+        merged, tidied = pd.factorize(np.array([tidy(text) for text in texts], object))
+        return (codes if len(tidied) == len(texts) else merged[codes]), list(tidied)
+
+    def without_empty_rows(self) -> "Sheet":
+        empty = np.arange(len(self))
+        for column in self.columns:
+            if len(empty):
+                empty = empty[_blank(column if len(empty) == len(self) else column.take(empty))]
+        if not len(empty):
+            return self
+        kept = len(self) - len(empty)
+        return self.take(slice(kept) if empty[0] == kept else np.delete(np.arange(len(self)), empty))
+
+    def without_footer(self) -> "Sheet":
+        """Without the totals and remarks that a person adds below a table."""
+        end = len(self)
+        while end > 2 and self.header_line is not None and self._is_footer(end - 1):
+            end -= 1
+        if end < len(self):
+            first = next(filter(None, self.row(end)))
+            self.notes.append(f"Skipped as totals or remarks: from {self.where(end)} ({first[:40]!r}).")
+        return self.take(slice(end))
+
+    def _is_footer(self, row: int) -> bool:
+        cells = {column: cell for column, cell in enumerate(self.row(row)) if kind(cell) != "blank"}
+        column, first = next(iter(cells.items()), (0, ""))
+        if kind(first) != "text" or any(kind(cell) == "date" for cell in cells.values()):
+            return False
+        if _TOTAL.fullmatch(first):
+            return pc.sum(pc.equal(self.columns[column], self.columns[column][row])).as_py() == 1
+        return len(cells) == 1 < len(self.columns) and (" " in first or first.startswith("```"))
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        by_name: dict[str, list[int]] = {}
+        for column in range(len(self.names)):
+            by_name.setdefault(folded(self.name(column)), []).append(column)
+        return by_name
+
+    @cached_property
+    def _kinds(self) -> list[Kind]:
+        count = int(np.clip(_SAMPLED_CELLS // len(self.columns), 9, 300))
+        return [_column_kind(column, count) for column in self.columns]
+
+
+def sheet_of_frame(frame: pd.DataFrame, source: str) -> Sheet:
+    """An index that is named or holds dates is a column too."""
+    index = frame.index
+    if any(index.names) or not pd.api.types.is_integer_dtype(index):
+        levels = [
+            pd.Series(index.get_level_values(level), name=name or "")
+            for level, name in enumerate(index.names)
+            if name not in list(frame.columns)
+        ]
+        frame = pd.concat([*levels, frame.reset_index(drop=True)], axis=1)
+    if frame.empty:
+        raise UserError(f"{source} has no rows.", "Give a table with a row of names and rows of values.")
+    names = [tidy("/".join(filter(None, map(str, n))) if isinstance(n, tuple) else str(n)) for n in frame.columns]
+    columns = [_arrow(frame.iloc[:, column]) for column in range(frame.shape[1])]
+    return Sheet(source, names, columns, pd.RangeIndex(len(frame)), unit="row")
+
+
+def factorize(values: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
+    """Codes [row] in order of first appearance, and their values."""
+    encoded = pc.dictionary_encode(values, null_encoding="encode").combine_chunks()
+    return encoded.indices.to_numpy(), encoded.dictionary
+
+
+def is_text(values: pa.ChunkedArray | pa.Array) -> bool:
+    return pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
+
+
+def _arrow(column: pd.Series) -> pa.ChunkedArray:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    if pd.api.types.is_bool_dtype(column) or pd.api.types.is_numeric_dtype(column) or column.dtype.kind == "M":
+        values = pa.array(column.sparse.to_dense() if isinstance(column.dtype, pd.SparseDtype) else column)
+    else:
+        values = pa.array(column.astype("str"))
+    return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+
+
+def _blank(values: pa.ChunkedArray) -> np.ndarray:
+    if is_text(values):
+        return pc.fill_null(pc.or_(pc.equal(values, ""), pc.utf8_is_space(values)), True).to_numpy()
+    return values.is_null().to_numpy()
+
+
+def _column_kind(values: pa.ChunkedArray, count: int) -> Kind:
+    if not is_text(values):
+        return (
+            "blank" if values.null_count == len(values) else "date" if pa.types.is_temporal(values.type) else "number"
+        )
+
+    def sampled(cells: pa.ChunkedArray) -> Kind:
+        rows = np.unique(np.linspace(0, len(cells) - 1, min(count, len(cells))).astype(int))
+        return usual_kind(cells[row].as_py() or "" for row in rows.tolist())
+
+    if (found := sampled(values)) != "blank":
+        return found
+    absent = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(values)), pa.array([*ABSENT, "-"]))
+    return sampled(values.filter(pc.invert(absent)))

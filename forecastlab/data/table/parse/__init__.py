@@ -1,0 +1,1 @@
+"""Step 2: turn cells into dates, numbers and ids."""

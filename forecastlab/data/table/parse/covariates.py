@@ -1,0 +1,59 @@
+"""Covariate columns as numbers, or as one 0/1 column for each level of a category."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from forecastlab.data.limits import MAX_LEVELS
+from forecastlab.data.table.detect.sheet import Sheet
+from forecastlab.data.table.parse.numbers import read_numbers
+from forecastlab.data.table.settings import Keys
+from forecastlab.errors import UserError
+
+
+@dataclass(frozen=True)
+class Covariate:
+    name: str
+    levels: tuple[str, ...] | None = None
+    blank_is_none: bool = False  # as in a column that names the holidays
+
+    @staticmethod
+    def of(sheet: Sheet, column: int, keys: Keys) -> "Covariate":
+        name = sheet.name(column)
+        if sheet.kind(column) in ("number", "blank") and column not in sheet.find(keys.categorical, "data.categorical"):
+            return Covariate(name)
+        texts = set(sheet.factors(column)[1])
+        levels = sorted(texts - {"", *(keys.missing or ())})
+        if len(levels) > MAX_LEVELS:
+            raise UserError(
+                f"The covariate {name} has {len(levels):,} different values, and the limit is {MAX_LEVELS}.",
+                "Leave it out of data.past, data.future and data.static, or group its values.",
+            )
+        return Covariate(name, tuple(levels), "" in texts)
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name] if self.levels is None else [f"{self.name}={level}" for level in self.levels]
+
+    def read(self, sheet: Sheet, column: int, keys: Keys) -> np.ndarray:
+        """[row, name]"""
+        if self.levels is None:
+            return read_numbers(sheet, [column], keys)[0]
+        codes, texts = sheet.factors(column)
+        unknown = {*(keys.missing or ()), *[""] * (not self.blank_is_none)}
+        if new := sorted(set(texts) - {*self.levels, *unknown, ""}):
+            sheet.warnings.append(f"{self.name}={new[0]} occurs only in {sheet.source}, and counts as no known level.")
+        table = np.array([[np.nan if text in unknown else text == level for level in self.levels] for text in texts])
+        return table.astype(np.float32).reshape(len(texts), -1)[codes]
+
+    def by_group(self, sheet: Sheet, column: int, keys: Keys, groups: np.ndarray, ids: list[str]) -> np.ndarray:
+        """[group, name], for one that never changes within a group. It need only be written once."""
+        values = Covariate(self.name, self.levels).read(sheet, column, keys)
+        first = pd.DataFrame(values).groupby(groups).first().to_numpy(np.float64)
+        for row in np.flatnonzero((abs(values - first[groups]) > 0).any(axis=1))[:1]:
+            raise UserError(
+                f"{sheet.quote(row, column)}, and something else earlier in series {ids[groups[row]]}.",
+                f"A static column never changes within a series: move {self.name} to data.past or data.future.",
+            )
+        return first

@@ -1,0 +1,149 @@
+"""Cells to numbers, as people write them. A cell that is no number, or could be two, is refused."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from forecastlab.data.table.detect.kinds import ABSENT, CURRENCIES
+from forecastlab.data.table.detect.sheet import Sheet, is_text
+from forecastlab.data.table.settings import Keys
+from forecastlab.errors import UserError
+
+_MARKS = {"point": ".", "comma": ","}
+_SPACES = "[ '\u2019\xa0\u202f\u2009]"
+_PLAIN_CHARACTERS = str.maketrans("０１２３４５６７８９．，－\u2212\u2013", "0123456789.,---")  # noqa: RUF001
+
+
+def _written_with(mark: str) -> str:
+    """The pattern of a number with this decimal mark, in which the other mark or a space may group digits."""
+    group = rf"(\{'.' if mark == ',' else ','}|{_SPACES})"
+    return rf"^[-+]?((\d+|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}})(\{mark}\d*)?|\{mark}\d+)(e[-+]?\d+)?$"
+
+
+def read_numbers(
+    sheet: Sheet, columns: Sequence[int], keys: Keys, endless: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Values [row, column], NaN where there is none; and where that is because of a marker in data.missing.
+
+    `endless` allows infinity, as between two nodes that no road joins.
+    """
+    shape = (len(columns), len(sheet))
+    values, marked = np.empty(shape), np.zeros(shape, bool)
+    texts = [place for place, column in enumerate(columns) if is_text(sheet.columns[column])]
+    for place in sorted(set(range(len(columns))) - set(texts)):
+        if sheet.kind(columns[place]) == "date":
+            raise UserError(f"{sheet.quote(0, columns[place])}, which is not a number.", "Name another column.")
+        values[place] = sheet.columns[columns[place]].cast(pa.float64(), safe=False).to_numpy()
+    if texts:
+        parsed, declared = _Texts(sheet, [columns[place] for place in texts], keys).numbers()
+        values[texts], marked[texts] = parsed.reshape(len(texts), -1), declared.reshape(len(texts), -1)
+    for marker in keys.missing or ():
+        if re.fullmatch(r"[-+]?(\d*\.?\d+(e[-+]?\d+)?|inf)", marker):
+            # A float32 column holds -99.9 only roughly.
+            marked |= (values == float(marker)) | (values == float(np.float32(marker)))
+    values[marked] = np.nan
+    if not endless and (infinite := np.isinf(values)).any():
+        place, row = np.argwhere(infinite)[0]
+        raise UserError(
+            f"{sheet.quote(row, columns[place])}, which is not a finite number.",
+            "Mend it, or set data.missing=[inf,-inf] to treat it as a gap.",
+        )
+    return values.T, marked.T
+
+
+class _Texts:
+    """Several columns' cells, end to end: one decimal mark holds for all of them."""
+
+    def __init__(self, sheet: Sheet, columns: list[int], keys: Keys) -> None:
+        self.sheet, self.columns, self.keys = sheet, columns, keys
+        self.cells = sheet.columns[columns[0]]
+        if len(columns) > 1:
+            self.cells = pa.chunked_array([pa.concat_arrays([part for c in columns for part in sheet.text(c).chunks])])
+
+    def numbers(self) -> tuple[np.ndarray, np.ndarray]:
+        markers = [marker.strip().lower() for marker in self.keys.missing or ()]
+        if (values := self._plain(self.cells)) is not None:
+            return values, np.zeros(len(values), bool)
+        cells = pc.utf8_lower(pc.utf8_trim_whitespace(self.cells))
+        declared = pc.is_in(cells, pa.array(markers, pa.string()))
+        cells = pc.if_else(pc.or_(declared, pc.is_in(cells, pa.array(ABSENT))), None, cells)
+        values = self._plain(cells)
+        return self._dressed(cells) if values is None else values, declared.to_numpy()
+
+    def _plain(self, cells: pa.ChunkedArray) -> np.ndarray | None:
+        """The quick way, for numbers as programs write them."""
+        try:
+            values = cells.cast(pa.float64()).to_numpy()
+        except pa.ArrowInvalid:
+            return None
+        if _first(pc.match_substring_regex(cells[:1000], r"^[-+]?(0|\d{4,})\.|\.(\d\d?|\d{4,})$")) >= 0:
+            self.sheet.decimal = "."
+        elif _first(pc.match_substring(cells, ".")) >= 0 and self._mark(self._undressed(cells)) == ",":
+            return None
+        return values
+
+    def _dressed(self, cells: pa.ChunkedArray) -> np.ndarray:
+        cells = self._undressed(cells)
+        mark = self._mark(cells)
+        cells = pc.replace_substring_regex(cells, rf"\{'.' if mark == ',' else ','}|{_SPACES}", "")
+        return pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy()
+
+    def _undressed(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Without a currency sign, and with any kind of minus as a hyphen in front."""
+        cells = pc.utf8_lower(cells)
+        if not pc.all(pc.string_is_ascii(cells)).as_py():
+            for code, plain in _PLAIN_CHARACTERS.items():
+                cells = pc.replace_substring(cells, chr(code), chr(plain))
+        if _first(pc.match_substring_regex(cells, rf"[{CURRENCIES}(]|\d-$")) < 0:
+            return cells
+        signs = {sign: at for sign in CURRENCIES if (at := _first(pc.match_substring(cells, sign))) >= 0}
+        for (_, one), (_, other) in zip(signs.items(), list(signs.items())[1:], strict=False):
+            if one // len(self.sheet) == other // len(self.sheet):
+                raise UserError(f"{self._quote(other)}, in other units than above or below.", "Convert it to one unit.")
+        cells = pc.replace_substring_regex(cells, rf"{_SPACES}*[{CURRENCIES}]{_SPACES}*", "", max_replacements=1)
+        return pc.replace_substring_regex(cells, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
+
+    def _mark(self, cells: pa.ChunkedArray) -> str:
+        special = pc.match_substring_regex(cells, "^[-+]?(inf|infinity|nan)$")
+        fits = {mark: pc.or_(special, pc.match_substring_regex(cells, _written_with(mark))) for mark in ".,"}
+        if (at := _first(pc.invert(pc.or_(fits["."], fits[","])))) >= 0:
+            raise UserError(
+                f"{self._quote(at)}, which is not a number.",
+                "Mend it, or list it in data.missing if it marks a missing value.",
+            )
+        against = {mark: _first(pc.invert(fit)) for mark, fit in fits.items()}
+        if min(against.values()) >= 0:
+            rarer = max(fits, key=lambda mark: pc.sum(fits[mark]).as_py())
+            raise UserError(
+                f"{self._quote(against[rarer])}, but other values have {rarer!r} as their decimal mark.",
+                "Write all numbers one way.",
+            )
+        if max(against.values()) >= 0:
+            self.sheet.decimal = min(against, key=against.__getitem__)
+            return self.sheet.decimal
+        if (at := _first(pc.match_substring_regex(cells, "[.,]"))) < 0:
+            return "."
+        if mark := _MARKS.get(self.keys.decimal or "") or self.sheet.decimal or self._customary(cells, at):
+            return mark
+        raise UserError(
+            f"{self._quote(at)}, in which the mark may be decimal or may group thousands.",
+            "Set data.decimal=point (1,234.5) or data.decimal=comma (1.234,5).",
+        )
+
+    def _customary(self, cells: pa.ChunkedArray, at: int) -> str | None:
+        """Where every mark is followed by three digits. Whole hundreds beside them suggest thousands."""
+        hundreds = _first(pc.match_substring_regex(cells, r"^-?\d{3}$")) >= 0
+        if "," in cells[at].as_py():
+            return "." if hundreds and self.sheet.separator == "," else None
+        return None if hundreds or self.sheet.separator == ";" else "."
+
+    def _quote(self, at: int) -> str:
+        place, row = divmod(at, len(self.sheet))
+        return self.sheet.quote(row, self.columns[place])
+
+
+def _first(flags: pa.ChunkedArray) -> int:
+    return pc.index(flags, True).as_py()

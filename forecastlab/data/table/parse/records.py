@@ -1,0 +1,90 @@
+"""Every layout as one form: rows with a group, a moment and one value for each target column."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from forecastlab.data.table.detect.kinds import kind
+from forecastlab.data.table.detect.roles import Roles
+from forecastlab.data.table.detect.sheet import Sheet
+from forecastlab.data.table.parse.ids import Groups, read_ids, settle_similar
+from forecastlab.data.table.parse.numbers import read_numbers
+from forecastlab.data.table.parse.timestamps import Moments, in_timezone, read_moments
+from forecastlab.data.table.settings import Keys
+from forecastlab.errors import UserError
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """Series `group * columns + column` is one target column of one group."""
+
+    groups: Groups
+    moments: Moments
+    values: np.ndarray  # [row, column]
+    marked: np.ndarray  # [row, column]: declared missing
+    names: list[str]  # [column]
+    listed: list[str]  # the groups' ids in the file's order
+    parts: dict[str, list[str]] = field(default_factory=dict)  # of the names, where they are made of several
+
+    def ids(self, groups: list[str] | None = None) -> list[str]:
+        groups = groups or self.groups.ids
+        if groups == [""]:
+            return self.names
+        return groups if len(self.names) == 1 else [f"{group}/{name}" for group in groups for name in self.names]
+
+    @property
+    def id_columns(self) -> dict[str, list[str]]:
+        repeated = {name: [text for text in texts for _ in self.names] for name, texts in self.groups.parts.items()}
+        return self.parts | repeated
+
+
+def read_records(sheet: Sheet, roles: Roles, keys: Keys) -> Records:
+    if roles.layout == "rows":
+        return _transposed(sheet, roles, keys)
+    groups = read_ids(sheet, roles.id)
+    moments = read_moments(sheet, roles.time, keys) if roles.time else counted(sheet, groups.codes, roles, keys)
+    if roles.time:
+        groups = settle_similar(groups, moments.codes, keys.similar_ids, sheet)
+    moments = in_timezone(moments, keys.timezone, groups.codes)
+    names = [sheet.name(column) for column in roles.target]
+    return Records(groups.ordered(), moments, *read_numbers(sheet, roles.target, keys), names, groups.ids)
+
+
+def counted(sheet: Sheet, groups: np.ndarray, roles: Roles, keys: Keys) -> Moments:
+    """Without a time column, a series' rows are its steps."""
+    codes = pd.Series(groups).groupby(groups).cumcount().to_numpy()
+    if not roles.id and keys.empty_rows != "skip":
+        lines = sheet.lines.to_numpy()
+        if keys.empty_rows == "gap" or sheet.header_line is None:
+            codes = lines - lines[0]
+        elif (skips := np.flatnonzero(np.diff(lines) > 1)).size:
+            raise UserError(
+                f"The row after {sheet.where(skips[0])} is empty. With no time column, that may be a missing step.",
+                "Set data.empty_rows=gap if it is one, or data.empty_rows=skip.",
+            )
+    return Moments(codes, pd.Index(np.arange(codes.max() + 1)), sheet.where)
+
+
+def _transposed(sheet: Sheet, roles: Roles, keys: Keys) -> Records:
+    series = (
+        read_ids(sheet, roles.id, blank_parts=True)
+        if roles.id
+        else Groups(np.arange(len(sheet)), [str(n + 1) for n in range(len(sheet))])
+    )
+    for row in np.flatnonzero(series.codes != np.arange(len(sheet)))[:1]:
+        raise UserError(
+            f"The series {series.ids[series.codes[row]]} has a second row, in {sheet.where(row)}.",
+            "Give each series one row, or add to data.id the column that tells them apart.",
+        )
+    labels = [sheet.names[column] for column in roles.time]
+    numbers = pd.Index(roles.time) + 1
+    header = Sheet(sheet.source, ["names"], [pa.chunked_array([labels])], numbers, unit="the header's column")
+    steps = np.arange(len(labels))
+    moments = Moments(steps, pd.Index(steps), header.where)
+    if keys.time_format or kind(labels[0]) == "date" or all(label.isdecimal() for label in labels):
+        moments = in_timezone(read_moments(header, [0], keys), keys.timezone, steps * 0)
+    values, marked = read_numbers(sheet, roles.time, keys)
+    whole = read_ids(header, [])
+    return Records(whole, moments, values.T, marked.T, series.ids, whole.ids, series.parts)

@@ -1,0 +1,231 @@
+"""The moment of each row, from one time column or several."""
+
+import calendar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from forecastlab.data.table.detect.kinds import words
+from forecastlab.data.table.detect.sheet import Sheet, factorize
+from forecastlab.data.table.parse.dates import TwoReadings, Unreadable, read_dates, read_times_of_day
+from forecastlab.data.table.settings import Keys
+from forecastlab.errors import UserError
+
+PARTS = {
+    "year": ("year", "yr", "yyyy"),
+    "quarter": ("quarter", "qtr"),
+    "month": ("month", "mnth", "mo", "mon", "mm"),
+    "week": ("week", "wk"),
+    "day": ("day", "dy", "dd"),
+    "hour": ("hour", "hr", "hh"),
+    "minute": ("minute", "min"),
+    "second": ("second", "sec"),
+}
+_SECONDS = {"hour": 3600, "minute": 60, "second": 1}
+_COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    codes: np.ndarray  # [row]: its place in `stamps`
+    stamps: pd.Index  # dates or whole numbers, in no order, and maybe with repeats
+    where: Callable[[int], str]  # a row's place in the file
+    wall: pd.DatetimeIndex | None = None  # where the stamps have a timezone: as local clocks showed them
+    dayfirst: bool | None = None
+
+    @property
+    def dated(self) -> bool:
+        return isinstance(self.stamps, pd.DatetimeIndex)
+
+    @property
+    def local(self) -> pd.Index:
+        return self.stamps if self.wall is None else self.wall
+
+    def name(self, code: int) -> str:
+        """One stamp and its first row, for a message."""
+        return f"{str(self.stamps[code]).removesuffix(' 00:00:00')} in {self.where(int(np.argmax(self.codes == code)))}"
+
+
+def read_moments(sheet: Sheet, columns: list[int], keys: Keys) -> Moments:
+    if len(columns) > 1:
+        return _joined(sheet, columns, keys)
+    return _single(sheet, columns[0], keys)
+
+
+def in_timezone(moments: Moments, timezone: str | None, series: np.ndarray) -> Moments:
+    """Of a series' two rows in the hour that a clock change repeats, the one further along in the file is later."""
+    if not timezone or not moments.dated:
+        return moments
+    stamps, codes = moments.stamps, moments.codes
+    if stamps.tz is not None:
+        stamps = stamps.tz_convert(timezone)
+        return replace(moments, stamps=stamps, wall=stamps.tz_localize(None))
+    if (stamps == stamps.normalize()).all():
+        return moments
+    one, other = (stamps.tz_localize(timezone, np.full(len(stamps), dst), "NaT") for dst in (True, False))
+    for code in np.flatnonzero(one.isna())[:1]:
+        raise UserError(
+            f"{moments.name(code)} does not exist in {timezone}: the clocks skip it.",
+            "Check data.timezone, or leave it out and set data.duplicates=mean for the hours that repeat.",
+        )
+    twice = np.flatnonzero(one != other)
+    rows = np.flatnonzero(np.isin(codes, twice))
+    descending = np.median(np.diff(stamps.asi8[codes[np.argsort(series, kind="stable")]]), axis=None) < 0
+    later = rows[pd.Series(rows).groupby([series[rows], codes[rows]]).cumcount(ascending=not descending) > 0]
+    codes = codes.copy()
+    repeated, place = np.unique(codes[later], return_inverse=True)
+    codes[later] = len(stamps) + place
+    stamps = one.where(one <= other, other).append(one.where(one > other, other)[repeated])
+    return replace(moments, codes=codes, stamps=stamps, wall=stamps.tz_localize(None))
+
+
+@contextmanager
+def _explained(sheet: Sheet, column: int, codes: np.ndarray) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as fault:
+        raise UserError(
+            f"{sheet.quote(int(np.argmax(codes == fault.at)), column)}, which is not a time, or not written like the "
+            "others.",
+            "Mend it; or check data.time, or set data.time_format to a pattern such as %d/%m/%Y.",
+        ) from None
+    except TwoReadings as fault:
+        raise UserError(
+            f"{sheet.quote(int(np.argmax(codes == fault.at)), column)}, which may be {fault.one:%d %B %Y} or "
+            f"{fault.other:%d %B %Y}.",
+            "Set data.dayfirst=true or data.dayfirst=false, or data.time_format to a pattern such as %y/%m/%d.",
+        ) from None
+
+
+def _single(sheet: Sheet, column: int, keys: Keys) -> Moments:
+    if pa.types.is_temporal(sheet.columns[column].type):
+        codes, distinct = factorize(sheet.columns[column])
+        stamps = pd.DatetimeIndex(distinct.to_pandas()).as_unit("us")
+        with _explained(sheet, column, codes):
+            _refuse(stamps.isna())
+        return Moments(codes, stamps, sheet.where, stamps.tz_localize(None) if stamps.tz else None)
+    codes, texts = sheet.factors(column)
+    pattern = keys.time_format if "%" in (keys.time_format or "") else None
+    with _explained(sheet, column, codes):
+        if sheet.kind(column) == "number" and not pattern:
+            stamps = _from_numbers(sheet, column, _numbers(texts), keys.time_format)
+            return Moments(codes, stamps, sheet.where, stamps.tz_localize(None) if getattr(stamps, "tz", 0) else None)
+        try:
+            dates = read_dates(texts, keys.dayfirst, pattern)
+        except ValueError as error:
+            raise UserError(
+                f"data.time_format={pattern} is not a pattern: {error}.", "Use one such as %d/%m/%Y."
+            ) from None
+    if dates.offsets is None:
+        return Moments(codes, dates.wall, sheet.where, dayfirst=dates.dayfirst)
+    instants = (dates.wall - dates.offsets).tz_localize("UTC")
+    hours, minutes = divmod(abs(latest := dates.offsets[instants.argmax()]).seconds // 60, 60)
+    zone = f"UTC{'-' if latest.days < 0 else '+'}{hours:02}:{minutes:02}" if latest else "UTC"
+    return Moments(codes, instants.tz_convert(zone), sheet.where, dates.wall, dates.dayfirst)
+
+
+def _numbers(texts: list[str]) -> np.ndarray:
+    numbers = pd.to_numeric(pd.Series(texts, dtype="str").str.replace(",", "."), errors="coerce").to_numpy(float)
+    _refuse(~(abs(numbers) < 2.0**63))
+    return numbers
+
+
+def _from_numbers(sheet: Sheet, column: int, numbers: np.ndarray, stated: str | None) -> pd.Index:
+    """Steps stay numbers. Years, 20240131, Unix times and a spreadsheet's day numbers become dates."""
+    name, usual = set(words(sheet.name(column))), np.median(numbers)
+    whole, digits = numbers.astype(np.int64), len(str(int(abs(usual))))
+    if stated is None and 20_000 < usual < 70_000:
+        if name.isdisjoint(("date", "datetime", "datum", "timestamp", "month", "week")):
+            raise UserError(
+                f"{sheet.quote(0, column)}, which may be a spreadsheet's number for a date, or a step.",
+                "Set data.time_format=excel or data.time_format=steps.",
+            )
+        stated = "excel"
+    if stated == "excel":
+        _refuse((numbers < 0) | (numbers > 2e6))
+        seconds = np.round(numbers * 86400)
+        rounded = np.round(seconds / 60) * 60  # five decimals of a day are true to a second only
+        seconds = rounded if (abs(rounded - seconds) <= 5).all() else seconds
+        return (pd.Timestamp("1899-12-30") + pd.to_timedelta(seconds.astype(np.int64), "s")).as_unit("us")
+    if stated is None and (whole == numbers).all():
+        texts = pd.Index(whole).astype(str)
+        if digits == 4 and not name.isdisjoint(PARTS["year"]):
+            return _strictly(texts, "%Y", 4)
+        if digits in _COMPACT and 1900 <= usual // 10 ** (digits - 4) <= 2035:
+            if digits == 6 and (not name.isdisjoint(PARTS["week"]) or np.mean(whole % 100 > 12) > 0.5):
+                return _strictly(texts + "1", "%G%V%u", 7)
+            if pd.to_datetime(texts, format=_COMPACT[digits], errors="coerce").notna().mean() > 0.9:
+                return _strictly(texts, _COMPACT[digits], digits)
+    if stated == "unix" or (stated is None and digits in (9, 10, 13, 16, 19)):
+        microseconds = numbers * {13: 1e3, 16: 1, 19: 1e-3}.get(digits, 1e6)
+        _refuse(abs(microseconds) > 1e17)
+        return pd.to_datetime(np.round(microseconds).astype(np.int64), unit="us", utc=True).as_unit("us")
+    _refuse(whole != numbers)
+    return pd.Index(whole)
+
+
+def _strictly(texts: pd.Index, form: str, length: int) -> pd.DatetimeIndex:
+    dates = pd.to_datetime(texts, format=form, errors="coerce")
+    _refuse(dates.isna() | (texts.str.len() != length))
+    return dates.as_unit("us")
+
+
+def _joined(sheet: Sheet, columns: list[int], keys: Keys) -> Moments:
+    """A date and a time of day, or the parts of a date. A column's name says which part it is, or else its place."""
+    named = {c: part for c in columns for part, names in PARTS.items() if set(words(sheet.name(c))) & set(names)}
+    dated = [column for column in columns if sheet.kind(column) == "date"]
+    if not dated and "year" not in named.values() and len(sheet.cell(0, columns[0])) > 4:
+        dated = columns[:1]
+    order = ["year", "month", "day"] * (not dated) + list(_SECONDS)
+    unnamed = iter(part for part in order if part not in [named[c] for c in named if c not in dated])
+    parts, seconds = {}, np.zeros(len(sheet))
+    for column in (column for column in columns if column not in dated[:1]):
+        codes, texts = sheet.factors(column)
+        with _explained(sheet, column, codes):
+            if sheet.kind(column) in ("clock", "date"):  # 18.00.00 looks like a date
+                seconds += read_times_of_day(texts).total_seconds().to_numpy()[codes]
+                continue
+            part = named.get(column) or next(unnamed, "")
+            if part in parts or not part or (dated and part not in _SECONDS):
+                raise UserError(
+                    f"The columns {sheet.listing(columns)} do not add up to one time.",
+                    "Set data.time to a date and a time of day, or to a year, a month, a day and an hour.",
+                )
+            numbers = _numbers([str(_MONTHS.get(text[:3].lower(), text.lstrip("QqWwMm"))) for text in texts])
+            _refuse((numbers < 0) | (numbers > {"hour": 24, "minute": 59, "second": 59}.get(part, 9999)))
+            _refuse(numbers < 1000 * (part == "year"))
+            parts[part] = numbers[codes]
+    seconds += sum(parts.pop(part, 0) * length for part, length in _SECONDS.items())
+    days = _single(sheet, dated[0], keys) if dated else _assembled(sheet, columns, parts)
+    codes, stamps = pd.factorize(days.stamps[days.codes] + pd.to_timedelta(np.round(seconds * 1e6).astype(int), "us"))
+    return Moments(codes, stamps, sheet.where, stamps.tz_localize(None) if stamps.tz else None, days.dayfirst)
+
+
+def _assembled(sheet: Sheet, columns: list[int], parts: dict[str, np.ndarray]) -> Moments:
+    frame = pd.DataFrame(parts).astype(np.int64)
+    codes, distinct = frame.groupby(list(parts), sort=False).ngroup().to_numpy(), frame.drop_duplicates()
+    if "year" not in parts:
+        raise UserError(f"The columns {sheet.listing(columns)} hold no year.", "Add a year or a date to data.time.")
+    if "week" in parts and "day" not in parts:
+        texts, form = distinct["year"].astype(str) + " " + distinct["week"].astype(str) + " 1", "%G %V %u"
+    elif "day" in parts and "month" not in parts:
+        texts, form = distinct["year"].astype(str) + " " + distinct["day"].astype(str), "%Y %j"
+    else:
+        distinct = distinct.assign(month=distinct.get("month", 3 * distinct.get("quarter", 1) - 2))
+        distinct = distinct.assign(day=distinct.get("day", 1)).astype(str)
+        texts, form = distinct["year"] + " " + distinct["month"] + " " + distinct["day"], "%Y %m %d"
+    days = pd.DatetimeIndex(pd.to_datetime(texts, format=form, errors="coerce")).as_unit("us")
+    for row in np.flatnonzero(days.isna()[codes])[:1]:
+        cells = ", ".join(f"{sheet.name(column)} {sheet.cell(row, column)}" for column in columns)
+        raise UserError(f"{cells} in {sheet.where(row)} is not a date.", "Mend it, or check data.time.")
+    return Moments(codes, days, sheet.where)
+
+
+def _refuse(faulty: np.ndarray) -> None:
+    if faulty.any():
+        raise Unreadable(int(np.argmax(faulty)))

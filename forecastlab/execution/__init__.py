@@ -1,0 +1,1 @@
+"""Jobs to workers: this process, joblib or Slurm, and their progress."""

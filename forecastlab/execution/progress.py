@@ -1,0 +1,86 @@
+"""How far a sweep is: one line that redraws itself on a terminal, and a line for each job in a log."""
+
+import logging
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from tqdm import tqdm
+
+from forecastlab.execution.jobs import Job, Outcome
+
+log = logging.getLogger(__name__)
+_NETWORK_COST = 20  # in baselines; only the estimate of the time left depends on it
+
+
+def on_terminal() -> bool:
+    return sys.stdout.isatty() and log.isEnabledFor(logging.INFO)
+
+
+@contextmanager
+def repeating(action: Callable[[], None]) -> Iterator[None]:
+    """Twice a second, beside the block."""
+    stop = threading.Event()
+
+    def repeat() -> None:
+        with suppress(BrokenPipeError):  # the main thread meets it too
+            while not stop.wait(0.5):
+                action()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+class Progress:
+    def __init__(self, jobs: list[Job]) -> None:
+        self.total, self.done = len(jobs), 0
+        self.work, self.work_done = sum(map(_cost, jobs)), 0
+        self.can_estimate = not any(job.trained for job in jobs)  # baselines say nothing of a network's time
+        self.started = time.monotonic()
+        self.running = self.left = ""
+        layout = "{n}/{total} runs |{bar:20}| {elapsed}{desc}"
+        self.bar = tqdm(
+            total=self.total, bar_format=layout, file=sys.stdout, disable=not on_terminal(), dynamic_ncols=True
+        )
+
+    def start(self, job: Job) -> None:
+        self.running = f"; {job.label}"
+        self.redraw()
+
+    def finish(self, outcome: Outcome) -> None:
+        self.done += 1
+        self.work_done += _cost(outcome.job)
+        seconds = (time.monotonic() - self.started) * (self.work / self.work_done - 1)
+        self.can_estimate |= outcome.job.trained
+        known = self.can_estimate and self.done < self.total
+        self.left = f", about {tqdm.format_interval(seconds)} left" if known else ""
+        self.running = ""
+        if self.bar.disable:
+            log.info("[%d/%d%s] %s: %s", self.done, self.total, self.left, outcome.job.label, _result(outcome))
+        self.redraw()
+
+    def redraw(self) -> None:
+        if not self.bar.disable:
+            self.bar.n = self.done
+            self.bar.set_description_str(self.left + self.running)
+
+    def close(self) -> None:
+        self.bar.close()
+
+
+def _cost(job: Job) -> int:
+    return _NETWORK_COST if job.trained else 1
+
+
+def _result(outcome: Outcome) -> str:
+    if outcome.run is None or outcome.status != "finished":
+        return outcome.status
+    score = outcome.run.score("validation")
+    return "finished" if score is None else f"validation {outcome.run.task.metric} {score:.6g}"

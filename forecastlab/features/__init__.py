@@ -1,0 +1,1 @@
+"""The inputs of models, by name: windows, scaling, calendars, covariates and seasonal profiles."""

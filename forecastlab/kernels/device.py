@@ -1,0 +1,60 @@
+"""Choose the tinygrad device, and set everything that tinygrad reads while a network runs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
+import tinygrad
+from joblib import cpu_count
+
+from forecastlab.errors import UserError
+from forecastlab.kernels.compiler import prepare_compiler
+from forecastlab.kernels.launch import FUSED, THREADS
+from forecastlab.support.settings import DeviceSettings
+
+_BACK_ENDS = {"cuda": "CUDA", "metal": "METAL", "opencl": "CL", "cpu": "CPU"}
+_AUTO = ("cuda", "metal", "cpu")
+
+
+def find_device(device: DeviceSettings) -> str:
+    """tinygrad's name for the device, once it has opened."""
+    prepare_compiler()
+    for name in _AUTO if device.name == "auto" else (device.name,):
+        try:
+            with _quick_tracing():
+                tinygrad.Device[_BACK_ENDS[name]]
+        except Exception as error:  # a missing driver surfaces as almost any kind
+            cause = error
+        else:
+            return _BACK_ENDS[name]
+    if name == "cpu":
+        raise UserError(f"The CPU's kernels cannot be compiled: {cause}", "Install clang, or reinstall forecastlab.")
+    raise UserError(f"device={name} is not available on this machine.", "Set device=cpu or device=auto.")
+
+
+@contextmanager
+def running_on(device: DeviceSettings, training: bool = False) -> Iterator[None]:
+    """Tensors must be made and used inside this."""
+    back_end = find_device(device)
+    fused, threads = FUSED.set(device.fused and back_end == "CPU"), THREADS.set(device.threads or _own_cores())
+    try:
+        with _quick_tracing(), tinygrad.Context(DEV=back_end, TRAINING=int(training)):
+            yield
+    finally:
+        FUSED.reset(fused)
+        THREADS.reset(threads)
+
+
+def _quick_tracing() -> tinygrad.Context:
+    # tinygrad's compile pool hangs inside joblib's workers, and its thread count would change how sums are split.
+    return tinygrad.Context(PARALLEL=0, NUM_CPU_THREADS=1, TRACEMETA=0, SPEC=0)
+
+
+def _own_cores() -> int:
+    """joblib and Slurm users state a process's share in OMP_NUM_THREADS."""
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    if share.isdecimal():
+        return max(1, int(share))
+    allowed = cpu_count()  # heeds affinity and container limits
+    return min(allowed, psutil.cpu_count(logical=False) or allowed)

@@ -1,1 +1,0 @@
-"""What the entries share: the command line, config composition and the launch of jobs."""

@@ -1,0 +1,140 @@
+"""A residual network that encodes the window once, and decodes each step beside that step's own inputs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+
+from forecastlab.data.forecast import Forecast
+from forecastlab.data.graph import Edges, Graph
+from forecastlab.data.panel import Columns, Panel
+from forecastlab.data.task import Task
+from forecastlab.errors import Unsuitable
+from forecastlab.features.covariates import scaled_covariates
+from forecastlab.features.levels import ColumnLookup, RecentMeans, wants_mean
+from forecastlab.features.seasonal import SeasonalFeed, side_by_side
+from forecastlab.models.base import Context, State
+from forecastlab.models.neural.network import Batch, Feed, Shapes
+from forecastlab.models.neural.recurrent import Width
+from forecastlab.models.neural.seasonal import SeasonalNetwork
+from forecastlab.support.settings import Share
+
+if TYPE_CHECKING:
+    from tinygrad import Tensor
+
+_MOST_EMBEDDED = 2048
+_WIDE_FROM = 3000  # training values
+_DETAIL = 48  # rows
+_BLEND_CELLS, _BLEND_PENALTY = 100_000, 0.02
+_MOST_PAST_INPUTS = 192
+_STEP_WIDTH = 32
+
+
+def pooling(lookback: int, detail: int) -> np.ndarray:
+    """[row, bin]: the last `detail` rows stay apart, and the earlier ones are averaged in up to ten bins."""
+    age, size = np.arange(lookback)[::-1], max(1, -(-(lookback - detail) // 10))
+    member = np.where(age < detail, age, detail + (age - detail) // size)
+    matrix = member[:, None] == np.arange(member.max() + 1)
+    return (matrix / matrix.sum(axis=0)).astype(np.float32)
+
+
+class _DenseFeed(SeasonalFeed):
+    def __init__(self, panel: Panel, task: Task, state: State) -> None:
+        super().__init__(panel, task, state)
+        self._pooling = pooling(task.lookback, max(_DETAIL, min(task.horizon, 192)))
+        past = scaled_covariates(panel, "past", state.arrays, panel.rows)
+        rows = min(task.lookback, task.horizon + 6, max(1, _MOST_PAST_INPUTS // max(1, len(past))))
+        self._past_rows, self._lags = ColumnLookup(past), np.arange(1, rows + 1)
+        self._blend, columns = state.arrays["blend"], []
+        if "graph.source" in state.arrays:
+            graph, shape = Graph.from_arrays(state.arrays), (panel.series, panel.series)
+            forward, reverse = graph.transitions(graph.affinity("road"))
+            begun = panel.first_observed <= np.arange(panel.rows)[:, None]
+            tables = [self.scaled * begun, self.surprise * begun]
+            columns.append(tables[0])
+            for weight, ends in ((forward, (graph.source, graph.target)), (reverse, (graph.target, graph.source))):
+                columns += [table @ sparse.csr_array((weight, ends), shape) for table in tables]
+        self._neighbours = RecentMeans(columns, self.spans)
+
+    def inputs(self, origins: np.ndarray, series: np.ndarray) -> Columns:
+        reading = self.read(origins, series)
+        past = self._past_rows.at(origins[:, None] - self._lags, series).reshape(len(origins), -1)
+        window = np.hstack([reading.window @ self._pooling, past])
+        start = np.einsum("ehk,hk->eh", reading.estimates, self._blend)
+        return {
+            "window": window,
+            "summary": side_by_side([window, *reading.summary, self._neighbours(origins, series)]),
+            "steps": reading.steps,
+            "series": series,
+            "start": reading.centre + reading.scale * start,
+            "centre": reading.centre,
+            "scale": reading.scale,
+        }
+
+    def targets(self, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> np.ndarray:
+        return (self.actual(origins, series) - inputs["start"]) / inputs["scale"]
+
+    def finish(self, outputs: np.ndarray, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> Forecast:
+        values = self.in_own_units(outputs * inputs["scale"][..., None] + inputs["start"][..., None], series)
+        point = values[..., 0]
+        return Forecast(point.round() if self.counts and not wants_mean(self.task) else point, values[..., 1:])
+
+
+def _fit_blend(feed: SeasonalFeed, panel: Panel, task: Task) -> np.ndarray:
+    """[step, estimate]: the least-squares blend that the network corrects. Steps 2-3, 4-7, ... share their weights."""
+    origins, series = task.pairs(panel, "train")
+    kept = np.random.default_rng(0).permutation(len(origins))[: int(np.clip(_BLEND_CELLS // task.horizon, 64, 20_000))]
+    origins, series = origins[kept], series[kept]
+    reading = feed.read(origins, series)
+    target = (feed.actual(origins, series) - reading.centre) / reading.scale
+    weight = feed.weights(origins, series, {"centre": reading.centre, "scale": reading.scale}) * ~np.isnan(target)
+    weighted = (reading.estimates * weight[..., None]).transpose(1, 2, 0).astype(np.float64)
+    gram, cross = weighted @ reading.estimates.swapaxes(0, 1), weighted @ np.nan_to_num(target).T[..., None]
+    band = np.log2(np.arange(task.horizon) + 1).astype(int)
+    gram, cross = (np.add.reduceat(sums, 2 ** np.unique(band) - 1) for sums in (gram, cross))
+    penalty = _BLEND_PENALTY * np.einsum("bkk->b", gram)[:, None, None] / gram.shape[1] + 1e-12
+    return np.linalg.solve(gram + penalty * np.eye(gram.shape[1]), cross)[band, :, 0].astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Dense(SeasonalNetwork):
+    own_quantiles = True
+    rate, cells_per_batch, largest_batch, most_steps = 0.003, 1536, 128, 350
+    hidden: Width | None = None
+    dropout: Share = 0.3
+    edges: Edges = "real"
+
+    def check(self, panel: Panel, task: Task) -> None:
+        super().check(panel, task)
+        if panel.graph is None and self.edges in ("reversed", "shuffled"):
+            raise Unsuitable(f"model.edges={self.edges} needs a graph, and the data has none.", "Set data.edges.")
+
+    def prepare(self, panel: Panel, task: Task, context: Context) -> State:
+        state, graph = super().prepare(panel, task, context), panel.graph
+        arrays = {"blend": _fit_blend(SeasonalFeed(panel, task, state), panel, task)}
+        notes = []
+        if graph is not None:
+            if unexplained := graph.weight is not None and graph.meaning is None:
+                notes.append("dense weights all edges alike. Set data.edge_weight=distance or affinity to use theirs.")
+            affinity = graph.affinity("unit" if unexplained else "road")
+            arrays |= graph.rewired(self.edges, affinity, context.seed).to_arrays()
+        return State(state.arrays | arrays, state.facts | {"notes": notes})
+
+    def feed(self, panel: Panel, task: Task, state: State) -> Feed:
+        return _DenseFeed(panel, task, state)
+
+    def build(
+        self, shapes: Shapes, panel: Panel, task: Task, state: State, random: np.random.Generator
+    ) -> Callable[[Batch], "Tensor"]:
+        from forecastlab.nn.networks.stepwise import ResidualNetwork
+
+        embedded = panel.series if 1 < panel.series <= _MOST_EMBEDDED else 0
+        hidden = self.hidden or (128 if state.facts["layout"]["values"] >= _WIDE_FROM else 64)
+        return ResidualNetwork(shapes, hidden, _STEP_WIDTH, embedded, len(task.quantiles), self.dropout, random)
+
+    def loss(self, outputs: "Tensor", batch: Batch, task: Task) -> "Tensor":
+        from forecastlab.nn.networks.stepwise import point_and_pinball
+
+        return point_and_pinball(outputs, batch["target"], task.quantiles, wants_mean(task))

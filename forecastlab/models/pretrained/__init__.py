@@ -1,0 +1,1 @@
+"""Networks that come with their weights, and are not trained here."""

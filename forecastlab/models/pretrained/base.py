@@ -1,0 +1,156 @@
+"""What the pretrained models share: a checkpoint in place of a fit, and forecasts from windows of raw history."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from math import ceil, gcd
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveInt, ValidationError
+
+from forecastlab.data.forecast import Forecast
+from forecastlab.data.panel import Panel
+from forecastlab.data.task import SCORED_SPLITS, Task
+from forecastlab.errors import Unsuitable, UserError
+from forecastlab.kernels.device import running_on
+from forecastlab.models.base import Context, Forecaster, Model, State
+from forecastlab.models.pretrained.checkpoint import CONFIG, Checkpoint
+from forecastlab.models.pretrained.patched import Patched
+
+Name = Annotated[str, Field(min_length=1)]
+MOST_TOKENS = 32_768  # in one window, over all its variates
+_OPERATIONS_A_MINUTE = 60 * 60e9  # of one core
+_PATIENT_MINUTES = 5
+
+
+@dataclass(frozen=True)
+class Pretrained(Model):
+    checkpoint: Name
+    context: PositiveInt = 2048
+
+    deterministic = on_device = own_quantiles = pretrained = True
+    per_series = False
+    path_keys = ("checkpoint",)
+    family: ClassVar[type[Patched]]
+
+    def covariates(self, panel: Panel) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """The past and the known-future ones that it reads."""
+        return [], []
+
+    def content(self) -> str:
+        return self._find().digest
+
+    def check(self, panel: Panel, task: Task) -> None:
+        network = self._network(self._find(), panel)
+        tokens = network.variates * network.tokens(min(self.context, panel.rows), task.horizon)
+        if tokens > MOST_TOKENS:
+            raise Unsuitable(
+                f"With {network.variates - 1} covariates a window has {tokens:,} tokens; the limit is {MOST_TOKENS:,}.",
+                "Lower model.context, or name fewer columns in data.past and data.future.",
+            )
+
+    def cost_warning(self, panel: Panel, task: Task) -> str | None:
+        network = self._network(self._find(), panel)
+        origins = np.concatenate([task.origins(panel, split) for split in SCORED_SPLITS])
+        windows = int(np.searchsorted(np.sort(panel.first_observed), origins).sum())
+        minutes = windows * network.operations(min(self.context, panel.rows), task.horizon) / _OPERATIONS_A_MINUTE
+        if minutes <= _PATIENT_MINUTES:
+            return None
+        least = min(ceil(task.stride * minutes / _PATIENT_MINUTES), task.test_end - task.validation_end)
+        # A stride that shares a factor with the season would score some hours or weekdays only.
+        stride = next(stride for stride in count(least) if gcd(stride, task.season) == 1)
+        return (
+            f"{self.checkpoint} will take roughly {minutes:,.0f} minutes of one core for {windows:,} forecasts. "
+            f"Set task.stride={stride} to score every model on fewer origins, or lower model.context."
+        )
+
+    def fit(self, panel: Panel, task: Task, context: Context) -> Forecaster:
+        found = self._find()
+        state = State(facts={"checkpoint": found.name, "revision": found.revision, "digest": found.digest})
+        return _PretrainedForecaster(self, self._network(found, panel), state, task, context)
+
+    def load(self, state: State, panel: Panel, task: Task, context: Context) -> Forecaster:
+        # The state's path is absolute, so it holds in any working folder; the setting may hold on another machine.
+        name = state.facts["checkpoint"] if Path(state.facts["checkpoint"]).is_dir() else self.checkpoint
+        found = Checkpoint.find(name, self.family.architecture, state.facts["revision"])
+        if found.digest != state.facts["digest"]:
+            raise UserError(
+                f"The weights in {found.name} are not those that the run was made with.",
+                "Put the earlier files back, or make the run again.",
+            )
+        return _PretrainedForecaster(self, self._network(found, panel), state, task, context)
+
+    def _find(self) -> Checkpoint:
+        return Checkpoint.find(self.checkpoint, self.family.architecture)
+
+    def _network(self, checkpoint: Checkpoint, panel: Panel) -> Patched:
+        try:
+            return self.family(checkpoint, 1 + sum(map(len, self.covariates(panel))))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise UserError(
+                f"The {CONFIG} of {checkpoint.name} is not supported at {problem['loc'][-1]}: {problem['msg']}.",
+                "Set model.checkpoint to another.",
+            ) from None
+
+
+class _PretrainedForecaster(Forecaster):
+    splits = SCORED_SPLITS
+
+    def __init__(self, model: Pretrained, network: Patched, state: State, task: Task, context: Context) -> None:
+        self.model, self.network, self.state, self.task, self.context = model, network, state, task, context
+        self.history = min(model.context, network.longest_history)
+        self.parameters = network.checkpoint.size
+        self.notes = tuple(self._notes())
+
+    def _notes(self) -> Iterator[str]:
+        network, levels = self.network, self.task.quantiles
+        if self.history < self.model.context:
+            yield f"{self.model.checkpoint} reads at most {self.history} rows of history."
+        if self.task.horizon > network.own_horizon:
+            yield f"Beyond step {network.own_horizon}, the model reads its own forecasts as history."
+        if levels[0] < network.levels[0] or levels[-1] > network.levels[-1]:
+            yield f"Quantiles outside {network.levels[0]} to {network.levels[-1]} are extrapolated with normal tails."
+
+    def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
+        horizon, length = self.task.horizon, min(self.history, panel.rows)
+        # Where a window is constant or empty the network has no scale, and the last value is the forecast.
+        mean = np.repeat(panel.filled[origins - 1, None], horizon, axis=1).astype(np.float64, copy=False)
+        quantiles = np.repeat(mean[..., None], len(self.task.quantiles), axis=-1)
+        empty, varying = _kinds_of_window(panel, origins, length)
+        quantiles.swapaxes(1, 2)[empty] = np.nan  # left to calibration
+        at, series = np.nonzero(varying)
+        if not len(at):
+            return Forecast(mean, quantiles)
+        past, known = self.model.covariates(panel)
+        with running_on(self.context.device):
+            needed = min(length, int(origins[-1]))
+            size = self.network.prepare(len(at), needed, length, horizon, self.context.jit)
+            for start in range(0, len(at), size):
+                i, s = at[start : start + size], series[start : start + size]
+                history = _gather([panel.target, *past, *known], origins[i] - needed, s, needed)
+                future = np.full((*history.shape[:2], horizon), np.nan)
+                future[:, 1 + len(past) :] = _gather(known, origins[i], s, horizon)
+                own = self.network.predict(history, future)[:, 0]
+                mean[i, :, s] = own[..., self.network.levels.index(0.5)]
+                quantiles[i, :, s] = self.network.at_levels(own, self.task.quantiles)
+        return Forecast(mean, quantiles)
+
+
+def _kinds_of_window(panel: Panel, origins: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """[origin, series] twice: whether the `length` rows before hold no value, and whether two that differ."""
+    windows = [panel.target[max(0, origin - length) : origin] for origin in origins]
+    spread = np.array([np.fmax.reduce(window) - np.fmin.reduce(window) for window in windows]).reshape(-1, panel.series)
+    return np.isnan(spread), spread > 0
+
+
+def _gather(columns: list[np.ndarray], starts: np.ndarray, series: np.ndarray, length: int) -> np.ndarray:
+    """[window, column, length], NaN outside the data."""
+    rows = starts[:, None] + np.arange(length)
+    windows = np.empty((len(starts), len(columns), length))
+    for index, values in enumerate(columns):
+        inside = rows.clip(0, len(values) - 1)
+        windows[:, index] = np.where(rows == inside, values[inside, series[:, None] % values.shape[1]], np.nan)
+    return windows

@@ -1,0 +1,1 @@
+"""Ridge regressions that all series share, solved without a training loop."""

@@ -1,0 +1,1 @@
+"""The built-in models' networks, made of the layers in `nn`."""

@@ -1,0 +1,133 @@
+"""The picture of a forecast over recent history."""
+
+import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from forecastlab.data.forecast import Forecast
+from forecastlab.data.future import continuing
+from forecastlab.data.panel import Panel
+from forecastlab.data.task import Task
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+INK = "#22272e"
+_MOST_SERIES = 4
+_DATES: Any = {  # for ticks that are years, months, days, hours, minutes or seconds apart
+    "formats": ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S.%f"],
+    "zero_formats": ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M"],
+    "offset_formats": ["", "%Y", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y %H:%M"],
+}
+_STYLE: Any = {
+    "text.parse_math": False,  # an id such as $x_1$ stays text
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#8b949e",
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-4, 7),
+    "grid.color": "#e6e9ed",
+    "xtick.major.size": 2,
+    "ytick.major.size": 2,
+    "legend.frameon": False,
+}
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    """The project's style, whatever the user's own matplotlib settings."""
+    import matplotlib.style  # half a second, which a finished run need not pay
+
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def fitted(text: str, width: int, lines: int = 1) -> str:
+    """Text in lines of `width` characters. What is too long loses its middle, since names differ at their ends."""
+    text = " ".join(text.split())
+    if len(text) > width * lines:
+        half = (width * lines - 1) // 2
+        text = f"{text[:half]}…{text[-half:]}"
+    return textwrap.fill(text, width)
+
+
+def times(panel: Panel, series: int, rows: np.ndarray) -> np.ndarray:
+    """What a time axis shows for one series' rows: local dates, or step numbers."""
+    stamps = panel.clock.stamps(rows + panel.clock.offsets[series % len(panel.clock.offsets)])
+    return np.asarray(stamps.tz_localize(None) if panel.clock.dated else stamps)
+
+
+def time_axis(axes: "Axes", panel: Panel, most_ticks: int) -> None:
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+    from matplotlib.ticker import MaxNLocator
+
+    if panel.clock.dated:
+        # Every second day of each month would put the 31st right beside the 1st.
+        anchored = not 5 < np.ptp(axes.get_xlim()) < 100
+        axes.xaxis.set_major_locator(locator := AutoDateLocator(None, 3, most_ticks, anchored))
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, **_DATES))
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(most_ticks - 2, integer=True))
+        axes.set_xlabel("Time (rows)")
+
+
+def recent_rows(panel: Panel, task: Task) -> np.ndarray:
+    seasons = min(2 * task.season, max(14 * task.horizon, 72))  # more would dwarf a short forecast
+    return np.arange(max(0, panel.rows - max(4 * task.horizon, seasons, 24)), panel.rows)
+
+
+def largest_series(panel: Panel, task: Task) -> list[int]:
+    """The few continuing series with the largest recent values."""
+    size = np.where(continuing(panel, task), np.nansum(abs(panel.target[recent_rows(panel, task)]), axis=0), -1)
+    return [int(index) for index in np.argsort(-size, kind="stable")[:_MOST_SERIES] if size[index] >= 0]
+
+
+def draw_series(
+    axes: "Axes", panel: Panel, task: Task, series: int, mean: np.ndarray, quantiles: np.ndarray | None, colour: str
+) -> None:
+    """One series' recent history, and its forecast: `mean` [step] and `quantiles` [step, level]."""
+    rows = recent_rows(panel, task)
+    past, ahead = times(panel, series, rows), times(panel, series, panel.rows + np.arange(task.horizon))
+    history = panel.target[rows, series]
+    axes.plot(past, history, color=INK, lw=1, marker="." if np.isnan(history).any() else "", ms=2, label="observed")
+    axes.plot([past[-1], ahead[0]], [history[-1], mean[0]], color=colour, lw=1, ls=":")
+    axes.plot(ahead, mean, color=colour, lw=1.6, marker="o" if task.horizon <= 16 else "", ms=3, label="forecast")
+    if quantiles is not None and len(task.quantiles) > 1:
+        band = {
+            "color": colour,
+            "alpha": 0.25,
+            "label": f"{100 * (task.quantiles[-1] - task.quantiles[0]):g}% interval",
+        }
+        fill: Any = axes.fill_between if task.horizon > 1 else axes.vlines
+        fill(ahead, quantiles[:, 0], quantiles[:, -1], lw=0 if task.horizon > 1 else 7, **band)
+    axes.set_ylabel(fitted(panel.target_name, 22))
+    axes.grid(axis="y")
+
+
+def draw_forecast(path: Path, panel: Panel, task: Task, forecast: Forecast, title: str) -> None:
+    """The largest few series. `forecast` has the one origin at the panel's end."""
+    from matplotlib.figure import Figure
+
+    shown = largest_series(panel, task)
+    height = 0.9 + 2.1 * len(shown)
+    with drawing():
+        figure = Figure(figsize=(9, height))
+        figure.subplots_adjust(0.12, 0.5 / height, 0.97, 1 - 0.6 / max(height, 2), hspace=0.55)
+        figure.suptitle(fitted(title, 90), y=1 - 0.1 / height)
+        for place, series in enumerate(shown):
+            axes = figure.add_subplot(len(shown), 1, place + 1)
+            quantiles = None if forecast.quantiles is None else forecast.quantiles[0, :, series]
+            draw_series(axes, panel, task, series, forecast.mean[0, :, series], quantiles, "#0072B2")
+            time_axis(axes, panel, 10)
+            axes.set_title(fitted(panel.ids[series], 40), loc="left", y=1, fontsize=10)
+            if not place:
+                axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=3)
+        figure.savefig(path, dpi=100, pil_kwargs={"compress_level": 3})

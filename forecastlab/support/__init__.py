@@ -1,0 +1,1 @@
+"""What every layer uses: checked settings, the stable names of classes, and safe writing of files."""

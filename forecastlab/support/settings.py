@@ -1,0 +1,109 @@
+"""Turn the plain values of a config group into a checked object."""
+
+import dataclasses
+import difflib
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
+
+from forecastlab.errors import UserError
+
+T = TypeVar("T")
+Settings = dict[str, Any]  # a whole resolved config: data, task, model, trainer, optimizer, device, seed, ...
+Share = Annotated[float, Field(ge=0, lt=1)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+
+
+class Group:
+    """Base of the dataclasses that hold a config group. Their annotations state what is allowed."""
+
+    __pydantic_config__: ClassVar[ConfigDict] = ConfigDict(
+        coerce_numbers_to_str=True, allow_inf_nan=False, arbitrary_types_allowed=True
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainerSettings(Group):
+    """None leaves the choice to the model."""
+
+    epochs: PositiveInt | None = None
+    batch_size: PositiveInt | None = None
+    steps_per_epoch: NonNegativeInt | None = None  # 0: every training example once
+    patience: NonNegativeInt | None = None  # 0: never stop early
+    validate_every: PositiveInt = 1
+    shuffle: bool = True
+    decay: bool | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class OptimizerSettings(Group):
+    name: Literal["adam", "adamw", "sgd"] = "adam"
+    lr: Positive | None = None
+    beta1: Share = 0.9
+    beta2: Share = 0.999
+    eps: Positive = 1e-8
+    momentum: Share = 0.0
+    weight_decay: NonNegative = 0.0
+
+
+@dataclasses.dataclass(frozen=True)
+class DeviceSettings(Group):
+    name: Literal["cpu", "cuda", "metal", "opencl", "auto"] = "cpu"
+    fused: bool = True
+    threads: PositiveInt | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class JobSettings(Group):
+    """The keys at the top of the config."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    out: str | None = None
+    refit: bool = False
+    force: bool = False
+    jobs: PositiveInt = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class StudySettings(Group):
+    select: bool = False
+    control: str | None = None
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def closest(word: str, choices: list[str]) -> str:
+    """A sentence that offers the nearest choice, or else all of them."""
+    near = difflib.get_close_matches(word, choices, n=1)
+    return f"Did you mean {near[0]}?" if near else f"Choose from: {', '.join(choices)}."
+
+
+def build(kind: type[T], values: Mapping[str, Any], group: str) -> T:
+    """`kind(**values)`, with a UserError that names the key where a value is not allowed."""
+    prefix = f"{group}." if group else ""
+    if not dataclasses.is_dataclass(kind):
+        return kind(**values)
+    known = [prefix + field.name for field in dataclasses.fields(kind)]
+    for key in values:
+        if prefix + key not in known:
+            raise UserError(f"{prefix}{key} is not a setting.", closest(prefix + key, known) if known else "")
+    try:
+        return _adapter(kind).validate_python(dict(values))
+    except ValidationError as error:
+        problems = error.errors()
+        if isinstance(raised := problems[0].get("ctx", {}).get("error"), UserError):
+            raise raised from None
+        if not problems[0]["loc"]:  # raised by the class's own __post_init__
+            raise UserError(f"The {group} settings are not allowed: {raised}", f"Change the {group} keys.") from None
+        key = str(problems[0]["loc"][0])
+        wanted = dict.fromkeys(p["msg"].removeprefix("Input should be ") for p in problems if p["loc"][0] == key)
+        raise UserError(
+            f"{prefix}{key}={values.get(key)} is not allowed.",
+            f"Set {prefix}{key}; expected: {', or '.join(wanted)}.",
+        ) from None

@@ -1,0 +1,72 @@
+"""A run's backtest as a table in the cross-validation format, in memory or in a file."""
+
+import gzip
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from forecastlab.data.future import forecast_table
+from forecastlab.data.task import SCORED_SPLITS
+from forecastlab.errors import UserError
+from forecastlab.evaluation.backtest import Backtest
+from forecastlab.runs.files import atomically
+from forecastlab.runs.run import Run
+
+_ENDINGS = (".csv", ".tsv", ".csv.gz", ".parquet")
+
+
+def backtest_tables(run: Run) -> Iterator[pd.DataFrame]:
+    """The forecasts as they were scored, clipped and with intervals, a few origins at a time."""
+    panel, task = run.panel(), run.task
+    forecasts = {split: run.backtest(split) for split in SCORED_SPLITS if split in run.result["metrics"]}
+    for split, origins, forecast in Backtest(panel, task).walk(forecasts):
+        actuals = task.actuals(panel, split, origins)
+        table = forecast_table(panel, task, origins, forecast, ~np.isnan(actuals), cutoff=True)
+        by_series = actuals.transpose(2, 0, 1)
+        table.insert(3, "split", split, allow_duplicates=True)
+        table.insert(4, "y", by_series[~np.isnan(by_series)], allow_duplicates=True)
+        if len(table):
+            yield table.loc[:, ~table.columns.duplicated()]
+
+
+def export(folder: Path, file: Path) -> int:
+    """A row for each scored cell. Returns their number."""
+    run = Run.open_finished(folder)
+    run.check_whole()
+    if not file.name.lower().endswith(_ENDINGS):
+        raise UserError(f"{file} is of no kind that can be written.", f"End its name in one of {', '.join(_ENDINGS)}.")
+    sources = [*run.result["settings"]["data"].values(), *run.result["settings"]["model"].values()]
+    own = [folder / name for name in run.result["files"]] + [Path(s) for s in sources if isinstance(s, str)]
+    if file.exists() and file.resolve() in [path.expanduser().resolve() for path in own]:
+        raise UserError(f"{file} is one of the run's own files, and would be lost.", "Give another name.")
+    if not run.result["backtested"]:
+        raise UserError("The run has no backtest: its data was too short.", "Run it with a lower task.horizon.")
+    with atomically(file) as scratch:
+        return (_write_parquet if file.suffix.lower() == ".parquet" else _write_text)(scratch, run)
+
+
+def _write_text(file: Path, run: Run) -> int:
+    rows, name = 0, file.name.lower()
+    clock = run.panel().clock
+    with (gzip.open if name.endswith(".gz") else open)(file, "wt", encoding="utf-8", newline="") as stream:
+        for table in backtest_tables(run):
+            if clock.dated:
+                table = table.assign(ds=clock.texts(table["ds"]), cutoff=clock.texts(table["cutoff"]))
+            separator = "\t" if name.endswith(".tsv") else ","
+            table.to_csv(stream, sep=separator, header=not rows, index=False, lineterminator="\n")
+            rows += len(table)
+    return rows
+
+
+def _write_parquet(file: Path, run: Run) -> int:
+    parts = (pa.Table.from_pandas(table, preserve_index=False) for table in backtest_tables(run))
+    first = next(parts)
+    with pyarrow.parquet.ParquetWriter(file, first.schema) as writer:
+        writer.write_table(first)
+        for part in parts:
+            writer.write_table(part.cast(first.schema))
+    return pyarrow.parquet.read_metadata(file).num_rows

@@ -1,0 +1,131 @@
+"""One job's settings, checked and joined with its data: all that is known before any fitting."""
+
+import json
+import platform
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, lru_cache
+from importlib.metadata import version
+from typing import Any
+
+from forecastlab.data.leaks import giveaway
+from forecastlab.data.panel import Panel, Source
+from forecastlab.data.task import Task, TaskSettings
+from forecastlab.models.base import Context, Model, build_model, own_code
+from forecastlab.runs.identity import digest, folder_name, package_digest, task_key
+from forecastlab.support.settings import JobSettings, Settings, StudySettings, build
+from forecastlab.support.targets import build_target
+
+
+def check(settings: Settings) -> None:
+    """Raise UserError for a key or value that is not allowed, without reading any data."""
+    data_source(settings["data"])
+    build(TaskSettings, settings["task"], "task")
+    build(StudySettings, settings.get("study", {}), "study")
+    _job(settings)
+    model, context = build_model(settings), Context.of(settings)
+    if context.device.name not in ("cpu", "auto") or model.on_device:
+        from forecastlab.kernels.device import find_device
+
+        find_device(context.device)
+
+
+def load_panel(settings: Settings, asked_at: str) -> Panel:
+    """The jobs of one request share the reading of their data."""
+    return _load(json.dumps(settings["data"]), asked_at)
+
+
+@lru_cache(maxsize=1)
+def _load(data: str, asked_at: str) -> Panel:
+    return data_source(json.loads(data)).load()
+
+
+def data_source(values: Settings) -> Source:
+    return build_target(Source, values, "data")  # type: ignore[type-abstract]
+
+
+def _job(settings: Settings) -> JobSettings:
+    groups = ("data", "task", "model", "trainer", "optimizer", "device", "study")
+    return build(JobSettings, {key: value for key, value in settings.items() if key not in groups}, "")
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    settings: Settings
+    job: JobSettings
+    study: StudySettings
+    model: Model
+    context: Context
+    panel: Panel
+    task: Task
+    split_warnings: tuple[str, ...]
+
+    @staticmethod
+    def of(settings: Settings, panel: Panel) -> "Plan":
+        model, wanted = build_model(settings), build(TaskSettings, settings["task"], "task")
+        task, warnings = wanted.resolve(panel)
+        if wanted.lookback is None:
+            task = replace(task, lookback=model.lookback(panel, task))
+        study = build(StudySettings, settings.get("study", {}), "study")
+        return Plan(settings, _job(settings), study, model, Context.of(settings), panel, task, tuple(warnings))
+
+    def check_suitable(self) -> None:
+        """Raise Unsuitable, or another UserError, where the run should not start."""
+        self.model.check(self.panel, self.task)
+        if self.study.select:
+            self.model.check_worthwhile(self.panel, self.task)
+        self.task.check_size(self.panel, 1 + self.model.own_quantiles * len(self.task.quantiles))
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What is doubtful about the data and its splits, whatever the model."""
+        leak = giveaway(self.panel, self.task)
+        return [*self.panel.warnings, *self.split_warnings, *([leak] if leak else [])]
+
+    @property
+    def model_name(self) -> str:
+        return str(self.settings["model"].get("name") or type(self.model).__name__)
+
+    @property
+    def seed(self) -> int | None:
+        return None if self.model.deterministic else self.job.seed
+
+    @cached_property
+    def effective(self) -> Settings:
+        """The settings that can change the result, but for the data's."""
+        model = {key: value for key, value in self.settings["model"].items() if key not in self.model.unlisted_keys}
+        groups = {"model": model, "task": self.settings["task"]}
+        if self.model.trained:
+            groups |= {"trainer": asdict(self.context.trainer), "optimizer": asdict(self.context.optimizer)}
+        if self.model.on_device:
+            groups["device"] = {"name": self.context.device.name, "fused": self.context.device.fused}
+        return groups
+
+    @cached_property
+    def identity(self) -> str:
+        model = {key: value for key, value in self.effective["model"].items() if key not in self.model.path_keys}
+        settings = self.effective | {"model": model, "task": asdict(self.task)}
+        code = [package_digest(), own_code(self.model)]
+        return digest([settings, self.model.content(), self.seed, self.panel.fingerprint, code])
+
+    @property
+    def name(self) -> str:
+        return folder_name(self.model_name, self.seed, self.identity)
+
+    def describe(self) -> dict[str, Any]:
+        """The keys of result.json that every run has, finished or not."""
+        packages = ("forecastlab", "tinygrad", "numpy", "pandas", "hydra-core")
+        return {
+            "model": self.model_name,
+            "data": self.settings["data"].get("name"),
+            "seed": self.job.seed,
+            "identity": self.identity,
+            "fingerprint": self.panel.fingerprint,
+            "task": asdict(self.task),
+            "task_key": task_key(self.panel.fingerprint, self.task),
+            "settings": self.effective | {"data": self.settings["data"]},
+            "baseline": self.model.baseline,
+            "deterministic": self.model.deterministic,
+            "pretrained": self.model.pretrained,
+            "looks_ahead": self.model.looks_ahead,
+            "versions": {"python": platform.python_version()} | {name: version(name) for name in packages},
+        }

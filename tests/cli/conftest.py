@@ -1,0 +1,71 @@
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from forecastlab import __main__
+from forecastlab.runs import writing
+from forecastlab.workflows import study
+
+OWN = Path(__file__).with_name("own")
+SMALL = ["--config-dir", str(OWN), "data.stops=6", "data.days=10", "out=study"]
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(OWN)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(OWN), str(OWN.parents[2])]))
+
+
+@pytest.fixture
+def concluded(monkeypatch):
+    """The studies that were aggregated. Reports and pictures have tests of their own, and take most of the time."""
+    calls = []
+
+    def conclude(store, jobs, quiet):
+        calls.append((store, jobs))
+        return study.Conclusion(None, [])
+
+    monkeypatch.setattr(study, "conclude", conclude)
+    monkeypatch.setattr(writing, "draw_forecast", lambda *_: None)
+    return calls
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """The real entry in this process, on small data unless told otherwise."""
+
+    def call(*arguments, small=True):
+        monkeypatch.setattr(sys, "argv", ["forecastlab", *SMALL * small, *arguments])
+        handler = signal.getsignal(signal.SIGTERM)
+        with pytest.raises(SystemExit) as leaving:
+            __main__.main()
+        signal.signal(signal.SIGTERM, handler)
+        (out, err), code = capsys.readouterr(), leaving.value.code
+        if isinstance(code, str):  # Python prints it and exits with 1
+            code, err = 1, f"{err}{code}\n"
+        return SimpleNamespace(status=code, out=out, err=err)
+
+    return call
+
+
+@pytest.fixture
+def command():
+    return [sys.executable, "-m", "forecastlab", *SMALL]
+
+
+@pytest.fixture
+def results():
+    return lambda out="study": [json.loads(path.read_text()) for path in sorted(Path(out).glob("[!.]*/result.json"))]
+
+
+@pytest.fixture
+def fits():
+    """The fault, seed and process id of each fit of the faulty model so far."""
+    path = Path("fits.txt")
+    return lambda: [line.split() for line in path.read_text().splitlines()] if path.exists() else []
