@@ -1,1 +1,1 @@
-"""Fused CPU kernels, sparse sums and compiler set-up: the only code that touches UOps."""
+"""Fused CPU kernels, sparse sums and compiler set-up: the only code that touches tinygrad's internals."""

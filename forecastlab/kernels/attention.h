@@ -4,7 +4,7 @@
 #define WIDTH (HEADS * SIZE)
 #define VECTORS CEIL_DIV(QUERIES, LANES)
 #define PADDED (VECTORS * LANES)
-#define HIDDEN -1e30f
+#define MASKED_SCORE -1e30f
 
 // to[key, query] = the product of that key's and that query's rows.
 INLINE void pair_products(vec *to, const float *keys, const float *queries) {
@@ -22,15 +22,16 @@ INLINE void attention_weights(vec *weights, const float *q, const float *k, cons
   pair_products(weights, k, q);
   vec lanes, most[VECTORS], total[VECTORS];
   UNROLL for (int lane = 0; lane < LANES; lane++) lanes[lane] = lane;
-  for (long v = 0; v < VECTORS; v++) most[v] = 4 * HIDDEN, total[v] = 0;
+  for (long v = 0; v < VECTORS; v++) most[v] = 4 * MASKED_SCORE, total[v] = 0;
   for (long key = 0; key < KEYS; key++)
     for (long v = 0; v < VECTORS; v++) {
       vec score = weights[key * VECTORS + v] * SCALE;
       if (BIASED)
         score +=
             load_lanes(bias + key * QUERIES + v * LANES, 1, v + 1 < VECTORS ? LANES : QUERIES - (VECTORS - 1) * LANES);
-      if (MASKED) score += (1 - present[key]) * HIDDEN;
-      if (CAUSAL) score += lanes + (float)(v * LANES + KEYS - QUERIES) < (float)key ? (vec)(2 * HIDDEN) : (vec)0;
+      if (MASKED) score += (1 - present[key]) * MASKED_SCORE;
+      if (CAUSAL)
+        score += lanes + (float)(v * LANES + KEYS - QUERIES) < (float)key ? (vec)(2 * MASKED_SCORE) : (vec)0;
       weights[key * VECTORS + v] = score;
       most[v] = score > most[v] ? score : most[v];
     }

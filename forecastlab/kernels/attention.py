@@ -3,6 +3,7 @@
 from functools import partial
 
 from tinygrad import Tensor
+from tinygrad.helpers import round_up
 
 from forecastlab.kernels.launch import MOST_LANES, THREADS, launch
 
@@ -15,11 +16,13 @@ def attention(
     keys = int(k.shape[1])
     sizes: dict[str, float] = {"BATCH": batch, "QUERIES": queries, "KEYS": keys, "HEADS": heads, "SIZE": width // heads}
     sizes |= {"SCALE": float(scale), "CAUSAL": causal, "BIASED": bias is not None, "MASKED": present is not None}
-    sizes["SCRATCH"] = scratch = keys * -(-queries // MOST_LANES) * MOST_LANES
+    sizes["SCRATCH"] = scratch = keys * round_up(queries, MOST_LANES)
     outputs = [Tensor.empty(*q.shape), Tensor.empty(THREADS.get() * scratch)]
     # A kernel's argument can take only one gradient.
-    k = k.clone() if k.uop is q.uop else k
-    v = v.clone() if v.uop is q.uop or v.uop is k.uop else v
+    if k.uop is q.uop:
+        k = k.clone()
+    if v.uop is q.uop or v.uop is k.uop:
+        v = v.clone()
     inputs = [q, k, v, *(Tensor.empty(1) if extra is None else extra for extra in (bias, present))]
     work = 2 * batch * queries * keys * width
     return launch("attention_forward", outputs, inputs, sizes, work, partial(_gradient, sizes, work))[0]

@@ -11,7 +11,6 @@ from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -27,12 +26,24 @@ def prepare_compiler() -> None:
     named = os.environ.get("CC", "")
     if "clang" in Path(named).name and shutil.which(named):
         return
-    with patch.dict(os.environ, CC=shutil.which("clang") or _zig_clang()):
-        helpers.getenv("CC", "clang")  # tinygrad remembers its first answer, so the user's CC can stay
+    _give_tinygrad_compiler(shutil.which("clang") or _zig_clang())
+
+
+def _give_tinygrad_compiler(compiler: str) -> None:
+    """tinygrad caches the first value of CC that it reads, so the user's own can be put back at once."""
+    original = os.environ.get("CC")
+    os.environ["CC"] = compiler
+    try:
+        helpers.getenv("CC", "clang")
+    finally:
+        if original is None:
+            del os.environ["CC"]
+        else:
+            os.environ["CC"] = original
 
 
 def _cache_folder() -> Path:
-    """One for each host and kind of CPU: tinygrad's own key says only "native", and homes can be shared."""
+    """One for each host and CPU: tinygrad's cache key says only "native", and machines may share a home folder."""
     machine = repr((platform.node(), platform.machine(), np.show_config(mode="dicts")["SIMD Extensions"]))
     folder = user_cache_path("forecastlab") / f"kernels-{hashlib.sha256(machine.encode()).hexdigest()[:12]}"
     with suppress(OSError):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import psutil
 import tinygrad
 from joblib import cpu_count
+from tinygrad.helpers import TRAINING
 
 from forecastlab.errors import UserError
 from forecastlab.kernels.compiler import prepare_compiler
@@ -20,7 +21,8 @@ _AUTO = ("cuda", "metal", "cpu")
 def find_device(device: DeviceSettings) -> str:
     """tinygrad's name for the device, once it has opened."""
     prepare_compiler()
-    for name in _AUTO if device.name == "auto" else (device.name,):
+    candidates = _AUTO if device.name == "auto" else (device.name,)
+    for name in candidates:
         try:
             with _quick_tracing():
                 tinygrad.Device[_BACK_ENDS[name]]
@@ -37,13 +39,19 @@ def find_device(device: DeviceSettings) -> str:
 def running_on(device: DeviceSettings, training: bool = False) -> Iterator[None]:
     """Tensors must be made and used inside this."""
     back_end = find_device(device)
-    fused, threads = FUSED.set(device.fused and back_end == "CPU"), THREADS.set(device.threads or _own_cores())
+    fused = FUSED.set(device.fused and back_end == "CPU")
+    threads = THREADS.set(device.threads or _own_cores())
     try:
         with _quick_tracing(), tinygrad.Context(DEV=back_end, TRAINING=int(training)):
             yield
     finally:
         FUSED.reset(fused)
         THREADS.reset(threads)
+
+
+def is_training() -> bool:
+    """True inside `running_on(device, training=True)`."""
+    return bool(TRAINING)
 
 
 def _quick_tracing() -> tinygrad.Context:

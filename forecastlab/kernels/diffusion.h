@@ -18,7 +18,7 @@ typedef struct {
   vec candidate[SLOTS][NODES][HIDDEN];
 } Trace;
 
-// A narrow cell would otherwise wait on its trace, which is too large for the cache.
+// The trace is too large for the cache, and a small hidden size has too little arithmetic to hide the misses.
 INLINE void prefetch(const vec *values, int count) {
   if (HIDDEN <= 16)
     UNROLL for (int at = 0; at < count * LANES; at += 16) __builtin_prefetch((const float *)values + at, 0, 2);
@@ -38,9 +38,10 @@ INLINE void gather_span(vec *restrict out, const vec *values, long stride, int s
 INLINE void gather(vec *restrict out, const vec *values, int size, Sparse graph, long node) {
   const int span = REGISTERS / 2, whole = size - size % span;
   for (int j = 0; j < size; j++) out[j] = values[node * size + j];
-  UNROLL for (int way = 0; way < 2; way++) {
-    vec *to = out + (way + 1) * size;
-    for (int j = 0; j < whole; j += span) gather_span(to + j, values + j, size, span, graph, way * NODES + node);
-    if (whole < size) gather_span(to + whole, values + whole, size, size - whole, graph, way * NODES + node);
+  UNROLL for (int direction = 0; direction < 2; direction++) {
+    vec *to = out + (direction + 1) * size;
+    const long row = direction * NODES + node;
+    for (int j = 0; j < whole; j += span) gather_span(to + j, values + j, size, span, graph, row);
+    if (whole < size) gather_span(to + whole, values + whole, size, size - whole, graph, row);
   }
 }

@@ -6,14 +6,14 @@ from tinygrad import Tensor
 from tinygrad.helpers import TRAINING, ceildiv, round_up
 
 from forecastlab.kernels.launch import MOST_LANES, launch
-from forecastlab.kernels.sparse import Rows
+from forecastlab.kernels.sparse import CsrMatrices
 
 MOST_FUSED_WIDTH = 1024  # features + hidden; the kernels keep a few rows of that many vectors on the stack
 _MOST_PARTS = 64
 
 
 def diffusion_gru(
-    x: Tensor, offset: Tensor, gates: Tensor, candidate: Tensor, matrix: Rows, transposed: Rows
+    x: Tensor, offset: Tensor, gates: Tensor, candidate: Tensor, matrix: CsrMatrices, transposed: CsrMatrices
 ) -> Tensor:
     """The last state [batch, node, hidden]. `nn.recurrent.DiffusionGru` gives the shapes; x gets no gradient."""
     batch, nodes, steps, features = map(int, x.shape)
@@ -34,9 +34,10 @@ def diffusion_gru(
 
 
 def _gradient(
-    sizes: dict[str, int], transposed: Rows, dlast: Tensor, outputs: list[Tensor], inputs: list[Tensor]
+    sizes: dict[str, int], transposed: CsrMatrices, dlast: Tensor, outputs: list[Tensor], inputs: list[Tensor]
 ) -> list[Tensor | None]:
-    offset, (gates, candidate) = inputs[1], (weight.transpose(0, 1) for weight in inputs[2:4])  # [input, way, output]
+    offset = inputs[1]
+    gates, candidate = (weight.transpose(0, 1) for weight in inputs[2:4])  # [input, direction, output]
     hidden, parts = sizes["HIDDEN"], ceildiv(sizes["NODES"], sizes["PART"])
     scratch = MOST_LANES * hidden * (4 * sizes["NODES"] + 3 * parts) + parts * (gates.numel() + candidate.numel())
     empty = [*(Tensor.empty(*tensor.shape) for tensor in (offset, gates, candidate)), Tensor.empty(scratch)]

@@ -1,4 +1,4 @@
-// Back through time. The gradients before the activations are diffused over the transposed graph;
+// Backpropagation through time. The gradients before the activations are diffused over the transposed graph;
 // that one gather serves both the state's gradient and the weights'.
 #include "diffusion.h"
 
@@ -11,8 +11,8 @@ typedef struct {
   float dweight[PARTS][WEIGHTS];
 } Scratch;
 
-// For up to CHUNK nodes: adds to the weights' gradient, and gives that of the state which the map read.
-// Meanwhile it prefetches these nodes' rows of `soon` and `later`.
+// The backward pass of `convolve` for up to CHUNK nodes: adds to dweight and doffset, and writes dstate.
+// It also prefetches these nodes' rows of `soon` and `later`, which the next step reads.
 INLINE void unconvolve(vec *restrict dstate, float *dweight, vec *doffset, const vec *dsums, int outputs,
                        const vec *inputs, const float *weight, Sparse graph, long first, long nodes,
                        const vec *soon, int soon_size, const vec *later, int later_size) {
@@ -36,7 +36,7 @@ INLINE void unconvolve(vec *restrict dstate, float *dweight, vec *doffset, const
   add_outer(dweight, WIDTH, 3 * outputs, inputs, WIDTH, spread, stride, nodes);
 }
 
-// Step t's own part, once the gradient of the state after it is whole.
+// Starts step t's backward pass with the candidate's gradient. dh must be complete.
 INLINE void enter_step(Scratch *scratch, const Trace *trace, int t, long node) {
   for (int j = 0; j < HIDDEN; j++) {
     const vec candidate = trace->candidate[t][node][j], dh = scratch->dh[node][j] = flush_tiny(scratch->dh[node][j]);

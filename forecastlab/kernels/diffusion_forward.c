@@ -4,7 +4,7 @@
 
 typedef struct { vec offset[STEPS][3 * HIDDEN], x[STEPS][NODES][FEATURES], reset_input[NODES][WIDTH]; } Scratch;
 
-// out = offset + the weights times the inputs and their diffusions, for ITEMS nodes; those past the end repeat it.
+// out = offset + the weights times the inputs and their diffusions, for ITEMS nodes. The last node pads a short tile.
 INLINE void convolve(vec *restrict out, int outputs, const vec *offset, const vec *inputs, const float *weight,
                      Sparse graph, long first) {
   vec basis[ITEMS][3 * WIDTH] CACHE_ALIGNED;

@@ -11,10 +11,10 @@ typedef unsigned uvec __attribute__((ext_vector_type(LANES)));
 
 typedef struct {  // a map's last row is its bias
   float hidden[INPUTS + 1][WIDTH], value[WIDTH + 1][WIDTH], gate[WIDTH + 1][WIDTH], scale[WIDTH], shift[WIDTH];
-  float skip[PROJECTED * (INPUTS + 1)][WIDTH];
+  float skip[PROJECTED ? INPUTS + 1 : 0][WIDTH];
 } Weights;
 
-typedef vec Units[ITEMS][WIDTH + 1];  // in a map's input the last one is 1
+typedef vec Units[ITEMS][WIDTH + 1];  // as a linear map's input, the last unit is 1 and multiplies the bias
 
 typedef struct {
   vec x[ITEMS][INPUTS + 1], inverse_deviation[ITEMS], score[ITEMS];
@@ -58,7 +58,7 @@ INLINE vec dropout_factor(uvec index, unsigned key) {
   return (ivec)(bits >> 8) >= (int)DROPPED_BELOW ? (vec)KEPT_GAIN : (vec)0;
 }
 
-// The gate reads `hidden` before its activation, so for narrow inputs the two maps make one small one.
+// The gate reads `hidden` before its activation, so for narrow inputs the two linear maps fold into one small one.
 INLINE void map_through_hidden(Trace *restrict t, const Weights *w) {
   float folded[INPUTS + 1][WIDTH];
   for (int i = 0; i <= INPUTS; i++) {
@@ -73,8 +73,9 @@ INLINE void run_gate(Trace *restrict t, const float *x, const Weights *w, const 
                      long channel, long top) {
   if (!PROJECTED) load_units((void *)t->x, x, top);  // such a gate has one channel
   for (long item = 0, row = top; item < ITEMS; item++, row += LANES) {
-    for (int i = 0; i < PROJECTED * INPUTS; i++)
-      t->x[item][i] = load_lanes(x + (row * CHANNELS + channel) * INPUTS + i, CHANNELS * INPUTS, ROWS - row);
+    if (PROJECTED)
+      for (int i = 0; i < INPUTS; i++)
+        t->x[item][i] = load_lanes(x + (row * CHANNELS + channel) * INPUTS + i, CHANNELS * INPUTS, ROWS - row);
     t->x[item][INPUTS] = t->hidden[item][WIDTH] = t->activated[item][WIDTH] = 1;
   }
   map_inputs(t->hidden, t, w->hidden[0]);

@@ -3,11 +3,12 @@
 from functools import partial
 
 from tinygrad import Tensor
+from tinygrad.helpers import ceildiv
 
 from forecastlab.kernels.launch import MOST_LANES, THREADS, launch
 
 _TILE_ROWS = 4 * MOST_LANES
-_TASKS = 8  # that threads can share in the backward pass; each adds up a gradient of its own
+_TASKS = 8  # the backward pass is split into about this many, each with its own partial gradient
 
 
 def gates(x: Tensor, weight: Tensor, scorer: Tensor | None, key: Tensor, dropout: float, eps: float) -> Tensor:
@@ -35,7 +36,7 @@ def gates(x: Tensor, weight: Tensor, scorer: Tensor | None, key: Tensor, dropout
 def _gradient(sizes: dict[str, float], dy: Tensor, outputs: list[Tensor], inputs: list[Tensor]) -> list[Tensor | None]:
     x, weight, *_ = inputs
     (rows, channels, given), width = map(int, x.shape), int(weight.shape[-1])
-    parts = min(-(-_TASKS // channels), -(-rows // _TILE_ROWS))
+    parts = min(ceildiv(_TASKS, channels), ceildiv(rows, _TILE_ROWS))
     empty = [
         Tensor.empty(*(x.shape if given == width else (1,))),
         Tensor.empty(*weight.shape),

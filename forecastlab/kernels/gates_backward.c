@@ -1,4 +1,4 @@
-// Runs each tile forward again, which keeps its trace in cache. Given the mix, no channel needs another's values.
+// Recomputes each tile's forward pass, so that its trace is in cache. With y known, the channels are independent.
 #include "gates.h"
 
 #define WEIGHTS (long)(sizeof(Weights) / sizeof(float))
@@ -31,7 +31,7 @@ INLINE void back_through_mix(Trace *restrict t, float *dscorer, const float *sof
   add_outer(dscorer, 1, WIDTH, dscore, 1, t->output[0], WIDTH + 1, ITEMS);
 }
 
-// Each of the trace's arrays gives way to its gradient; dmix ends as that of the skip path.
+// Overwrites the trace's arrays with their gradients. dmix ends as the gradient of the skip path.
 INLINE void back_through_gate(Trace *restrict t, Weights *dw, const Weights *w) {
   for (int j = 0; j < WIDTH; j++) {
     vec dscale = 0, dshift = 0;
@@ -66,7 +66,7 @@ INLINE void back_through_gate(Trace *restrict t, Weights *dw, const Weights *w) 
   if (PROJECTED) add_input_map_gradient((float *)dw->skip, t, t->dmix);
 }
 
-// From the gradient of map_through_hidden's one map to those of its two.
+// Turns the gradient of map_through_hidden's folded map into the gradients of the two maps that it folds.
 INLINE void unfold(Weights *dw, const Weights *w) {
   float dfolded[INPUTS + 1][WIDTH];
   for (int i = 0; i <= INPUTS; i++)

@@ -1,4 +1,4 @@
-// Linear maps for recurrent cells, where each lane holds another window and an item is a vector of windows.
+// Linear maps for recurrent cells. Each SIMD lane holds one window, and an item is one vector of LANES windows.
 #include "tile.h"
 
 INLINE void add_outputs(vec *out, long out_item, int outputs, const vec *in, long in_item, int inputs, int items,

@@ -11,8 +11,8 @@ from tinygrad.uop.ops import KernelInfo, Ops
 
 FUSED = ContextVar("fused", default=False)  # whether layers use these kernels
 THREADS = ContextVar("threads", default=1)
-MOST_LANES = 16  # in a vector on any CPU; scratch memory is sized for it
-_WORTH_THREADS = 2e7  # multiply-adds; waking a thread costs about as much as a tenth of them
+MOST_LANES = 16  # floats in the widest vector of any CPU; scratch memory is sized for it
+_LEAST_THREADED_WORK = 2e7  # multiply-adds; waking a thread costs about a tenth of this
 
 # (the gradient of the first output, every output, every input) -> a gradient or None for each input
 Gradient = Callable[[Tensor, list[Tensor], list[Tensor]], Sequence[Tensor | None]]
@@ -31,7 +31,7 @@ def launch(
     `work` is a rough count of multiply-adds. No tensor may be passed twice if it takes a gradient.
     """
     count = len(outputs) + len(inputs)
-    program = partial(_program, name, _source(name, count, tuple(sizes.items())), work >= _WORTH_THREADS)
+    program = partial(_program, name, _source(name, count, tuple(sizes.items())), work >= _LEAST_THREADED_WORK)
     backward = None if gradient is None else partial(_backward, gradient, len(outputs))
     arguments = [*outputs[1:], *(tensor.contiguous() for tensor in inputs)]
     return outputs[0].custom_kernel(*arguments, fxn=program, grad_fxn=backward)[: len(outputs)]
@@ -45,9 +45,9 @@ def _backward(gradient: Gradient, outputs: int, dy: UOp, call: UOp) -> tuple[UOp
 
 
 def _program(name: str, source: str, threaded: bool, *buffers: UOp) -> UOp:
-    # tinygrad passes 0 for this variable; replay.py passes a team of threads in its place.
-    team = [UOp.variable("core_id", 0, 0, dtypes.int, param=True)] if threaded else []
-    sink = UOp.sink(*(buffer.base for buffer in buffers), *team, arg=KernelInfo(name=name))
+    # tinygrad passes 0 for this variable; replay.py passes the threads' work queue in its place.
+    queue = [UOp.variable("core_id", 0, 0, dtypes.int, param=True)] if threaded else []
+    sink = UOp.sink(*(buffer.base for buffer in buffers), *queue, arg=KernelInfo(name=name))
     source = f"#define THREADED {int(threaded)}\n{source}"
     return UOp(Ops.PROGRAM, src=(sink, UOp(Ops.LINEAR, src=(*sink.src, sink)), UOp(Ops.SOURCE, arg=source)))
 
@@ -64,7 +64,7 @@ def _source(name: str, arguments: int, sizes: tuple[tuple[str, float], ...]) -> 
             f"#define ENTRY {name}",
             f"#define PARAMETERS {', '.join(f'void *{name}' for name in names)}",
             f"#define ARGUMENTS {', '.join(names)}",
-            _with_headers("team.h", set()),
+            _with_headers("work_queue.h", set()),
             _with_headers(f"{name}.c", set()),
             _with_headers("entry.h", set()),
         ]

@@ -3,6 +3,7 @@
 from functools import partial
 
 from tinygrad import Tensor
+from tinygrad.helpers import ceildiv
 
 from forecastlab.kernels.launch import MOST_LANES, THREADS, launch
 
@@ -15,12 +16,11 @@ def lstm(x: Tensor, weight: Tensor, kept: int, input_gradient: bool) -> Tensor:
     rows, steps, features = map(int, x.shape)
     hidden = int(weight.shape[1]) // 4
     sizes = {"ROWS": rows, "STEPS": steps, "FEATURES": features, "HIDDEN": hidden, "KEPT": kept}
-    sizes["PARTS"] = min(_MOST_PARTS, -(-rows // _TILE_ROWS))
+    sizes["PARTS"] = min(_MOST_PARTS, ceildiv(rows, _TILE_ROWS))
     sizes["SCRATCH"] = _TILE_ROWS * (steps + 1) * (2 * features + 1 + 7 * hidden)  # floats that hold a Trace
     outputs = [Tensor.empty(rows, kept, hidden), _scratch(sizes)]
-    return launch("lstm_forward", outputs, [x, weight], sizes, _work(sizes), partial(_gradient, sizes, input_gradient))[
-        0
-    ]
+    gradient = partial(_gradient, sizes, input_gradient)
+    return launch("lstm_forward", outputs, [x, weight], sizes, _work(sizes), gradient)[0]
 
 
 def _gradient(
@@ -44,5 +44,5 @@ def _scratch(sizes: dict[str, int]) -> Tensor:
 
 def _work(sizes: dict[str, int]) -> int:
     if sizes["PARTS"] == 1:
-        return 0  # nothing to share
+        return 0  # a single task gains nothing from threads
     return sizes["ROWS"] * sizes["STEPS"] * 4 * sizes["HIDDEN"] * (sizes["FEATURES"] + sizes["HIDDEN"] + 16)

@@ -1,8 +1,8 @@
-// Runs each tile forward again, which keeps its trace in cache, and then back through time.
+// Backpropagation through time. Each tile's forward pass is recomputed, so that its trace is in cache.
 #include "lstm.h"
 
 #define WEIGHTS (WIDTH * 4 * HIDDEN)
-#define SUMMED_STEPS 16  // whose gates are still in cache when their weight gradient is taken
+#define SUMMED_STEPS 16  // the weight gradient is added up this often, while the gates are still in cache
 
 INLINE void back_through_tile(Trace *restrict trace, float *dx, float *dweight, const float *dstates,
                               const float *weight, long tile) {
@@ -16,7 +16,7 @@ INLINE void back_through_tile(Trace *restrict trace, float *dx, float *dweight, 
         rows_to_lanes(given, 1, dstates + (row * KEPT + kept) * HIDDEN, KEPT * HIDDEN, ROWS - row, HIDDEN);
         for (int j = 0; j < HIDDEN; j++) dh[item][j] += given[j];
       }
-      for (int j = 0; j < HIDDEN; j++) {  // each gate gives way to the gradient before its activation
+      for (int j = 0; j < HIDDEN; j++) {  // overwrites each gate with the gradient before its activation
         vec *gate = trace->gates[t][item] + j;
         const vec in = gate[0], forget = gate[HIDDEN], candidate = gate[2 * HIDDEN], out = gate[3 * HIDDEN];
         const vec squashed = trace->squashed[t][item][j];
@@ -36,7 +36,7 @@ INLINE void back_through_tile(Trace *restrict trace, float *dx, float *dweight, 
                 MIN(SUMMED_STEPS, STEPS - t) * ITEMS);
   }
   if (!INPUT_GRADIENT) return;
-  for (int t = 0; t < STEPS; t++) {  // and each x gives way to its gradient
+  for (int t = 0; t < STEPS; t++) {  // overwrites each x with its gradient
     for (int item = 0; item < ITEMS; item++)
       for (int f = 0; f < FEATURES; f++) trace->input[t][item][f] = 0;
     add_map(trace->input[t][0], WIDTH, FEATURES, trace->gates[t][0], 4 * HIDDEN, 4 * HIDDEN, ITEMS, weight, 4 * HIDDEN,

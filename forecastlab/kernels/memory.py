@@ -43,6 +43,16 @@ def owned(tensor: Tensor) -> Tensor:
     return tensor.clone(Device.DEFAULT)
 
 
+def alias(tensor: Tensor) -> Tensor:
+    """A new tensor over the same memory. Assigning to it changes the original's values, but not its graph."""
+    return Tensor(tensor.uop)
+
+
+def is_realized(tensor: Tensor) -> bool:
+    """Whether its values are in memory, with nothing left to compute."""
+    return tensor.uop.is_realized
+
+
 def _buffer(tensor: Tensor) -> Buffer:
     return cast(Buffer, tensor.uop.base.buffer).ensure_allocated()
 

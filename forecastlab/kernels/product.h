@@ -3,7 +3,7 @@
 
 #define PANEL (TILE_VECTORS * LANES)
 #define PANEL_DEPTH 1024
-#define RUN 128  // terms that are summed apart: one sum of thousands rounds several times worse
+#define RUN 128  // terms in a partial sum: one sum of thousands has several times the rounding error
 #define ROW_BLOCK 384
 #define PRODUCT_TASKS(rows, columns) (CEIL_DIV(rows, ROW_BLOCK) * CEIL_DIV(columns, PANEL))
 
@@ -32,7 +32,7 @@ INLINE void product_panel(Result c, Matrix a, Matrix b, long rows, int columns, 
   const int vectors = CEIL_DIV(columns, LANES), step = TILE_ROWS(vectors), rest = rows % step;
   const long bottom = MIN(top + ROW_BLOCK, rows);
   vec panel[PANEL_DEPTH * TILE_VECTORS] CACHE_ALIGNED;
-  // Long runs along a's rows suit the prefetcher. Down its columns, every step takes another cache line.
+  // Reading along a's rows is sequential. Down its columns each step takes a new cache line, so panels are shallower.
   const long stretch = a.column == 1 ? PANEL_DEPTH : PANEL_DEPTH / 4;
   for (long from = 0; from < depth; from += stretch) {
     const long span = MIN(stretch, depth - from);

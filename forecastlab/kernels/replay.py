@@ -21,25 +21,25 @@ class Replay:
 
     def __init__(self, function: Callable[[], list[Tensor]], jit: bool) -> None:
         self._function = TinyJit(function)
-        self._function.cnt = 1  # capture at once: there is no lazy state for a first plain call to settle
+        self._function.cnt = 1  # skip TinyJit's warm-up call: nothing here is initialised lazily
         self._jit = jit
 
     def __call__(self) -> list[Tensor]:
         if self._function.captured is not None:
             return self._function.captured([], {})
         if Device.DEFAULT == "CPU":
-            Device["CPU"].graph = _Sequence
+            Device["CPU"].graph = _CpuGraphRunner
         with Context(JIT=int(self._jit), JIT_BATCH_SIZE=0):
             return self._function()
 
 
-class _Team(ctypes.Structure):
-    """As in team.h."""
+class _WorkQueue(ctypes.Structure):
+    """As in work_queue.h."""
 
     _fields_ = [(name, ctypes.c_long) for name in ("joined", "claimed", "finished")] + [("yield_", ctypes.c_void_p)]
 
 
-class _Sequence(GraphRunner):
+class _CpuGraphRunner(GraphRunner):
     """tinygrad's CPU device has no graph runner, and spends some 50 microseconds of Python on each kernel."""
 
     def __init__(self, linear: UOp, input_uops: tuple[UOp, ...] = ()) -> None:
@@ -66,19 +66,19 @@ class _Sequence(GraphRunner):
     def __call__(self, input_uops: tuple[UOp, ...], var_vals: dict[str, int], wait: bool = False) -> None:
         for function, arguments, threaded in self._kernels:
             if threaded and self._threads > 1:
-                self._share(function, arguments)
+                self._run_on_threads(function, arguments)
             else:
                 function(*arguments, None)
 
-    def _share(self, function: Callable[..., None], arguments: list[ctypes.c_void_p]) -> None:
-        team = ctypes.pointer(_Team(yield_=_sched_yield()))
-        helpers = [_pool(self._threads).submit(function, *arguments, team) for _ in range(self._threads - 1)]
+    def _run_on_threads(self, function: Callable[..., None], arguments: list[ctypes.c_void_p]) -> None:
+        queue = ctypes.pointer(_WorkQueue(yield_=_sched_yield()))
+        tasks = [_pool(self._threads).submit(function, *arguments, queue) for _ in range(self._threads - 1)]
         try:
-            function(*arguments, team)
+            function(*arguments, queue)
         finally:
-            for helper in helpers:
-                if not helper.cancel():
-                    helper.result()
+            for task in tasks:
+                if not task.cancel():
+                    task.result()
 
 
 @cache

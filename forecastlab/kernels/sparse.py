@@ -8,18 +8,18 @@ from tinygrad.dtype import AddrSpace
 from tinygrad.uop.ops import KernelInfo
 
 
-class Rows(NamedTuple):
-    """Square sparse matrices in compressed rows, one matrix's rows after another's."""
+class CsrMatrices(NamedTuple):
+    """Square sparse matrices in compressed sparse row form, one matrix's rows after another's."""
 
     start: Tensor  # [matrix * node + 1]
     neighbour: Tensor  # [entry]
     weight: Tensor  # [entry]
 
 
-def neighbour_sums(x: Tensor, matrices: Rows, transposed: Rows) -> Tensor:
+def neighbour_sums(x: Tensor, matrices: CsrMatrices, transposed: CsrMatrices) -> Tensor:
     """[matrix, node, column]: each matrix times x [node, column]."""
     count = (matrices.start.shape[0] - 1) // x.shape[0]
-    # The transposed matrices are arguments, though unread, because a traced function's gradient sees no others.
+    # The kernel never reads the transposed matrices. They are passed because its gradient sees only its arguments.
     arguments = [x.unsqueeze(0).contiguous(), *matrices, *transposed]
     return Tensor.empty(count, *x.shape).custom_kernel(*arguments, fxn=_kernel, grad_fxn=_gradient)[0]
 

@@ -4,8 +4,9 @@ from tinygrad import Tensor
 
 from forecastlab.kernels.attention import attention
 from forecastlab.kernels.launch import FUSED
+from forecastlab.nn.layers import materialized
 
-_HIDDEN = -1e30  # added to a score, as in attention.h
+_MASKED_SCORE = -1e30  # added to the score of a key that must not be read, as in attention.h
 
 
 def attend(
@@ -36,9 +37,9 @@ def attend(
     if bias is not None:
         scores = scores + bias.detach()
     if present is not None:
-        scores = scores + (1 - present.detach()).reshape(batch, 1, keys, 1) * _HIDDEN
+        scores = scores + (1 - present.detach()).reshape(batch, 1, keys, 1) * _MASKED_SCORE
     if causal:
         later = Tensor.arange(keys).unsqueeze(1) > Tensor.arange(keys - queries, keys)
-        scores = scores + later.where(2 * _HIDDEN, 0.0)
-    weights = scores.contiguous().contiguous_backward().softmax(2).contiguous().contiguous_backward()
+        scores = scores + later.where(2 * _MASKED_SCORE, 0.0)
+    weights = materialized(materialized(scores).softmax(2))
     return (weights.transpose(2, 3) @ v).transpose(1, 2).reshape(batch, queries, width).contiguous()

@@ -2,12 +2,12 @@
 
 import numpy as np
 from tinygrad import Tensor
-from tinygrad.helpers import TRAINING
 
+from forecastlab.kernels.device import is_training
 from forecastlab.kernels.gates import gates
 from forecastlab.kernels.launch import FUSED
 from forecastlab.nn.affine import glorot
-from forecastlab.nn.layers import Dropout, linear, parameter
+from forecastlab.nn.layers import Dropout, linear, materialized, parameter
 
 _EPS = 1e-3
 
@@ -28,7 +28,9 @@ class Gate:
 
         row = (self.channels, 1, width)
         parts = {"hidden": affine(self.inputs), "value": affine(width), "gate": affine(width)}
-        parts |= {"scale": np.ones(row), "shift": np.zeros(row)} | ({"skip": affine(1)} if channels else {})
+        parts |= {"scale": np.ones(row), "shift": np.zeros(row)}
+        if channels:
+            parts["skip"] = affine(1)
         # One tensor holds them all, because each parameter costs a kernel in every update.
         self.weight = parameter(np.concatenate(list(parts.values()), axis=1))
         self.rows = {name: values.shape[1] for name, values in parts.items()}
@@ -38,7 +40,8 @@ class Gate:
     def __call__(self, x: Tensor) -> Tensor:
         rows = x.reshape(-1, self.channels, self.inputs)
         if FUSED.get():
-            y = gates(rows, self.weight, self.scorer, self.dropout.key, self.dropout.rate if TRAINING else 0.0, _EPS)
+            rate = self.dropout.rate if is_training() else 0.0
+            y = gates(rows, self.weight, self.scorer, self.dropout.key, rate, _EPS)
         else:
             y = self._plain(rows.transpose(0, 1))
         return y.reshape(*x.shape[:-1], -1)
@@ -51,9 +54,12 @@ class Gate:
             return linear(values, part[name][:, :-1], part[name][:, -1])
 
         hidden = through("hidden", x)
-        skip, activated = (through("skip", x), hidden.elu()) if "skip" in part else (x, hidden.relu())
+        if "skip" in part:
+            skip, activated = through("skip", x), hidden.elu()
+        else:
+            skip, activated = x, hidden.relu()
         total = skip + through("value", self.dropout(activated).contiguous()) * through("gate", hidden).sigmoid()
-        y = (total.contiguous().contiguous_backward().layernorm(eps=_EPS) * part["scale"] + part["shift"]).contiguous()
+        y = (materialized(total).layernorm(eps=_EPS) * part["scale"] + part["shift"]).contiguous()
         if self.scorer is None:
             return y[0]
         return (linear(y, self.scorer[:-1, None], self.scorer[-1:]).softmax(0) * y).sum(0).contiguous()

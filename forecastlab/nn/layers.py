@@ -1,15 +1,18 @@
 """Layers that every network uses. Initial values come from a NumPy generator, so they are alike on all devices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from tinygrad import Tensor, dtypes
-from tinygrad.helpers import TRAINING
 
 from forecastlab.kernels.dense import dense
+from forecastlab.kernels.device import is_training
 from forecastlab.kernels.launch import FUSED
 from forecastlab.kernels.memory import stored, write
+
+Shapes = Mapping[str, tuple[int, ...]]  # of one example's inputs, by name
+Batch = Mapping[str, Tensor]  # each [example, ...]
 
 
 def parameter(values: np.ndarray) -> Tensor:
@@ -31,9 +34,15 @@ def members(layer: Any, kind: type, path: str = "") -> Iterator[tuple[str, Any]]
     if isinstance(layer, kind):
         yield path, layer
     elif not isinstance(layer, Tensor | type):
-        named = dict(enumerate(layer)) if isinstance(layer, list | tuple) else getattr(layer, "__dict__", layer)
-        for name, value in named.items() if isinstance(named, dict) else ():
+        for name, value in _children(layer).items():
             yield from members(value, kind, f"{path}.{name}" if path else str(name))
+
+
+def _children(layer: Any) -> dict[Any, Any]:
+    if isinstance(layer, list | tuple):
+        return dict(enumerate(layer))
+    children = getattr(layer, "__dict__", layer)
+    return children if isinstance(children, dict) else {}
 
 
 def parameters(layer: Any) -> dict[str, Tensor]:
@@ -42,19 +51,26 @@ def parameters(layer: Any) -> dict[str, Tensor]:
     return {name: tensor for name, tensor in unique.values() if tensor.numel()}
 
 
+def materialized(x: Tensor) -> Tensor:
+    """Stores x and its gradient, which tinygrad would otherwise compute again in every kernel that reads them."""
+    return x.contiguous().contiguous_backward()
+
+
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = False) -> Tensor:
     """x [..., input] with weight [input, output]; or x [group, ..., input] with weight [group, input, output]."""
     if FUSED.get() and x.numel():
         return dense(x, weight, bias, relu)
     rows = x.flatten(weight.ndim - 2, -2)
     y = rows @ weight if x.numel() else Tensor.zeros(*rows.shape[:-1], weight.shape[-1])
-    y = y if bias is None else y + bias.unsqueeze(-2)
-    # The boundaries stop tinygrad from computing a product again inside every kernel that reads it.
-    return (y.relu() if relu else y).reshape(*x.shape[:-1], weight.shape[-1]).contiguous().contiguous_backward()
+    if bias is not None:
+        y = y + bias.unsqueeze(-2)
+    if relu:
+        y = y.relu()
+    return materialized(y.reshape(*x.shape[:-1], weight.shape[-1]))
 
 
 def joined(first: Tensor, *others: Tensor) -> Tensor:
-    """Side by side on the last axis. One of no width is left out."""
+    """Concatenated along the last axis. Tensors of width 0 are left out."""
     present = [tensor for tensor in (first, *others) if tensor.shape[-1]] or [first]
     return Tensor.cat(*present, dim=-1) if len(present) > 1 else present[0]
 
@@ -72,7 +88,8 @@ class FullyConnected:
         bias: bool = True,
         groups: int | None = None,
     ) -> None:
-        bound, leading = max(inputs, 1) ** -0.5, () if groups is None else (groups,)
+        bound = max(inputs, 1) ** -0.5
+        leading = () if groups is None else (groups,)
         self.weight = uniform(random, bound, *leading, inputs, outputs)
         self.bias = uniform(random, bound, *leading, outputs) if bias else None
         self.relu = relu
@@ -102,7 +119,7 @@ class Dropout:
         write(self.key, random.integers(2**32, size=1))
 
     def __call__(self, x: Tensor) -> Tensor:
-        if not (TRAINING and self.rate):
+        if not (is_training() and self.rate):
             return x
         bits = Tensor.arange(x.numel(), dtype=dtypes.uint32) * 0x9E3779B1 + self.key
         for multiplier in (0x85EBCA6B, 0xC2B2AE35):  # MurmurHash3's finaliser

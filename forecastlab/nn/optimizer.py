@@ -4,7 +4,7 @@ import numpy as np
 from tinygrad import Tensor
 
 from forecastlab.kernels.launch import FUSED, launch
-from forecastlab.kernels.memory import stored, write
+from forecastlab.kernels.memory import alias, stored, write
 from forecastlab.support.settings import OptimizerSettings
 
 
@@ -14,25 +14,35 @@ class Optimizer:
     def __init__(self, parameters: dict[str, Tensor], config: OptimizerSettings) -> None:
         self.parameters, self.config = parameters, config
         self._adam = config.name != "sgd"
+        count = 2 if self._adam else 1
         self.moments = {
-            name: stored(np.zeros((1 + self._adam, *tensor.shape), np.float32)) for name, tensor in parameters.items()
+            name: stored(np.zeros((count, *tensor.shape), np.float32)) for name, tensor in parameters.items()
         }
         self._settings = stored(np.zeros(9, np.float32))
 
     def prepare(self, step: int, rate: float) -> None:
         """Before the update of that step, counted from 1."""
-        c = self.config
-        shrink, penalty = (1 - rate * c.weight_decay, 0) if c.name == "adamw" else (1, c.weight_decay)
-        beta1, gain1, rate = (c.beta1, 1 - c.beta1, rate / (1 - c.beta1**step)) if self._adam else (c.momentum, 1, rate)
-        values = [rate, shrink, penalty, beta1, c.beta2, gain1, 1 - c.beta2, 1 / (1 - c.beta2**step), c.eps]
-        write(self._settings, np.array(values))
+        config = self.config
+        if config.name == "adamw":
+            shrink, penalty = 1 - rate * config.weight_decay, 0.0
+        else:
+            shrink, penalty = 1.0, config.weight_decay
+        if self._adam:
+            beta1, gain1 = config.beta1, 1 - config.beta1
+            rate = rate / (1 - config.beta1**step)
+        else:
+            beta1, gain1 = config.momentum, 1.0
+        beta2, gain2 = config.beta2, 1 - config.beta2
+        correction2 = 1 / (1 - beta2**step)
+        # In the order of Settings in kernels/update.c.
+        write(self._settings, np.array([rate, shrink, penalty, beta1, beta2, gain1, gain2, correction2, config.eps]))
 
     def update(self, gradients: list[Tensor]) -> list[Tensor]:
         """Changes the parameters' memory. The gradients must be realized, or they could read new values."""
         changed = []
         for weight, moments, gradient in zip(self.parameters.values(), self.moments.values(), gradients, strict=True):
-            # New tensors over the same memory, so that the network's own stay free of this computation.
-            changed += self._update(Tensor(weight.uop), Tensor(moments.uop), gradient)
+            # Aliases keep the update out of the graph of the network's own tensors.
+            changed += self._update(alias(weight), alias(moments), gradient)
         Tensor.realize(*changed)
         return []
 

@@ -1,14 +1,15 @@
 """Recurrent layers. Each is written in plain Tensor operations, and has a fused kernel that equals them."""
 
+from typing import SupportsInt
+
 import numpy as np
 from tinygrad import Tensor, function
-from tinygrad.uop.ops import sint
 
 from forecastlab.kernels.diffusion import MOST_FUSED_WIDTH, diffusion_gru
 from forecastlab.kernels.launch import FUSED
 from forecastlab.kernels.lstm import lstm
 from forecastlab.nn.graph import Diffuser
-from forecastlab.nn.layers import constant, joined, linear, parameter, uniform
+from forecastlab.nn.layers import constant, joined, linear, materialized, parameter, uniform
 
 # A plain step is scheduled and compiled once, forward and backward, however long the window.
 _traced_once = function(precompile=True, precompile_backward=True, allow_implicit=True)
@@ -38,7 +39,7 @@ class LstmLayer:
 
 @_traced_once
 def _lstm_step(x: Tensor, h: Tensor, cell: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-    admit, forget, candidate, emit = linear(_settled(x.cat(h, dim=1)), weight, bias).chunk(4, dim=1)
+    admit, forget, candidate, emit = linear(materialized(x.cat(h, dim=1)), weight, bias).chunk(4, dim=1)
     cell = forget.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
     return emit.sigmoid() * cell.tanh(), cell
 
@@ -51,7 +52,7 @@ class DiffusionGru:
 
     def __init__(self, features: int, shared: int, hidden: int, random: np.random.Generator) -> None:
         bound = (3 * (features + hidden)) ** -0.5
-        self.gates = uniform(random, bound, features + hidden, 3, 2 * hidden)  # [input, way, update and reset]
+        self.gates = uniform(random, bound, features + hidden, 3, 2 * hidden)  # [input, direction, update and reset]
         self.candidate = uniform(random, bound, features + hidden, 3, hidden)
         self.shared = uniform(random, bound, shared, 3 * hidden)
         self.bias = uniform(random, bound, 3 * hidden)
@@ -80,28 +81,26 @@ def _diffusion_step(
     """x and h are [node, batch, feature]."""
 
     def convolve(state: Tensor, weight: Tensor) -> Tensor:
-        own = _settled(x.cat(state, dim=2))
+        own = materialized(x.cat(state, dim=2))
         basis = own.unsqueeze(0).cat(diffuse(own)).permute(1, 2, 3, 0).flatten(2)
-        return linear(_settled(basis), weight.flatten(0, 1))
+        return linear(materialized(basis), weight.flatten(0, 1))
 
     offset, both = linear(shared, shared_weight), gates.shape[-1]
-    update, reset = _settled((convolve(h, gates) + offset[:, :both]).sigmoid()).chunk(2, dim=2)
+    update, reset = materialized((convolve(h, gates) + offset[:, :both]).sigmoid()).chunk(2, dim=2)
     return update * h + (1 - update) * (convolve(reset * h, candidate) + offset[:, both:]).tanh()
 
 
-def _settled(x: Tensor) -> Tensor:
-    """Stored, and its gradient too, where tinygrad would compute it again in each kernel that reads it."""
-    return x.contiguous().contiguous_backward()
-
-
-def _zeros(*shape: sint) -> Tensor:
+def _zeros(*shape: SupportsInt) -> Tensor:
     return constant(np.zeros([int(size) for size in shape], np.float32))
 
 
 def _steps(x: Tensor, gradient: bool) -> list[Tensor]:
-    """Along the first axis. An index that is a tensor needs one kernel for all steps, but has a costly gradient."""
-    x = x.contiguous() if gradient else x.contiguous().detach()
-    return [_settled(x[step]) if gradient else _row(x, constant(np.array(step))) for step in range(x.shape[0])]
+    """x[0], x[1] and so on. Indexing by a tensor compiles one kernel for all steps, but its gradient is costly."""
+    x = x.contiguous()
+    if gradient:
+        return [materialized(x[step]) for step in range(x.shape[0])]
+    x = x.detach()
+    return [_row(x, constant(np.array(step))) for step in range(x.shape[0])]
 
 
 @_traced_once

@@ -1,6 +1,7 @@
 """The attentive network of the BaseAttentive benchmark, with its hierarchical and memory stages made to work."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from math import ceil
 
 import numpy as np
 from tinygrad import Tensor
@@ -8,13 +9,11 @@ from tinygrad import Tensor
 from forecastlab.nn.affine import Affine, glorot
 from forecastlab.nn.attention import attend
 from forecastlab.nn.gates import Gate, Selection
-from forecastlab.nn.layers import Dropout, constant, joined, parameter
+from forecastlab.nn.layers import Batch, Dropout, Shapes, constant, joined, parameter
 from forecastlab.nn.norm import LayerNorm
 from forecastlab.nn.recurrent import LstmLayer
 
-Shapes = Mapping[str, tuple[int, ...]]
-Batch = Mapping[str, Tensor]
-WIDE, NARROW = 64, 32  # the static features, the LSTM and the head; the decoder
+WIDE, NARROW = 64, 32  # WIDE is the width of the static features, the LSTM and the head; NARROW of the decoder
 NORM_EPS = 1e-6
 _RECENT_STATES, _BLOCKS, _MEMORY_ROWS = 10, 8, 32
 
@@ -34,7 +33,7 @@ class Inputs:
         self.history = Selection(past, width, dropout, random)
         self.future = Selection(future, width, dropout, random) if future else None
         self.past_positions, self.future_positions = (constant(positions(n, width)) for n in (lookback, horizon))
-        self.known_width = width + WIDE * bool(static)
+        self.known_width = width + WIDE if static else width
 
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """[batch, lookback, width] and [batch, horizon, known_width]."""
@@ -82,13 +81,13 @@ class Hierarchy:
 
     def __call__(self, steps: Tensor, recent: Tensor, states: Tensor) -> Tensor:
         lookback = int(states.shape[1])
-        size = min(lookback, max(2, -(-lookback // _BLOCKS)))
+        size = min(lookback, max(2, ceil(lookback / _BLOCKS)))
         means = states[:, lookback % size :].unflatten(1, (-1, size)).mean(2)
         return steps + self.fine(steps, self.recent(recent)) + self.coarse(steps, self.blocks(means))
 
 
 class Memory:
-    """A learned table. Rows that started equal would get equal gradients, and stay equal."""
+    """Attention over a learned table. Its rows start at random, because equal rows would get equal gradients."""
 
     def __init__(self, heads: int, random: np.random.Generator) -> None:
         self.table = parameter(random.normal(size=(_MEMORY_ROWS, NARROW)))

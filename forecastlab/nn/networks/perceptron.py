@@ -1,12 +1,10 @@
 """The attention benchmark's multilayer perceptron."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from tinygrad import Tensor
 
 from forecastlab.nn.affine import Affine
-from forecastlab.nn.layers import Dropout
+from forecastlab.nn.layers import Batch, Dropout
 
 
 class Perceptron:
@@ -20,5 +18,5 @@ class Perceptron:
             Affine(64, horizon, random),
         ]
 
-    def __call__(self, batch: Mapping[str, Tensor]) -> Tensor:
+    def __call__(self, batch: Batch) -> Tensor:
         return batch["window"].sequential(list(self.layers))

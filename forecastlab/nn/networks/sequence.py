@@ -1,16 +1,12 @@
 """Networks that run a recurrent layer over every series' window and read the horizon off its last state."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from tinygrad import Tensor
 
 from forecastlab.data.graph import Graph
 from forecastlab.nn.graph import Diffuser
-from forecastlab.nn.layers import FullyConnected, joined, linear, parameter
+from forecastlab.nn.layers import Batch, FullyConnected, Shapes, joined, linear, parameter
 from forecastlab.nn.recurrent import DiffusionGru, LstmLayer
-
-Shapes = Mapping[str, tuple[int, ...]]
 
 
 class Readout:
@@ -22,7 +18,7 @@ class Readout:
         self.own = parameter(np.zeros((own, 1)))
         self.shared = parameter(np.zeros((shapes["shared_future"][-1], 1)))
 
-    def __call__(self, state: Tensor, batch: Mapping[str, Tensor]) -> Tensor:
+    def __call__(self, state: Tensor, batch: Batch) -> Tensor:
         """[batch, series, hidden] -> [batch, series, horizon]."""
         forecast = self.state(joined(state, batch["static"]))
         if self.own.numel():
@@ -37,7 +33,7 @@ class LstmNetwork:
         self.lstm = LstmLayer(shapes["history"][-1] + shapes["shared_history"][-1], hidden, random, biases=2)
         self.readout = Readout(shapes, hidden, random)
 
-    def __call__(self, batch: Mapping[str, Tensor]) -> Tensor:
+    def __call__(self, batch: Batch) -> Tensor:
         history, shared = batch["history"], batch["shared_history"]
         x = joined(history, shared.unsqueeze(1).expand(*history.shape[:3], shared.shape[-1]))
         state = self.lstm(x.flatten(0, 1), input_gradient=False)
@@ -51,5 +47,5 @@ class DiffusionNetwork:
         self.gru = DiffusionGru(features, shapes["shared_history"][-1], hidden, random)
         self.readout = Readout(shapes, hidden, random)
 
-    def __call__(self, batch: Mapping[str, Tensor]) -> Tensor:
+    def __call__(self, batch: Batch) -> Tensor:
         return self.readout(self.gru(batch["history"], batch["shared_history"], self.diffuse), batch)

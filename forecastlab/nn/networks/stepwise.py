@@ -1,42 +1,45 @@
 """Networks that read a summary of the window once, and then every step of the horizon beside its own inputs."""
 
-from collections.abc import Mapping
 from math import ceil
 
 import numpy as np
 from tinygrad import Tensor
 
-from forecastlab.nn.layers import Dropout, Embedding, FullyConnected, constant, linear, parameter
+from forecastlab.nn.layers import (
+    Batch,
+    Dropout,
+    Embedding,
+    FullyConnected,
+    Shapes,
+    constant,
+    linear,
+    materialized,
+    parameter,
+)
 
-Shapes = Mapping[str, tuple[int, ...]]
-_MOST_DECODED_STEPS = 48  # on a longer horizon, neighbouring steps share what the window says of them
-
-
-def _settled(x: Tensor) -> Tensor:
-    """Computed once in each direction, not again inside every kernel that reads it."""
-    return x.contiguous().contiguous_backward()
+_MOST_DECODED_STEPS = 48  # on a longer horizon, neighbouring steps share one decoded vector
 
 
 class MixingNetwork:
-    """Gives [example, step, 1]: the blend of the estimates at its corrected level. With `median`, that follows it."""
+    """Gives [example, step, 1]: a blend of the estimates, with its level corrected. `median` adds a second output."""
 
     def __init__(self, shapes: Shapes, hidden: int, median: bool, random: np.random.Generator) -> None:
         self.summary = FullyConnected(shapes["summary"][-1], hidden, random, bias=False)
         self.steps = FullyConnected(shapes["steps"][-1], hidden, random)
         self.middle = FullyConnected(hidden, hidden, random, relu=True)
         self.shares = parameter(np.zeros((hidden, shapes["estimates"][-1])))
-        self.level = parameter(np.zeros((hidden, 1 + median)))
+        self.level = parameter(np.zeros((hidden, 2 if median else 1)))
 
-    def __call__(self, batch: Mapping[str, Tensor]) -> Tensor:
+    def __call__(self, batch: Batch) -> Tensor:
         state = self.middle((self.steps(batch["steps"]) + self.summary(batch["summary"]).unsqueeze(1)).relu())
-        blend = _settled((linear(state, self.shares).softmax() * batch["estimates"]).sum(-1, keepdim=True))
+        blend = materialized((linear(state, self.shares).softmax() * batch["estimates"]).sum(-1, keepdim=True))
         level = linear(state, self.level)
         if "gain" not in batch:
-            return _settled(blend + level)
+            return materialized(blend + level)
         made = (blend + 0.01) * (level * batch["gain"].unsqueeze(1)).clip(-8, 4).exp()
         if level.shape[-1] > 1:  # a Poisson median is about a sixth below its mean, before rounding
             made = made - batch["count"].unsqueeze(1) * constant(np.array([0, 1 / 6]))
-        return _settled(made)
+        return materialized(made)
 
 
 def count_loss(outputs: Tensor, target: Tensor, count: Tensor) -> Tensor:
@@ -77,23 +80,25 @@ class ResidualNetwork:
         self.is_rise = constant(np.arange(1 + levels) > 1)
         self.running_sum = constant(np.triu(np.ones((1 + levels, 1 + levels))))
 
-    def __call__(self, batch: Mapping[str, Tensor]) -> Tensor:
+    def __call__(self, batch: Batch) -> Tensor:
         state = self.encode(batch["summary"])
         if self.embedding:
             state = state + self.embedding(batch["series"])
-        state = _settled(state.relu())
+        state = materialized(state.relu())
         state = self.dropout(state + self.block(state))
         steps = self.steps(batch["steps"])
         decoded = self.decode(state).unflatten(1, (-1, int(steps.shape[-1]))).repeat_interleave(self.repeats, dim=1)
-        steps = _settled((steps + decoded[:, : steps.shape[1]]).relu())
+        steps = materialized((steps + decoded[:, : steps.shape[1]]).relu())
         raw = linear(steps + self.step_block(steps), self.head, self.head_bias)
         made = linear((self.is_rise > 0).where(raw.abs(), raw), self.running_sum)
-        return _settled(made + linear(batch["window"], self.skip).unsqueeze(-1))
+        return materialized(made + linear(batch["window"], self.skip).unsqueeze(-1))
 
 
 def point_and_pinball(outputs: Tensor, target: Tensor, levels: tuple[float, ...], squared: bool) -> Tensor:
     """The point forecast's squared or absolute error, plus the mean pinball loss of the quantiles."""
-    share = np.r_[2 * (not squared), np.full(len(levels), 1 / len(levels))]
-    slope, bend, curve = (constant(row) for row in (share * np.r_[0.5, levels], share, np.eye(len(share))[0] * squared))
+    # Each output's loss is miss * (slope - bend * (miss < 0) + curve * miss). The point forecast is output 0.
+    weights = np.r_[0 if squared else 2, np.full(len(levels), 1 / len(levels))]  # twice the median's pinball is |miss|
+    squares = np.r_[1 if squared else 0, np.zeros(len(levels))]
+    slope, bend, curve = constant(weights * np.r_[0.5, levels]), constant(weights), constant(squares)
     miss = target.unsqueeze(-1) - outputs
     return (miss * (slope - bend * (miss < 0) + curve * miss)).sum(-1)

@@ -6,8 +6,8 @@ from tinygrad import Tensor
 from forecastlab.kernels.memory import owned
 from forecastlab.nn.affine import Affine
 from forecastlab.nn.attention import attend
-from forecastlab.nn.layers import Dropout, joined
-from forecastlab.nn.networks.attentive import NORM_EPS, WIDE, Attention, Batch, Inputs, Shapes
+from forecastlab.nn.layers import Batch, Dropout, Shapes, joined
+from forecastlab.nn.networks.attentive import NORM_EPS, WIDE, Attention, Inputs
 from forecastlab.nn.norm import LayerNorm
 
 
@@ -29,7 +29,7 @@ class ResidualFeedForward:
 
 
 class AttentionSublayer:
-    """An attention sublayer. Its keys and values are made apart, so that a forecast can keep them from step to step."""
+    """Keys and values are projected in a call of their own, so that a forecast can cache them from step to step."""
 
     def __init__(self, width: int, heads: int, dropout: float, random: np.random.Generator) -> None:
         self.attention, self.add = Attention(width, heads, width // heads, random), Residual(width, dropout)

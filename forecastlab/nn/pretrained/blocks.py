@@ -22,7 +22,7 @@ def matrix(weights: Weights, name: str, inputs: int, outputs: int) -> Tensor:
 
 
 def add(x: Tensor, y: Tensor) -> Tensor:
-    """Stored, or tinygrad would add up every earlier layer again in each later one."""
+    """The sum is stored, or tinygrad would add up every earlier layer again in each later one."""
     return (x + y).contiguous()
 
 
@@ -56,8 +56,8 @@ class SelfAttention:
         return add(x, linear(mix(*(linear(normed, weight) for weight in self.qkv)), self.out))
 
 
-class LoneAttention:
-    """Self-attention where a token has only itself to attend to: one product, of its values and output together."""
+class SingleTokenAttention:
+    """A token that attends only to itself passes the value and output projections, which fold into one matrix."""
 
     def __init__(self, weights: Weights, config: Config, name: str) -> None:
         self.norm = Norm(weights, config)

@@ -9,10 +9,10 @@ from forecastlab.nn.attention import attend
 from forecastlab.nn.layers import constant, linear
 from forecastlab.nn.pretrained.blocks import (
     FeedForward,
-    LoneAttention,
     Norm,
     PatchMlp,
     SelfAttention,
+    SingleTokenAttention,
     Weights,
     add,
     matrix,
@@ -43,7 +43,7 @@ class Bolt:
         ]
         self.decoder = [
             (
-                LoneAttention(within(weights, f"decoder.block.{block}.layer.0"), config, "SelfAttention"),
+                SingleTokenAttention(within(weights, f"decoder.block.{block}.layer.0"), config, "SelfAttention"),
                 _CrossAttention(within(weights, f"decoder.block.{block}.layer.1"), config),
                 FeedForward(within(weights, f"decoder.block.{block}.layer.2"), config, "DenseReluDense"),
             )
@@ -63,13 +63,13 @@ class Bolt:
         for attention, feed_forward in self.encoder:
             x = feed_forward(attention(x, mix))
         memory, y = self.encoder_norm(x), self.start.expand(windows, -1).contiguous()
-        for lone, cross, feed_forward in self.decoder:
-            y = feed_forward(cross(lone(y), memory, present))
+        for self_attention, cross, feed_forward in self.decoder:
+            y = feed_forward(cross(self_attention(y), memory, present))
         return self.head(self.decoder_norm(y))
 
 
 class _CrossAttention:
-    """With one query, the key and value weights are applied on its side, and not to every token of the memory."""
+    """There is one query, so it is cheaper to project it and its result than every token of the memory."""
 
     def __init__(self, weights: Weights, config: BoltConfig) -> None:
         def by_head(part: str) -> np.ndarray:  # [head, size, width]
@@ -91,9 +91,9 @@ class _CrossAttention:
 
 def _buckets(tokens: int, config: BoltConfig) -> np.ndarray:
     """[key, query]: T5's classes of distance, exact when near and logarithmic when far, for each direction."""
-    ahead = np.arange(tokens)[:, None] - np.arange(tokens)
-    distance, each_way = abs(ahead), config.relative_attention_num_buckets // 2
+    relative = np.arange(tokens)[:, None] - np.arange(tokens)
+    distance, each_way = abs(relative), config.relative_attention_num_buckets // 2
     exact = each_way // 2
     share = np.log2(np.maximum(distance, exact) / exact) / np.log2(config.relative_attention_max_distance / exact)
     far = np.minimum(exact + (share * (each_way - exact)).astype(int), each_way - 1)
-    return each_way * (ahead > 0) + np.where(distance < exact, distance, far)
+    return np.where(relative > 0, each_way, 0) + np.where(distance < exact, distance, far)

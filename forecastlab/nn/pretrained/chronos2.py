@@ -7,10 +7,10 @@ from forecastlab.nn.attention import attend
 from forecastlab.nn.layers import constant
 from forecastlab.nn.pretrained.blocks import (
     FeedForward,
-    LoneAttention,
     Norm,
     PatchMlp,
     SelfAttention,
+    SingleTokenAttention,
     Weights,
     with_separator,
     within,
@@ -26,7 +26,7 @@ class Encoder:
         patch, width = config.chronos_config.input_patch_size, config.d_model
         self.separator = constant(weights("shared.weight", 2, width)[1])
         self.embed = PatchMlp(within(weights, "input_patch_embedding"), 3 * patch, config.d_ff, width)
-        across = SelfAttention if variates > 1 else LoneAttention
+        across = SelfAttention if variates > 1 else SingleTokenAttention
         self.blocks = [
             (
                 SelfAttention(within(weights, f"encoder.block.{block}.layer.0"), config, "self_attention"),

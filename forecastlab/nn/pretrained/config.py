@@ -16,11 +16,8 @@ class Patching(BaseModel):
 
     @model_validator(mode="after")
     def _supported(self) -> "Patching":
-        if (
-            not self.input_patch_size
-            == self.input_patch_stride
-            == getattr(self, "output_patch_size", self.input_patch_size)
-        ):
+        output_patch_size = getattr(self, "output_patch_size", self.input_patch_size)
+        if self.input_patch_stride != self.input_patch_size or output_patch_size != self.input_patch_size:
             raise ValueError("patches must be of one size and must not overlap")
         if self.quantiles != sorted(set(self.quantiles)) or 0.5 not in self.quantiles[1:-1]:
             raise ValueError("quantiles must ascend and hold 0.5 between others")
