@@ -10,7 +10,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from forecastlab.data.clock import Clock
 from forecastlab.data.forecast import Forecast, chunks
-from forecastlab.data.future import continuing, forecast_table
+from forecastlab.data.forecast_table import forecast_table
+from forecastlab.data.future import continuing
 from forecastlab.data.graph import Graph
 from forecastlab.data.leaks import giveaway
 from forecastlab.data.panel import Panel, forward_fill

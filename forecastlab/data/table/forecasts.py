@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.future import quantile_column
+from forecastlab.data.forecast_table import quantile_column
 from forecastlab.data.panel import Panel
+from forecastlab.data.table.detect.settings import Keys
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.parse.ids import read_ids
 from forecastlab.data.table.parse.numbers import read_numbers
 from forecastlab.data.table.parse.timestamps import read_moments
-from forecastlab.data.table.settings import Keys
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 

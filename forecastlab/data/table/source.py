@@ -8,8 +8,8 @@ from forecastlab.data.panel import Panel, Source
 from forecastlab.data.table.assemble.assembly import Assembly
 from forecastlab.data.table.assemble.network import read_coordinates, read_graph
 from forecastlab.data.table.detect.files import read_sheet
+from forecastlab.data.table.detect.settings import Keys
 from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
-from forecastlab.data.table.settings import Keys
 
 
 @dataclass(frozen=True)

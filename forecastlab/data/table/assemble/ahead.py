@@ -7,11 +7,11 @@ import pandas as pd
 
 from forecastlab.data.table.assemble.grid import Grid, periods_of
 from forecastlab.data.table.assemble.placing import Slots
+from forecastlab.data.table.detect.settings import Keys
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.parse.ids import read_ids
 from forecastlab.data.table.parse.records import Records
 from forecastlab.data.table.parse.timestamps import in_timezone, read_moments
-from forecastlab.data.table.settings import Keys
 from forecastlab.data.task import MAX_WINDOW
 from forecastlab.errors import UserError
 from forecastlab.messages.base import some

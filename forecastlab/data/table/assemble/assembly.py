@@ -11,10 +11,10 @@ from forecastlab.data.table.assemble.periods import whole_periods
 from forecastlab.data.table.assemble.placing import Frame, Slots, refuse_repeats
 from forecastlab.data.table.assemble.warnings import doubts
 from forecastlab.data.table.detect.roles import COVARIATES, find_roles
+from forecastlab.data.table.detect.settings import Keys
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.parse.covariates import Covariate
 from forecastlab.data.table.parse.records import read_records
-from forecastlab.data.table.settings import Keys
 from forecastlab.errors import UserError
 
 

@@ -9,8 +9,8 @@ from pandas.tseries.frequencies import to_offset
 
 from forecastlab.data.clock import DAY, WEEK, Clock, frequency, stated_clock
 from forecastlab.data.limits import MAX_ROWS
+from forecastlab.data.table.detect.settings import Keys
 from forecastlab.data.table.parse.timestamps import Moments
-from forecastlab.data.table.settings import Keys
 from forecastlab.errors import UserError
 
 _DAY = DAY * 10**6  # stamps count microseconds

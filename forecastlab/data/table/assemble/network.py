@@ -11,10 +11,10 @@ import pyarrow as pa
 from forecastlab.data.edges import Meaning, join_edges
 from forecastlab.data.graph import Graph
 from forecastlab.data.table.detect.kinds import folded, kind, words
+from forecastlab.data.table.detect.settings import Keys
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.parse.ids import read_ids
 from forecastlab.data.table.parse.numbers import read_numbers
-from forecastlab.data.table.settings import Keys
 from forecastlab.errors import UserError
 from forecastlab.messages.base import some
 

@@ -5,8 +5,8 @@ import pandas as pd
 
 from forecastlab.data.clock import DAY, WEEK, Clock
 from forecastlab.data.table.assemble.grid import Grid, periods_of
+from forecastlab.data.table.detect.settings import Keys
 from forecastlab.data.table.parse.records import Records
-from forecastlab.data.table.settings import Keys
 from forecastlab.messages.base import some
 
 

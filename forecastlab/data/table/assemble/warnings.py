@@ -6,7 +6,7 @@ import numpy as np
 
 from forecastlab.data.clock import Clock
 from forecastlab.data.panel import first_true
-from forecastlab.data.table.settings import Keys
+from forecastlab.data.table.detect.settings import Keys
 
 _SENTINELS = (-99, -99.9, -200, -999, -999.9, -9999, -99999, 9999, 99999, 999999)
 

@@ -12,6 +12,16 @@ Kind = Literal["blank", "number", "date", "clock", "text"]
 ABSENT: tuple[str, ...] = ("", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "\\n")
 ABSENT += ("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 TIME_NAMES = ("ds", "datetime", "timestamp", "date", "time", "period", "month", "week", "day", "quarter", "year")
+TIME_PARTS = {
+    "year": ("year", "yr", "yyyy"),
+    "quarter": ("quarter", "qtr"),
+    "month": ("month", "mnth", "mo", "mon", "mm"),
+    "week": ("week", "wk"),
+    "day": ("day", "dy", "dd"),
+    "hour": ("hour", "hr", "hh"),
+    "minute": ("minute", "min"),
+    "second": ("second", "sec"),
+}
 CURRENCIES = "$€£¥₹%"
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"

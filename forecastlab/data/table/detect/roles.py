@@ -6,11 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from forecastlab.data.table.detect.kinds import TIME_NAMES, folded, kind, words
-from forecastlab.data.table.detect.sheet import Sheet
-from forecastlab.data.table.parse.ids import joint_codes
-from forecastlab.data.table.parse.timestamps import PARTS
-from forecastlab.data.table.settings import Keys
+from forecastlab.data.table.detect.kinds import TIME_NAMES, TIME_PARTS, folded, kind, words
+from forecastlab.data.table.detect.settings import Keys
+from forecastlab.data.table.detect.sheet import Sheet, joint_codes
 from forecastlab.errors import UserError
 
 COVARIATES = ("past", "future", "static")
@@ -120,7 +118,9 @@ def _time(sheet: Sheet, roles: Roles) -> list[int]:
         if len(named) != 1:
             raise UserError(f"Several columns hold dates: {sheet.listing(dated)}.", "Set data.time to one of them.")
         dated = named
-    parts = {part: found[0] for part, names in PARTS.items() if (found := sheet.called(*names)) and found[0] in free}
+    parts = {
+        part: found[0] for part, names in TIME_PARTS.items() if (found := sheet.called(*names)) and found[0] in free
+    }
     if dated:
         beside = [*sheet.called("time", "hour"), dated[0] + 1, dated[0] - 1]
         clocks = [column for column in beside if column in free and sheet.kind(column) == "clock"][:1]

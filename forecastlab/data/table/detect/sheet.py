@@ -158,6 +158,14 @@ def factorize(values: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     return encoded.indices.to_numpy(), encoded.dictionary
 
 
+def joint_codes(parts: list[np.ndarray]) -> np.ndarray:
+    """One code for each combination that occurs."""
+    codes = parts[0]
+    for part in parts[1:]:
+        codes = pd.factorize(codes.astype(np.int64) * (int(part.max()) + 1) + part)[0]
+    return codes
+
+
 def is_text(values: pa.ChunkedArray | pa.Array) -> bool:
     return pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.limits import MAX_LEVELS
+from forecastlab.data.table.detect.settings import Keys
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.parse.numbers import read_numbers
-from forecastlab.data.table.settings import Keys
 from forecastlab.errors import UserError
 
 

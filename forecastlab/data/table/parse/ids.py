@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from forecastlab.data.table.detect.sheet import Sheet
+from forecastlab.data.table.detect.sheet import Sheet, joint_codes
 from forecastlab.errors import UserError
 
 
@@ -57,14 +57,6 @@ def read_ids(sheet: Sheet, columns: list[int], blank_parts: bool = False) -> Gro
     for name in ids[ids.duplicated()][:1]:
         raise UserError(f"Two series get the id {name} once their parts are joined.", "Rename one without its slash.")
     return Groups(codes, list(ids), parts)
-
-
-def joint_codes(parts: list[np.ndarray]) -> np.ndarray:
-    """One code for each combination that occurs."""
-    codes = parts[0]
-    for part in parts[1:]:
-        codes = pd.factorize(codes.astype(np.int64) * (int(part.max()) + 1) + part)[0]
-    return codes
 
 
 def settle_similar(groups: Groups, times: np.ndarray, choice: str, sheet: Sheet) -> Groups:

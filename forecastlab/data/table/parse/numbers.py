@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from forecastlab.data.table.detect.kinds import ABSENT, CURRENCIES
+from forecastlab.data.table.detect.settings import Keys
 from forecastlab.data.table.detect.sheet import Sheet, is_text
-from forecastlab.data.table.settings import Keys
 from forecastlab.errors import UserError
 
 _MARKS = {"point": ".", "comma": ","}

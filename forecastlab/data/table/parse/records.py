@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from forecastlab.data.table.detect.kinds import kind
 from forecastlab.data.table.detect.roles import Roles
+from forecastlab.data.table.detect.settings import Keys
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.parse.ids import Groups, read_ids, settle_similar
 from forecastlab.data.table.parse.numbers import read_numbers
 from forecastlab.data.table.parse.timestamps import Moments, in_timezone, read_moments
-from forecastlab.data.table.settings import Keys
 from forecastlab.errors import UserError
 
 

@@ -9,22 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from forecastlab.data.table.detect.kinds import words
+from forecastlab.data.table.detect.kinds import TIME_PARTS, words
+from forecastlab.data.table.detect.settings import Keys
 from forecastlab.data.table.detect.sheet import Sheet, factorize
 from forecastlab.data.table.parse.dates import TwoReadings, Unreadable, read_dates, read_times_of_day
-from forecastlab.data.table.settings import Keys
 from forecastlab.errors import UserError
 
-PARTS = {
-    "year": ("year", "yr", "yyyy"),
-    "quarter": ("quarter", "qtr"),
-    "month": ("month", "mnth", "mo", "mon", "mm"),
-    "week": ("week", "wk"),
-    "day": ("day", "dy", "dd"),
-    "hour": ("hour", "hr", "hh"),
-    "minute": ("minute", "min"),
-    "second": ("second", "sec"),
-}
 _SECONDS = {"hour": 3600, "minute": 60, "second": 1}
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
@@ -154,10 +144,10 @@ def _from_numbers(sheet: Sheet, column: int, numbers: np.ndarray, stated: str | 
         return (pd.Timestamp("1899-12-30") + pd.to_timedelta(seconds.astype(np.int64), "s")).as_unit("us")
     if stated is None and (whole == numbers).all():
         texts = pd.Index(whole).astype(str)
-        if digits == 4 and not name.isdisjoint(PARTS["year"]):
+        if digits == 4 and not name.isdisjoint(TIME_PARTS["year"]):
             return _strictly(texts, "%Y", 4)
         if digits in _COMPACT and 1900 <= usual // 10 ** (digits - 4) <= 2035:
-            if digits == 6 and (not name.isdisjoint(PARTS["week"]) or np.mean(whole % 100 > 12) > 0.5):
+            if digits == 6 and (not name.isdisjoint(TIME_PARTS["week"]) or np.mean(whole % 100 > 12) > 0.5):
                 return _strictly(texts + "1", "%G%V%u", 7)
             if pd.to_datetime(texts, format=_COMPACT[digits], errors="coerce").notna().mean() > 0.9:
                 return _strictly(texts, _COMPACT[digits], digits)
@@ -177,7 +167,7 @@ def _strictly(texts: pd.Index, form: str, length: int) -> pd.DatetimeIndex:
 
 def _joined(sheet: Sheet, columns: list[int], keys: Keys) -> Moments:
     """A date and a time of day, or the parts of a date. A column's name says which part it is, or else its place."""
-    named = {c: part for c in columns for part, names in PARTS.items() if set(words(sheet.name(c))) & set(names)}
+    named = {c: part for c in columns for part, names in TIME_PARTS.items() if set(words(sheet.name(c))) & set(names)}
     dated = [column for column in columns if sheet.kind(column) == "date"]
     if not dated and "year" not in named.values() and len(sheet.cell(0, columns[0])) > 4:
         dated = columns[:1]
