@@ -15,14 +15,14 @@ from forecastlab.messages.base import some
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Excerpt(Panel):
+class PanelTail(Panel):
     """Some rows of series whose other rows are not at hand."""
 
     signed: np.ndarray  # [series]: negative in those other rows, so that its forecast is not clipped at zero
 
     @staticmethod
-    def of(panel: Panel, signed: np.ndarray) -> "Excerpt":
-        return Excerpt(**{field.name: getattr(panel, field.name) for field in fields(Panel)}, signed=signed)
+    def of(panel: Panel, signed: np.ndarray) -> "PanelTail":
+        return PanelTail(**{field.name: getattr(panel, field.name) for field in fields(Panel)}, signed=signed)
 
     @cached_property
     def first_negative(self) -> np.ndarray:
@@ -57,7 +57,7 @@ def conform(newer: Panel, schema: Panel, old_start: bool = False) -> tuple[Panel
 def side_by_side(known: Panel, new: Panel) -> Panel:
     """The targets of both parts that `conform` gives."""
     offsets = np.concatenate([np.broadcast_to(part.clock.offsets, part.series) for part in (known, new)])
-    return Excerpt(
+    return PanelTail(
         np.hstack([known.target, new.target]),
         known.ids + new.ids,
         replace(known.clock, offsets=offsets),

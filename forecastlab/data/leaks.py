@@ -9,7 +9,7 @@ _GIVEN_AWAY = 0.98  # the share of the target's variance that is explained
 _MOST_CELLS = 200_000
 
 
-def giveaway(panel: Panel, task: Task) -> str | None:
+def target_leak(panel: Panel, task: Task) -> str | None:
     """A warning where a sum of known-future columns reproduces both the training targets and their changes.
 
     The changes keep a column that only follows the trend, such as a row number, from raising it.

@@ -13,7 +13,7 @@ from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.forecast_table import forecast_table
 from forecastlab.data.future import continuing
 from forecastlab.data.graph import Graph
-from forecastlab.data.leaks import giveaway
+from forecastlab.data.leaks import target_leak
 from forecastlab.data.panel import Panel, forward_fill
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.summary import describe
@@ -126,5 +126,5 @@ def test_parts_that_add_up_to_the_target_give_it_away_and_a_trend_does_not():
     trend = np.arange(300.0)[:, None]
     panel = Panel(one + other, ("a",), future={"one": one, "noise": noise, "other": other})
     task = TaskSettings().resolve(panel)[0]
-    assert "one + other" in giveaway(panel, task)
-    assert giveaway(Panel(trend + one, ("a",), future={"trend": trend}), task) is None
+    assert "one + other" in target_leak(panel, task)
+    assert target_leak(Panel(trend + one, ("a",), future={"trend": trend}), task) is None

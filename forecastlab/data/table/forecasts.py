@@ -9,11 +9,11 @@ import pandas as pd
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.forecast_table import quantile_column
 from forecastlab.data.panel import Panel
-from forecastlab.data.table.detect.settings import Keys
+from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.parse.ids import read_ids
 from forecastlab.data.table.parse.numbers import read_numbers
-from forecastlab.data.table.parse.timestamps import read_moments
+from forecastlab.data.table.parse.timestamps import read_timestamps
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 
@@ -57,7 +57,9 @@ class ForecastTable:
         cell = (origin[rows] * task.horizon + step[rows]) * panel.series + series[rows]
         for row in rows[pd.Index(cell).duplicated()][:1]:
             raise UserError(f"The unique_id, ds and cutoff of {sheet.where(row)} occur twice.", "Keep one of the rows.")
-        values = read_numbers(sheet, [point, *_quantile_columns(sheet, point, task.quantiles)], Keys())[0][rows]
+        values = read_numbers(sheet, [point, *_quantile_columns(sheet, point, task.quantiles)], TableSettings())[0][
+            rows
+        ]
         return ForecastTable(sheet, rows, origin[rows], step[rows], series[rows], values, task.horizon, panel.series)
 
     def at(self, origins: np.ndarray) -> Forecast:
@@ -91,7 +93,7 @@ class ForecastTable:
         inside = self.origin + self.step < panel.rows
         if not self.sheet.called("y") or not inside.any():
             return None
-        theirs = read_numbers(self.sheet, self.sheet.called("y")[:1], Keys())[0][self.rows[inside], 0]
+        theirs = read_numbers(self.sheet, self.sheet.called("y")[:1], TableSettings())[0][self.rows[inside], 0]
         ours = panel.target[(self.origin + self.step)[inside], self.series[inside]]
         differ = abs(theirs - ours) > 1e-3 * np.nanmean(abs(panel.target))
         if not differ.any():
@@ -135,11 +137,13 @@ def _steps(sheet: Sheet, name: str, panel: Panel, task: Task) -> tuple[np.ndarra
     """[row]: the step, and whether the time is one."""
     clock = panel.clock
     try:
-        moments = read_moments(sheet, sheet.called(name)[:1], Keys(time_format=None if clock.dated else "steps"))
+        timestamps = read_timestamps(
+            sheet, sheet.called(name)[:1], TableSettings(time_format=None if clock.dated else "steps")
+        )
     except UserError as error:
         raise UserError(error.cause, f"Write times as the data's, such as {clock.label(0)}.") from None
-    if moments.dated != clock.dated:
+    if timestamps.dated != clock.dated:
         raise UserError(f"{sheet.quote(0, sheet.called(name)[0])}, unlike the data's {clock.label(0)}.", _EXPORT)
-    stamps = moments.stamps if clock.timezone else moments.local
+    stamps = timestamps.values if clock.timezone else timestamps.local
     steps, found = clock.locate(stamps, int(clock.offsets.min()), int(clock.offsets.max()) + task.test_end)
-    return steps[moments.codes], found[moments.codes]
+    return steps[timestamps.codes], found[timestamps.codes]

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from forecastlab.data.panel import Panel, Source
-from forecastlab.data.table.assemble.assembly import Assembly
-from forecastlab.data.table.assemble.network import read_coordinates, read_graph
+from forecastlab.data.table.assemble.builder import PanelBuilder
+from forecastlab.data.table.assemble.graph_files import read_coordinates, read_graph
 from forecastlab.data.table.detect.files import read_sheet
-from forecastlab.data.table.detect.settings import Keys
+from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
 
 
 @dataclass(frozen=True)
-class Table(Keys, Source):
+class Table(TableSettings, Source):
     def load(self) -> Panel:
         return self._panel(read_sheet(self.path, "data.path", self.encoding, self.sheet, self.header))
 
@@ -27,12 +27,16 @@ class Table(Keys, Source):
             None if edges is None else sheet_of_frame(edges, "the edges' DataFrame"),
         )
 
-    def _panel(self, sheet: Sheet, ahead: Sheet | None = None, edges: Sheet | None = None) -> Panel:
-        ahead, edges, nodes = self._file("future_path", ahead), self._file("edges", edges), self._file("nodes")
-        assembly = Assembly(sheet, self)
-        panel = assembly.panel(ahead)
+    def _panel(self, sheet: Sheet, future_sheet: Sheet | None = None, edges: Sheet | None = None) -> Panel:
+        future_sheet, edges, nodes = (
+            self._file("future_path", future_sheet),
+            self._file("edges", edges),
+            self._file("nodes"),
+        )
+        builder = PanelBuilder(sheet, self)
+        panel = builder.panel(future_sheet)
         if edges is not None:
-            graph, notes = read_graph(edges, panel.ids, assembly.records.ids(assembly.records.listed), self)
+            graph, notes = read_graph(edges, panel.ids, builder.records.ids(builder.records.listed), self)
             panel = replace(panel, graph=graph, notes=(*panel.notes, *notes))
         if nodes is not None:
             coordinates, notes = read_coordinates(nodes, panel.ids, self)

@@ -1,7 +1,7 @@
 import pytest
 
 from forecastlab.data.future import future_inputs_absent
-from forecastlab.data.leaks import giveaway
+from forecastlab.data.leaks import target_leak
 from forecastlab.models.local.baselines import Persistence
 
 BIKE = "data.time=[dteday,hr] data.target=cnt task.horizon=24"
@@ -29,8 +29,8 @@ def test_persistence_has_the_reference_scores(table, score, name, keys, expected
 
 
 def test_casual_and_registered_give_the_count_away(table):
-    assert "casual + registered" in giveaway(*table("bike_hour.csv", BIKE, "data.future=[temp,casual,registered]"))
-    assert giveaway(*table("bike_hour.csv", BIKE, "data.future=[temp,workingday,instant]")) is None
+    assert "casual + registered" in target_leak(*table("bike_hour.csv", BIKE, "data.future=[temp,casual,registered]"))
+    assert target_leak(*table("bike_hour.csv", BIKE, "data.future=[temp,workingday,instant]")) is None
 
 
 def test_each_market_gets_its_own_next_day(table, public):

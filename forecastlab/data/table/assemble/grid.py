@@ -1,4 +1,4 @@
-"""From moments to evenly spaced steps: the data's own, or the periods of data.freq."""
+"""From timestamps to evenly spaced steps: the data's own, or the periods of data.freq."""
 
 from dataclasses import dataclass
 
@@ -9,8 +9,8 @@ from pandas.tseries.frequencies import to_offset
 
 from forecastlab.data.clock import DAY, WEEK, Clock, frequency, stated_clock
 from forecastlab.data.limits import MAX_ROWS
-from forecastlab.data.table.detect.settings import Keys
-from forecastlab.data.table.parse.timestamps import Moments
+from forecastlab.data.table.detect.settings import TableSettings
+from forecastlab.data.table.parse.timestamps import Timestamps
 from forecastlab.errors import UserError
 
 _DAY = DAY * 10**6  # stamps count microseconds
@@ -24,35 +24,35 @@ _LABELLED_BY_END = (offsets.Week, offsets.SemiMonthEnd, *_MONTH_ANCHORS[1], *_MO
 _TO_PERIODS = "set data.freq, such as h, D, W or MS, to put each row in its period"
 
 
-class Irregular(UserError):
-    """The moments have no frequency of their own."""
+class IrregularTimes(UserError):
+    """The timestamps have no frequency of their own."""
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
     clock: Clock
     steps: np.ndarray  # [stamp]; the earliest is 0
-    binned: bool = False  # a step is a period that holds moments, not a moment
-    fine: Clock | None = None  # if binned: the moments' own clock, where they have one
+    binned: bool = False  # a step is a period that holds timestamps, not a timestamp
+    fine: Clock | None = None  # if binned: the timestamps' own clock, where they have one
 
 
-def find_grid(moments: Moments, keys: Keys) -> Grid:
-    if len(moments.stamps) and moments.dated:
-        if keys.start:
+def find_grid(timestamps: Timestamps, settings: TableSettings) -> Grid:
+    if len(timestamps.values) and timestamps.dated:
+        if settings.start:
             raise UserError("data.start dates rows without dates, and these have them.", "Leave out data.start.")
-        _refuse_strays(moments)
-        return _dated(moments, keys)
-    _refuse_strays(moments)
-    numbers = moments.stamps.to_numpy()
-    interval = _spacing(moments, numbers, 1)
+        _refuse_outliers(timestamps)
+        return _dated(timestamps, settings)
+    _refuse_outliers(timestamps)
+    numbers = timestamps.values.to_numpy()
+    interval = _spacing(timestamps, numbers, 1)
     steps = (numbers - numbers.min()) // interval
-    _check_span(moments, steps)
-    clock = stated_clock(keys.start, keys.freq, keys.timezone)
+    _check_span(timestamps, steps)
+    clock = stated_clock(settings.start, settings.freq, settings.timezone)
     return Grid(clock if clock.dated else Clock(freq=clock.freq, first=int(numbers.min()), interval=interval), steps)
 
 
 def periods_of(clock: Clock, stamps: pd.DatetimeIndex) -> np.ndarray:
-    """The step whose period holds each moment; below 0 before the first."""
+    """The step whose period holds each timestamp; below 0 before the first."""
     offset, start = frequency(clock.freq or ""), clock.dates(0, 1)[0]
     if isinstance(offset, offsets.Tick):
         return np.asarray((clock.zoned(stamps) - start) // pd.Timedelta(offset))
@@ -64,73 +64,73 @@ def periods_of(clock: Clock, stamps: pd.DatetimeIndex) -> np.ndarray:
     return labels.searchsorted(days, "right") - 2
 
 
-def _dated(moments: Moments, keys: Keys) -> Grid:
-    if not keys.freq:
-        return _own(moments)
+def _dated(timestamps: Timestamps, settings: TableSettings) -> Grid:
+    if not settings.freq:
+        return _inferred_grid(timestamps)
     try:
-        own = _own(moments)
-    except Irregular:
+        own = _inferred_grid(timestamps)
+    except IrregularTimes:
         own = None
-    offset = frequency(keys.freq)
+    offset = frequency(settings.freq)
     wanted = Clock(freq=offset.freqstr)
     if own and abs(own.clock.seconds - wanted.seconds) <= 0.02 * wanted.seconds * (wanted.seconds >= WEEK):
         return own
 
-    stamps = moments.stamps if isinstance(offset, offsets.Tick) else moments.local
+    stamps = timestamps.values if isinstance(offset, offsets.Tick) else timestamps.local
     first = stamps.min()
     if isinstance(offset, offsets.Tick):
         start = first - (first - first.normalize()) % pd.Timedelta(offset)
     else:
         start = (offset.rollforward if isinstance(offset, _LABELLED_BY_END) else offset.rollback)(first.normalize())
-    _check_span(moments, np.asarray((stamps - first).total_seconds()) // wanted.seconds)
+    _check_span(timestamps, np.asarray((stamps - first).total_seconds()) // wanted.seconds)
     clock = Clock(start.isoformat(), offset.freqstr, str(start.tz) if start.tz else None)
-    if isinstance(offset, offsets.BusinessDay) and keys.duplicates == "error":
+    if isinstance(offset, offsets.BusinessDay) and settings.duplicates == "error":
         for code in np.flatnonzero(stamps.day_of_week > 4)[:1]:
             raise UserError(
-                f"{moments.name(code)} falls on a weekend, and data.freq={keys.freq} has none.",
+                f"{timestamps.name(code)} falls on a weekend, and data.freq={settings.freq} has none.",
                 "Set data.freq=D, or data.duplicates to count weekends with the Friday before.",
             )
     steps = periods_of(clock, stamps)
     return Grid(clock, steps, bool((clock.stamps(steps) != stamps).any()), own.clock if own else None)
 
 
-def _own(moments: Moments) -> Grid:
+def _inferred_grid(timestamps: Timestamps) -> Grid:
     """Steps of a day or more follow the local calendar, and shorter ones elapsed time."""
-    local = moments.local
-    if moments.stamps.nunique() < 2:
-        raise Irregular("The data has only one time, and so no frequency.", "Check data.time, or set data.freq.")
+    local = timestamps.local
+    if timestamps.values.nunique() < 2:
+        raise IrregularTimes("The data has only one time, and so no frequency.", "Check data.time, or set data.freq.")
     time_of_day = local.asi8 % _DAY
-    usual, share = _commonest(time_of_day)
+    usual, share = _mode(time_of_day)
     if share < 0.9:
-        return _within_days(moments)
+        return _within_days(timestamps)
     for code in np.flatnonzero(time_of_day != usual)[:1]:
-        raise _out_of_step(moments, code)
-    offset, steps = _months(moments) or _days(moments)
-    _check_span(moments, steps)
+        raise _out_of_step(timestamps, code)
+    offset, steps = _months(timestamps) or _days(timestamps)
+    _check_span(timestamps, steps)
     return Grid(Clock(local.min().isoformat(), offset.freqstr), steps)
 
 
-def _within_days(moments: Moments) -> Grid:
-    stamps = moments.stamps
-    if moments.wall is not None and moments.wall.nunique() == stamps.nunique():
-        by_wall, elapsed = (np.gcd.reduce(np.diff(np.unique(times.asi8))) for times in (moments.wall, stamps))
+def _within_days(timestamps: Timestamps) -> Grid:
+    stamps = timestamps.values
+    if timestamps.wall is not None and timestamps.wall.nunique() == stamps.nunique():
+        by_wall, elapsed = (np.gcd.reduce(np.diff(np.unique(times.asi8))) for times in (timestamps.wall, stamps))
         if by_wall > max(elapsed, _DAY // 24):  # such as 00, 06, 12 and 18 o'clock in summer and in winter
-            stamps = moments.wall
-    spacing = _spacing(moments, stamps.asi8, 0.25)
+            stamps = timestamps.wall
+    spacing = _spacing(timestamps, stamps.asi8, 0.25)
     steps = (stamps.asi8 - stamps.asi8.min()) // spacing
-    _check_span(moments, steps)
+    _check_span(timestamps, steps)
     offset = to_offset(pd.Timedelta(spacing, "us"))
     return Grid(Clock(stamps.min().isoformat(), offset.freqstr, str(stamps.tz) if stamps.tz else None), steps)
 
 
-def _months(moments: Moments) -> tuple[offsets.BaseOffset, np.ndarray] | None:
-    days = moments.local.normalize()
+def _months(timestamps: Timestamps) -> tuple[offsets.BaseOffset, np.ndarray] | None:
+    days = timestamps.local.normalize()
     apart = np.diff(np.unique(days.asi8)) // _DAY
     if np.quantile(apart, 0.25) < 26 or (len(apart) > 2 and np.gcd.reduce(apart) % 7 == 0):
         return None
     month = np.asarray(days.year * 12 + days.month, np.int64)
     anchors = [(kinds, days == days - kinds[0]() + kinds[0]()) for kinds in _MONTH_ANCHORS]
-    day = _commonest(np.asarray(days.day))[0]
+    day = _mode(np.asarray(days.day))[0]
     if day <= 28:
         anchors.insert(2, (_MONTH_ANCHORS[0], days.day == day))
     kinds, fits = max(anchors, key=lambda anchor: anchor[1].sum())
@@ -139,8 +139,8 @@ def _months(moments: Moments) -> tuple[offsets.BaseOffset, np.ndarray] | None:
             return None
         if fits.mean() < 0.8 and not 28 <= np.median(apart) <= 31:
             return None
-        raise _out_of_step(moments, int(np.argmin(fits)))
-    spacing, first = _spacing(moments, month, 0), days.min().month
+        raise _out_of_step(timestamps, int(np.argmin(fits)))
+    spacing, first = _spacing(timestamps, month, 0), days.min().month
     offset = kinds[0](spacing)
     if spacing % 12 == 0:
         offset = kinds[2](spacing // 12, month=first)
@@ -149,10 +149,10 @@ def _months(moments: Moments) -> tuple[offsets.BaseOffset, np.ndarray] | None:
     return offset, (month - month.min()) // spacing
 
 
-def _days(moments: Moments) -> tuple[offsets.BaseOffset, np.ndarray]:
-    local = moments.local
+def _days(timestamps: Timestamps) -> tuple[offsets.BaseOffset, np.ndarray]:
+    local = timestamps.local
     day = local.asi8 // _DAY
-    spacing = _spacing(moments, day, 0.02)
+    spacing = _spacing(timestamps, day, 0.02)
     if spacing % 7 == 0:
         return offsets.Week(spacing // 7, weekday=local[0].weekday()), (day - day.min()) // spacing
     weekdays = set(local.day_of_week)
@@ -162,36 +162,36 @@ def _days(moments: Moments) -> tuple[offsets.BaseOffset, np.ndarray]:
     return offsets.Day(spacing), (day - day.min()) // spacing
 
 
-def _spacing(moments: Moments, values: np.ndarray, least_filled: float) -> int:
+def _spacing(timestamps: Timestamps, values: np.ndarray, least_filled: float) -> int:
     """The step between values [stamp]. A few that are off the others' grid are mistakes, not a finer grid."""
     distinct = np.unique(values)
     apart = np.diff(distinct)
     if not len(apart):
         return 1
-    finest, usual = int(np.gcd.reduce(apart)), _commonest(apart)[0]
+    finest, usual = int(np.gcd.reduce(apart)), _mode(apart)[0]
     if finest == usual:
         return finest
-    phase, share = _commonest(distinct % usual)
+    phase, share = _mode(distinct % usual)
     if share >= 0.9:
-        raise _out_of_step(moments, int(np.argmax(values % usual != phase)))
-    if moments.dated and finest / np.median(apart) < least_filled:
-        raise Irregular(
+        raise _out_of_step(timestamps, int(np.argmax(values % usual != phase)))
+    if timestamps.dated and finest / np.median(apart) < least_filled:
+        raise IrregularTimes(
             "The rows are not evenly spaced in time.",
             f"To total or average them, {_TO_PERIODS}, with data.duplicates=sum or mean.",
         )
     return finest
 
 
-def _commonest(values: np.ndarray) -> tuple[int, float]:
+def _mode(values: np.ndarray) -> tuple[int, float]:
     distinct, counts = np.unique(values, return_counts=True)
     return int(distinct[counts.argmax()]), counts.max() / len(values)
 
 
-def _out_of_step(moments: Moments, code: int) -> Irregular:
-    remedy = f"Mend it, or {_TO_PERIODS}." if moments.dated else "Mend it, or check data.time."
-    if moments.wall is not None:
+def _out_of_step(timestamps: Timestamps, code: int) -> IrregularTimes:
+    remedy = f"Mend it, or {_TO_PERIODS}." if timestamps.dated else "Mend it, or check data.time."
+    if timestamps.wall is not None:
         remedy += " If the rows follow a local clock, set data.timezone."
-    return Irregular(f"The time {moments.name(code)} is out of step with the others.", remedy)
+    return IrregularTimes(f"The time {timestamps.name(code)} is out of step with the others.", remedy)
 
 
 def _across_the_widest_gap(values: np.ndarray) -> tuple[int, int, float]:
@@ -204,22 +204,22 @@ def _across_the_widest_gap(values: np.ndarray) -> tuple[int, int, float]:
     return int(np.argmax(values == beside)), fewer, gap / (float(distinct[-1]) - float(distinct[0]))
 
 
-def _refuse_strays(moments: Moments) -> None:
+def _refuse_outliers(timestamps: Timestamps) -> None:
     """A mistyped year would put the test period in an empty century."""
-    values = moments.stamps.asi8 if moments.dated else moments.stamps.to_numpy()
+    values = timestamps.values.asi8 if timestamps.dated else timestamps.values.to_numpy()
     if (count := len(np.unique(values))) >= 10:
         code, fewer, share = _across_the_widest_gap(values)
         if share > 0.75 and fewer <= max(1, count // 50):
             raise UserError(
-                f"The time {moments.name(code)} is far from nearly all others.",
+                f"The time {timestamps.name(code)} is far from nearly all others.",
                 "If it is mistyped, mend it; if not, remove it.",
             )
 
 
-def _check_span(moments: Moments, steps: np.ndarray) -> None:
+def _check_span(timestamps: Timestamps, steps: np.ndarray) -> None:
     if steps.max() >= MAX_ROWS:
-        raise Irregular(
+        raise IrregularTimes(
             f"The times span {int(steps.max()) + 1:,} steps, and the limit is {MAX_ROWS:,}. "
-            f"The widest gap is beside {moments.name(_across_the_widest_gap(steps)[0])}.",
+            f"The widest gap is beside {timestamps.name(_across_the_widest_gap(steps)[0])}.",
             "Mend that time, or set a coarser data.freq with data.duplicates.",
         )

@@ -5,26 +5,26 @@ import pandas as pd
 
 from forecastlab.data.clock import DAY, WEEK, Clock
 from forecastlab.data.table.assemble.grid import Grid, periods_of
-from forecastlab.data.table.detect.settings import Keys
+from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.parse.records import Records
 from forecastlab.messages.base import some
 
 
-def whole_periods(records: Records, grid: Grid, keys: Keys) -> tuple[np.ndarray, list[str], list[str]]:
+def whole_periods(records: Records, grid: Grid, settings: TableSettings) -> tuple[np.ndarray, list[str], list[str]]:
     """Values [row, column] without those of a partial first or last period; notes; warnings."""
-    expected = _expected(records, grid) if keys.duplicates == "sum" and grid.binned else None
+    expected = _expected(records, grid) if settings.duplicates == "sum" and grid.binned else None
     if expected is None:
         return records.values, [], []
-    moments, group = records.moments, records.groups.codes
-    stamps = grid.clock.zoned(moments.stamps if grid.clock.timezone else moments.local)
+    timestamps, group = records.timestamps, records.groups.codes
+    stamps = grid.clock.zoned(timestamps.values if grid.clock.timezone else timestamps.local)
     expected = grid.clock.zoned(expected)
     period = periods_of(grid.clock, expected)
-    place, step = (expected.searchsorted(stamps, "right") - 1)[moments.codes], grid.steps[moments.codes]
+    place, step = (expected.searchsorted(stamps, "right") - 1)[timestamps.codes], grid.steps[timestamps.codes]
 
     values, dropped = records.values.copy(), set()
     places = pd.DataFrame(np.where(np.isnan(values) & ~records.marked, np.nan, place[:, None])).groupby(group)
     for side, ends in ((-1, places.min().to_numpy()), (1, places.max().to_numpy())):
-        if keys.gaps == "zero" and keys.align == "calendar":  # every series lasts as long as the file
+        if settings.gaps == "zero" and settings.align == "calendar":  # every series lasts as long as the file
             ends = np.full_like(ends, np.nanmin(ends) if side < 0 else np.nanmax(ends))
         ends = np.nan_to_num(ends, nan=1).astype(int)  # [group, column]
         partial = period[np.clip(ends + side, 0, len(period) - 1)] == period[ends]
@@ -35,7 +35,7 @@ def whole_periods(records: Records, grid: Grid, keys: Keys) -> tuple[np.ndarray,
 
     counts = pd.DataFrame(~np.isnan(values)).groupby([group, step]).sum()
     needed = np.bincount(period[period >= 0])[counts.index.get_level_values(1), None]
-    short = int(((counts > 0) & (counts < needed)).to_numpy().sum()) if grid.fine and keys.gaps != "zero" else 0
+    short = int(((counts > 0) & (counts < needed)).to_numpy().sum()) if grid.fine and settings.gaps != "zero" else 0
     warning = (
         f"{short:,} totals lack some rows of their period, and may be too low. If those are zeros, set data.gaps=zero."
     )
@@ -44,10 +44,10 @@ def whole_periods(records: Records, grid: Grid, keys: Keys) -> tuple[np.ndarray,
 
 def _expected(records: Records, grid: Grid) -> pd.DatetimeIndex | None:
     """When rows are due, from a week before the first to a week after the last. A closed Sunday is not due."""
-    fine = grid.fine or Clock(records.moments.local.min().normalize().isoformat(), "D")
+    fine = grid.fine or Clock(records.timestamps.local.min().normalize().isoformat(), "D")
     if fine.seconds >= grid.clock.seconds:
         return None
-    seen = records.moments.local
+    seen = records.timestamps.local
     margin = 1 + int(min(WEEK, 10 * grid.clock.seconds) // fine.seconds)
     span = (seen.max() - seen.min()).total_seconds()
     due = fine.dates(-margin, int(span / fine.seconds * 1.05) + margin + 2)

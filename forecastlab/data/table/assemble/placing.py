@@ -12,23 +12,23 @@ from forecastlab.errors import UserError
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class Alignment:
     """Row r of a series is step `r + offsets[group, column]`."""
 
     rows: int
     offsets: np.ndarray  # [group, column or 1]
 
     @staticmethod
-    def around(group: np.ndarray, step: np.ndarray, present: np.ndarray, at_end: bool, first: int) -> "Frame":
-        """The frame that ends with the last cell that is `present` [row, column]: of all series, or of each."""
+    def around(group: np.ndarray, step: np.ndarray, present: np.ndarray, at_end: bool, first: int) -> "Alignment":
+        """The alignment that ends with the last cell that is `present` [row, column]: of all series, or of each."""
         groups = int(group.max()) + 1
         last = int(step.max(where=present.any(axis=1), initial=0))
         if not at_end:
-            return Frame(last + 1 - first, np.full((groups, 1), first))
+            return Alignment(last + 1 - first, np.full((groups, 1), first))
         steps = pd.DataFrame(np.where(present, step[:, None], np.nan)).groupby(group)
         low, high = (ends.fillna(last).to_numpy(np.int64) for ends in (steps.min(), steps.max()))
         rows = int((high - low).max()) + 1
-        return Frame(rows, high + 1 - rows)
+        return Alignment(rows, high + 1 - rows)
 
     def check_size(self, columns: int, layers: int, rows: int | None = None) -> None:
         rows, series = rows or self.rows, len(self.offsets) * columns
@@ -51,15 +51,15 @@ class Frame:
 
 
 @dataclass(frozen=True, eq=False)
-class Slots:
+class Positions:
     """The distinct (group, step) pairs of some rows."""
 
-    group: np.ndarray  # [slot]
-    step: np.ndarray  # [slot]
-    of_row: np.ndarray | None = None  # [row]; None where each row is a slot
+    group: np.ndarray  # [position]
+    step: np.ndarray  # [position]
+    of_row: np.ndarray | None = None  # [row]; None where each row is a position
 
     @staticmethod
-    def of(group: np.ndarray, step: np.ndarray) -> "Slots":
+    def of(group: np.ndarray, step: np.ndarray) -> "Positions":
         low = int(step.min())
         span = int(step.max()) + 1 - low
         key = group * np.int64(span)
@@ -69,12 +69,12 @@ class Slots:
             seen = np.zeros(cells, bool)
             seen[key] = True
             if np.count_nonzero(seen) == len(key):
-                return Slots(group, step)
-        of_row, keys = pd.factorize(key)
-        return Slots(keys // span, keys % span + low, of_row if len(keys) < len(key) else None)
+                return Positions(group, step)
+        of_row, distinct = pd.factorize(key)
+        return Positions(distinct // span, distinct % span + low, of_row if len(distinct) < len(key) else None)
 
     def combine(self, values: np.ndarray, how: str, order: np.ndarray | None = None) -> np.ndarray:
-        """[row, column] -> [slot, column]. `order` sorts the rows in time, for `first` and `last`."""
+        """[row, column] -> [position, column]. `order` sorts the rows in time, for `first` and `last`."""
         if self.of_row is None:
             return values
         rows = slice(None) if order is None else order
@@ -82,21 +82,21 @@ class Slots:
         return (grouped.sum(min_count=1) if how == "sum" else grouped.agg(how)).to_numpy()
 
 
-def refuse_repeats(slots: Slots, records: Records, grid: Grid) -> None:
-    if slots.of_row is None:
+def refuse_repeats(positions: Positions, records: Records, grid: Grid) -> None:
+    if positions.of_row is None:
         return
-    repeats = pd.Series(slots.of_row).duplicated().to_numpy()
+    repeats = pd.Series(positions.of_row).duplicated().to_numpy()
     row = int(repeats.argmax())
-    moments, slot = records.moments, slots.of_row[row]
-    earlier = int(np.argmax(slots.of_row == slot))
-    name = records.groups.ids[slots.group[slot]] or (records.names[0] if len(records.names) == 1 else "")
+    timestamps, position = records.timestamps, positions.of_row[row]
+    earlier = int(np.argmax(positions.of_row == position))
+    name = records.groups.ids[positions.group[position]] or (records.names[0] if len(records.names) == 1 else "")
     remedy = "To combine them, set data.duplicates to sum, mean, min, max, first or last."
     if repeats.mean() > 0.2 and not grid.binned:
         remedy += " If a column tells them apart, add it to data.id or data.time."
-    if moments.dated and moments.wall is None and grid.clock.seconds <= 3600:
+    if timestamps.dated and timestamps.wall is None and grid.clock.seconds <= 3600:
         remedy += " If the clocks went back then, set data.timezone."
     raise UserError(
-        f"{f'Series {name}' if name else 'The data'} has {grid.clock.label(slots.step[slot])} twice: in "
-        f"{moments.where(earlier).rpartition(' of ')[0]} and {moments.where(row)} ({repeats.sum():,} in all).",
+        f"{f'Series {name}' if name else 'The data'} has {grid.clock.label(positions.step[position])} twice: in "
+        f"{timestamps.where(earlier).rpartition(' of ')[0]} and {timestamps.where(row)} ({repeats.sum():,} in all).",
         remedy,
     )

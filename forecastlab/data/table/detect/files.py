@@ -41,14 +41,18 @@ def read_sheet(
 ) -> Sheet:
     """`header` is the line of the names, from 1; 0 for none; None to find it."""
     file = checked_file(path, key)
-    with _explained(file, key, encoding):
+    with _as_user_errors(file, key, encoding):
         if file.suffix.lower() in (".parquet", ".pq"):
-            return _parquet(file)
-        return _workbook(file, tab, header) if file.suffix.lower() in _WORKBOOKS else _text(file, encoding, header)
+            return _read_parquet(file)
+        return (
+            _read_workbook(file, tab, header)
+            if file.suffix.lower() in _WORKBOOKS
+            else _read_text(file, encoding, header)
+        )
 
 
 @contextmanager
-def _explained(file: Path, key: str, encoding: str) -> Iterator[None]:
+def _as_user_errors(file: Path, key: str, encoding: str) -> Iterator[None]:
     try:
         yield
     except UserError:
@@ -66,14 +70,14 @@ def _explained(file: Path, key: str, encoding: str) -> Iterator[None]:
         raise UserError(f"{file.name} cannot be read: {reason.rstrip('.')}.", remedy) from None
 
 
-def _parquet(file: Path) -> Sheet:
+def _read_parquet(file: Path) -> Sheet:
     facts = pyarrow.parquet.read_metadata(file)
     check_bytes(sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups)), file)
     check_cells(facts.num_rows * facts.num_columns, f"{file.name} holds", "Keep only the columns that you need.")
     return sheet_of_frame(pd.read_parquet(file), file.name)
 
 
-def _text(file: Path, encoding: str, header: int | None) -> Sheet:
+def _read_text(file: Path, encoding: str, header: int | None) -> Sheet:
     size = file.stat().st_size
     if infer_compression(file, "infer"):
         size = 0
@@ -91,7 +95,7 @@ def _text(file: Path, encoding: str, header: int | None) -> Sheet:
     columns = None
     padded = any(f'{separator} "' in line for line in lines)
     if size > _LARGE_BYTES and separator != " " and not padded:
-        columns = _rectangle(file, encoding, separator, width)
+        columns = _read_with_arrow(file, encoding, separator, width)
     if columns is None:
         frame = pd.read_csv(
             file,
@@ -106,7 +110,7 @@ def _text(file: Path, encoding: str, header: int | None) -> Sheet:
         )
         columns = [pa.chunked_array(frame[column]) for column in frame]
 
-    sheet, found = _framed(file.name, columns, head, header)
+    sheet, found = _extract_table(file.name, columns, head, header)
     sheet.separator = separator
     for column in range(len(head[found.row]), width) if found.row is not None else ():
         if (row := pc.index(pc.not_equal(pc.utf8_trim_whitespace(sheet.columns[column]), ""), True).as_py()) >= 0:
@@ -117,7 +121,7 @@ def _text(file: Path, encoding: str, header: int | None) -> Sheet:
     return sheet
 
 
-def _rectangle(file: Path, encoding: str, separator: str, width: int) -> list[pa.ChunkedArray] | None:
+def _read_with_arrow(file: Path, encoding: str, separator: str, width: int) -> list[pa.ChunkedArray] | None:
     """Much faster than pandas' own parser, but only for lines of one width and closed quotes."""
     names = [str(column) for column in range(width)]
     packed = infer_compression(file, "infer") is not None
@@ -136,7 +140,7 @@ def _rectangle(file: Path, encoding: str, separator: str, width: int) -> list[pa
     return None if "\n" in table.columns[-1][-1].as_py() else table.columns
 
 
-def _workbook(file: Path, tab: str | None, header: int | None) -> Sheet:
+def _read_workbook(file: Path, tab: str | None, header: int | None) -> Sheet:
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
             check_bytes(sum(member.file_size for member in archive.infolist()), file)
@@ -148,7 +152,7 @@ def _workbook(file: Path, tab: str | None, header: int | None) -> Sheet:
         tables = [name for name, rows in heads.items() if sum(map(_has_value, rows)) > 2] or chosen[:1]
         rows = _cells(book, tables[0], None)
     columns = [pa.chunked_array([pa.array(column, pa.large_string())]) for column in zip(*rows, strict=True)]
-    sheet = _framed(file.name, columns, rows[: _HEAD_LINES + (header or 0)], header)[0]
+    sheet = _extract_table(file.name, columns, rows[: _HEAD_LINES + (header or 0)], header)[0]
     sheet.unit = "row"
     if len(tables) > 1:
         sheet.warnings.append(f"Only sheet {tables[0]} was read, not {some(tables[1:])}; data.sheet chooses.")
@@ -174,7 +178,7 @@ def _cell_text(value: Any) -> str:
     return text + "0" if isinstance(value, float) and re.search(r"\.\d{3}$", text) else text
 
 
-def _framed(
+def _extract_table(
     source: str, columns: list[pa.ChunkedArray], head: list[list[str]], header: int | None
 ) -> tuple[Sheet, Header]:
     """Cut the table out of the file's cells."""
@@ -190,7 +194,7 @@ def _framed(
     sheet = Sheet(source, names, [column[found.body :] for column in columns], lines, header_line)
     if skipped := [str(index + 1) for index in range(found.body) if index != found.row and any(rows[index])]:
         sheet.notes.append(f"Skipped above the values of {source}: line {some(skipped)}.")
-    if found.doubtful:
+    if found.ambiguous:
         sheet.warnings.append(
             f"Line {header_line} of {source} ({some(names, 3)}) was taken for names. If it holds values, set "
             f"data.header=0; data.header={header_line} confirms it."

@@ -17,7 +17,7 @@ _KNOWN_NAMES = (*TIME_NAMES, "uniqueid", "source", "from")
 class Header:
     row: int | None  # of the names, counted from 0
     body: int  # the first row of values
-    doubtful: bool = False  # the names might be values
+    ambiguous: bool = False  # the names might be values
 
 
 def find_separator(lines: list[str]) -> str | None:
@@ -98,4 +98,4 @@ def _names_or_values(rows: list[list[str]], first: int, used: list[int], usual: 
     numbers = [int(cell) for cell in cells if cell]
     counted = len(numbers) > 3 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
     unlike = not all(cell.isdecimal() for cell in below) or min(numbers) > 3 * max(map(int, below), default=0)
-    return Header(first, first + 1, doubtful=not (counted or unlike))
+    return Header(first, first + 1, ambiguous=not (counted or unlike))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from forecastlab.data.table.detect.kinds import TIME_NAMES, TIME_PARTS, folded, kind, words
-from forecastlab.data.table.detect.settings import Keys
+from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, joint_codes
 from forecastlab.errors import UserError
 
@@ -45,21 +45,25 @@ class Roles:
         return f"Columns ({self.layout} layout): {'; '.join(parts)}."
 
 
-def find_roles(sheet: Sheet, keys: Keys) -> Roles:
-    stated = {role: sheet.find(getattr(keys, role), f"data.{role}") for role in ("time", "id", "target", *COVARIATES)}
+def find_roles(sheet: Sheet, settings: TableSettings) -> Roles:
+    stated = {
+        role: sheet.find(getattr(settings, role), f"data.{role}") for role in ("time", "id", "target", *COVARIATES)
+    }
     for column, count in Counter(column for columns in stated.values() for column in columns).items():
         both = [role for role, columns in stated.items() if column in columns]
         if count > 1 and not (both[0] in ("time", "id") and both[1] in COVARIATES and count == 2):
             raise UserError(f"{sheet.name(column)} is in both data.{both[0]} and data.{both[1]}.", "Give it one role.")
-    roles = Roles(keys.layout or "", **stated)
-    if keys.layout == "rows" or (not keys.layout and not keys.time and not keys.target and _headed_by_times(sheet)):
-        return _of_rows(sheet, roles, keys)
-    if keys.time is None:
-        roles.time = _time(sheet, roles)
-    if keys.id is None and keys.layout != "wide":
-        roles.id = _id(sheet, roles, keys)
-    roles.target = roles.target or _target(sheet, roles, keys)
-    roles.layout = "long" if roles.id or (keys.layout == "long") else "wide"
+    roles = Roles(settings.layout or "", **stated)
+    if settings.layout == "rows" or (
+        not settings.layout and not settings.time and not settings.target and _headed_by_times(sheet)
+    ):
+        return _roles_in_rows_layout(sheet, roles, settings)
+    if settings.time is None:
+        roles.time = _find_time(sheet, roles)
+    if settings.id is None and settings.layout != "wide":
+        roles.id = _find_id(sheet, roles, settings)
+    roles.target = roles.target or _find_target(sheet, roles, settings)
+    roles.layout = "long" if roles.id or (settings.layout == "long") else "wide"
     for name, count in Counter(sheet.name(column) for column in roles.target).items():
         if count > 1:
             raise UserError(f"{sheet.source} has {count} columns called {name}.", "Give each series its own name.")
@@ -78,17 +82,17 @@ def _headed_by_times(sheet: Sheet) -> bool:
     return yearly or sum(kind(name) == "date" for name in names) > max(2, len(names) / 2)
 
 
-def _of_rows(sheet: Sheet, roles: Roles, keys: Keys) -> Roles:
+def _roles_in_rows_layout(sheet: Sheet, roles: Roles, settings: TableSettings) -> Roles:
     for key in ("time", "target", "past", "future"):
-        if getattr(keys, key):
+        if getattr(settings, key):
             raise UserError(f"A table with a series in each row has no use for data.{key}.", "Check data.layout.")
     roles.layout = "rows"
     free = roles.free(sheet)
-    if len(free) > 1 and keys.id is None and _counts_rows(sheet, free[0]) and sheet.kind(free[1]) == "text":
+    if len(free) > 1 and settings.id is None and _is_row_number(sheet, free[0]) and sheet.kind(free[1]) == "text":
         free = free[1:]
     dated = [column for column in free if kind(sheet.names[column]) == "date"]
     numbered = [column for column in free if sheet.names[column].isdecimal()]
-    if keys.time_format:
+    if settings.time_format:
         dated = [column for column in free if any(map(str.isdigit, sheet.names[column]))]
     if labelled := max((columns for columns in (dated, numbered) if len(columns) > 2), key=len, default=None):
         roles.time = [column for column in free if labelled[0] <= column <= labelled[-1]]
@@ -96,19 +100,21 @@ def _of_rows(sheet: Sheet, roles: Roles, keys: Keys) -> Roles:
         roles.time = [column for column in roles.time if re.match(r"(?!total|sum).*\d", sheet.names[column].lower())]
     else:
         first = int(
-            keys.id is None and (bool(sheet.header_line) or sheet.kind(free[0]) != "number" or any(sheet.names))
+            settings.id is None and (bool(sheet.header_line) or sheet.kind(free[0]) != "number" or any(sheet.names))
         )
         roles.time = [column for column in free[first:] if sheet.kind(column) in ("number", "blank")]
     if not roles.time:
         raise UserError(f"{sheet.source} has no columns of numbers.", "Check data.layout.")
-    if keys.id is None:
+    if settings.id is None:
         before = [column for column in free if column < roles.time[0]]
-        distinct = (before[:count] for count in range(1, len(before)) if _distinct(sheet, before[:count]) == len(sheet))
+        distinct = (
+            before[:count] for count in range(1, len(before)) if _count_distinct(sheet, before[:count]) == len(sheet)
+        )
         roles.id = next(distinct, before)
     return roles
 
 
-def _time(sheet: Sheet, roles: Roles) -> list[int]:
+def _find_time(sheet: Sheet, roles: Roles) -> list[int]:
     free = [c for c in range(len(sheet.names)) if c not in (*roles.target, *roles.id, *roles.static)]
     if named := [column for column in sheet.called("ds") if column in free]:
         return named[:1]
@@ -140,7 +146,7 @@ def _time(sheet: Sheet, roles: Roles) -> list[int]:
     return (named or [c for c in free if {"date", "datetime", "timestamp"} & set(words(sheet.names[c]))])[:1]
 
 
-def _id(sheet: Sheet, roles: Roles, keys: Keys) -> list[int]:
+def _find_id(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
     free = [c for c in range(len(sheet.names)) if c not in (*roles.time, *roles.target, *roles.past, *roles.future)]
     if named := [column for column in sheet.called("unique_id") if column in free]:
         return named[:1]
@@ -148,36 +154,36 @@ def _id(sheet: Sheet, roles: Roles, keys: Keys) -> list[int]:
         column
         for column in free
         if (column in sheet.called(*_ID_NAMES) or (sheet.kind(column) == "text" and column not in roles.static))
-        and _distinct(sheet, [column]) <= len(sheet) / 2
+        and _count_distinct(sheet, [column]) <= len(sheet) / 2
     ]
     named = [column for column in sheet.called(*_ID_NAMES) if column in repeating][:1]
     if not roles.time:
         numbers = roles.target or [column for column in free if sheet.kind(column) == "number"]
-        if len(numbers) > 1 and not keys.layout:
+        if len(numbers) > 1 and not settings.layout:
             return named
-        if repeating and not named and not keys.layout:
+        if repeating and not named and not settings.layout:
             raise UserError(
                 f"{sheet.source} has no time column, and {sheet.listing(repeating)} may tell its series apart.",
                 "Set data.time and data.id; data.id=[] says that there is no id column.",
             )
         return named or (repeating if len(repeating) == 1 else [])
-    if not repeating or _distinct(sheet, roles.time) > 0.95 * len(sheet):
+    if not repeating or _count_distinct(sheet, roles.time) > 0.95 * len(sheet):
         for column in repeating[: not named]:
             codes, texts = sheet.factors(column)
-            if len(texts) > 1 and (keys.duplicates != "error" or np.count_nonzero(np.diff(codes)) < len(texts)):
+            if len(texts) > 1 and (settings.duplicates != "error" or np.count_nonzero(np.diff(codes)) < len(texts)):
                 sheet.warnings.append(
                     f"If {sheet.name(column)} tells series apart, name it in data.id: it was left out."
                 )
         return named
     if len(repeating) == 1:
         return repeating
-    most = _distinct(sheet, roles.time + repeating)
-    enough = [column for column in named + repeating if _distinct(sheet, [*roles.time, column]) == most]
+    most = _count_distinct(sheet, roles.time + repeating)
+    enough = [column for column in named + repeating if _count_distinct(sheet, [*roles.time, column]) == most]
     if enough:
         return enough[:1]
     needed = list(repeating)
     for column in reversed(repeating):
-        if _distinct(sheet, roles.time + [other for other in needed if other != column]) == most:
+        if _count_distinct(sheet, roles.time + [other for other in needed if other != column]) == most:
             needed.remove(column)
     if most < len(sheet):
         raise UserError(
@@ -187,11 +193,11 @@ def _id(sheet: Sheet, roles: Roles, keys: Keys) -> list[int]:
     return needed
 
 
-def _target(sheet: Sheet, roles: Roles, keys: Keys) -> list[int]:
-    free = [column for column in roles.free(sheet) if not _counts_rows(sheet, column)]
+def _find_target(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
+    free = [column for column in roles.free(sheet) if not _is_row_number(sheet, column)]
     numbers = [column for column in free if sheet.kind(column) == "number"]
-    if roles.id or keys.layout == "long" or (not keys.layout and sheet.called("ds")):
-        names = ("y", "target", "value") if roles.id or keys.layout == "long" else ("y",)
+    if roles.id or settings.layout == "long" or (not settings.layout and sheet.called("ds")):
+        names = ("y", "target", "value") if roles.id or settings.layout == "long" else ("y",)
         if named := [column for column in sheet.called(*names) if column in free]:
             return named[:1]
     if not numbers:
@@ -199,18 +205,18 @@ def _target(sheet: Sheet, roles: Roles, keys: Keys) -> list[int]:
             f"{sheet.source} has no column of numbers to forecast; it has {sheet.listing()}.",
             "Set data.target, or data.header to the line of the names.",
         )
-    if len(numbers) > 1 and roles.id and not roles.time and not keys.layout:
+    if len(numbers) > 1 and roles.id and not roles.time and not settings.layout:
         raise UserError(
             f"{sheet.source} has ids, several columns of numbers and no time column.",
             "Set data.layout=rows if each row is a series; else set data.target.",
         )
-    if len(numbers) > 1 and (roles.id or keys.layout == "long"):
+    if len(numbers) > 1 and (roles.id or settings.layout == "long"):
         raise UserError(
             f"Any of the columns {sheet.listing(numbers)} may be the one to forecast.",
             "Set data.target to it; name the others in data.id, data.past, data.future or data.static to use them.",
         )
     labels = [column for column in free if sheet.kind(column) in ("text", "clock") and column < numbers[0]]
-    if labels and not roles.time and not roles.id and not keys.layout and keys.time is None:
+    if labels and not roles.time and not roles.id and not settings.layout and settings.time is None:
         raise UserError(
             f"{sheet.quote(0, labels[0])}, which may name a series or a time.",
             "Set data.layout=rows if each row is a series; else data.time with data.time_format, or data.time=[].",
@@ -218,11 +224,11 @@ def _target(sheet: Sheet, roles: Roles, keys: Keys) -> list[int]:
     return numbers
 
 
-def _distinct(sheet: Sheet, columns: list[int]) -> int:
+def _count_distinct(sheet: Sheet, columns: list[int]) -> int:
     return int(joint_codes([sheet.factors(column)[0] for column in columns]).max()) + 1
 
 
-def _counts_rows(sheet: Sheet, column: int) -> bool:
+def _is_row_number(sheet: Sheet, column: int) -> bool:
     """Such as the index that pandas and R write in front."""
     if sheet.kind(column) != "number" or not any(sheet.names) or not _ROW_NUMBER.fullmatch(folded(sheet.names[column])):
         return False

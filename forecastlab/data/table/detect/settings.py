@@ -16,23 +16,23 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
-Names = Annotated[tuple[str, ...] | None, BeforeValidator(_listed)]  # None: not said; (): there are none
+TextList = Annotated[tuple[str, ...] | None, BeforeValidator(_listed)]  # None: not said; (): there are none
 
 
 @dataclass(frozen=True)
-class Keys(Group):
+class TableSettings(Group):
     path: str | None = None
     layout: Literal["long", "wide", "rows"] | None = None
-    time: Names = None
-    id: Names = None
-    target: Names = None
-    past: Names = None
-    future: Names = None
-    static: Names = None
-    categorical: Names = None
+    time: TextList = None
+    id: TextList = None
+    target: TextList = None
+    past: TextList = None
+    future: TextList = None
+    static: TextList = None
+    categorical: TextList = None
     future_path: str | None = None
 
-    missing: Names = None
+    missing: TextList = None
     gaps: Literal["missing", "zero"] = "missing"
     duplicates: Literal["error", "sum", "mean", "min", "max", "first", "last"] = "error"
     align: Literal["calendar", "end"] = "calendar"
@@ -51,7 +51,7 @@ class Keys(Group):
 
     edges: str | None = None
     edge_layout: Literal["list", "matrix"] | None = None
-    edge_columns: Names = None
+    edge_columns: TextList = None
     edge_weight: Meaning = None
     directed: bool = True
     unknown_nodes: Literal["error", "drop"] = "error"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.limits import MAX_LEVELS
-from forecastlab.data.table.detect.settings import Keys
+from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.parse.numbers import read_numbers
 from forecastlab.errors import UserError
@@ -19,12 +19,14 @@ class Covariate:
     blank_is_none: bool = False  # as in a column that names the holidays
 
     @staticmethod
-    def of(sheet: Sheet, column: int, keys: Keys) -> "Covariate":
+    def of(sheet: Sheet, column: int, settings: TableSettings) -> "Covariate":
         name = sheet.name(column)
-        if sheet.kind(column) in ("number", "blank") and column not in sheet.find(keys.categorical, "data.categorical"):
+        if sheet.kind(column) in ("number", "blank") and column not in sheet.find(
+            settings.categorical, "data.categorical"
+        ):
             return Covariate(name)
         texts = set(sheet.factors(column)[1])
-        levels = sorted(texts - {"", *(keys.missing or ())})
+        levels = sorted(texts - {"", *(settings.missing or ())})
         if len(levels) > MAX_LEVELS:
             raise UserError(
                 f"The covariate {name} has {len(levels):,} different values, and the limit is {MAX_LEVELS}.",
@@ -36,20 +38,22 @@ class Covariate:
     def names(self) -> list[str]:
         return [self.name] if self.levels is None else [f"{self.name}={level}" for level in self.levels]
 
-    def read(self, sheet: Sheet, column: int, keys: Keys) -> np.ndarray:
+    def read(self, sheet: Sheet, column: int, settings: TableSettings) -> np.ndarray:
         """[row, name]"""
         if self.levels is None:
-            return read_numbers(sheet, [column], keys)[0]
+            return read_numbers(sheet, [column], settings)[0]
         codes, texts = sheet.factors(column)
-        unknown = {*(keys.missing or ()), *[""] * (not self.blank_is_none)}
+        unknown = {*(settings.missing or ()), *[""] * (not self.blank_is_none)}
         if new := sorted(set(texts) - {*self.levels, *unknown, ""}):
             sheet.warnings.append(f"{self.name}={new[0]} occurs only in {sheet.source}, and counts as no known level.")
         table = np.array([[np.nan if text in unknown else text == level for level in self.levels] for text in texts])
         return table.astype(np.float32).reshape(len(texts), -1)[codes]
 
-    def by_group(self, sheet: Sheet, column: int, keys: Keys, groups: np.ndarray, ids: list[str]) -> np.ndarray:
+    def by_group(
+        self, sheet: Sheet, column: int, settings: TableSettings, groups: np.ndarray, ids: list[str]
+    ) -> np.ndarray:
         """[group, name], for one that never changes within a group. It need only be written once."""
-        values = Covariate(self.name, self.levels).read(sheet, column, keys)
+        values = Covariate(self.name, self.levels).read(sheet, column, settings)
         first = pd.DataFrame(values).groupby(groups).first().to_numpy(np.float64)
         for row in np.flatnonzero((abs(values - first[groups]) > 0).any(axis=1))[:1]:
             raise UserError(

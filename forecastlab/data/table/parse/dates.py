@@ -16,12 +16,12 @@ _MONTH_FORMATS = ("%Y %m", "%m %Y", "%b %Y", "%Y %b", "%b %y")
 _LAST_SHORT_YEAR = 2039
 
 
-class Unreadable(Exception):
+class UnreadableTime(Exception):
     def __init__(self, at: int) -> None:
         self.at = at
 
 
-class TwoReadings(Exception):
+class AmbiguousDate(Exception):
     def __init__(self, at: int, one: pd.Timestamp, other: pd.Timestamp) -> None:
         self.at, self.one, self.other = at, one, other
 
@@ -37,18 +37,18 @@ def read_dates(texts: list[str], dayfirst: bool | None, time_format: str | None 
     cells = pd.Series(texts, dtype="str")
     _refuse(~cells.str.contains(r"\d"))  # pandas would read "today"
     if time_format:
-        instants = _all(pd.to_datetime(cells, format=time_format, errors="coerce", utc=True)).tz_localize(None)
+        instants = _require_all(pd.to_datetime(cells, format=time_format, errors="coerce", utc=True)).tz_localize(None)
         return Dates(instants, instants - instants if "%z" in time_format else None)
     cells, offsets = _without_offsets(cells.str.lower().str.replace("[\xa0\u202f]", " ", regex=True))
     if _ISO.fullmatch(cells[0]) and cells.str.fullmatch(_ISO.pattern).all():
         stamps = pd.to_datetime(cells.str.upper(), format="ISO8601", errors="coerce")
         if stamps.notna().all():
-            return Dates(_all(stamps), offsets)
+            return Dates(_require_all(stamps), offsets)
     ending = rf"(?:[\s,_]+|t|:){_TIME_OF_DAY}$"
     codes, days = pd.factorize(cells.str.replace(ending, "", regex=True))
     try:
         midnights, dayfirst = _days(pd.Series(days), dayfirst)
-    except (Unreadable, TwoReadings) as fault:
+    except (UnreadableTime, AmbiguousDate) as fault:
         fault.at = int(np.argmax(codes == fault.at))
         raise
     return Dates(midnights[codes] + _since_midnight(_extract(cells, ending)), offsets, dayfirst)
@@ -116,18 +116,18 @@ def _days(cells: pd.Series, dayfirst: bool | None) -> tuple[pd.DatetimeIndex, bo
     for form, dates in readings.items():
         if dates.notna().all():
             if form == "%b %y" and len(set(dates.month)) > 1 and np.mean(np.diff(dates.month) == 0) > 0.6:
-                raise Unreadable(0)  # Jan-01, Jan-02: days without a year
+                raise UnreadableTime(0)  # Jan-01, Jan-02: days without a year
             return dates, None
     whole = {order: dates for order, dates in orders.items() if dates.notna().all()}
     if not whole:
-        _all(max([*readings.values(), *orders.values()], key=lambda dates: dates.notna().sum()))
+        _require_all(max([*readings.values(), *orders.values()], key=lambda dates: dates.notna().sum()))
     order, dates = min(whole.items(), key=lambda reading: not _month_starts(reading[1]))
     rivals = [] if _month_starts(dates) else list(whole.values())
     if year == "%y" and (year_first := _parsed(cells, "%y %m %d")).notna().all() and dayfirst is None:
         rivals += [year_first] if np.ptp(year_first.asi8) < np.ptp(dates.asi8) else []
     for rival in rivals:
         for at in np.flatnonzero(rival != dates)[:1]:
-            raise TwoReadings(at, dates[at], rival[at])
+            raise AmbiguousDate(at, dates[at], rival[at])
     return dates, order
 
 
@@ -143,11 +143,11 @@ def _parsed(cells: pd.Series, form: str) -> pd.DatetimeIndex:
     return dates
 
 
-def _all(stamps: pd.Series | pd.DatetimeIndex) -> pd.DatetimeIndex:
+def _require_all(stamps: pd.Series | pd.DatetimeIndex) -> pd.DatetimeIndex:
     _refuse(pd.isna(stamps))
     return pd.DatetimeIndex(stamps).as_unit("us")
 
 
 def _refuse(faulty: pd.Series | np.ndarray) -> None:
     if faulty.any():
-        raise Unreadable(int(np.argmax(faulty)))
+        raise UnreadableTime(int(np.argmax(faulty)))

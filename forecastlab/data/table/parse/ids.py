@@ -11,32 +11,32 @@ from forecastlab.errors import UserError
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
+class RowIds:
     """In order of first appearance."""
 
     codes: np.ndarray  # [row]
     ids: list[str]
     parts: dict[str, list[str]] = field(default_factory=dict)  # by column, where ids are made of several
 
-    def ordered(self) -> "Groups":
+    def ordered(self) -> "RowIds":
         """Sorted, so that the order of the rows changes nothing."""
         order = sorted(range(len(self.ids)), key=lambda code: _natural(self.ids[code]))
         return self._recoded(np.argsort(order).astype(np.int32), order)
 
-    def merged(self, into: np.ndarray) -> "Groups":
+    def merged(self, into: np.ndarray) -> "RowIds":
         """`into` [group] is the group that each joins."""
         kept, recode = np.unique(into, return_inverse=True)
         return self._recoded(recode, kept.tolist())
 
-    def _recoded(self, recode: np.ndarray, kept: list[int]) -> "Groups":
+    def _recoded(self, recode: np.ndarray, kept: list[int]) -> "RowIds":
         parts = {name: [texts[code] for code in kept] for name, texts in self.parts.items()}
-        return Groups(recode[self.codes], [self.ids[code] for code in kept], parts)
+        return RowIds(recode[self.codes], [self.ids[code] for code in kept], parts)
 
 
-def read_ids(sheet: Sheet, columns: list[int], blank_parts: bool = False) -> Groups:
+def read_ids(sheet: Sheet, columns: list[int], blank_parts: bool = False) -> RowIds:
     """Ids of several columns are joined with a slash. Without columns, all rows are one group."""
     if not columns:
-        return Groups(np.zeros(len(sheet), np.int32), [""])
+        return RowIds(np.zeros(len(sheet), np.int32), [""])
     factors = [sheet.factors(column) for column in columns]
     for column, (codes, texts) in zip(columns, factors, strict=True):
         if "" in texts and not (blank_parts and len(columns) > 1):
@@ -46,7 +46,7 @@ def read_ids(sheet: Sheet, columns: list[int], blank_parts: bool = False) -> Gro
                 "Fill it in on every row, or check data.id.",
             )
     if len(columns) == 1:
-        return Groups(*factors[0])
+        return RowIds(*factors[0])
     codes = joint_codes([codes for codes, _ in factors])
     first = pd.Series(codes).drop_duplicates().index
     parts = {
@@ -56,10 +56,10 @@ def read_ids(sheet: Sheet, columns: list[int], blank_parts: bool = False) -> Gro
     ids = pd.Index(["/".join(texts) for texts in zip(*parts.values(), strict=True)])
     for name in ids[ids.duplicated()][:1]:
         raise UserError(f"Two series get the id {name} once their parts are joined.", "Rename one without its slash.")
-    return Groups(codes, list(ids), parts)
+    return RowIds(codes, list(ids), parts)
 
 
-def settle_similar(groups: Groups, times: np.ndarray, choice: str, sheet: Sheet) -> Groups:
+def resolve_similar_ids(groups: RowIds, times: np.ndarray, choice: str, sheet: Sheet) -> RowIds:
     """`North` and `north.` are two series if they share a time. If they never do, they may be one, mistyped."""
     plain = [unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in groups.ids]
     family = pd.factorize(np.array(plain, object))[0]

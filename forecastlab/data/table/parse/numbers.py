@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from forecastlab.data.table.detect.kinds import ABSENT, CURRENCIES
-from forecastlab.data.table.detect.settings import Keys
+from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, is_text
 from forecastlab.errors import UserError
 
@@ -24,11 +24,11 @@ def _written_with(mark: str) -> str:
 
 
 def read_numbers(
-    sheet: Sheet, columns: Sequence[int], keys: Keys, endless: bool = False
+    sheet: Sheet, columns: Sequence[int], settings: TableSettings, allow_infinite: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """Values [row, column], NaN where there is none; and where that is because of a marker in data.missing.
 
-    `endless` allows infinity, as between two nodes that no road joins.
+    `allow_infinite` allows infinity, as between two nodes that no road joins.
     """
     shape = (len(columns), len(sheet))
     values, marked = np.empty(shape), np.zeros(shape, bool)
@@ -38,14 +38,14 @@ def read_numbers(
             raise UserError(f"{sheet.quote(0, columns[place])}, which is not a number.", "Name another column.")
         values[place] = sheet.columns[columns[place]].cast(pa.float64(), safe=False).to_numpy()
     if texts:
-        parsed, declared = _Texts(sheet, [columns[place] for place in texts], keys).numbers()
+        parsed, declared = _NumberParser(sheet, [columns[place] for place in texts], settings).numbers()
         values[texts], marked[texts] = parsed.reshape(len(texts), -1), declared.reshape(len(texts), -1)
-    for marker in keys.missing or ():
+    for marker in settings.missing or ():
         if re.fullmatch(r"[-+]?(\d*\.?\d+(e[-+]?\d+)?|inf)", marker):
             # A float32 column holds -99.9 only roughly.
             marked |= (values == float(marker)) | (values == float(np.float32(marker)))
     values[marked] = np.nan
-    if not endless and (infinite := np.isinf(values)).any():
+    if not allow_infinite and (infinite := np.isinf(values)).any():
         place, row = np.argwhere(infinite)[0]
         raise UserError(
             f"{sheet.quote(row, columns[place])}, which is not a finite number.",
@@ -54,26 +54,26 @@ def read_numbers(
     return values.T, marked.T
 
 
-class _Texts:
+class _NumberParser:
     """Several columns' cells, end to end: one decimal mark holds for all of them."""
 
-    def __init__(self, sheet: Sheet, columns: list[int], keys: Keys) -> None:
-        self.sheet, self.columns, self.keys = sheet, columns, keys
+    def __init__(self, sheet: Sheet, columns: list[int], settings: TableSettings) -> None:
+        self.sheet, self.columns, self.settings = sheet, columns, settings
         self.cells = sheet.columns[columns[0]]
         if len(columns) > 1:
             self.cells = pa.chunked_array([pa.concat_arrays([part for c in columns for part in sheet.text(c).chunks])])
 
     def numbers(self) -> tuple[np.ndarray, np.ndarray]:
-        markers = [marker.strip().lower() for marker in self.keys.missing or ()]
-        if (values := self._plain(self.cells)) is not None:
+        markers = [marker.strip().lower() for marker in self.settings.missing or ()]
+        if (values := self._parse_plain(self.cells)) is not None:
             return values, np.zeros(len(values), bool)
         cells = pc.utf8_lower(pc.utf8_trim_whitespace(self.cells))
         declared = pc.is_in(cells, pa.array(markers, pa.string()))
         cells = pc.if_else(pc.or_(declared, pc.is_in(cells, pa.array(ABSENT))), None, cells)
-        values = self._plain(cells)
-        return self._dressed(cells) if values is None else values, declared.to_numpy()
+        values = self._parse_plain(cells)
+        return self._parse_formatted(cells) if values is None else values, declared.to_numpy()
 
-    def _plain(self, cells: pa.ChunkedArray) -> np.ndarray | None:
+    def _parse_plain(self, cells: pa.ChunkedArray) -> np.ndarray | None:
         """The quick way, for numbers as programs write them."""
         try:
             values = cells.cast(pa.float64()).to_numpy()
@@ -81,17 +81,17 @@ class _Texts:
             return None
         if _first(pc.match_substring_regex(cells[:1000], r"^[-+]?(0|\d{4,})\.|\.(\d\d?|\d{4,})$")) >= 0:
             self.sheet.decimal = "."
-        elif _first(pc.match_substring(cells, ".")) >= 0 and self._mark(self._undressed(cells)) == ",":
+        elif _first(pc.match_substring(cells, ".")) >= 0 and self._decimal_mark(self._normalize_signs(cells)) == ",":
             return None
         return values
 
-    def _dressed(self, cells: pa.ChunkedArray) -> np.ndarray:
-        cells = self._undressed(cells)
-        mark = self._mark(cells)
+    def _parse_formatted(self, cells: pa.ChunkedArray) -> np.ndarray:
+        cells = self._normalize_signs(cells)
+        mark = self._decimal_mark(cells)
         cells = pc.replace_substring_regex(cells, rf"\{'.' if mark == ',' else ','}|{_SPACES}", "")
         return pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy()
 
-    def _undressed(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    def _normalize_signs(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         """Without a currency sign, and with any kind of minus as a hyphen in front."""
         cells = pc.utf8_lower(cells)
         if not pc.all(pc.string_is_ascii(cells)).as_py():
@@ -106,7 +106,7 @@ class _Texts:
         cells = pc.replace_substring_regex(cells, rf"{_SPACES}*[{CURRENCIES}]{_SPACES}*", "", max_replacements=1)
         return pc.replace_substring_regex(cells, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
 
-    def _mark(self, cells: pa.ChunkedArray) -> str:
+    def _decimal_mark(self, cells: pa.ChunkedArray) -> str:
         special = pc.match_substring_regex(cells, "^[-+]?(inf|infinity|nan)$")
         fits = {mark: pc.or_(special, pc.match_substring_regex(cells, _written_with(mark))) for mark in ".,"}
         if (at := _first(pc.invert(pc.or_(fits["."], fits[","])))) >= 0:
@@ -126,14 +126,14 @@ class _Texts:
             return self.sheet.decimal
         if (at := _first(pc.match_substring_regex(cells, "[.,]"))) < 0:
             return "."
-        if mark := _MARKS.get(self.keys.decimal or "") or self.sheet.decimal or self._customary(cells, at):
+        if mark := _MARKS.get(self.settings.decimal or "") or self.sheet.decimal or self._guess_mark(cells, at):
             return mark
         raise UserError(
             f"{self._quote(at)}, in which the mark may be decimal or may group thousands.",
             "Set data.decimal=point (1,234.5) or data.decimal=comma (1.234,5).",
         )
 
-    def _customary(self, cells: pa.ChunkedArray, at: int) -> str | None:
+    def _guess_mark(self, cells: pa.ChunkedArray, at: int) -> str | None:
         """Where every mark is followed by three digits. Whole hundreds beside them suggest thousands."""
         hundreds = _first(pc.match_substring_regex(cells, r"^-?\d{3}$")) >= 0
         if "," in cells[at].as_py():

@@ -1,4 +1,4 @@
-"""Every layout as one form: rows with a group, a moment and one value for each target column."""
+"""Every layout as one form: rows with a group, a timestamp and one value for each target column."""
 
 from dataclasses import dataclass, field
 
@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from forecastlab.data.table.detect.kinds import kind
 from forecastlab.data.table.detect.roles import Roles
-from forecastlab.data.table.detect.settings import Keys
+from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
-from forecastlab.data.table.parse.ids import Groups, read_ids, settle_similar
+from forecastlab.data.table.parse.ids import RowIds, read_ids, resolve_similar_ids
 from forecastlab.data.table.parse.numbers import read_numbers
-from forecastlab.data.table.parse.timestamps import Moments, in_timezone, read_moments
+from forecastlab.data.table.parse.timestamps import Timestamps, in_timezone, read_timestamps
 from forecastlab.errors import UserError
 
 
@@ -20,8 +20,8 @@ from forecastlab.errors import UserError
 class Records:
     """Series `group * columns + column` is one target column of one group."""
 
-    groups: Groups
-    moments: Moments
+    groups: RowIds
+    timestamps: Timestamps
     values: np.ndarray  # [row, column]
     marked: np.ndarray  # [row, column]: declared missing
     names: list[str]  # [column]
@@ -40,38 +40,42 @@ class Records:
         return self.parts | repeated
 
 
-def read_records(sheet: Sheet, roles: Roles, keys: Keys) -> Records:
+def read_records(sheet: Sheet, roles: Roles, settings: TableSettings) -> Records:
     if roles.layout == "rows":
-        return _transposed(sheet, roles, keys)
+        return _transposed(sheet, roles, settings)
     groups = read_ids(sheet, roles.id)
-    moments = read_moments(sheet, roles.time, keys) if roles.time else counted(sheet, groups.codes, roles, keys)
+    timestamps = (
+        read_timestamps(sheet, roles.time, settings)
+        if roles.time
+        else _row_numbers(sheet, groups.codes, roles, settings)
+    )
     if roles.time:
-        groups = settle_similar(groups, moments.codes, keys.similar_ids, sheet)
-    moments = in_timezone(moments, keys.timezone, groups.codes)
+        groups = resolve_similar_ids(groups, timestamps.codes, settings.similar_ids, sheet)
+    timestamps = in_timezone(timestamps, settings.timezone, groups.codes)
     names = [sheet.name(column) for column in roles.target]
-    return Records(groups.ordered(), moments, *read_numbers(sheet, roles.target, keys), names, groups.ids)
+    return Records(groups.ordered(), timestamps, *read_numbers(sheet, roles.target, settings), names, groups.ids)
 
 
-def counted(sheet: Sheet, groups: np.ndarray, roles: Roles, keys: Keys) -> Moments:
+def _row_numbers(sheet: Sheet, groups: np.ndarray, roles: Roles, settings: TableSettings) -> Timestamps:
     """Without a time column, a series' rows are its steps."""
     codes = pd.Series(groups).groupby(groups).cumcount().to_numpy()
-    if not roles.id and keys.empty_rows != "skip":
+    if not roles.id and settings.empty_rows != "skip":
         lines = sheet.lines.to_numpy()
-        if keys.empty_rows == "gap" or sheet.header_line is None:
+        if settings.empty_rows == "gap" or sheet.header_line is None:
             codes = lines - lines[0]
         elif (skips := np.flatnonzero(np.diff(lines) > 1)).size:
             raise UserError(
                 f"The row after {sheet.where(skips[0])} is empty. With no time column, that may be a missing step.",
                 "Set data.empty_rows=gap if it is one, or data.empty_rows=skip.",
             )
-    return Moments(codes, pd.Index(np.arange(codes.max() + 1)), sheet.where)
+    return Timestamps(codes, pd.Index(np.arange(codes.max() + 1)), sheet.where)
 
 
-def _transposed(sheet: Sheet, roles: Roles, keys: Keys) -> Records:
+def _transposed(sheet: Sheet, roles: Roles, settings: TableSettings) -> Records:
     series = (
         read_ids(sheet, roles.id, blank_parts=True)
         if roles.id
-        else Groups(np.arange(len(sheet)), [str(n + 1) for n in range(len(sheet))])
+        else RowIds(np.arange(len(sheet)), [str(n + 1) for n in range(len(sheet))])
     )
     for row in np.flatnonzero(series.codes != np.arange(len(sheet)))[:1]:
         raise UserError(
@@ -82,9 +86,9 @@ def _transposed(sheet: Sheet, roles: Roles, keys: Keys) -> Records:
     numbers = pd.Index(roles.time) + 1
     header = Sheet(sheet.source, ["names"], [pa.chunked_array([labels])], numbers, unit="the header's column")
     steps = np.arange(len(labels))
-    moments = Moments(steps, pd.Index(steps), header.where)
-    if keys.time_format or kind(labels[0]) == "date" or all(label.isdecimal() for label in labels):
-        moments = in_timezone(read_moments(header, [0], keys), keys.timezone, steps * 0)
-    values, marked = read_numbers(sheet, roles.time, keys)
+    timestamps = Timestamps(steps, pd.Index(steps), header.where)
+    if settings.time_format or kind(labels[0]) == "date" or all(label.isdecimal() for label in labels):
+        timestamps = in_timezone(read_timestamps(header, [0], settings), settings.timezone, steps * 0)
+    values, marked = read_numbers(sheet, roles.time, settings)
     whole = read_ids(header, [])
-    return Records(whole, moments, values.T, marked.T, series.ids, whole.ids, series.parts)
+    return Records(whole, timestamps, values.T, marked.T, series.ids, whole.ids, series.parts)

@@ -1,4 +1,4 @@
-"""The moment of each row, from one time column or several."""
+"""The timestamp of each row, from one time column or several."""
 
 import calendar
 from collections.abc import Callable, Iterator
@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from forecastlab.data.table.detect.kinds import TIME_PARTS, words
-from forecastlab.data.table.detect.settings import Keys
+from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, factorize
-from forecastlab.data.table.parse.dates import TwoReadings, Unreadable, read_dates, read_times_of_day
+from forecastlab.data.table.parse.dates import AmbiguousDate, UnreadableTime, read_dates, read_times_of_day
 from forecastlab.errors import UserError
 
 _SECONDS = {"hour": 3600, "minute": 60, "second": 1}
@@ -21,46 +21,46 @@ _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abb
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
-    codes: np.ndarray  # [row]: its place in `stamps`
-    stamps: pd.Index  # dates or whole numbers, in no order, and maybe with repeats
+class Timestamps:
+    codes: np.ndarray  # [row]: its place in `values`
+    values: pd.Index  # dates or whole numbers, in no order, and maybe with repeats
     where: Callable[[int], str]  # a row's place in the file
     wall: pd.DatetimeIndex | None = None  # where the stamps have a timezone: as local clocks showed them
     dayfirst: bool | None = None
 
     @property
     def dated(self) -> bool:
-        return isinstance(self.stamps, pd.DatetimeIndex)
+        return isinstance(self.values, pd.DatetimeIndex)
 
     @property
     def local(self) -> pd.Index:
-        return self.stamps if self.wall is None else self.wall
+        return self.values if self.wall is None else self.wall
 
     def name(self, code: int) -> str:
         """One stamp and its first row, for a message."""
-        return f"{str(self.stamps[code]).removesuffix(' 00:00:00')} in {self.where(int(np.argmax(self.codes == code)))}"
+        return f"{str(self.values[code]).removesuffix(' 00:00:00')} in {self.where(int(np.argmax(self.codes == code)))}"
 
 
-def read_moments(sheet: Sheet, columns: list[int], keys: Keys) -> Moments:
+def read_timestamps(sheet: Sheet, columns: list[int], settings: TableSettings) -> Timestamps:
     if len(columns) > 1:
-        return _joined(sheet, columns, keys)
-    return _single(sheet, columns[0], keys)
+        return _joined(sheet, columns, settings)
+    return _single(sheet, columns[0], settings)
 
 
-def in_timezone(moments: Moments, timezone: str | None, series: np.ndarray) -> Moments:
+def in_timezone(timestamps: Timestamps, timezone: str | None, series: np.ndarray) -> Timestamps:
     """Of a series' two rows in the hour that a clock change repeats, the one further along in the file is later."""
-    if not timezone or not moments.dated:
-        return moments
-    stamps, codes = moments.stamps, moments.codes
+    if not timezone or not timestamps.dated:
+        return timestamps
+    stamps, codes = timestamps.values, timestamps.codes
     if stamps.tz is not None:
         stamps = stamps.tz_convert(timezone)
-        return replace(moments, stamps=stamps, wall=stamps.tz_localize(None))
+        return replace(timestamps, values=stamps, wall=stamps.tz_localize(None))
     if (stamps == stamps.normalize()).all():
-        return moments
+        return timestamps
     one, other = (stamps.tz_localize(timezone, np.full(len(stamps), dst), "NaT") for dst in (True, False))
     for code in np.flatnonzero(one.isna())[:1]:
         raise UserError(
-            f"{moments.name(code)} does not exist in {timezone}: the clocks skip it.",
+            f"{timestamps.name(code)} does not exist in {timezone}: the clocks skip it.",
             "Check data.timezone, or leave it out and set data.duplicates=mean for the hours that repeat.",
         )
     twice = np.flatnonzero(one != other)
@@ -71,20 +71,20 @@ def in_timezone(moments: Moments, timezone: str | None, series: np.ndarray) -> M
     repeated, place = np.unique(codes[later], return_inverse=True)
     codes[later] = len(stamps) + place
     stamps = one.where(one <= other, other).append(one.where(one > other, other)[repeated])
-    return replace(moments, codes=codes, stamps=stamps, wall=stamps.tz_localize(None))
+    return replace(timestamps, codes=codes, values=stamps, wall=stamps.tz_localize(None))
 
 
 @contextmanager
-def _explained(sheet: Sheet, column: int, codes: np.ndarray) -> Iterator[None]:
+def _as_user_errors(sheet: Sheet, column: int, codes: np.ndarray) -> Iterator[None]:
     try:
         yield
-    except Unreadable as fault:
+    except UnreadableTime as fault:
         raise UserError(
             f"{sheet.quote(int(np.argmax(codes == fault.at)), column)}, which is not a time, or not written like the "
             "others.",
             "Mend it; or check data.time, or set data.time_format to a pattern such as %d/%m/%Y.",
         ) from None
-    except TwoReadings as fault:
+    except AmbiguousDate as fault:
         raise UserError(
             f"{sheet.quote(int(np.argmax(codes == fault.at)), column)}, which may be {fault.one:%d %B %Y} or "
             f"{fault.other:%d %B %Y}.",
@@ -92,31 +92,33 @@ def _explained(sheet: Sheet, column: int, codes: np.ndarray) -> Iterator[None]:
         ) from None
 
 
-def _single(sheet: Sheet, column: int, keys: Keys) -> Moments:
+def _single(sheet: Sheet, column: int, settings: TableSettings) -> Timestamps:
     if pa.types.is_temporal(sheet.columns[column].type):
         codes, distinct = factorize(sheet.columns[column])
         stamps = pd.DatetimeIndex(distinct.to_pandas()).as_unit("us")
-        with _explained(sheet, column, codes):
+        with _as_user_errors(sheet, column, codes):
             _refuse(stamps.isna())
-        return Moments(codes, stamps, sheet.where, stamps.tz_localize(None) if stamps.tz else None)
+        return Timestamps(codes, stamps, sheet.where, stamps.tz_localize(None) if stamps.tz else None)
     codes, texts = sheet.factors(column)
-    pattern = keys.time_format if "%" in (keys.time_format or "") else None
-    with _explained(sheet, column, codes):
+    pattern = settings.time_format if "%" in (settings.time_format or "") else None
+    with _as_user_errors(sheet, column, codes):
         if sheet.kind(column) == "number" and not pattern:
-            stamps = _from_numbers(sheet, column, _numbers(texts), keys.time_format)
-            return Moments(codes, stamps, sheet.where, stamps.tz_localize(None) if getattr(stamps, "tz", 0) else None)
+            stamps = _from_numbers(sheet, column, _numbers(texts), settings.time_format)
+            return Timestamps(
+                codes, stamps, sheet.where, stamps.tz_localize(None) if getattr(stamps, "tz", 0) else None
+            )
         try:
-            dates = read_dates(texts, keys.dayfirst, pattern)
+            dates = read_dates(texts, settings.dayfirst, pattern)
         except ValueError as error:
             raise UserError(
                 f"data.time_format={pattern} is not a pattern: {error}.", "Use one such as %d/%m/%Y."
             ) from None
     if dates.offsets is None:
-        return Moments(codes, dates.wall, sheet.where, dayfirst=dates.dayfirst)
+        return Timestamps(codes, dates.wall, sheet.where, dayfirst=dates.dayfirst)
     instants = (dates.wall - dates.offsets).tz_localize("UTC")
     hours, minutes = divmod(abs(latest := dates.offsets[instants.argmax()]).seconds // 60, 60)
     zone = f"UTC{'-' if latest.days < 0 else '+'}{hours:02}:{minutes:02}" if latest else "UTC"
-    return Moments(codes, instants.tz_convert(zone), sheet.where, dates.wall, dates.dayfirst)
+    return Timestamps(codes, instants.tz_convert(zone), sheet.where, dates.wall, dates.dayfirst)
 
 
 def _numbers(texts: list[str]) -> np.ndarray:
@@ -145,12 +147,12 @@ def _from_numbers(sheet: Sheet, column: int, numbers: np.ndarray, stated: str | 
     if stated is None and (whole == numbers).all():
         texts = pd.Index(whole).astype(str)
         if digits == 4 and not name.isdisjoint(TIME_PARTS["year"]):
-            return _strictly(texts, "%Y", 4)
+            return _parse_exactly(texts, "%Y", 4)
         if digits in _COMPACT and 1900 <= usual // 10 ** (digits - 4) <= 2035:
             if digits == 6 and (not name.isdisjoint(TIME_PARTS["week"]) or np.mean(whole % 100 > 12) > 0.5):
-                return _strictly(texts + "1", "%G%V%u", 7)
+                return _parse_exactly(texts + "1", "%G%V%u", 7)
             if pd.to_datetime(texts, format=_COMPACT[digits], errors="coerce").notna().mean() > 0.9:
-                return _strictly(texts, _COMPACT[digits], digits)
+                return _parse_exactly(texts, _COMPACT[digits], digits)
     if stated == "unix" or (stated is None and digits in (9, 10, 13, 16, 19)):
         microseconds = numbers * {13: 1e3, 16: 1, 19: 1e-3}.get(digits, 1e6)
         _refuse(abs(microseconds) > 1e17)
@@ -159,13 +161,13 @@ def _from_numbers(sheet: Sheet, column: int, numbers: np.ndarray, stated: str | 
     return pd.Index(whole)
 
 
-def _strictly(texts: pd.Index, form: str, length: int) -> pd.DatetimeIndex:
+def _parse_exactly(texts: pd.Index, form: str, length: int) -> pd.DatetimeIndex:
     dates = pd.to_datetime(texts, format=form, errors="coerce")
     _refuse(dates.isna() | (texts.str.len() != length))
     return dates.as_unit("us")
 
 
-def _joined(sheet: Sheet, columns: list[int], keys: Keys) -> Moments:
+def _joined(sheet: Sheet, columns: list[int], settings: TableSettings) -> Timestamps:
     """A date and a time of day, or the parts of a date. A column's name says which part it is, or else its place."""
     named = {c: part for c in columns for part, names in TIME_PARTS.items() if set(words(sheet.name(c))) & set(names)}
     dated = [column for column in columns if sheet.kind(column) == "date"]
@@ -176,7 +178,7 @@ def _joined(sheet: Sheet, columns: list[int], keys: Keys) -> Moments:
     parts, seconds = {}, np.zeros(len(sheet))
     for column in (column for column in columns if column not in dated[:1]):
         codes, texts = sheet.factors(column)
-        with _explained(sheet, column, codes):
+        with _as_user_errors(sheet, column, codes):
             if sheet.kind(column) in ("clock", "date"):  # 18.00.00 looks like a date
                 seconds += read_times_of_day(texts).total_seconds().to_numpy()[codes]
                 continue
@@ -191,12 +193,12 @@ def _joined(sheet: Sheet, columns: list[int], keys: Keys) -> Moments:
             _refuse(numbers < 1000 * (part == "year"))
             parts[part] = numbers[codes]
     seconds += sum(parts.pop(part, 0) * length for part, length in _SECONDS.items())
-    days = _single(sheet, dated[0], keys) if dated else _assembled(sheet, columns, parts)
-    codes, stamps = pd.factorize(days.stamps[days.codes] + pd.to_timedelta(np.round(seconds * 1e6).astype(int), "us"))
-    return Moments(codes, stamps, sheet.where, stamps.tz_localize(None) if stamps.tz else None, days.dayfirst)
+    days = _single(sheet, dated[0], settings) if dated else _from_date_parts(sheet, columns, parts)
+    codes, stamps = pd.factorize(days.values[days.codes] + pd.to_timedelta(np.round(seconds * 1e6).astype(int), "us"))
+    return Timestamps(codes, stamps, sheet.where, stamps.tz_localize(None) if stamps.tz else None, days.dayfirst)
 
 
-def _assembled(sheet: Sheet, columns: list[int], parts: dict[str, np.ndarray]) -> Moments:
+def _from_date_parts(sheet: Sheet, columns: list[int], parts: dict[str, np.ndarray]) -> Timestamps:
     frame = pd.DataFrame(parts).astype(np.int64)
     codes, distinct = frame.groupby(list(parts), sort=False).ngroup().to_numpy(), frame.drop_duplicates()
     if "year" not in parts:
@@ -213,9 +215,9 @@ def _assembled(sheet: Sheet, columns: list[int], parts: dict[str, np.ndarray]) -
     for row in np.flatnonzero(days.isna()[codes])[:1]:
         cells = ", ".join(f"{sheet.name(column)} {sheet.cell(row, column)}" for column in columns)
         raise UserError(f"{cells} in {sheet.where(row)} is not a date.", "Mend it, or check data.time.")
-    return Moments(codes, days, sheet.where)
+    return Timestamps(codes, days, sheet.where)
 
 
 def _refuse(faulty: np.ndarray) -> None:
     if faulty.any():
-        raise Unreadable(int(np.argmax(faulty)))
+        raise UnreadableTime(int(np.argmax(faulty)))

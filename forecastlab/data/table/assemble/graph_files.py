@@ -11,7 +11,7 @@ import pyarrow as pa
 from forecastlab.data.edges import Meaning, join_edges
 from forecastlab.data.graph import Graph
 from forecastlab.data.table.detect.kinds import folded, kind, words
-from forecastlab.data.table.detect.settings import Keys
+from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.parse.ids import read_ids
 from forecastlab.data.table.parse.numbers import read_numbers
@@ -25,31 +25,39 @@ _EARTH_METRES = 6_371_000
 EdgeList = tuple[np.ndarray, np.ndarray, np.ndarray | None, str]  # sources, targets, weights, and how they were read
 
 
-def read_graph(sheet: Sheet, ids: Sequence[str], listed: Sequence[str], keys: Keys) -> tuple[Graph, list[str]]:
+def read_graph(
+    sheet: Sheet, ids: Sequence[str], listed: Sequence[str], settings: TableSettings
+) -> tuple[Graph, list[str]]:
     """`listed` holds the ids in the data file's order."""
-    keys = replace(keys, missing=None)
-    cells = _cells(sheet)
-    matrix = None if keys.edge_layout == "list" or keys.edge_columns else _matrix(cells, sheet, ids, listed, keys)
+    settings = replace(settings, missing=None)
+    cells = _cells_with_header(sheet)
+    matrix = (
+        None
+        if settings.edge_layout == "list" or settings.edge_columns
+        else _read_matrix(cells, sheet, ids, listed, settings)
+    )
     wide = len(cells.columns) > 4 and all(kind(cell) in ("number", "blank") for cell in cells.row(-1)[1:])
-    if matrix is None and (keys.edge_layout == "matrix" or (wide and not (keys.edge_columns or _headed(cells)))):
+    if matrix is None and (
+        settings.edge_layout == "matrix" or (wide and not (settings.edge_columns or _has_edge_header(cells)))
+    ):
         raise UserError(
             f"{sheet.source} has {len(cells):,} rows and {len(cells.columns):,} columns, "
             f"and the data {len(ids):,} series.",
             "A matrix needs a row and a column for each series, or the same ids along both sides. "
             "For an edge list, set data.edge_columns.",
         )
-    meaning: Meaning = keys.edge_weight
+    meaning: Meaning = settings.edge_weight
     if matrix is not None:
         source, target, weight, how = matrix
     else:
-        source, target, weight, how, said = _list(cells, sheet, ids, keys)
+        source, target, weight, how, said = _read_list(cells, sheet, ids, settings)
         meaning = meaning or said
-    graph, notes = join_edges(ids, source, target, weight, meaning, keys.directed, keys.unknown_nodes == "drop")
+    graph, notes = join_edges(ids, source, target, weight, meaning, settings.directed, settings.unknown_nodes == "drop")
     weights = "none" if weight is None else meaning or "of unstated meaning"
     return graph, [f"Edges: {sheet.source} is {how}; weights: {weights}.", *sheet.notes, *notes]
 
 
-def read_coordinates(sheet: Sheet, ids: Sequence[str], keys: Keys) -> tuple[np.ndarray, list[str]]:
+def read_coordinates(sheet: Sheet, ids: Sequence[str], settings: TableSettings) -> tuple[np.ndarray, list[str]]:
     """[series, 2], planar: degrees become metres around their centre."""
     sheet = sheet.without_empty_rows().without_footer()
     east, north = sheet.called("lon", "lng", "long", "longitude"), sheet.called("lat", "latitude")
@@ -65,8 +73,8 @@ def read_coordinates(sheet: Sheet, ids: Sequence[str], keys: Keys) -> tuple[np.n
     nodes = read_ids(sheet, [max(named, key=lambda column: len(set(ids).intersection(sheet.factors(column)[1])))])
     for row in np.flatnonzero(nodes.codes != np.arange(len(sheet)))[:1]:
         raise UserError(f"The node {nodes.ids[nodes.codes[row]]} is repeated in {sheet.where(row)}.", "List it once.")
-    place = pd.Index(nodes.ids).get_indexer(_as_ids(list(ids), nodes.ids))
-    points = np.where(place[:, None] >= 0, read_numbers(sheet, axes, replace(keys, missing=None))[0][place], np.nan)
+    place = pd.Index(nodes.ids).get_indexer(_match_case(list(ids), nodes.ids))
+    points = np.where(place[:, None] >= 0, read_numbers(sheet, axes, replace(settings, missing=None))[0][place], np.nan)
     absent = np.isnan(points).any(axis=1)
     if absent.all():
         raise UserError(f"{sheet.source} places none of the series ({some(ids)}).", "Give data.nodes the data's ids.")
@@ -77,7 +85,7 @@ def read_coordinates(sheet: Sheet, ids: Sequence[str], keys: Keys) -> tuple[np.n
     return np.ascontiguousarray(points), [note] * bool(absent.any())
 
 
-def _cells(sheet: Sheet) -> Sheet:
+def _cells_with_header(sheet: Sheet) -> Sheet:
     """All of the table as text, its names too: only the data's ids can tell whether the first row is an edge."""
     columns, lines = [sheet.text(column) for column in range(len(sheet.names))], sheet.lines
     if any(sheet.names):
@@ -99,11 +107,17 @@ def _all_numbers(cells: Sheet) -> bool:
     return all(kind(cell) in ("number", "blank") for cell in cells.row(0) + cells.row(-1))
 
 
-def _matrix(cells: Sheet, sheet: Sheet, ids: Sequence[str], listed: Sequence[str], keys: Keys) -> EdgeList | None:
+def _read_matrix(
+    cells: Sheet, sheet: Sheet, ids: Sequence[str], listed: Sequence[str], settings: TableSettings
+) -> EdgeList | None:
     rows, width = len(cells), len(cells.columns)
     if rows > width + 1:
         return None
-    top, side, known = _as_ids(cells.row(0), ids), _as_ids([cells.cell(row, 0) for row in range(rows)], ids), set(ids)
+    top, side, known = (
+        _match_case(cells.row(0), ids),
+        _match_case([cells.cell(row, 0) for row in range(rows)], ids),
+        set(ids),
+    )
     bare = rows == width == len(ids) and _all_numbers(cells)
     body, columns, how = cells.take(slice(1, None)), list(range(width)), "a labelled matrix, joined by id"
 
@@ -111,14 +125,14 @@ def _matrix(cells: Sheet, sheet: Sheet, ids: Sequence[str], listed: Sequence[str
         return len(set(names)) == len(names) > 1 and len(known.intersection(names)) > len(names) / 2
 
     def both_sides(column: int) -> list[str] | None:
-        names = _as_ids([body.cell(row, column) for row in range(rows - 1)], ids)
+        names = _match_case([body.cell(row, column) for row in range(rows - 1)], ids)
         others = top[:column] + top[column + 1 :]
         square = set(others) >= set(names) >= known.intersection(others) and len(others) <= len(names) + 2
         return names if square and top[column] not in known and len(set(names)) == len(names) > 1 else None
 
     if not (bare and top[0]) and (names := both_sides(0) or both_sides(width - 1)):
         place = {name: column for column, name in enumerate(top)}
-        return *_nonzero(body, [place[name] for name in names], names, keys), how
+        return *_nonzero(body, [place[name] for name in names], names, settings), how
     numbered = rows - 1 == width == len(ids) and top == list(map(str, columns)) and set(top) != known  # by pandas
     if rows == width + 1 and labels(top) and not numbered:
         names = top
@@ -131,54 +145,54 @@ def _matrix(cells: Sheet, sheet: Sheet, ids: Sequence[str], listed: Sequence[str
         return None
     if any(body.kind(column) == "text" for column in columns):
         return None
-    if width <= 3 and not keys.edge_layout and known.issuperset(body.factors(0)[1] + body.factors(width > 1)[1]):
+    if width <= 3 and not settings.edge_layout and known.issuperset(body.factors(0)[1] + body.factors(width > 1)[1]):
         raise UserError(
             f"{sheet.source} may be a list of edges or an adjacency matrix.",
             "Set data.edge_layout=list or data.edge_layout=matrix.",
         )
-    return *_nonzero(body, columns, names, keys), how
+    return *_nonzero(body, columns, names, settings), how
 
 
 def _nonzero(
-    body: Sheet, columns: list[int], names: list[str], keys: Keys
+    body: Sheet, columns: list[int], names: list[str], settings: TableSettings
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """A row is an edge's source. Zero, an empty cell and infinity are no edge."""
-    weights = read_numbers(body, columns, keys, endless=True)[0]
+    weights = read_numbers(body, columns, settings, allow_infinite=True)[0]
     source, target = np.nonzero((weights != 0) & ~np.isnan(weights) & (weights != np.inf))
     found, ids = weights[source, target], np.array(names, object)
     return ids[source], ids[target], None if (found == 1).all() else found
 
 
-def _as_ids(names: list[str], ids: Sequence[str]) -> list[str]:
+def _match_case(names: list[str], ids: Sequence[str]) -> list[str]:
     """A name in another letter case stands for the one id that it matches."""
     counts = Counter(name.casefold() for name in ids)
     spelling = {name.casefold(): name for name in ids if counts[name.casefold()] == 1}
     return [spelling.get(name.casefold(), name) for name in names]
 
 
-def _list(
-    cells: Sheet, sheet: Sheet, ids: Sequence[str], keys: Keys
+def _read_list(
+    cells: Sheet, sheet: Sheet, ids: Sequence[str], settings: TableSettings
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, str, Meaning]:
     known, top = set(ids), cells.row(0)
-    matches = sum(cell in known for cell in _as_ids(top, ids))
-    an_edge = matches >= 2 or (not _headed(cells) and (matches or any(kind(cell) == "number" for cell in top)))
+    matches = sum(cell in known for cell in _match_case(top, ids))
+    an_edge = matches >= 2 or (not _has_edge_header(cells) and (matches or any(kind(cell) == "number" for cell in top)))
     if not an_edge or (sheet.header_line is None and any(sheet.names)):
         cells = replace(cells, names=top).take(slice(1, None))
     if not len(cells) or len(cells.columns) < 2:
         raise UserError(
             f"{sheet.source} has no edges.", "Give data.edges a row for each: the two ids and, if you like, a weight."
         )
-    columns = cells.find(keys.edge_columns, "data.edge_columns") or _edge_columns(cells, known)
+    columns = cells.find(settings.edge_columns, "data.edge_columns") or _edge_columns(cells, known)
     ends = [read_ids(cells, [column]) for column in columns[:2]]
-    source, target = (np.array(_as_ids(end.ids, ids), object)[end.codes] for end in ends)
-    weight = read_numbers(cells, columns[2:], keys)[0][:, 0] if len(columns) > 2 else None
+    source, target = (np.array(_match_case(end.ids, ids), object)[end.codes] for end in ends)
+    weight = read_numbers(cells, columns[2:], settings)[0][:, 0] if len(columns) > 2 else None
     meanings: dict[str, Meaning] = {"distance": "distance", "affinity": "affinity"}
     said = meanings.get(folded(cells.names[columns[-1]]))
     how = f"a list from {cells.name(columns[0])} to {cells.name(columns[1])}"
     return source, target, weight, how + "".join(f", weighted by {cells.name(column)}" for column in columns[2:]), said
 
 
-def _headed(cells: Sheet) -> bool:
+def _has_edge_header(cells: Sheet) -> bool:
     return not (_ENDS[0] | _ENDS[1]).isdisjoint(words(" ".join(cells.row(0))))
 
 
