@@ -11,7 +11,8 @@ from forecastlab.data.clock import Clock
 from forecastlab.data.limits import MAX_ROWS
 from forecastlab.data.panel import Columns, Panel, first_true
 from forecastlab.errors import UserError
-from forecastlab.messages.base import some
+from forecastlab.messages.base import Message, Names
+from forecastlab.messages.data import SeasonPhaseAssumed, UnseenLevels
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -75,7 +76,7 @@ def _clock_of(clock: Clock, place: np.ndarray) -> Clock:
     return clock if len(clock.offsets) == 1 else replace(clock, offsets=clock.offsets[place])
 
 
-def _clock(newer: Panel, schema: Panel, place: np.ndarray, old_start: bool, warnings: list[str]) -> Clock:
+def _clock(newer: Panel, schema: Panel, place: np.ndarray, old_start: bool, warnings: list[Message]) -> Clock:
     """The newer rows, counted in the model's own steps."""
     _check_frequency(newer, schema.clock)
     shift = _steps_between(schema.clock, newer.clock)
@@ -92,29 +93,32 @@ def _clock(newer: Panel, schema: Panel, place: np.ndarray, old_start: bool, warn
                 "Set data.start to the moment of their first row.",
             )
         elif offsets[0] not in implied:
-            warnings.append(
-                "The newer rows have no dates, and do not include the last rows of the run's data. They are taken to "
-                "begin at the same point of every season as that data did; a time column would settle it."
-            )
+            warnings.append(SeasonPhaseAssumed())
     return replace(schema.clock, offsets=offsets)
 
 
 def _check_frequency(newer: Panel, trained: Clock) -> None:
-    def step(clock: Clock) -> str:
-        if clock.freq:
-            return f"frequency {to_offset(clock.freq).freqstr}" + ("" if clock.dated else " without dates")
-        return f"undated steps of {clock.interval}"
-
-    found = step(newer.clock)
     rows = np.flatnonzero(newer.observed.any(axis=1))
-    if len(rows) > 3 and (apart := np.gcd.reduce(np.diff(rows))) > 1:  # a coarser file, read with the old data.freq
-        found = f"values {apart} steps apart"
-    if found != step(trained):
+    apart = np.gcd.reduce(np.diff(rows)) if len(rows) > 3 else 1  # above 1: a coarser file, read with the old data.freq
+    if apart > 1 or not _same_step(newer.clock, trained):
         raise UserError(
-            f"The newer data has {found}, and the model was fitted on {step(trained)}.",
+            f"The newer data has {f'values {apart} steps apart' if apart > 1 else _step_name(newer.clock)}, "
+            f"and the model was fitted on {_step_name(trained)}.",
             "Give data at the model's frequency"
             + (f", or set data.freq={trained.freq} if it was misjudged." if trained.freq else "."),
         )
+
+
+def _same_step(one: Clock, other: Clock) -> bool:
+    if one.freq and other.freq:
+        return to_offset(one.freq).freqstr == to_offset(other.freq).freqstr and one.dated == other.dated
+    return not one.freq and not other.freq and one.interval == other.interval
+
+
+def _step_name(clock: Clock) -> str:
+    if not clock.freq:
+        return f"undated steps of {clock.interval}"
+    return f"frequency {to_offset(clock.freq).freqstr}" + ("" if clock.dated else " without dates")
 
 
 def _steps_between(trained: Clock, newer: Clock) -> int:
@@ -153,7 +157,7 @@ def _rows_that_repeat(newer: Panel, schema: Panel, place: np.ndarray) -> np.ndar
     return rows
 
 
-def _covariates(role: str, newer: Panel, schema: Panel, place: np.ndarray, warnings: list[str]) -> Columns:
+def _covariates(role: str, newer: Panel, schema: Panel, place: np.ndarray, warnings: list[Message]) -> Columns:
     given: Columns = getattr(newer, role)
     trained: Columns = getattr(schema, role)
     columns = {}
@@ -176,5 +180,5 @@ def _covariates(role: str, newer: Panel, schema: Panel, place: np.ndarray, warni
         columns[name] = values if values.shape[1] == old.shape[1] == 1 else _series(values, place)
     categories = {name.partition("=")[0] for name in trained if "=" in name}
     if unseen := [name for name in given if name not in trained and name.partition("=")[0] in categories]:
-        warnings.append(f"The model never saw {some(unseen)}. Those rows count as none of the levels that it knows.")
+        warnings.append(UnseenLevels(Names.of(unseen)))
     return columns

@@ -8,7 +8,8 @@ import pandas as pd
 
 from forecastlab.data.graph import Graph
 from forecastlab.errors import UserError
-from forecastlab.messages.base import some
+from forecastlab.messages.base import Message, Names, some
+from forecastlab.messages.data import EdgesDropped, IsolatedSeries
 
 Meaning = Literal["distance", "affinity"] | None
 
@@ -21,7 +22,7 @@ def join_edges(
     meaning: Meaning,
     directed: bool = True,
     drop_unknown: bool = False,
-) -> tuple[Graph, list[str]]:
+) -> tuple[Graph, list[Message]]:
     """The graph, with its edges in order, and notes on what was dropped or left unconnected."""
     names = np.array([source, target], dtype=object).reshape(2, -1)
     ends = pd.Index(ids, dtype=object).get_indexer(names.ravel()).reshape(2, -1)
@@ -53,15 +54,11 @@ def join_edges(
         )
     graph = Graph(ends[0, first], ends[1, first], None if weight is None else values[first], meaning)
 
-    dropped = {
-        "self-loops": loop.sum(),
-        "edges to unknown ids": unknown.sum(),
-        "edges of affinity 0": unrelated.sum(),
-        "repeated edges": (len(values) - len(first)) * directed,
-    }
-    notes = []
-    if counts := ", ".join(f"{what} ({count:,})" for what, count in dropped.items() if count):
-        notes.append(f"Dropped from the graph: {counts}.")
-    if len(alone := np.setdiff1d(np.arange(len(ids)), ends)):
-        notes.append(f"Kept with no edge: {len(alone):,} series ({some(ids[index] for index in alone)}).")
+    notes: list[Message] = []
+    repeated = len(values) - len(first) if directed else 0
+    if repeated or not keep.all():
+        notes.append(EdgesDropped(int(loop.sum()), int(unknown.sum()), int(unrelated.sum()), repeated))
+    isolated = np.setdiff1d(np.arange(len(ids)), ends)
+    if len(isolated):
+        notes.append(IsolatedSeries(Names.of(ids[index] for index in isolated)))
     return graph, notes

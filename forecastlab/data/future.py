@@ -5,7 +5,8 @@ import numpy as np
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
-from forecastlab.messages.base import some
+from forecastlab.messages.base import Names
+from forecastlab.messages.data import NoFutureInputs
 
 
 def continuing(panel: Panel, task: Task) -> np.ndarray:
@@ -13,22 +14,21 @@ def continuing(panel: Panel, task: Task) -> np.ndarray:
     return np.asarray(panel.observed[-max(task.season, task.horizon, 3) :].any(axis=0))
 
 
-def future_inputs_absent(panel: Panel, task: Task) -> str | None:
+def future_inputs_absent(panel: Panel, task: Task) -> NoFutureInputs | None:
     """Why there can be no forecast beyond the data, or None. Inputs that are only partly there are an error."""
-    ahead = {}
+    inputs = {}  # each [step, series]
     for name, values in panel.future.items():
-        ahead[name] = np.full((task.horizon, panel.series), np.nan)
+        inputs[name] = np.full((task.horizon, panel.series), np.nan)
         known = values[panel.rows : panel.rows + task.horizon]
-        ahead[name][: len(known)] = known
-    if ahead and all(np.isnan(values).all() for values in ahead.values()):
-        columns = some(dict.fromkeys(name.partition("=")[0] for name in ahead))
-        return (
-            f"There is no forecast.csv: the known-future columns ({columns}) have no values after the data's end. "
-            f"Give their next {task.horizon} steps in data.future_path."
-        )
+        inputs[name][: len(known)] = known
+    if inputs and all(np.isnan(values).all() for values in inputs.values()):
+        columns = dict.fromkeys(name.partition("=")[0] for name in inputs)
+        return NoFutureInputs(Names.of(columns), task.horizon)
     wanted = continuing(panel, task)
-    for name, values in ahead.items():
-        for step, series in np.argwhere(np.isnan(values) & wanted)[:1]:
+    for name, values in inputs.items():
+        missing = np.isnan(values) & wanted
+        if missing.any():
+            step, series = np.argwhere(missing)[0]
             raise UserError(
                 f"The known-future column {name.partition('=')[0]} has no value for series {panel.ids[series]} "
                 f"at {panel.clock.label(panel.rows + step, series)}.",

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from forecastlab.errors import Unsuitable
+from forecastlab.messages.data import EdgeWeightsAmbiguous, EdgeWithoutLength, NoCoordinates
 
 Edges = Literal["real", "none", "reversed", "shuffled"]
 Affinity = Literal["unit", "coordinate", "road"]
@@ -37,21 +38,15 @@ class Graph:
             return np.ones(len(self))
         if kind == "coordinate":
             if coordinates is None:
-                raise Unsuitable("The series have no coordinates.", "Set data.nodes, or use model=diffusion_unit.")
+                raise Unsuitable(NoCoordinates())
             distance = np.linalg.norm(coordinates[self.source] - coordinates[self.target], axis=1)
             if not (distance > 0).all():
-                raise Unsuitable(
-                    "An edge joins two series whose coordinates are equal or missing.",
-                    "Mend data.nodes, or use model=diffusion_unit.",
-                )
+                raise Unsuitable(EdgeWithoutLength())
             return 1 / distance
         if self.weight is None:
             return np.ones(len(self))
         if self.meaning is None:
-            raise Unsuitable(
-                "The edge weights may be distances or affinities, and this model must know which.",
-                "Set data.edge_weight=distance (larger is farther) or data.edge_weight=affinity (larger is closer).",
-            )
+            raise Unsuitable(EdgeWeightsAmbiguous())
         return 1 / self.weight if self.meaning == "distance" else self.weight
 
     def transitions(self, affinity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

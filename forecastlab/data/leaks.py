@@ -4,12 +4,13 @@ import numpy as np
 
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.messages.data import TargetLeak
 
 _GIVEN_AWAY = 0.98  # the share of the target's variance that is explained
 _MOST_CELLS = 200_000
 
 
-def target_leak(panel: Panel, task: Task) -> str | None:
+def target_leak(panel: Panel, task: Task) -> TargetLeak | None:
     """A warning where a sum of known-future columns reproduces both the training targets and their changes.
 
     The changes keep a column that only follows the trend, such as a row number, from raising it.
@@ -27,11 +28,7 @@ def target_leak(panel: Panel, task: Task) -> str | None:
         explained, weights = _explained(changes[..., [*subset, -1]])
         if explained >= _GIVEN_AWAY and _explained(levels[..., [*subset, -1]])[0] >= _GIVEN_AWAY:
             names = [list(panel.future)[index] for index, weight in zip(subset, weights, strict=True) if weight > 0.02]
-            return (
-                f"The known-future input {' + '.join(names)} gives the target away: it explains {explained:.1%} of "
-                "its changes. Unless it is really known in advance, the scores are too good: move it from "
-                "data.future to data.past."
-            )
+            return TargetLeak(tuple(names), explained)
     return None
 
 

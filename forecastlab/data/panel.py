@@ -11,6 +11,7 @@ import numpy as np
 
 from forecastlab.data.clock import Clock
 from forecastlab.data.graph import Graph
+from forecastlab.messages.base import Message, as_message, to_stored
 from forecastlab.support.settings import Group
 
 Columns = dict[str, np.ndarray]
@@ -35,14 +36,17 @@ class Panel:
     examples: Columns = field(default_factory=dict)
     id_columns: dict[str, list[str]] = field(default_factory=dict)  # the parts of ids made of several columns
     target_name: str = "y"
-    notes: tuple[str, ...] = ()  # what the loader understood
-    warnings: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()  # what the loader understood
+    warnings: tuple[Message, ...] = ()
 
     def __post_init__(self) -> None:
         if self.target.ndim != 2 or self.target.shape[1] != len(self.ids):
             raise ValueError(f"A target of shape {self.target.shape} does not fit {len(self.ids)} ids.")
         for array in (self.target, *self.past.values(), *self.future.values(), *self.static.values()):
             array.flags.writeable = False
+        # A user's own source may give plain strings.
+        object.__setattr__(self, "notes", tuple(map(as_message, self.notes)))
+        object.__setattr__(self, "warnings", tuple(map(as_message, self.warnings)))
 
     @property
     def rows(self) -> int:
@@ -93,7 +97,11 @@ class Panel:
             "ids": self.ids,
             "id_columns": self.id_columns,
             "clock": {key: getattr(self.clock, key) for key in ("start", "freq", "timezone", "first", "interval")},
-            "about": {"target_name": self.target_name, "notes": self.notes, "warnings": self.warnings},
+            "about": {
+                "target_name": self.target_name,
+                "notes": [to_stored(note) for note in self.notes],
+                "warnings": [to_stored(warning) for warning in self.warnings],
+            },
         }
         for role in _ROLES:
             facts[role] = list(getattr(self, role))
@@ -120,8 +128,8 @@ class Panel:
             coordinates=arrays.get("coordinates"),
             id_columns=facts["id_columns"],
             target_name=facts["about"]["target_name"],
-            notes=tuple(facts["about"]["notes"]),
-            warnings=tuple(facts["about"]["warnings"]),
+            notes=tuple(map(as_message, facts["about"]["notes"])),
+            warnings=tuple(map(as_message, facts["about"]["warnings"])),
             **roles,
         )
 

@@ -4,12 +4,12 @@ import numpy as np
 
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import SCORED_SPLITS, Task
-from forecastlab.messages.base import some
+from forecastlab.messages.base import Names
 
 
-def named(panel: Panel, chosen: np.ndarray) -> str:
-    """The count and first ids of the series that a mask chooses."""
-    return f"{int(chosen.sum()):,} series ({some(panel.ids[index] for index in np.flatnonzero(chosen))})"
+def named(panel: Panel, chosen: np.ndarray) -> Names:
+    """The ids of the series that a mask [series] chooses."""
+    return Names.of(panel.ids[index] for index in np.flatnonzero(chosen))
 
 
 def describe(panel: Panel, task: Task) -> list[str]:
@@ -21,7 +21,7 @@ def describe(panel: Panel, task: Task) -> list[str]:
         f"Data: {panel.series:,} series, {panel.rows:,} rows, frequency {clock.freq or 'unknown'}, "
         f"{clock.label(0)} to {clock.label(panel.rows - 1)}{whose}; "
         f"{observed:,} values of {panel.target_name}, {int(spans.sum()) - observed:,} gaps.",
-        *panel.notes,
+        *map(str, panel.notes),
     ]
     if panel.graph is not None:
         lines.append(f"Graph: {len(panel.graph):,} directed edges.")

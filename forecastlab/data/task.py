@@ -9,6 +9,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from forecastlab.data.clock import DAY, HOUR, WEEK, Clock
 from forecastlab.data.panel import Panel
 from forecastlab.errors import UserError
+from forecastlab.messages.base import Message
+from forecastlab.messages.data import SplitsMovedBack, TooShortToBacktest
 from forecastlab.support.settings import Group
 
 Metric = Literal["rmse", "mse", "mae", "mase", "mape", "smape", "wape", "pinball"]
@@ -130,7 +132,7 @@ class TaskSettings(Group):
                     f"task.{key}={value} is not allowed.", "Give a fraction up to 1, or a whole row number."
                 )
 
-    def resolve(self, panel: Panel) -> tuple[Task, list[str]]:
+    def resolve(self, panel: Panel) -> tuple[Task, list[Message]]:
         """The task on this panel, and warnings about how its splits came out."""
         horizon = self.horizon or default_horizon(panel.clock)
         season = self.season or (*panel.clock.seasons, 1)[0]
@@ -160,7 +162,7 @@ class TaskSettings(Group):
             )
         return task, warnings
 
-    def _ends(self, rows: int, horizon: int) -> tuple[tuple[int, int, int], list[str]]:
+    def _ends(self, rows: int, horizon: int) -> tuple[tuple[int, int, int], list[Message]]:
         def row(key: str) -> int:
             value = getattr(self, key)
             found = rows if value is None else int(value * rows) if isinstance(value, float) else value % (rows + 1)
@@ -181,14 +183,8 @@ class TaskSettings(Group):
         validation = min(validation, test - horizon)
         train = min(train, validation - horizon)
         if train <= horizon:
-            return (rows, rows, rows), [
-                f"Not backtested: {test} rows cannot hold training, validation and test periods at horizon {horizon}. "
-                f"That needs {3 * horizon + 1} rows, or a lower task.horizon."
-            ]
-        return (train, validation, test), [
-            f"The history is short, so the splits were moved back to end at rows {train} and {validation}. "
-            "The scores rest on very few forecasts and say little."
-        ]
+            return (rows, rows, rows), [TooShortToBacktest(test, horizon, needed_rows=3 * horizon + 1)]
+        return (train, validation, test), [SplitsMovedBack(train, validation)]
 
 
 def default_horizon(clock: Clock) -> int:

@@ -56,7 +56,7 @@ def test_undated_rows_are_placed_by_the_rows_that_they_repeat():
     schema = panel(Clock(offsets=np.array([30])), 30, 40)
     known, _ = conform(panel(Clock(), 17, 60), schema)
     assert known.clock.offsets.tolist() == [17] and not known.warnings
-    assert "do not include the last rows" in conform(panel(Clock(), 50, 90), schema)[0].warnings[0]
+    assert "do not include the last rows" in str(conform(panel(Clock(), 50, 90), schema)[0].warnings[0])
     dated = Clock("2024-01-01", "D")
     with pytest.raises(UserError, match=r"data\.start"):
         conform(panel(dated, 50, 90), replace(schema, clock=replace(dated, offsets=np.array([30]))), old_start=True)
@@ -96,7 +96,7 @@ def test_covariates_are_joined_by_name_and_level():
     assert list(known.past) == list(schema.past)
     np.testing.assert_array_equal(known.past["price"], VALUES[:40])
     assert known.past["sky=sun"].all() and not known.past["sky=rain"].any()
-    assert "never saw sky=snow" in known.warnings[0]
+    assert "never saw sky=snow" in str(known.warnings[0])
     with pytest.raises(UserError, match="lacks the column price"):
         conform(panel(clock), schema)
     with pytest.raises(UserError, match="price holds numbers in one"):

@@ -62,7 +62,7 @@ def test_the_oracle_scores_its_known_floor(plan):
 
 
 def test_only_the_published_split_leaks_and_it_says_so(plan):
-    assert "This split leaks" in plan("data=energy_published", "model=ridge").warnings[0]
+    assert "This split leaks" in str(plan("data=energy_published", "model=ridge").warnings[0])
     honest = plan("data=energy", "model=ridge")
     assert not honest.warnings
     train, validation, test = (honest.task.origins(honest.panel, split) for split in ("train", "validation", "test"))

@@ -67,7 +67,7 @@ def test_transit_is_seeded_counts_that_say_they_are_synthetic():
     panel = Transit().load()
     assert panel.fingerprint == Transit().load().fingerprint != Transit(seed=1).load().fingerprint
     assert (panel.target == np.abs(panel.target).round()).all()
-    assert "Synthetic" in panel.notes[0]
+    assert "Synthetic" in str(panel.notes[0])
 
 
 @pytest.mark.parametrize(("propagation", "low", "high"), [(1, 0.4, 1), (0, -0.05, 0.05)])

@@ -126,5 +126,5 @@ def test_parts_that_add_up_to_the_target_give_it_away_and_a_trend_does_not():
     trend = np.arange(300.0)[:, None]
     panel = Panel(one + other, ("a",), future={"one": one, "noise": noise, "other": other})
     task = TaskSettings().resolve(panel)[0]
-    assert "one + other" in target_leak(panel, task)
+    assert "one + other" in str(target_leak(panel, task))
     assert target_leak(Panel(trend + one, ("a",), future={"trend": trend}), task) is None

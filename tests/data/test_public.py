@@ -70,7 +70,7 @@ def test_pygt_reads_chickenpox(public, configured):
     panel, _ = configured("data=pygt", f"data.path='{path}'", "data.start=2005-01-03", "data.freq=W")
     assert (panel.target.shape, panel.ids[4], len(panel.graph)) == ((521, 20), "BUDAPEST", 82)
     assert panel.graph.symmetric
-    assert "self-loops (20)" in panel.notes[0]
+    assert "self-loops (20)" in str(panel.notes[0])
     assert panel.clock.label(1) == "2005-01-10"
 
 

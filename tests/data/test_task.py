@@ -19,7 +19,7 @@ def test_each_example_lies_in_the_split_that_holds_all_its_targets(rows, horizon
     task, warnings = TaskSettings(horizon=horizon, stride=stride).resolve(panel)
     assert task.backtested == (rows > 3 * horizon)
     if not task.backtested:
-        assert "Not backtested" in warnings[0]
+        assert "Not backtested" in str(warnings[0])
         return
     assert 1 <= task.origins(panel, "train").min() <= task.origins(panel, "train").max() == task.train_end - horizon
     for split, start, end in (("validation", task.train_end, task.validation_end), ("test", task.validation_end, rows)):
@@ -42,7 +42,7 @@ def test_boundaries_are_fractions_rows_or_rows_from_the_end():
 def test_forty_months_at_horizon_twelve_move_the_boundaries_and_say_so():
     task, warnings = TaskSettings(horizon=12).resolve(ones(40, "MS"))
     assert (task.train_end, task.validation_end, task.season) == (16, 28, 12)
-    assert "say little" in warnings[0]
+    assert "say little" in str(warnings[0])
 
 
 @pytest.mark.parametrize("keys", [{"train_end": 0.9}, {"test_end": 500}, {"train_end": 1.5}, {"train_start": 70}])

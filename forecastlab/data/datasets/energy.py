@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt
 from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel, Source
 from forecastlab.data.scaling import Scaler
+from forecastlab.messages.data import PublishedSplitLeaks, SyntheticEnergy
 
 _HOURS, _ZONES = 5000, 4
 _BASE = np.array([80, 100, 120, 140])
@@ -73,11 +74,7 @@ class PublishedEnergy(Energy):
             _panel(Scaler.fit(demand)(demand), temperature),
             examples={split: pairs[part] for split, part in _PUBLISHED_SPLITS.items()},
             target_name="standardised demand",
-            warnings=(
-                "This split leaks: overlapping windows are shuffled, so most test targets lie in a training window's "
-                "history, and the scaling has seen the test rows. It reproduces published scores; data=energy is "
-                "split in time.",
-            ),
+            warnings=(PublishedSplitLeaks(),),
         )
 
 
@@ -108,5 +105,5 @@ def _panel(demand: np.ndarray, temperature: np.ndarray) -> Panel:
             "efficiency": np.array([0.8, 0.6, 0.9, 0.7]),
         },
         target_name="demand",
-        notes=("Synthetic: generated energy demand, not measured data.",),
+        notes=(SyntheticEnergy(),),
     )

@@ -9,6 +9,7 @@ from forecastlab.data.clock import Clock
 from forecastlab.data.datasets.download import public_file
 from forecastlab.data.datasets.pygt import Pygt
 from forecastlab.data.panel import Panel, Source
+from forecastlab.messages.data import EttCredit, M4Credit, MontevideoCredit
 
 _GITHUB = "https://raw.githubusercontent.com"
 
@@ -24,8 +25,7 @@ class Montevideo(Source):
         )
         # The file has no timestamps. It covers October 2020, and its weekend dips put row 0 at the month's start.
         panel = Pygt(str(path), start="2020-10-01", freq="h", edge_weight="distance").load()
-        credit = "Source: Intendencia de Montevideo (STM) open data, curated by Guzmán López."
-        return replace(panel, target_name="boardings", notes=(credit, *panel.notes))
+        return replace(panel, target_name="boardings", notes=(MontevideoCredit(), *panel.notes))
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Ett(Source):
             np.ascontiguousarray(table.to_numpy(np.float64)),
             tuple(table.columns),
             Clock(pd.Timestamp(table.index[0]).isoformat(), "h"),
-            notes=("Source: ETTh1, Zhou et al. 2021 (CC BY-ND 4.0).",),
+            notes=(EttCredit(),),
         )
 
 
@@ -64,5 +64,5 @@ class M4Hourly(Source):
             np.ascontiguousarray(np.vstack([np.take_along_axis(history, rotated, axis=0), ahead])),
             tuple(train.iloc[:, 0]),
             Clock(freq="h", offsets=-padding),
-            notes=("Source: the M4 competition, Makridakis, Spiliotis and Assimakopoulos.",),
+            notes=(M4Credit(),),
         )

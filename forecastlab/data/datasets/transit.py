@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt
 from forecastlab.data.clock import Clock
 from forecastlab.data.graph import Graph
 from forecastlab.data.panel import Panel, Source
+from forecastlab.messages.data import SyntheticTransit
 from forecastlab.support.settings import NonNegative
 
 _LINE_STOPS = 12
@@ -43,7 +44,7 @@ class Transit(Source):
             graph=graph,
             coordinates=coordinates,
             target_name="boardings",
-            notes=("Synthetic: a generated bus network, not measured data.",),
+            notes=(SyntheticTransit(),),
         )
 
     def _network(self, random: np.random.Generator) -> tuple[Graph, np.ndarray]:

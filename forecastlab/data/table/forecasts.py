@@ -16,6 +16,7 @@ from forecastlab.data.table.parse.numbers import read_numbers
 from forecastlab.data.table.parse.timestamps import read_timestamps
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
+from forecastlab.messages.data import ActualsDiffer
 
 _NO_MODEL = re.compile(r"|unique_id|ds|cutoff|split|y|index|unnamed: \d+|q0\.\d+|.*-(lo-[\d.]+|hi-[\d.]+|median)")
 _EXPORT = "python -m forecastlab.export RUN_FOLDER FILE writes a table with every row that is needed."
@@ -88,7 +89,7 @@ class ForecastTable:
                 f"Add them, or match the table with task.horizon, task.stride and task.validation_end. {_EXPORT}",
             )
 
-    def disagreement(self, panel: Panel) -> str | None:
+    def disagreement(self, panel: Panel) -> ActualsDiffer | None:
         """A warning where the table's own actuals are not the data's: its dates or units are probably others."""
         inside = self.origin + self.step < panel.rows
         if not self.sheet.called("y") or not inside.any():
@@ -99,9 +100,13 @@ class ForecastTable:
         if not differ.any():
             return None
         first = differ.argmax()
-        return (
-            f"Column y differs from the data in {differ.sum():,} rows, such as {theirs[first]:g} against "
-            f"{ours[first]:g} in {self.sheet.where(self.rows[inside][first])}. Check its dates and units."
+        return ActualsDiffer(
+            count=int(differ.sum()),
+            in_table=float(theirs[first]),
+            in_data=float(ours[first]),
+            source=self.sheet.source,
+            unit=self.sheet.unit,
+            line=int(self.sheet.lines[self.rows[inside][first]]),
         )
 
 

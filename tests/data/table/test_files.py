@@ -86,7 +86,7 @@ def test_a_workbook_is_read_from_the_sheet_that_holds_a_table(sales, tmp_path):
         sales.assign(y=[1.234, 567] * 40).to_excel(book, sheet_name="Plan", index=False)
     panel = Table(path=path).load()
     assert panel.target[0, 0] == sales.y[0]
-    assert "data.sheet" in panel.warnings[0]
+    assert "data.sheet" in str(panel.warnings[0])
     assert Table(path=path, sheet="plan").load().target[:2, 0].tolist() == [1.234, 567]
     with pytest.raises(UserError, match="Notes, Now, Plan"):
         Table(path=path, sheet="Other").load()
@@ -132,7 +132,7 @@ def test_a_first_row_of_numbers_is_names_only_if_it_is_unlike_the_rest(read):
     assert read("773869,767541\n64.5,67\n62,68.5\n").ids == ("773869", "767541")
     assert read("1.5,2\n3,4.5\n5,6\n").rows == 3
     doubtful = "10,2,1\n5,3,8\n9,1,4\n"
-    assert "data.header=0" in read(doubtful).warnings[0]
+    assert "data.header=0" in str(read(doubtful).warnings[0])
     assert (read(doubtful, header=0).rows, read(doubtful, header=1).warnings) == (3, ())
 
 

@@ -61,7 +61,7 @@ TILL = "date,store,item,quantity\n" + "".join(
 def test_a_till_export_has_zeros_only_on_request(read):
     panel = read(TILL)
     assert (panel.ids, panel.id_columns["item"]) == (("A/jam", "A/tea", "B/tea"), ["jam", "tea", "tea"])
-    assert "data.gaps=zero" in panel.warnings[0]
+    assert "data.gaps=zero" in str(panel.warnings[0])
     filled = read(TILL, id=["store", "item"], gaps="zero")
     assert filled.target.T.tolist() == [[0, 2, 3, 0, 0], [1, 2, 0, 4, 5], [1, 2, 3, 4, 5]]
     assert not filled.warnings
@@ -87,7 +87,7 @@ def test_what_is_unclear_names_its_key(read, sales):
 def test_other_columns_are_left_out_and_listed(read, sales):
     panel = read(sales.rename(columns={"unique_id": "shop"}).assign(price=1.5, promo=["yes", "no"] * 40))
     assert (panel.ids, panel.future, panel.past) == (("north", "south"), {}, {})
-    assert "left out: price, promo" in panel.notes[0]
+    assert "left out: price, promo" in str(panel.notes[0])
 
 
 def test_several_targets_of_a_long_table_are_series_of_their_own(read, sales):
@@ -175,7 +175,7 @@ def test_a_missing_future_step_names_series_time_and_column(read, write, rich):
     task = TaskSettings(horizon=3).resolve(panel)[0]
     with pytest.raises(UserError, match="price has no value for series south at 2024-02-08"):
         future_inputs_absent(panel, task)
-    assert "no forecast.csv" in future_inputs_absent(read(rich[~later], future="price"), task)
+    assert "no forecast.csv" in str(future_inputs_absent(read(rich[~later], future="price"), task))
 
 
 def test_rows_whose_ids_have_an_empty_part(read):
@@ -189,8 +189,8 @@ def test_a_left_out_column_that_may_be_the_id_gets_a_warning(read, sales):
     one_after_the_other = pd.DataFrame(
         {"shop": sales.unique_id, "day": pd.date_range("2024", periods=80), "y": sales.y}
     )
-    assert "If shop tells series apart" in read(one_after_the_other).warnings[0]
+    assert "If shop tells series apart" in str(read(one_after_the_other).warnings[0])
 
 
 def test_months_as_columns_get_a_warning(read):
-    assert "steps of one series" in read("Year,Jan,Feb,Mar,Apr\n2020,1,2,3,4\n2021,5,6,7,8\n").warnings[0]
+    assert "steps of one series" in str(read("Year,Jan,Feb,Mar,Apr\n2020,1,2,3,4\n2021,5,6,7,8\n").warnings[0])

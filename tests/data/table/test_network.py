@@ -38,14 +38,14 @@ def graph(read, write):
 def test_every_form_gives_the_same_graph(graph, text):
     panel = graph(text)
     assert edges_of(panel) == EDGES
-    assert "Kept with no edge: 1 series (7)." in panel.notes
+    assert "Kept with no edge: 1 series (7)." in map(str, panel.notes)
 
 
 def test_an_unlabelled_matrix_says_which_order_it_follows(read, write):
     long = "unique_id,ds,y\n" + "".join(f"{name},{step},1\n" for name in "cab" for step in (1, 2))
     panel = read(long, edges=write("0,1,0\n0,0,0\n0,0,0\n", "edges.csv"))
     assert edges_of(panel) == {("c", "a"): None}
-    assert any("unlabelled" in note and "c, a, b" in note for note in panel.notes)
+    assert any("unlabelled" in note and "c, a, b" in note for note in map(str, panel.notes))
 
 
 def test_dataframes_of_edges(read):
@@ -60,7 +60,7 @@ def test_dataframes_of_edges(read):
 def test_loops_are_dropped_and_counted_and_edges_can_go_both_ways(graph):
     panel = graph("from,to\n1,1\n1,2\n", directed=False)
     assert set(edges_of(panel)) == {("1", "2"), ("2", "1")}
-    assert any("self-loops (1)" in note for note in panel.notes)
+    assert any("self-loops (1)" in note for note in map(str, panel.notes))
 
 
 def test_an_unknown_id_is_named_or_dropped(graph):
@@ -104,4 +104,4 @@ def test_coordinates_join_by_id_and_degrees_become_metres(read, write):
     panel = read(DATA, nodes=write("Lat,Lon,stop\n60,11,1\n60,10,10\n61,10,2\n", "nodes.csv"))
     east, north = (np.linalg.norm(panel.coordinates[0] - panel.coordinates[other]) for other in (2, 1))
     assert (east, north) == pytest.approx((55_597, 111_195), rel=0.02)  # great-circle distances
-    assert "No coordinates in nodes.csv: 7." in panel.notes
+    assert "No coordinates in nodes.csv: 7." in map(str, panel.notes)

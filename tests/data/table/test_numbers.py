@@ -74,4 +74,4 @@ def test_declared_markers_are_gaps_and_never_zeros(column):
 
 
 def test_an_undeclared_marker_gets_a_warning(read):
-    assert "data.missing=-999" in read("ds,y\n1,4.5\n2,-999\n3,5\n").warnings[0]
+    assert "data.missing=-999" in str(read("ds,y\n1,4.5\n2,-999\n3,5\n").warnings[0])

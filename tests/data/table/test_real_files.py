@@ -29,7 +29,9 @@ def test_persistence_has_the_reference_scores(table, score, name, keys, expected
 
 
 def test_casual_and_registered_give_the_count_away(table):
-    assert "casual + registered" in target_leak(*table("bike_hour.csv", BIKE, "data.future=[temp,casual,registered]"))
+    assert "casual + registered" in str(
+        target_leak(*table("bike_hour.csv", BIKE, "data.future=[temp,casual,registered]"))
+    )
     assert target_leak(*table("bike_hour.csv", BIKE, "data.future=[temp,workingday,instant]")) is None
 
 
@@ -43,4 +45,4 @@ def test_each_market_gets_its_own_next_day(table, public):
 def test_the_los_angeles_matrix_has_one_isolated_sensor(table, public):
     panel, _ = table("los_speed.csv", f"data.edges='{public('los_adj.csv')}'")
     assert panel.graph.symmetric
-    assert "Kept with no edge: 1 series (717804)." in panel.notes
+    assert "Kept with no edge: 1 series (717804)." in map(str, panel.notes)

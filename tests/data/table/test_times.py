@@ -164,7 +164,7 @@ def test_a_mistyped_year_is_named(timed, freq):
 
 def test_a_long_silence_gets_a_warning(timed):
     times = [*pd.date_range("2022-01-01", periods=900), pd.Timestamp("2027-01-01")]
-    assert "between 2024-06-18 and 2027-01-01" in timed(times).warnings[0]
+    assert "between 2024-06-18 and 2027-01-01" in str(timed(times).warnings[0])
 
 
 def test_too_many_steps_are_refused_with_the_row(timed):
@@ -179,7 +179,7 @@ def test_totals_by_period_equal_pandas_without_the_partial_ends(read, freq):
     expected = days.resample(freq).sum().iloc[1:-1]
     assert panel.target[:, 0].tolist() == expected.tolist()
     assert panel.clock.label(0) == str(expected.index[0].date())
-    assert any("partial" in note for note in panel.notes)
+    assert any("partial" in note for note in map(str, panel.notes))
 
 
 def test_closed_days_and_hours_do_not_make_a_period_partial(timed):
@@ -195,7 +195,7 @@ def test_a_series_that_starts_within_a_period_loses_that_period_alone(read, sale
 
 
 def test_a_total_that_lacks_rows_gets_a_warning(read, sales):
-    assert "1 totals lack" in read(sales.drop(10), freq="W", duplicates="sum").warnings[0]
+    assert "1 totals lack" in str(read(sales.drop(10), freq="W", duplicates="sum").warnings[0])
 
 
 def test_single_events_need_a_frequency(timed):

@@ -16,6 +16,16 @@ from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.parse.covariates import Covariate
 from forecastlab.data.table.parse.records import read_records
 from forecastlab.errors import UserError
+from forecastlab.messages.base import Names
+from forecastlab.messages.data import (
+    DuplicatesCombined,
+    GapsFilledWithZeros,
+    IncompleteTotals,
+    LastOffsetUsed,
+    MissingValuesMasked,
+    PartialPeriodsDropped,
+    RowsBinned,
+)
 
 
 class PanelBuilder:
@@ -42,17 +52,20 @@ class PanelBuilder:
     def panel(self, future_sheet: Sheet | None) -> Panel:
         alignment, target = self._target()
         offsets = np.broadcast_to(alignment.offsets, (len(alignment.offsets), len(self.records.names))).ravel()
-        past = self._placed("past", alignment, alignment.rows)
-        future, static = self._future(alignment, future_sheet), self._static()
+        past = self._by_series(self._placed("past", alignment, alignment.rows))
+        future = self._by_series(self._future(alignment, future_sheet))
+        static = self._static()
         single = len(self.records.names) == 1 and self.roles.layout != "rows"
         clock = replace(self.grid.clock, offsets=offsets.copy() if np.ptp(offsets) else offsets[:1].copy())
         timestamps = self.records.timestamps
         if clock.timezone and (timestamps.values.tz_localize(None) != timestamps.local).any():
-            self.sheet.notes.append(f"Times are in the last row's {clock.timezone}; data.timezone keeps local time.")
+            self.sheet.notes.append(LastOffsetUsed(clock.timezone))
         warnings = [
             *self.sheet.warnings,
             *target_warnings(target, clock, int(self.records.marked.sum()), self.settings),
         ]
+        if future_sheet is not None:
+            warnings += future_sheet.warnings
         return Panel(
             target,
             tuple(self.records.ids()),
@@ -63,86 +76,100 @@ class PanelBuilder:
             id_columns=self.records.id_columns,
             target_name=self.records.names[0] if single else "y",
             notes=tuple(self.sheet.notes),
-            warnings=(*warnings, *(() if future_sheet is None else future_sheet.warnings)),
+            warnings=tuple(warnings),
         )
 
     def _target(self) -> tuple[Alignment, np.ndarray]:
         settings, records, positions, notes = self.settings, self.records, self.positions, self.sheet.notes
-        values, partial, warnings = whole_periods(records, self.grid, settings)
-        notes += partial
-        self.sheet.warnings += warnings
+        values, dropped, incomplete = whole_periods(records, self.grid, settings)
+        if dropped:
+            notes.append(PartialPeriodsDropped(Names.of(map(self.grid.clock.label, dropped))))
+        if incomplete:
+            self.sheet.warnings.append(IncompleteTotals(incomplete))
         if self.grid.binned:
-            notes.append(f"Each row counts for its period of data.freq={self.grid.clock.freq}.")
+            notes.append(RowsBinned(str(self.grid.clock.freq)))
         order = None
         if settings.duplicates in ("first", "last"):
             order = np.argsort(records.timestamps.values[records.timestamps.codes], kind="stable")
         if positions.of_row is not None:
-            notes.append(f"Combined by {settings.duplicates}: {len(values):,} rows into {len(positions.step):,}.")
+            notes.append(DuplicatesCombined(settings.duplicates, len(values), len(positions.step)))
         values, marked = positions.combine(values, settings.duplicates, order), positions.combine(records.marked, "max")
         known = ~np.isnan(values)
         if not known.any():
             raise UserError(
-                f"{self.sheet.source} has no {'whole period' if partial else 'value'} to forecast from.",
+                f"{self.sheet.source} has no {'whole period' if dropped else 'value'} to forecast from.",
                 "Check data.target, data.missing and data.freq.",
             )
-        first = int(positions.step[known.any(axis=1)].min()) if partial else 0
-        alignment = Alignment.around(
-            positions.group, positions.step, known if partial else known | marked, settings.align == "end", first
-        )
-        layers = sum(len(covariate.names) for role in COVARIATES[:2] for covariate in self.covariates[role].values())
-        alignment.check_size(len(records.names), 1 + layers)
+        if dropped:
+            first, present = int(positions.step[known.any(axis=1)].min()), known
+        else:
+            first, present = 0, known | marked
+        alignment = Alignment.around(positions.group, positions.step, present, settings.align == "end", first)
+        alignment.check_size(len(records.names), 1 + self._width("past") + self._width("future"))
         target = alignment.place(positions.group, positions.step, values)
         if count := int(records.marked.sum()):
-            notes.append(f"Masked as data.missing says: {count:,} values.")
+            notes.append(MissingValuesMasked(count))
         if settings.gaps == "zero":
             gaps = np.isnan(target) & (alignment.place(positions.group, positions.step, marked) != 1)
             if settings.align == "end":
                 gaps &= np.maximum.accumulate(~np.isnan(target), axis=0)
             target[gaps] = 0
-            notes.append(f"Filled with zeros: {gaps.sum():,} gaps.")
+            notes.append(GapsFilledWithZeros(int(gaps.sum())))
         return alignment, target
 
+    def _width(self, role: str) -> int:
+        """The number of covariates, counting each level of a category as one."""
+        return sum(len(covariate.names) for covariate in self.covariates[role].values())
+
     def _placed(self, role: str, alignment: Alignment, rows: int) -> Columns:
+        """Each [time, group or series]."""
         columns = {}
         for column, covariate in self.covariates[role].items():
             values = self.positions.combine(covariate.read(self.sheet, column, self.settings), "mean")
             for name, level in zip(covariate.names, values.T, strict=True):
                 columns[name] = alignment.place(self.positions.group, self.positions.step, level[:, None], rows)
-        return columns if role == "future" else self._by_series(columns)
+        return columns
 
     def _future(self, alignment: Alignment, future_sheet: Sheet | None) -> Columns:
         """Values beyond the target's end come from the data's own last rows, or from a file of their own."""
-        sheet, roles, covariates = self.sheet, self.roles, self.covariates["future"]
-        if not covariates:
+        if not self.covariates["future"]:
             if future_sheet is not None:
                 raise UserError(
                     f"{future_sheet.source} gives future values, but no column is declared to be known in advance.",
                     f"Set data.future to those that are, from: {future_sheet.listing(most=20)}.",
                 )
             return {}
-        sources = [self.positions]
-        if future_sheet is not None:
-            future_sheet = future_sheet.without_empty_rows().without_footer()
-            if not len(future_sheet):
-                raise UserError(f"{future_sheet.source} has no rows of values.", "Check data.future_path.")
-            future_sheet.decimal = sheet.decimal
-            time, ids = ([sheet.name(column) for column in columns] for columns in (roles.time, roles.id))
-            ends = alignment.offsets.min(axis=1) + alignment.rows
-            used, positions = locate_future_rows(future_sheet, time, ids, self.records, self.grid, ends, self.settings)
-            sources.append(positions)
-        rows = max(alignment.rows, *(int((s.step - alignment.offsets.min(axis=1)[s.group]).max()) + 1 for s in sources))
-        alignment.check_size(
-            alignment.offsets.shape[1], sum(len(covariate.names) for covariate in covariates.values()), rows
-        )
+        if future_sheet is None:
+            return self._placed("future", alignment, self._future_rows(alignment, [self.positions]))
+        return self._future_with_file(alignment, future_sheet.without_empty_rows().without_footer())
+
+    def _future_with_file(self, alignment: Alignment, future_sheet: Sheet) -> Columns:
+        """The file's values win after the target's end. Before it they only fill gaps."""
+        if not len(future_sheet):
+            raise UserError(f"{future_sheet.source} has no rows of values.", "Check data.future_path.")
+        future_sheet.decimal = self.sheet.decimal
+        time = [self.sheet.name(column) for column in self.roles.time]
+        ids = [self.sheet.name(column) for column in self.roles.id]
+        ends = alignment.offsets.min(axis=1) + alignment.rows
+        used, positions = locate_future_rows(future_sheet, time, ids, self.records, self.grid, ends, self.settings)
+        rows = self._future_rows(alignment, [self.positions, positions])
         columns = self._placed("future", alignment, rows)
-        for covariate in covariates.values() if future_sheet is not None else ():
-            assert future_sheet is not None
+        for covariate in self.covariates["future"].values():
             values = covariate.read(future_sheet, future_sheet.find([covariate.name], "data.future")[0], self.settings)
             for name, level in zip(covariate.names, positions.combine(values[used], "mean").T, strict=True):
                 later = alignment.place(positions.group, positions.step, level[:, None], rows)
                 beyond = (np.arange(rows) >= alignment.rows)[:, None] & ~np.isnan(later)
                 np.copyto(columns[name], later, where=beyond | np.isnan(columns[name]))
-        return self._by_series(columns)
+        return columns
+
+    def _future_rows(self, alignment: Alignment, sources: list[Positions]) -> int:
+        """How many rows hold every known-future value. Too many are refused."""
+        first_step = alignment.offsets.min(axis=1)  # [group]
+        rows = alignment.rows
+        for positions in sources:
+            rows = max(rows, int((positions.step - first_step[positions.group]).max()) + 1)
+        alignment.check_size(alignment.offsets.shape[1], self._width("future"), rows)
+        return rows
 
     def _by_series(self, columns: Columns) -> Columns:
         """One column where all series agree, and else one a series."""

@@ -14,7 +14,8 @@ from forecastlab.data.table.parse.records import Records
 from forecastlab.data.table.parse.timestamps import in_timezone, read_timestamps
 from forecastlab.data.task import MAX_WINDOW
 from forecastlab.errors import UserError
-from forecastlab.messages.base import some
+from forecastlab.messages.base import Names
+from forecastlab.messages.data import UnknownFutureIds
 
 
 def locate_future_rows(
@@ -41,9 +42,7 @@ def locate_future_rows(
     else:
         place = pd.Index(records.groups.ids).get_indexer(own.ids)
         if (place < 0).any():
-            future_sheet.warnings.append(
-                f"{future_sheet.source} has ids that the data lacks: {some(np.array(own.ids)[place < 0])}."
-            )
+            future_sheet.warnings.append(UnknownFutureIds(future_sheet.source, Names.of(np.array(own.ids)[place < 0])))
         group = place[own.codes]
         rows = np.flatnonzero(group >= 0)
         group = group[rows]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,48 +16,50 @@ from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.parse.ids import read_ids
 from forecastlab.data.table.parse.numbers import read_numbers
 from forecastlab.errors import UserError
-from forecastlab.messages.base import some
+from forecastlab.messages.base import Message, Names, some
+from forecastlab.messages.data import EdgeListRead, EdgeMatrixRead, SeriesWithoutCoordinates
 
 _ENDS = ({"source", "src", "from", "origin", "start"}, {"target", "dst", "dest", "to", "destination", "end"})
 _WEIGHTS = {"weight", "distance", "affinity", "dist", "cost", "length", "similarity"}
 _EARTH_METRES = 6_371_000
 
-EdgeList = tuple[np.ndarray, np.ndarray, np.ndarray | None, str]  # sources, targets, weights, and how they were read
+
+@dataclass(frozen=True, eq=False)
+class EdgeList:
+    source: np.ndarray  # [edge]: ids
+    target: np.ndarray  # [edge]: ids
+    weight: np.ndarray | None  # [edge]
+    meaning: Meaning
+    note: Message  # how the file was read
 
 
 def read_graph(
     sheet: Sheet, ids: Sequence[str], listed: Sequence[str], settings: TableSettings
-) -> tuple[Graph, list[str]]:
+) -> tuple[Graph, list[Message]]:
     """`listed` holds the ids in the data file's order."""
     settings = replace(settings, missing=None)
     cells = _cells_with_header(sheet)
-    matrix = (
-        None
-        if settings.edge_layout == "list" or settings.edge_columns
-        else _read_matrix(cells, sheet, ids, listed, settings)
+    edges = None
+    if settings.edge_layout != "list" and not settings.edge_columns:
+        edges = _read_matrix(cells, sheet, ids, listed, settings)
+    if edges is None:
+        wide = len(cells.columns) > 4 and all(kind(cell) in ("number", "blank") for cell in cells.row(-1)[1:])
+        if settings.edge_layout == "matrix" or (wide and not settings.edge_columns and not _has_edge_header(cells)):
+            raise UserError(
+                f"{sheet.source} has {len(cells):,} rows and {len(cells.columns):,} columns, "
+                f"and the data {len(ids):,} series.",
+                "A matrix needs a row and a column for each series, or the same ids along both sides. "
+                "For an edge list, set data.edge_columns.",
+            )
+        edges = _read_list(cells, sheet, ids, settings)
+    drop_unknown = settings.unknown_nodes == "drop"
+    graph, notes = join_edges(
+        ids, edges.source, edges.target, edges.weight, edges.meaning, settings.directed, drop_unknown
     )
-    wide = len(cells.columns) > 4 and all(kind(cell) in ("number", "blank") for cell in cells.row(-1)[1:])
-    if matrix is None and (
-        settings.edge_layout == "matrix" or (wide and not (settings.edge_columns or _has_edge_header(cells)))
-    ):
-        raise UserError(
-            f"{sheet.source} has {len(cells):,} rows and {len(cells.columns):,} columns, "
-            f"and the data {len(ids):,} series.",
-            "A matrix needs a row and a column for each series, or the same ids along both sides. "
-            "For an edge list, set data.edge_columns.",
-        )
-    meaning: Meaning = settings.edge_weight
-    if matrix is not None:
-        source, target, weight, how = matrix
-    else:
-        source, target, weight, how, said = _read_list(cells, sheet, ids, settings)
-        meaning = meaning or said
-    graph, notes = join_edges(ids, source, target, weight, meaning, settings.directed, settings.unknown_nodes == "drop")
-    weights = "none" if weight is None else meaning or "of unstated meaning"
-    return graph, [f"Edges: {sheet.source} is {how}; weights: {weights}.", *sheet.notes, *notes]
+    return graph, [edges.note, *sheet.notes, *notes]
 
 
-def read_coordinates(sheet: Sheet, ids: Sequence[str], settings: TableSettings) -> tuple[np.ndarray, list[str]]:
+def read_coordinates(sheet: Sheet, ids: Sequence[str], settings: TableSettings) -> tuple[np.ndarray, list[Message]]:
     """[series, 2], planar: degrees become metres around their centre."""
     sheet = sheet.without_empty_rows().without_footer()
     east, north = sheet.called("lon", "lng", "long", "longitude"), sheet.called("lat", "latitude")
@@ -81,8 +83,10 @@ def read_coordinates(sheet: Sheet, ids: Sequence[str], settings: TableSettings) 
     if degrees and np.nanmax(abs(points[:, 1])) <= 90:
         turned = (points[:, 0] - points[~absent][0, 0] + 180) % 360 - 180
         points = np.radians([turned * np.cos(np.radians(np.nanmean(points[:, 1]))), points[:, 1]]).T * _EARTH_METRES
-    note = f"No coordinates in {sheet.source}: {some(np.array(ids)[absent])}."
-    return np.ascontiguousarray(points), [note] * bool(absent.any())
+    notes: list[Message] = []
+    if absent.any():
+        notes.append(SeriesWithoutCoordinates(sheet.source, Names.of(np.array(ids)[absent])))
+    return np.ascontiguousarray(points), notes
 
 
 def _cells_with_header(sheet: Sheet) -> Sheet:
@@ -110,57 +114,66 @@ def _all_numbers(cells: Sheet) -> bool:
 def _read_matrix(
     cells: Sheet, sheet: Sheet, ids: Sequence[str], listed: Sequence[str], settings: TableSettings
 ) -> EdgeList | None:
+    """None where the cells are no adjacency matrix."""
     rows, width = len(cells), len(cells.columns)
     if rows > width + 1:
         return None
-    top, side, known = (
-        _match_case(cells.row(0), ids),
-        _match_case([cells.cell(row, 0) for row in range(rows)], ids),
-        set(ids),
-    )
-    bare = rows == width == len(ids) and _all_numbers(cells)
-    body, columns, how = cells.take(slice(1, None)), list(range(width)), "a labelled matrix, joined by id"
+    known = set(ids)
+    top = _match_case(cells.row(0), ids)
+    side = _match_case([cells.cell(row, 0) for row in range(rows)], ids)
+    unlabelled = rows == width == len(ids) and _all_numbers(cells)
+    body = cells.take(slice(1, None))
+    columns = list(range(width))
 
-    def labels(names: list[str]) -> bool:
+    def are_labels(names: list[str]) -> bool:
         return len(set(names)) == len(names) > 1 and len(known.intersection(names)) > len(names) / 2
 
-    def both_sides(column: int) -> list[str] | None:
+    def row_labels(column: int) -> list[str] | None:
+        """That column's cells, if the top row holds the same labels."""
         names = _match_case([body.cell(row, column) for row in range(rows - 1)], ids)
         others = top[:column] + top[column + 1 :]
         square = set(others) >= set(names) >= known.intersection(others) and len(others) <= len(names) + 2
         return names if square and top[column] not in known and len(set(names)) == len(names) > 1 else None
 
-    if not (bare and top[0]) and (names := both_sides(0) or both_sides(width - 1)):
+    if not (unlabelled and top[0]) and (names := row_labels(0) or row_labels(width - 1)):
         place = {name: column for column, name in enumerate(top)}
-        return *_nonzero(body, [place[name] for name in names], names, settings), how
-    numbered = rows - 1 == width == len(ids) and top == list(map(str, columns)) and set(top) != known  # by pandas
-    if rows == width + 1 and labels(top) and not numbered:
+        return _matrix_edges(body, [place[name] for name in names], names, settings, labelled=True)
+    # pandas writes 0, 1, 2 and so on above a matrix without labels.
+    numbered = rows - 1 == width == len(ids) and top == list(map(str, columns)) and set(top) != known
+    labelled = True
+    if rows == width + 1 and are_labels(top) and not numbered:
         names = top
-    elif width == rows + 1 and labels(side):
+    elif width == rows + 1 and are_labels(side):
         names, body, columns = side, cells, columns[1:]
-    elif bare or numbered:
-        names, body = list(listed), cells if bare else body
-        how = f"an unlabelled matrix, which follows the order of the data's columns or series ({some(listed, 3)})"
+    elif unlabelled:
+        names, body, labelled = list(listed), cells, False
+    elif numbered:
+        names, labelled = list(listed), False
     else:
         return None
     if any(body.kind(column) == "text" for column in columns):
         return None
-    if width <= 3 and not settings.edge_layout and known.issuperset(body.factors(0)[1] + body.factors(width > 1)[1]):
-        raise UserError(
-            f"{sheet.source} may be a list of edges or an adjacency matrix.",
-            "Set data.edge_layout=list or data.edge_layout=matrix.",
-        )
-    return *_nonzero(body, columns, names, settings), how
+    if width <= 3 and not settings.edge_layout:
+        possible_ends = [text for column in range(min(width, 2)) for text in body.factors(column)[1]]
+        if known.issuperset(possible_ends):
+            raise UserError(
+                f"{sheet.source} may be a list of edges or an adjacency matrix.",
+                "Set data.edge_layout=list or data.edge_layout=matrix.",
+            )
+    return _matrix_edges(body, columns, names, settings, labelled)
 
 
-def _nonzero(
-    body: Sheet, columns: list[int], names: list[str], settings: TableSettings
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+def _matrix_edges(
+    body: Sheet, columns: list[int], names: list[str], settings: TableSettings, labelled: bool
+) -> EdgeList:
     """A row is an edge's source. Zero, an empty cell and infinity are no edge."""
-    weights = read_numbers(body, columns, settings, allow_infinite=True)[0]
-    source, target = np.nonzero((weights != 0) & ~np.isnan(weights) & (weights != np.inf))
-    found, ids = weights[source, target], np.array(names, object)
-    return ids[source], ids[target], None if (found == 1).all() else found
+    matrix = read_numbers(body, columns, settings, allow_infinite=True)[0]
+    source, target = np.nonzero((matrix != 0) & ~np.isnan(matrix) & (matrix != np.inf))
+    weight = matrix[source, target]
+    weighted = bool((weight != 1).any())
+    note = EdgeMatrixRead(body.source, None if labelled else Names.of(names, 3), weighted, settings.edge_weight)
+    ids = np.array(names, object)
+    return EdgeList(ids[source], ids[target], weight if weighted else None, settings.edge_weight, note)
 
 
 def _match_case(names: list[str], ids: Sequence[str]) -> list[str]:
@@ -170,9 +183,7 @@ def _match_case(names: list[str], ids: Sequence[str]) -> list[str]:
     return [spelling.get(name.casefold(), name) for name in names]
 
 
-def _read_list(
-    cells: Sheet, sheet: Sheet, ids: Sequence[str], settings: TableSettings
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, str, Meaning]:
+def _read_list(cells: Sheet, sheet: Sheet, ids: Sequence[str], settings: TableSettings) -> EdgeList:
     known, top = set(ids), cells.row(0)
     matches = sum(cell in known for cell in _match_case(top, ids))
     an_edge = matches >= 2 or (not _has_edge_header(cells) and (matches or any(kind(cell) == "number" for cell in top)))
@@ -185,11 +196,14 @@ def _read_list(
     columns = cells.find(settings.edge_columns, "data.edge_columns") or _edge_columns(cells, known)
     ends = [read_ids(cells, [column]) for column in columns[:2]]
     source, target = (np.array(_match_case(end.ids, ids), object)[end.codes] for end in ends)
-    weight = read_numbers(cells, columns[2:], settings)[0][:, 0] if len(columns) > 2 else None
-    meanings: dict[str, Meaning] = {"distance": "distance", "affinity": "affinity"}
-    said = meanings.get(folded(cells.names[columns[-1]]))
-    how = f"a list from {cells.name(columns[0])} to {cells.name(columns[1])}"
-    return source, target, weight, how + "".join(f", weighted by {cells.name(column)}" for column in columns[2:]), said
+    weight, weight_column = None, None
+    if len(columns) > 2:
+        weight = read_numbers(cells, [columns[2]], settings)[0][:, 0]
+        weight_column = cells.name(columns[2])
+    meaning_by_name: dict[str, Meaning] = {"distance": "distance", "affinity": "affinity"}
+    meaning = settings.edge_weight or meaning_by_name.get(folded(cells.names[columns[-1]]))
+    note = EdgeListRead(sheet.source, cells.name(columns[0]), cells.name(columns[1]), weight_column, meaning)
+    return EdgeList(source, target, weight, meaning, note)
 
 
 def _has_edge_header(cells: Sheet) -> bool:

@@ -7,14 +7,18 @@ from forecastlab.data.clock import DAY, WEEK, Clock
 from forecastlab.data.table.assemble.grid import Grid, periods_of
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.parse.records import Records
-from forecastlab.messages.base import some
 
 
-def whole_periods(records: Records, grid: Grid, settings: TableSettings) -> tuple[np.ndarray, list[str], list[str]]:
-    """Values [row, column] without those of a partial first or last period; notes; warnings."""
-    expected = _expected(records, grid) if settings.duplicates == "sum" and grid.binned else None
+def whole_periods(records: Records, grid: Grid, settings: TableSettings) -> tuple[np.ndarray, list[int], int]:
+    """Values [row, column] without those of a partial first or last period.
+
+    Also gives the steps of those periods, and how many of the other totals lack some rows.
+    """
+    if settings.duplicates != "sum" or not grid.binned:
+        return records.values, [], 0
+    expected = _expected(records, grid)
     if expected is None:
-        return records.values, [], []
+        return records.values, [], 0
     timestamps, group = records.timestamps, records.groups.codes
     stamps = grid.clock.zoned(timestamps.values if grid.clock.timezone else timestamps.local)
     expected = grid.clock.zoned(expected)
@@ -31,15 +35,13 @@ def whole_periods(records: Records, grid: Grid, settings: TableSettings) -> tupl
         cut = partial[group] & (step[:, None] == period[ends][group])
         values[cut] = np.nan
         dropped |= set(step[cut.any(axis=1)].tolist())
-    notes = [f"Dropped as partial: the periods of {some(map(grid.clock.label, sorted(dropped)))}."] * bool(dropped)
 
-    counts = pd.DataFrame(~np.isnan(values)).groupby([group, step]).sum()
-    needed = np.bincount(period[period >= 0])[counts.index.get_level_values(1), None]
-    short = int(((counts > 0) & (counts < needed)).to_numpy().sum()) if grid.fine and settings.gaps != "zero" else 0
-    warning = (
-        f"{short:,} totals lack some rows of their period, and may be too low. If those are zeros, set data.gaps=zero."
-    )
-    return values, notes, [warning] * bool(short)
+    incomplete = 0
+    if grid.fine and settings.gaps != "zero":
+        counts = pd.DataFrame(~np.isnan(values)).groupby([group, step]).sum()
+        needed = np.bincount(period[period >= 0])[counts.index.get_level_values(1), None]
+        incomplete = int(((counts > 0) & (counts < needed)).to_numpy().sum())
+    return values, sorted(dropped), incomplete
 
 
 def _expected(records: Records, grid: Grid) -> pd.DatetimeIndex | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from forecastlab.data.clock import HOUR
 from forecastlab.data.limits import check_cells
 from forecastlab.data.table.assemble.grid import Grid
 from forecastlab.data.table.parse.records import Records
@@ -90,13 +91,12 @@ def refuse_repeats(positions: Positions, records: Records, grid: Grid) -> None:
     timestamps, position = records.timestamps, positions.of_row[row]
     earlier = int(np.argmax(positions.of_row == position))
     name = records.groups.ids[positions.group[position]] or (records.names[0] if len(records.names) == 1 else "")
-    remedy = "To combine them, set data.duplicates to sum, mean, min, max, first or last."
-    if repeats.mean() > 0.2 and not grid.binned:
-        remedy += " If a column tells them apart, add it to data.id or data.time."
-    if timestamps.dated and timestamps.wall is None and grid.clock.seconds <= 3600:
-        remedy += " If the clocks went back then, set data.timezone."
+    many = repeats.mean() > 0.2 and not grid.binned
+    maybe_clock_change = timestamps.dated and timestamps.wall is None and grid.clock.seconds <= HOUR
     raise UserError(
         f"{f'Series {name}' if name else 'The data'} has {grid.clock.label(positions.step[position])} twice: in "
-        f"{timestamps.where(earlier).rpartition(' of ')[0]} and {timestamps.where(row)} ({repeats.sum():,} in all).",
-        remedy,
+        f"{timestamps.sheet.line(earlier)} and {timestamps.sheet.where(row)} ({repeats.sum():,} in all).",
+        "To combine them, set data.duplicates to sum, mean, min, max, first or last."
+        + (" If a column tells them apart, add it to data.id or data.time." if many else "")
+        + (" If the clocks went back then, set data.timezone." if maybe_clock_change else ""),
     )

@@ -26,7 +26,8 @@ from forecastlab.data.table.detect.header import Header, find_header, find_separ
 from forecastlab.data.table.detect.kinds import folded, kind, tidy
 from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
 from forecastlab.errors import UserError
-from forecastlab.messages.base import some
+from forecastlab.messages.base import Names, some
+from forecastlab.messages.data import AmbiguousHeader, LeadingLinesSkipped, OtherSheetsIgnored, SheetRead
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _HEAD_LINES = 200
@@ -155,9 +156,9 @@ def _read_workbook(file: Path, tab: str | None, header: int | None) -> Sheet:
     sheet = _extract_table(file.name, columns, rows[: _HEAD_LINES + (header or 0)], header)[0]
     sheet.unit = "row"
     if len(tables) > 1:
-        sheet.warnings.append(f"Only sheet {tables[0]} was read, not {some(tables[1:])}; data.sheet chooses.")
+        sheet.warnings.append(OtherSheetsIgnored(tables[0], Names.of(tables[1:])))
     elif len(chosen) > 1:
-        sheet.notes.append(f"Read sheet {tables[0]}.")
+        sheet.notes.append(SheetRead(tables[0]))
     return sheet
 
 
@@ -193,12 +194,9 @@ def _extract_table(
     header_line = 0 if found.row is None else found.row + 1
     sheet = Sheet(source, names, [column[found.body :] for column in columns], lines, header_line)
     if skipped := [str(index + 1) for index in range(found.body) if index != found.row and any(rows[index])]:
-        sheet.notes.append(f"Skipped above the values of {source}: line {some(skipped)}.")
+        sheet.notes.append(LeadingLinesSkipped(source, Names.of(skipped)))
     if found.ambiguous:
-        sheet.warnings.append(
-            f"Line {header_line} of {source} ({some(names, 3)}) was taken for names. If it holds values, set "
-            f"data.header=0; data.header={header_line} confirms it."
-        )
+        sheet.warnings.append(AmbiguousHeader(source, header_line, Names.of(names, 3)))
     return sheet, found
 
 

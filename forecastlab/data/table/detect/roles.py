@@ -10,6 +10,7 @@ from forecastlab.data.table.detect.kinds import TIME_NAMES, TIME_PARTS, folded, 
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, joint_codes
 from forecastlab.errors import UserError
+from forecastlab.messages.data import ColumnMayBeId, ColumnRoles, ColumnsMayBeSteps
 
 COVARIATES = ("past", "future", "static")
 _STEP_NAMES = (*TIME_NAMES, "t", "step", "timestep", "time_idx", "hour", "epoch", "yyyymm", "yearmonth", "yearweek")
@@ -33,16 +34,17 @@ class Roles:
         taken = {*self.time, *self.id, *self.target, *self.past, *self.future, *self.static}
         return [c for c, name in enumerate(sheet.names) if c not in taken and (name or sheet.kind(c) != "blank")]
 
-    def describe(self, sheet: Sheet) -> str:
-        labels = {"time": "steps" if self.layout == "rows" else "time", "future": "known future"}
-        parts = [
-            f"{labels.get(role, role)}: {sheet.listing(columns, 4 if role in ('time', 'target') else 20)}"
-            for role in ("time", "id", "target", *COVARIATES)
-            if (columns := getattr(self, role))
-        ]
-        parts += ["no time column"] * (not self.time)
-        parts += [f"left out: {sheet.listing(free, 20)}"] if (free := self.free(sheet)) else []
-        return f"Columns ({self.layout} layout): {'; '.join(parts)}."
+    def describe(self, sheet: Sheet) -> ColumnRoles:
+        return ColumnRoles(
+            self.layout,
+            time=sheet.listing(self.time, 4),
+            id=sheet.listing(self.id, 20),
+            target=sheet.listing(self.target, 4),
+            past=sheet.listing(self.past, 20),
+            future=sheet.listing(self.future, 20),
+            static=sheet.listing(self.static, 20),
+            left_out=sheet.listing(self.free(sheet), 20),
+        )
 
 
 def find_roles(sheet: Sheet, settings: TableSettings) -> Roles:
@@ -68,10 +70,7 @@ def find_roles(sheet: Sheet, settings: TableSettings) -> Roles:
         if count > 1:
             raise UserError(f"{sheet.source} has {count} columns called {name}.", "Give each series its own name.")
     if len(roles.target) > 3 and all(_PART_OF_A_TIME.fullmatch(sheet.names[column]) for column in roles.target[:4]):
-        sheet.warnings.append(
-            f"Each of the columns {sheet.listing(roles.target, 3)} was read as a series. If they are steps of one "
-            "series, put them below each other, with a row for each step."
-        )
+        sheet.warnings.append(ColumnsMayBeSteps(sheet.listing(roles.target, 3)))
     return roles
 
 
@@ -168,12 +167,11 @@ def _find_id(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
             )
         return named or (repeating if len(repeating) == 1 else [])
     if not repeating or _count_distinct(sheet, roles.time) > 0.95 * len(sheet):
-        for column in repeating[: not named]:
-            codes, texts = sheet.factors(column)
-            if len(texts) > 1 and (settings.duplicates != "error" or np.count_nonzero(np.diff(codes)) < len(texts)):
-                sheet.warnings.append(
-                    f"If {sheet.name(column)} tells series apart, name it in data.id: it was left out."
-                )
+        if repeating and not named:
+            codes, texts = sheet.factors(repeating[0])
+            in_blocks = np.count_nonzero(np.diff(codes)) < len(texts)  # each value's rows are consecutive
+            if len(texts) > 1 and (settings.duplicates != "error" or in_blocks):
+                sheet.warnings.append(ColumnMayBeId(sheet.name(repeating[0])))
         return named
     if len(repeating) == 1:
         return repeating

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from forecastlab.data.table.detect.kinds import ABSENT, Kind, folded, kind, tidy, usual_kind
 from forecastlab.errors import UserError
-from forecastlab.messages.base import some
+from forecastlab.messages.base import Message, Names
+from forecastlab.messages.data import FooterSkipped
 from forecastlab.support.settings import closest
 
 _SAMPLED_CELLS = 100_000
@@ -30,8 +31,8 @@ class Sheet:
     header_line: int | None = None  # None: the names are no row of the file
     separator: str | None = None
     unit: str = "line"
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    notes: list[Message] = field(default_factory=list)
+    warnings: list[Message] = field(default_factory=list)
     decimal: str | None = None  # the mark that its numbers have shown so far
 
     def __len__(self) -> int:
@@ -40,11 +41,19 @@ class Sheet:
     def name(self, column: int) -> str:
         return self.names[column] or f"column{column + 1}"
 
-    def listing(self, columns: Sequence[int] | None = None, most: int = 8) -> str:
-        return some(map(self.name, range(len(self.names)) if columns is None else columns), most)
+    def listing(self, columns: Sequence[int] | None = None, most: int = 8) -> Names:
+        """The names of these columns, or of all, for a message."""
+        if columns is None:
+            columns = range(len(self.names))
+        return Names.of(map(self.name, columns), most)
+
+    def line(self, row: int) -> str:
+        """Such as `line 12`."""
+        return f"{self.unit} {self.lines[row]}"
 
     def where(self, row: int) -> str:
-        return f"{self.unit} {self.lines[row]} of {self.source}"
+        """Such as `line 12 of sales.csv`."""
+        return f"{self.line(row)} of {self.source}"
 
     def cell(self, row: int, column: int) -> str:
         value = self.columns[column][int(row)].as_py()
@@ -110,7 +119,7 @@ class Sheet:
             end -= 1
         if end < len(self):
             first = next(filter(None, self.row(end)))
-            self.notes.append(f"Skipped as totals or remarks: from {self.where(end)} ({first[:40]!r}).")
+            self.notes.append(FooterSkipped(self.source, self.unit, int(self.lines[end]), first[:40]))
         return self.take(slice(end))
 
     def _is_footer(self, row: int) -> bool:

@@ -10,6 +10,7 @@ from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.parse.numbers import read_numbers
 from forecastlab.errors import UserError
+from forecastlab.messages.data import UnknownFutureLevel
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Covariate:
         codes, texts = sheet.factors(column)
         unknown = {*(settings.missing or ()), *[""] * (not self.blank_is_none)}
         if new := sorted(set(texts) - {*self.levels, *unknown, ""}):
-            sheet.warnings.append(f"{self.name}={new[0]} occurs only in {sheet.source}, and counts as no known level.")
+            sheet.warnings.append(UnknownFutureLevel(sheet.source, self.name, new[0]))
         table = np.array([[np.nan if text in unknown else text == level for level in self.levels] for text in texts])
         return table.astype(np.float32).reshape(len(texts), -1)[codes]
 

@@ -68,7 +68,7 @@ def _row_numbers(sheet: Sheet, groups: np.ndarray, roles: Roles, settings: Table
                 f"The row after {sheet.where(skips[0])} is empty. With no time column, that may be a missing step.",
                 "Set data.empty_rows=gap if it is one, or data.empty_rows=skip.",
             )
-    return Timestamps(codes, pd.Index(np.arange(codes.max() + 1)), sheet.where)
+    return Timestamps(codes, pd.Index(np.arange(codes.max() + 1)), sheet)
 
 
 def _transposed(sheet: Sheet, roles: Roles, settings: TableSettings) -> Records:
@@ -86,7 +86,7 @@ def _transposed(sheet: Sheet, roles: Roles, settings: TableSettings) -> Records:
     numbers = pd.Index(roles.time) + 1
     header = Sheet(sheet.source, ["names"], [pa.chunked_array([labels])], numbers, unit="the header's column")
     steps = np.arange(len(labels))
-    timestamps = Timestamps(steps, pd.Index(steps), header.where)
+    timestamps = Timestamps(steps, pd.Index(steps), header)
     if settings.time_format or kind(labels[0]) == "date" or all(label.isdecimal() for label in labels):
         timestamps = in_timezone(read_timestamps(header, [0], settings), settings.timezone, steps * 0)
     values, marked = read_numbers(sheet, roles.time, settings)

@@ -1,7 +1,7 @@
 """The timestamp of each row, from one time column or several."""
 
 import calendar
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -24,7 +24,7 @@ _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abb
 class Timestamps:
     codes: np.ndarray  # [row]: its place in `values`
     values: pd.Index  # dates or whole numbers, in no order, and maybe with repeats
-    where: Callable[[int], str]  # a row's place in the file
+    sheet: Sheet  # that the rows came from, for messages
     wall: pd.DatetimeIndex | None = None  # where the stamps have a timezone: as local clocks showed them
     dayfirst: bool | None = None
 
@@ -38,7 +38,8 @@ class Timestamps:
 
     def name(self, code: int) -> str:
         """One stamp and its first row, for a message."""
-        return f"{str(self.values[code]).removesuffix(' 00:00:00')} in {self.where(int(np.argmax(self.codes == code)))}"
+        row = int(np.argmax(self.codes == code))
+        return f"{str(self.values[code]).removesuffix(' 00:00:00')} in {self.sheet.where(row)}"
 
 
 def read_timestamps(sheet: Sheet, columns: list[int], settings: TableSettings) -> Timestamps:
@@ -98,15 +99,13 @@ def _single(sheet: Sheet, column: int, settings: TableSettings) -> Timestamps:
         stamps = pd.DatetimeIndex(distinct.to_pandas()).as_unit("us")
         with _as_user_errors(sheet, column, codes):
             _refuse(stamps.isna())
-        return Timestamps(codes, stamps, sheet.where, stamps.tz_localize(None) if stamps.tz else None)
+        return Timestamps(codes, stamps, sheet, stamps.tz_localize(None) if stamps.tz else None)
     codes, texts = sheet.factors(column)
     pattern = settings.time_format if "%" in (settings.time_format or "") else None
     with _as_user_errors(sheet, column, codes):
         if sheet.kind(column) == "number" and not pattern:
             stamps = _from_numbers(sheet, column, _numbers(texts), settings.time_format)
-            return Timestamps(
-                codes, stamps, sheet.where, stamps.tz_localize(None) if getattr(stamps, "tz", 0) else None
-            )
+            return Timestamps(codes, stamps, sheet, stamps.tz_localize(None) if getattr(stamps, "tz", 0) else None)
         try:
             dates = read_dates(texts, settings.dayfirst, pattern)
         except ValueError as error:
@@ -114,11 +113,11 @@ def _single(sheet: Sheet, column: int, settings: TableSettings) -> Timestamps:
                 f"data.time_format={pattern} is not a pattern: {error}.", "Use one such as %d/%m/%Y."
             ) from None
     if dates.offsets is None:
-        return Timestamps(codes, dates.wall, sheet.where, dayfirst=dates.dayfirst)
+        return Timestamps(codes, dates.wall, sheet, dayfirst=dates.dayfirst)
     instants = (dates.wall - dates.offsets).tz_localize("UTC")
     hours, minutes = divmod(abs(latest := dates.offsets[instants.argmax()]).seconds // 60, 60)
     zone = f"UTC{'-' if latest.days < 0 else '+'}{hours:02}:{minutes:02}" if latest else "UTC"
-    return Timestamps(codes, instants.tz_convert(zone), sheet.where, dates.wall, dates.dayfirst)
+    return Timestamps(codes, instants.tz_convert(zone), sheet, dates.wall, dates.dayfirst)
 
 
 def _numbers(texts: list[str]) -> np.ndarray:
@@ -195,7 +194,7 @@ def _joined(sheet: Sheet, columns: list[int], settings: TableSettings) -> Timest
     seconds += sum(parts.pop(part, 0) * length for part, length in _SECONDS.items())
     days = _single(sheet, dated[0], settings) if dated else _from_date_parts(sheet, columns, parts)
     codes, stamps = pd.factorize(days.values[days.codes] + pd.to_timedelta(np.round(seconds * 1e6).astype(int), "us"))
-    return Timestamps(codes, stamps, sheet.where, stamps.tz_localize(None) if stamps.tz else None, days.dayfirst)
+    return Timestamps(codes, stamps, sheet, stamps.tz_localize(None) if stamps.tz else None, days.dayfirst)
 
 
 def _from_date_parts(sheet: Sheet, columns: list[int], parts: dict[str, np.ndarray]) -> Timestamps:
@@ -215,7 +214,7 @@ def _from_date_parts(sheet: Sheet, columns: list[int], parts: dict[str, np.ndarr
     for row in np.flatnonzero(days.isna()[codes])[:1]:
         cells = ", ".join(f"{sheet.name(column)} {sheet.cell(row, column)}" for column in columns)
         raise UserError(f"{cells} in {sheet.where(row)} is not a date.", "Mend it, or check data.time.")
-    return Timestamps(codes, days, sheet.where)
+    return Timestamps(codes, days, sheet)
 
 
 def _refuse(faulty: np.ndarray) -> None:
