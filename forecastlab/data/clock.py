@@ -1,4 +1,4 @@
-"""Which moment each row of each series stands for."""
+"""Which time each row of each series stands for."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -45,7 +45,7 @@ class Clock:
         return self.dates(low, int(steps.max(initial=0)) + 1)[steps - low]
 
     def label(self, row: int, series: int = 0) -> str:
-        """One row's moment, for a message."""
+        """One row's time, for a message."""
         stamp = self.stamps(np.array([row + self.offsets[series % len(self.offsets)]]))[0]
         return str(stamp.date() if self.dated and self.seconds >= DAY else stamp)
 
@@ -60,15 +60,17 @@ class Clock:
         start = pd.Timestamp(self.start or _UNDATED_START)
         if self.timezone:
             start = start.tz_convert(self.timezone)
-        # pandas has no frequency for the 15th of each month: such steps are month starts, moved.
-        moved = pd.Timedelta(days=(start.day - 1) * isinstance(to_offset(self.freq), _PERIOD_STARTS))
-        start = start.as_unit("us") - moved
+        # pandas has no frequency for the 15th of each month: such steps are month starts, shifted.
+        shift = pd.Timedelta(days=0)
+        if isinstance(to_offset(self.freq), _PERIOD_STARTS):
+            shift = pd.Timedelta(days=start.day - 1)
+        start = start.as_unit("us") - shift
         if low < 0:
             start = pd.date_range(end=start, periods=1 - low, freq=self.freq)[0]
-        return pd.date_range(start, periods=high - min(low, 0), freq=self.freq)[max(low, 0) :] + moved
+        return pd.date_range(start, periods=high - min(low, 0), freq=self.freq)[max(low, 0) :] + shift
 
     def zoned(self, dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
-        """In this clock's timezone, or in none. A local time that a clock change leaves in doubt becomes NaT."""
+        """In this clock's timezone, or in none. A local time that a clock change repeats or skips becomes NaT."""
         if dates.tz is not None and self.timezone:
             return dates.tz_convert(self.timezone)
         return dates.tz_localize(self.timezone, ambiguous="NaT", nonexistent="NaT")

@@ -17,9 +17,9 @@ from forecastlab.messages.data import SeasonPhaseAssumed, UnseenLevels
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PanelTail(Panel):
-    """Some rows of series whose other rows are not at hand."""
+    """The last rows of a panel, which remember the series that had a negative value before them."""
 
-    signed: np.ndarray  # [series]: negative in those other rows, so that its forecast is not clipped at zero
+    signed: np.ndarray  # [series]: was negative in an earlier row, so its forecast is not clipped at zero
 
     @staticmethod
     def of(panel: Panel, signed: np.ndarray) -> "PanelTail":
@@ -69,6 +69,7 @@ def side_by_side(known: Panel, new: Panel) -> Panel:
 
 
 def _series(values: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """The columns at `place` of values [time, series or 1], and NaN where it is -1."""
     return np.where(place >= 0, values[:, place % values.shape[1]], np.nan)
 
 
@@ -87,12 +88,12 @@ def _clock(newer: Panel, schema: Panel, place: np.ndarray, old_start: bool, warn
         implied = schema.clock.offsets[0] - _rows_that_repeat(newer, schema, place)  # the step of the first row
         if len(implied) == 1:
             offsets = implied
-        elif offsets[0] not in implied and old_start:
-            raise UserError(
-                "The newer rows have no dates, and do not include the last rows of the run's data.",
-                "Set data.start to the moment of their first row.",
-            )
         elif offsets[0] not in implied:
+            if old_start:
+                raise UserError(
+                    "The newer rows have no dates, and do not include the last rows of the run's data.",
+                    "Set data.start to the moment of their first row.",
+                )
             warnings.append(SeasonPhaseAssumed())
     return replace(schema.clock, offsets=offsets)
 

@@ -36,17 +36,21 @@ def join_edges(
     loop = (ends[0] == ends[1]) & ~unknown
     unrelated = (values == 0) & (meaning == "affinity") & ~loop & ~unknown
     keep = ~(unknown | loop | unrelated)
-    for edge in np.flatnonzero(keep & ~((values > 0) & np.isfinite(values)))[:1]:
-        found = "no weight" if np.isnan(values[edge]) else f"{meaning or 'weight'} {values[edge]:g}"
+    invalid = keep & ~((values > 0) & np.isfinite(values))
+    if invalid.any():
+        edge = invalid.argmax()
         raise UserError(
-            f"The edge {names[0, edge]} -> {names[1, edge]} has {found}.",
+            f"The edge {names[0, edge]} -> {names[1, edge]} has "
+            + ("no weight." if np.isnan(values[edge]) else f"{meaning or 'weight'} {values[edge]:g}."),
             "Give it a positive weight, or remove it. With data.edge_weight=affinity, 0 stands for no edge.",
         )
     ends, values = ends[:, keep], values[keep]
     if not directed:
         ends, values = np.hstack([ends, ends[::-1]]), np.tile(values, 2)
     _, first, same = np.unique(ends[0] * len(ids) + ends[1], return_index=True, return_inverse=True)
-    for edge in np.flatnonzero(values != values[first][same])[:1]:
+    conflicting = values != values[first][same]
+    if conflicting.any():
+        edge = conflicting.argmax()
         raise UserError(
             f"The edge {ids[ends[0, edge]]} -> {ids[ends[1, edge]]} has two weights: "
             f"{values[first[same[edge]]]:g} and {values[edge]:g}.",

@@ -6,14 +6,14 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.messages.data import TargetLeak
 
-_GIVEN_AWAY = 0.98  # the share of the target's variance that is explained
+_LEAK_R2 = 0.98
 _MOST_CELLS = 200_000
 
 
 def target_leak(panel: Panel, task: Task) -> TargetLeak | None:
     """A warning where a sum of known-future columns reproduces both the training targets and their changes.
 
-    The changes keep a column that only follows the trend, such as a row number, from raising it.
+    Testing the changes too clears a column that only follows the trend, such as a row number.
     """
     if not panel.future:
         return None
@@ -26,7 +26,7 @@ def target_leak(panel: Panel, task: Task) -> TargetLeak | None:
     subsets = [[index] for index in range(len(columns))] + [list(range(len(columns)))]
     for subset in subsets:
         explained, weights = _explained(changes[..., [*subset, -1]])
-        if explained >= _GIVEN_AWAY and _explained(levels[..., [*subset, -1]])[0] >= _GIVEN_AWAY:
+        if explained >= _LEAK_R2 and _explained(levels[..., [*subset, -1]])[0] >= _LEAK_R2:
             names = [list(panel.future)[index] for index, weight in zip(subset, weights, strict=True) if weight > 0.02]
             return TargetLeak(tuple(names), explained)
     return None

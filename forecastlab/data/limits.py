@@ -28,6 +28,20 @@ def check_bytes(size: int, file: Path) -> None:
         )
 
 
-def check_cells(cells: int, subject: str, remedy: str) -> None:
+def check_file_cells(cells: int, file: Path) -> None:
     if cells > MAX_CELLS:
-        raise UserError(f"{subject} {cells:,} cells, and the limit is {MAX_CELLS:,}.", remedy)
+        raise UserError(
+            f"{file.name} holds {cells:,} cells, and the limit is {MAX_CELLS:,}.",
+            "Keep only the columns that you need.",
+        )
+
+
+def check_panel_cells(rows: int, series: int, variables: int) -> None:
+    cells = rows * series * variables
+    if cells > MAX_CELLS:
+        raise UserError(
+            f"With its gaps, the data has {rows:,} steps of {series:,} series and {variables:,} variables, which makes "
+            f"{cells:,} cells, and the limit is {MAX_CELLS:,}.",
+            "Keep fewer series or covariates, or set a coarser data.freq with data.duplicates; "
+            "if the series lie in different years, set data.align=end.",
+        )

@@ -27,11 +27,14 @@ def describe(panel: Panel, task: Task) -> list[str]:
         lines.append(f"Graph: {len(panel.graph):,} directed edges.")
     splits = ""
     if task.backtested:
-        spans_of = []
+        periods = []
         for split in ("train", *SCORED_SPLITS):
             origins = task.origins(panel, split)
-            first = task.train_start if split == "train" else origins[0]
-            counted = "" if split == "train" else f" ({len(origins):,} origin{'s' * (len(origins) > 1)})"
-            spans_of.append(f"{split} {clock.label(first)} to {clock.label(origins[-1] + task.horizon - 1)}{counted}")
-        splits = "; " + ", ".join(spans_of)
+            last = clock.label(origins[-1] + task.horizon - 1)
+            if split == "train":
+                periods.append(f"train {clock.label(task.train_start)} to {last}")
+            else:
+                noun = "origins" if len(origins) > 1 else "origin"
+                periods.append(f"{split} {clock.label(origins[0])} to {last} ({len(origins):,} {noun})")
+        splits = "; " + ", ".join(periods)
     return [*lines, f"Task: horizon {task.horizon}, season {task.season}, ranked by {task.metric}{splits}."]

@@ -51,21 +51,23 @@ class Task:
         return replace(self, train_end=rows, validation_end=rows, test_end=rows)
 
     def origins(self, panel: Panel, split: str) -> np.ndarray:
-        if self._given(panel):
-            return np.unique(panel.examples[split][:, 0])[:: 1 if split == "train" else self.stride]
+        if self._has_fixed_examples(panel):
+            origins = np.unique(panel.examples[split][:, 0])
+            return origins if split == "train" else origins[:: self.stride]
         if split == "train":
             last = self.train_end - self.horizon
             # On a short history, padded windows are better than none.
             return np.arange(max(1, self.train_start, min(self.lookback, last // 2)), last + 1)
-        start, end = (
-            (self.train_end, self.validation_end) if split == "validation" else (self.validation_end, self.test_end)
-        )
+        if split == "validation":
+            start, end = self.train_end, self.validation_end
+        else:
+            start, end = self.validation_end, self.test_end
         return np.arange(start, end - self.horizon + 1, self.stride)
 
     def members(self, panel: Panel, split: str, origins: np.ndarray) -> np.ndarray:
-        """[origin, series]: the pairs that are examples. A series with no past yet is none, for every model."""
+        """[origin, series]: the pairs that are examples. No model is scored on a series before its first value."""
         members = panel.first_observed < origins[:, None]
-        if self._given(panel):
+        if self._has_fixed_examples(panel):
             listed = np.zeros((panel.rows, panel.series), bool)
             listed[tuple(panel.examples[split].T)] = True
             members &= listed[origins]
@@ -90,9 +92,9 @@ class Task:
 
     def visible(self, panel: Panel) -> Panel:
         """What `fit` is handed: no test row."""
-        return panel if self._given(panel) else panel.head(self.validation_end)
+        return panel if self._has_fixed_examples(panel) else panel.head(self.validation_end)
 
-    def _given(self, panel: Panel) -> bool:
+    def _has_fixed_examples(self, panel: Panel) -> bool:
         return bool(panel.examples) and self.backtested
 
     def check_size(self, panel: Panel, values_per_cell: int = 1) -> None:
@@ -135,7 +137,7 @@ class TaskSettings(Group):
     def resolve(self, panel: Panel) -> tuple[Task, list[Message]]:
         """The task on this panel, and warnings about how its splits came out."""
         horizon = self.horizon or default_horizon(panel.clock)
-        season = self.season or (*panel.clock.seasons, 1)[0]
+        season = self.season or next(iter(panel.clock.seasons), 1)
         ends, warnings = self._ends(panel.rows, horizon)
         if self.train_start >= ends[0]:
             raise UserError(f"task.train_start={self.train_start} leaves no training row.", "Lower task.train_start.")
@@ -165,10 +167,13 @@ class TaskSettings(Group):
     def _ends(self, rows: int, horizon: int) -> tuple[tuple[int, int, int], list[Message]]:
         def row(key: str) -> int:
             value = getattr(self, key)
-            found = rows if value is None else int(value * rows) if isinstance(value, float) else value % (rows + 1)
-            if isinstance(value, int) and abs(value) > rows:
+            if value is None:
+                return rows
+            if isinstance(value, float):
+                return int(value * rows)
+            if abs(value) > rows:
                 raise UserError(f"task.{key}={value} lies outside the data's {rows} rows.", f"Change task.{key}.")
-            return found - 1 if isinstance(value, int) and value < 0 else found
+            return rows + value if value < 0 else value
 
         train, validation, test = row("train_end"), row("validation_end"), row("test_end")
         if train > horizon and validation - train >= horizon and test - validation >= horizon:

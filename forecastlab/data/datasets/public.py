@@ -57,11 +57,11 @@ class M4Hourly(Source):
                 ("Test", "Hourly-test.csv", "71a57fccb15e534d973626ada4fb87febf789e9317715b7cc6dd3b5f90db6f42"),
             )
         )
-        history, ahead = (table.iloc[:, 1:].to_numpy(np.float64).T for table in (train, test))
+        history, held_out = (table.iloc[:, 1:].to_numpy(np.float64).T for table in (train, test))
         padding = np.isnan(history).sum(axis=0)
         rotated = (np.arange(len(history))[:, None] - padding) % len(history)
         return Panel(
-            np.ascontiguousarray(np.vstack([np.take_along_axis(history, rotated, axis=0), ahead])),
+            np.ascontiguousarray(np.vstack([np.take_along_axis(history, rotated, axis=0), held_out])),
             tuple(train.iloc[:, 0]),
             Clock(freq="h", offsets=-padding),
             notes=(M4Credit(),),

@@ -1,4 +1,4 @@
-"""A user's own table as a Panel: file -> Sheet -> roles -> records -> steps -> arrays."""
+"""A user's own table as a Panel, in three steps: detect, parse, assemble."""
 
 from forecastlab.data.table.source import Table
 

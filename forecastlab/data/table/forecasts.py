@@ -18,8 +18,7 @@ from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 from forecastlab.messages.data import ActualsDiffer
 
-_NO_MODEL = re.compile(r"|unique_id|ds|cutoff|split|y|index|unnamed: \d+|q0\.\d+|.*-(lo-[\d.]+|hi-[\d.]+|median)")
-_EXPORT = "python -m forecastlab.export RUN_FOLDER FILE writes a table with every row that is needed."
+_NOT_A_MODEL = re.compile(r"|unique_id|ds|cutoff|split|y|index|unnamed: \d+|q0\.\d+|.*-(lo-[\d.]+|hi-[\d.]+|median)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,25 +37,33 @@ class ForecastTable:
     @staticmethod
     def of(sheet: Sheet, column: str | None, panel: Panel, task: Task) -> "ForecastTable":
         sheet = sheet.without_empty_rows().without_footer()
-        for name in ("unique_id", "ds", "cutoff")[panel.series == 1 :]:
+        required = ("ds", "cutoff") if panel.series == 1 else ("unique_id", "ds", "cutoff")
+        for name in required:
             if not sheet.called(name) or not len(sheet):
-                raise UserError(f"{sheet.source} has no column {name} with values.", _EXPORT)
+                raise _error_with_export_hint(f"{sheet.source} has no column {name} with values.")
         point = _point_column(sheet, column)
         ids = read_ids(sheet, sheet.called("unique_id")[:1])
-        alone = panel.series == len(ids.ids) == 1
-        series = (np.zeros(1, int) if alone else pd.Index(panel.ids).get_indexer(ids.ids))[ids.codes]
-        (target, on_step), (cutoff, on_origin) = (_steps(sheet, name, panel, task) for name in ("ds", "cutoff"))
+        if panel.series == len(ids.ids) == 1:  # a single series needs no matching id
+            series = np.zeros(len(sheet), int)
+        else:
+            series = pd.Index(panel.ids).get_indexer(ids.ids)[ids.codes]
+        target, on_step = _steps(sheet, "ds", panel, task)
+        cutoff, on_origin = _steps(sheet, "cutoff", panel, task)
         origin = cutoff + 1 - np.broadcast_to(panel.clock.offsets, panel.series)[series]
         step = target - cutoff - 1
         known = on_step & on_origin & (series >= 0)
-        for row in np.flatnonzero(known & (step < 0))[:1]:
+        too_early = known & (step < 0)
+        if too_early.any():
+            row = int(too_early.argmax())
             raise UserError(
                 f"In {sheet.where(row)}, ds is not after cutoff.",
                 "cutoff is the last row that the model read, and ds one of the steps after it.",
             )
         rows = np.flatnonzero(known & (step < task.horizon) & (origin > 0))
         cell = (origin[rows] * task.horizon + step[rows]) * panel.series + series[rows]
-        for row in rows[pd.Index(cell).duplicated()][:1]:
+        repeated = pd.Index(cell).duplicated()
+        if repeated.any():
+            row = rows[repeated.argmax()]
             raise UserError(f"The unique_id, ds and cutoff of {sheet.where(row)} occur twice.", "Keep one of the rows.")
         values = read_numbers(sheet, [point, *_quantile_columns(sheet, point, task.quantiles)], TableSettings())[0][
             rows
@@ -82,15 +89,15 @@ class ForecastTable:
         absent = scored & np.isnan(self.at(origins).mean)
         if absent.any():
             at, step, series = np.unravel_index(absent.argmax(), absent.shape)
-            raise UserError(
+            raise _error_with_export_hint(
                 f"{self.sheet.source} misses {absent.sum():,} of the {scored.sum():,} cells of the {split} split, "
                 f"such as unique_id {panel.ids[series]}, ds {panel.clock.label(origins[at] + step, int(series))}, "
                 f"cutoff {panel.clock.label(origins[at] - 1, int(series))}.",
-                f"Add them, or match the table with task.horizon, task.stride and task.validation_end. {_EXPORT}",
+                "Add them, or match the table with task.horizon, task.stride and task.validation_end.",
             )
 
     def disagreement(self, panel: Panel) -> ActualsDiffer | None:
-        """A warning where the table's own actuals are not the data's: its dates or units are probably others."""
+        """A warning where the table's own actuals are not the data's: its dates or units probably differ."""
         inside = self.origin + self.step < panel.rows
         if not self.sheet.called("y") or not inside.any():
             return None
@@ -110,13 +117,20 @@ class ForecastTable:
         )
 
 
+def _error_with_export_hint(cause: str, remedy: str = "") -> UserError:
+    return UserError(
+        cause,
+        f"{remedy} python -m forecastlab.export RUN_FOLDER FILE writes a table with every row that is needed.".lstrip(),
+    )
+
+
 def _point_column(sheet: Sheet, column: str | None) -> int:
     if column is not None:
         found = sheet.find([column], "model.column")[0]
         if found in sheet.called("y", "ds", "cutoff", "unique_id"):
             raise UserError(f"The column {column} holds no forecasts.", "Set model.column to a model's column.")
         return found
-    models = [c for c, name in enumerate(sheet.names) if not _NO_MODEL.fullmatch(name.lower())]
+    models = [c for c, name in enumerate(sheet.names) if not _NOT_A_MODEL.fullmatch(name.lower())]
     models = sheet.called("mean") or [column for column in models if sheet.kind(column) == "number"]
     if len(models) != 1:
         raise UserError(
@@ -130,10 +144,13 @@ def _quantile_columns(sheet: Sheet, point: int, levels: tuple[float, ...]) -> li
     """Those of all the levels, or none: `q0.1` beside `mean`, or `NAME-lo-80` and `NAME-hi-80` beside `NAME`."""
     model, columns = sheet.name(point), []
     for level in levels:
-        names = [quantile_column(level)] * (model == "mean")
+        names = [quantile_column(level)] if model == "mean" else []
         width = round(abs(200 * level - 100), 6)
         side = "lo" if level < 0.5 else "hi"
-        names += [f"{model}-{side}-{width:g}", f"{model}-{side}-{width}"] if width else [f"{model}-median", model]
+        if width:
+            names += [f"{model}-{side}-{width:g}", f"{model}-{side}-{width}"]
+        else:
+            names += [f"{model}-median", model]
         columns += sheet.called(*names)[:1]
     return columns if len(columns) == len(levels) and set(columns) != {point} else []
 
@@ -148,7 +165,7 @@ def _steps(sheet: Sheet, name: str, panel: Panel, task: Task) -> tuple[np.ndarra
     except UserError as error:
         raise UserError(error.cause, f"Write times as the data's, such as {clock.label(0)}.") from None
     if timestamps.dated != clock.dated:
-        raise UserError(f"{sheet.quote(0, sheet.called(name)[0])}, unlike the data's {clock.label(0)}.", _EXPORT)
+        raise _error_with_export_hint(f"{sheet.quote(0, sheet.called(name)[0])}, unlike the data's {clock.label(0)}.")
     stamps = timestamps.values if clock.timezone else timestamps.local
     steps, found = clock.locate(stamps, int(clock.offsets.min()), int(clock.offsets.max()) + task.test_end)
     return steps[timestamps.codes], found[timestamps.codes]

@@ -28,11 +28,9 @@ class Table(TableSettings, Source):
         )
 
     def _panel(self, sheet: Sheet, future_sheet: Sheet | None = None, edges: Sheet | None = None) -> Panel:
-        future_sheet, edges, nodes = (
-            self._file("future_path", future_sheet),
-            self._file("edges", edges),
-            self._file("nodes"),
-        )
+        future_sheet = self._file("future_path", future_sheet)
+        edges = self._file("edges", edges)
+        nodes = self._file("nodes")
         builder = PanelBuilder(sheet, self)
         panel = builder.panel(future_sheet)
         if edges is not None:
@@ -45,4 +43,6 @@ class Table(TableSettings, Source):
 
     def _file(self, key: str, given: Sheet | None = None) -> Sheet | None:
         path = getattr(self, key)
-        return read_sheet(path, f"data.{key}", self.encoding) if given is None and path else given
+        if given is None and path:
+            return read_sheet(path, f"data.{key}", self.encoding)
+        return given

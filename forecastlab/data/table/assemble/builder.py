@@ -29,6 +29,8 @@ from forecastlab.messages.data import (
 
 
 class PanelBuilder:
+    """Making one parses the rows and finds the step of each. `panel` then fills the arrays."""
+
     def __init__(self, sheet: Sheet, settings: TableSettings) -> None:
         sheet = sheet.without_empty_rows().without_footer()
         if not len(sheet):
@@ -172,7 +174,7 @@ class PanelBuilder:
         return rows
 
     def _by_series(self, columns: Columns) -> Columns:
-        """One column where all series agree, and else one a series."""
+        """Each as [time, 1] where all series agree, and otherwise as [time, series]."""
         series = len(self.records.groups.ids) * len(self.records.names)
         for name, values in columns.items():
             if np.array_equal(values, np.broadcast_to(values[:, :1], values.shape), equal_nan=True):

@@ -27,7 +27,7 @@ def locate_future_rows(
     ends: np.ndarray,
     settings: TableSettings,
 ) -> tuple[np.ndarray, Positions]:
-    """The rows that are of use, and their positions. `ends` [group] is the step after each group's last.
+    """The rows to use, and their positions. `ends` [group] is the step after each group's last.
 
     A file without the id columns holds values that all series share.
     """
@@ -46,7 +46,9 @@ def locate_future_rows(
         group = place[own.codes]
         rows = np.flatnonzero(group >= 0)
         group = group[rows]
-    step = step[rows] + (0 if time else ends[group])
+    step = step[rows]
+    if not time:  # the rows follow each series' last step
+        step = step + ends[group]
     if not (step >= ends[group]).any():
         raise UserError(
             f"{future_sheet.source} has no row after the end of any series, such as {records.ids()[0]} at "
@@ -68,9 +70,8 @@ def _steps(
     future_sheet: Sheet, columns: list[int], groups: np.ndarray, records: Records, grid: Grid, settings: TableSettings
 ) -> np.ndarray:
     # A fortnight's dates seldom show whether the day comes first; the history's do.
-    settings = replace(
-        settings, dayfirst=records.timestamps.dayfirst if settings.dayfirst is None else settings.dayfirst
-    )
+    if settings.dayfirst is None:
+        settings = replace(settings, dayfirst=records.timestamps.dayfirst)
     timestamps = in_timezone(read_timestamps(future_sheet, columns, settings), settings.timezone, groups)
     if timestamps.dated != records.timestamps.dated:
         raise UserError(
@@ -85,7 +86,8 @@ def _steps(
     else:
         steps, rest = np.divmod(timestamps.values.to_numpy() - records.timestamps.values.min(), grid.clock.interval)
         found = rest == 0
-    for code in np.flatnonzero(~found)[:1]:
+    if not found.all():
+        code = int(found.argmin())
         raise UserError(
             f"The time {timestamps.name(code)} is not one of the data's steps.",
             f"Give data.future_path the steps that follow {grid.clock.label(int(grid.steps.max()))}.",

@@ -64,7 +64,9 @@ def read_coordinates(sheet: Sheet, ids: Sequence[str], settings: TableSettings) 
     sheet = sheet.without_empty_rows().without_footer()
     east, north = sheet.called("lon", "lng", "long", "longitude"), sheet.called("lat", "latitude")
     degrees = bool(east and north)
-    axes = [*east[:1], *north[:1]] if degrees else sheet.called("x", "easting")[:1] + sheet.called("y", "northing")[:1]
+    if not degrees:
+        east, north = sheet.called("x", "easting"), sheet.called("y", "northing")
+    axes = east[:1] + north[:1]
     others = [column for column in range(len(sheet.names)) if column not in axes]
     if len(axes) < 2 or not others or not len(sheet):
         raise UserError(
@@ -73,7 +75,9 @@ def read_coordinates(sheet: Sheet, ids: Sequence[str], settings: TableSettings) 
         )
     named = [c for c in others if sheet.names[c]] or others
     nodes = read_ids(sheet, [max(named, key=lambda column: len(set(ids).intersection(sheet.factors(column)[1])))])
-    for row in np.flatnonzero(nodes.codes != np.arange(len(sheet)))[:1]:
+    repeated = nodes.codes != np.arange(len(sheet))
+    if repeated.any():
+        row = int(repeated.argmax())
         raise UserError(f"The node {nodes.ids[nodes.codes[row]]} is repeated in {sheet.where(row)}.", "List it once.")
     place = pd.Index(nodes.ids).get_indexer(_match_case(list(ids), nodes.ids))
     points = np.where(place[:, None] >= 0, read_numbers(sheet, axes, replace(settings, missing=None))[0][place], np.nan)
@@ -220,7 +224,8 @@ def _edge_columns(cells: Sheet, known: set[str]) -> list[int]:
     else:
         rest = [column for column in every if column not in weights and (cells.names[column] or not any(cells.names))]
         ends = [column for column in rest if share[column] > 0.5][:2]
-        ends = ends if len(ends) == 2 else rest[:2]
+        if len(ends) < 2:
+            ends = rest[:2]
     numbers = [
         c for c in every if c not in ends and cells.kind(c) == "number" and (cells.names[c] or not any(cells.names))
     ]

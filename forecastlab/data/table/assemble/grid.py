@@ -21,7 +21,6 @@ _MONTH_ANCHORS = (
     (offsets.BMonthEnd, offsets.BQuarterEnd, offsets.BYearEnd),
 )
 _LABELLED_BY_END = (offsets.Week, offsets.SemiMonthEnd, *_MONTH_ANCHORS[1], *_MONTH_ANCHORS[3])
-_TO_PERIODS = "set data.freq, such as h, D, W or MS, to put each row in its period"
 
 
 class IrregularTimes(UserError):
@@ -33,7 +32,7 @@ class Grid:
     clock: Clock
     steps: np.ndarray  # [stamp]; the earliest is 0
     binned: bool = False  # a step is a period that holds timestamps, not a timestamp
-    fine: Clock | None = None  # if binned: the timestamps' own clock, where they have one
+    native: Clock | None = None  # if binned: the timestamps' own clock, where they have one
 
 
 def find_grid(timestamps: Timestamps, settings: TableSettings) -> Grid:
@@ -73,19 +72,24 @@ def _dated(timestamps: Timestamps, settings: TableSettings) -> Grid:
         own = None
     offset = frequency(settings.freq)
     wanted = Clock(freq=offset.freqstr)
-    if own and abs(own.clock.seconds - wanted.seconds) <= 0.02 * wanted.seconds * (wanted.seconds >= WEEK):
+    tolerance = 0.02 * wanted.seconds if wanted.seconds >= WEEK else 0  # months and years differ in length
+    if own and abs(own.clock.seconds - wanted.seconds) <= tolerance:
         return own
 
     stamps = timestamps.values if isinstance(offset, offsets.Tick) else timestamps.local
     first = stamps.min()
     if isinstance(offset, offsets.Tick):
         start = first - (first - first.normalize()) % pd.Timedelta(offset)
+    elif isinstance(offset, _LABELLED_BY_END):
+        start = offset.rollforward(first.normalize())
     else:
-        start = (offset.rollforward if isinstance(offset, _LABELLED_BY_END) else offset.rollback)(first.normalize())
+        start = offset.rollback(first.normalize())
     _check_span(timestamps, np.asarray((stamps - first).total_seconds()) // wanted.seconds)
     clock = Clock(start.isoformat(), offset.freqstr, str(start.tz) if start.tz else None)
     if isinstance(offset, offsets.BusinessDay) and settings.duplicates == "error":
-        for code in np.flatnonzero(stamps.day_of_week > 4)[:1]:
+        weekend = stamps.day_of_week > 4
+        if weekend.any():
+            code = int(weekend.argmax())
             raise UserError(
                 f"{timestamps.name(code)} falls on a weekend, and data.freq={settings.freq} has none.",
                 "Set data.freq=D, or data.duplicates to count weekends with the Friday before.",
@@ -103,8 +107,8 @@ def _inferred_grid(timestamps: Timestamps) -> Grid:
     usual, share = _mode(time_of_day)
     if share < 0.9:
         return _within_days(timestamps)
-    for code in np.flatnonzero(time_of_day != usual)[:1]:
-        raise _out_of_step(timestamps, code)
+    if share < 1:
+        raise _out_of_step(timestamps, int(np.argmax(time_of_day != usual)))
     offset, steps = _months(timestamps) or _days(timestamps)
     _check_span(timestamps, steps)
     return Grid(Clock(local.min().isoformat(), offset.freqstr), steps)
@@ -145,7 +149,9 @@ def _months(timestamps: Timestamps) -> tuple[offsets.BaseOffset, np.ndarray] | N
     if spacing % 12 == 0:
         offset = kinds[2](spacing // 12, month=first)
     elif spacing % 3 == 0:
-        offset = kinds[1](spacing // 3, startingMonth=(first - 1) % 3 + 1 + 9 * (first % 3 == 0))
+        # pandas' usual names: QS-JAN for January, April and so on, but QE-DEC for March, June and so on.
+        starting_month = first % 3 or 12
+        offset = kinds[1](spacing // 3, startingMonth=starting_month)
     return offset, (month - month.min()) // spacing
 
 
@@ -163,7 +169,7 @@ def _days(timestamps: Timestamps) -> tuple[offsets.BaseOffset, np.ndarray]:
 
 
 def _spacing(timestamps: Timestamps, values: np.ndarray, least_filled: float) -> int:
-    """The step between values [stamp]. A few that are off the others' grid are mistakes, not a finer grid."""
+    """The step between values [stamp]. A few values off the others' grid are taken for mistakes, not a finer grid."""
     distinct = np.unique(values)
     apart = np.diff(distinct)
     if not len(apart):
@@ -177,7 +183,8 @@ def _spacing(timestamps: Timestamps, values: np.ndarray, least_filled: float) ->
     if timestamps.dated and finest / np.median(apart) < least_filled:
         raise IrregularTimes(
             "The rows are not evenly spaced in time.",
-            f"To total or average them, {_TO_PERIODS}, with data.duplicates=sum or mean.",
+            "To total or average them, set data.freq, such as h, D, W or MS, to put each row in its period, "
+            "with data.duplicates=sum or mean.",
         )
     return finest
 
@@ -188,14 +195,19 @@ def _mode(values: np.ndarray) -> tuple[int, float]:
 
 
 def _out_of_step(timestamps: Timestamps, code: int) -> IrregularTimes:
-    remedy = f"Mend it, or {_TO_PERIODS}." if timestamps.dated else "Mend it, or check data.time."
-    if timestamps.wall is not None:
-        remedy += " If the rows follow a local clock, set data.timezone."
-    return IrregularTimes(f"The time {timestamps.name(code)} is out of step with the others.", remedy)
+    return IrregularTimes(
+        f"The time {timestamps.name(code)} is out of step with the others.",
+        (
+            "Mend it, or set data.freq, such as h, D, W or MS, to put each row in its period."
+            if timestamps.dated
+            else "Mend it, or check data.time."
+        )
+        + ("" if timestamps.wall is None else " If the rows follow a local clock, set data.timezone."),
+    )
 
 
 def _across_the_widest_gap(values: np.ndarray) -> tuple[int, int, float]:
-    """The stamp beside that gap on the side with fewer, how many that side has, and the gap's share of the span."""
+    """The index of the value beside the gap on its smaller side, that side's size, and the gap's share of the span."""
     distinct = np.unique(values)
     before = int(np.diff(distinct).argmax()) + 1
     fewer = min(before, len(distinct) - before)

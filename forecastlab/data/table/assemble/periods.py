@@ -37,7 +37,7 @@ def whole_periods(records: Records, grid: Grid, settings: TableSettings) -> tupl
         dropped |= set(step[cut.any(axis=1)].tolist())
 
     incomplete = 0
-    if grid.fine and settings.gaps != "zero":
+    if grid.native and settings.gaps != "zero":
         counts = pd.DataFrame(~np.isnan(values)).groupby([group, step]).sum()
         needed = np.bincount(period[period >= 0])[counts.index.get_level_values(1), None]
         incomplete = int(((counts > 0) & (counts < needed)).to_numpy().sum())
@@ -45,16 +45,16 @@ def whole_periods(records: Records, grid: Grid, settings: TableSettings) -> tupl
 
 
 def _expected(records: Records, grid: Grid) -> pd.DatetimeIndex | None:
-    """When rows are due, from a week before the first to a week after the last. A closed Sunday is not due."""
-    fine = grid.fine or Clock(records.timestamps.local.min().normalize().isoformat(), "D")
-    if fine.seconds >= grid.clock.seconds:
+    """The times at which rows are expected, with a margin at both ends. Weekdays and hours never seen are not."""
+    native = grid.native or Clock(records.timestamps.local.min().normalize().isoformat(), "D")
+    if native.seconds >= grid.clock.seconds:
         return None
     seen = records.timestamps.local
-    margin = 1 + int(min(WEEK, 10 * grid.clock.seconds) // fine.seconds)
+    margin = 1 + int(min(WEEK, 10 * grid.clock.seconds) // native.seconds)
     span = (seen.max() - seen.min()).total_seconds()
-    due = fine.dates(-margin, int(span / fine.seconds * 1.05) + margin + 2)
-    if fine.seconds < WEEK and span > 2 * WEEK:
+    due = native.dates(-margin, int(span / native.seconds * 1.05) + margin + 2)
+    if native.seconds < WEEK and span > 2 * WEEK:
         due = due[due.day_of_week.isin(set(seen.day_of_week))]
-    if fine.seconds < DAY and span > 2 * DAY:
+    if native.seconds < DAY and span > 2 * DAY:
         due = due[due.hour.isin(set(seen.hour))]
     return due

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.clock import HOUR
-from forecastlab.data.limits import check_cells
+from forecastlab.data.limits import check_panel_cells
 from forecastlab.data.table.assemble.grid import Grid
 from forecastlab.data.table.parse.records import Records
 from forecastlab.errors import UserError
@@ -21,7 +21,7 @@ class Alignment:
 
     @staticmethod
     def around(group: np.ndarray, step: np.ndarray, present: np.ndarray, at_end: bool, first: int) -> "Alignment":
-        """The alignment that ends with the last cell that is `present` [row, column]: of all series, or of each."""
+        """Ends at the last step that is `present` [row, column]: with `at_end`, at each series' own last."""
         groups = int(group.max()) + 1
         last = int(step.max(where=present.any(axis=1), initial=0))
         if not at_end:
@@ -31,21 +31,15 @@ class Alignment:
         rows = int((high - low).max()) + 1
         return Alignment(rows, high + 1 - rows)
 
-    def check_size(self, columns: int, layers: int, rows: int | None = None) -> None:
-        rows, series = rows or self.rows, len(self.offsets) * columns
-        check_cells(
-            rows * series * layers,
-            f"With its gaps, the data has {rows:,} steps of {series:,} series and {layers:,} variables, which makes",
-            "Keep fewer series or covariates, or set a coarser data.freq with data.duplicates; "
-            "if the series lie in different years, set data.align=end.",
-        )
+    def check_size(self, columns: int, variables: int, rows: int | None = None) -> None:
+        check_panel_cells(rows or self.rows, len(self.offsets) * columns, variables)
 
     def place(self, group: np.ndarray, step: np.ndarray, values: np.ndarray, rows: int | None = None) -> np.ndarray:
-        """values [row, column or 1], one for a group and step -> [time, group x column]. The rest is left out."""
+        """values [position, column or 1] -> [time, group x column]. Steps outside the rows are dropped."""
         rows = rows or self.rows
         columns = max(values.shape[1], self.offsets.shape[1])
         row = step[:, None] - (self.offsets[group] if np.ptp(self.offsets) else int(self.offsets[0, 0]))
-        np.clip(row, -1, rows, out=row)  # both are the spare row
+        np.clip(row, -1, rows, out=row)  # -1 and `rows` both index a spare last row, which is cut off below
         cells = np.full((rows + 1, len(self.offsets), columns), np.nan)
         cells[row, group[:, None], np.arange(columns)] = values
         return cells[:rows].reshape(rows, -1)
@@ -57,7 +51,7 @@ class Positions:
 
     group: np.ndarray  # [position]
     step: np.ndarray  # [position]
-    of_row: np.ndarray | None = None  # [row]; None where each row is a position
+    of_row: np.ndarray | None = None  # [row]: its position; None where no two rows share one
 
     @staticmethod
     def of(group: np.ndarray, step: np.ndarray) -> "Positions":
@@ -66,7 +60,8 @@ class Positions:
         key = group * np.int64(span)
         key += step
         key -= low
-        if (cells := (int(group.max()) + 1) * span) <= 16 * len(key):
+        cells = (int(group.max()) + 1) * span
+        if cells <= 16 * len(key):  # a bitmap shows that nothing repeats much faster than hashing does
             seen = np.zeros(cells, bool)
             seen[key] = True
             if np.count_nonzero(seen) == len(key):

@@ -21,7 +21,7 @@ import pyarrow.parquet
 from pandas.io.common import get_handle, infer_compression
 from python_calamine import CalamineError
 
-from forecastlab.data.limits import check_bytes, check_cells, checked_file
+from forecastlab.data.limits import check_bytes, check_file_cells, checked_file
 from forecastlab.data.table.detect.header import Header, find_header, find_separator
 from forecastlab.data.table.detect.kinds import folded, kind, tidy
 from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
@@ -45,11 +45,9 @@ def read_sheet(
     with _as_user_errors(file, key, encoding):
         if file.suffix.lower() in (".parquet", ".pq"):
             return _read_parquet(file)
-        return (
-            _read_workbook(file, tab, header)
-            if file.suffix.lower() in _WORKBOOKS
-            else _read_text(file, encoding, header)
-        )
+        if file.suffix.lower() in _WORKBOOKS:
+            return _read_workbook(file, tab, header)
+        return _read_text(file, encoding, header)
 
 
 @contextmanager
@@ -65,16 +63,18 @@ def _as_user_errors(file: Path, key: str, encoding: str) -> Iterator[None]:
         ) from None
     except (*_FAULTS, *_ARCHIVE_FAULTS) as error:
         reason = str(error).strip().removeprefix("Error tokenizing data. C error: ").partition("\n")[0]
-        remedy = f"Set {key} to a whole CSV, TSV, Parquet or Excel file, named by its kind."
-        if isinstance(error, pd.errors.ParserError):
-            remedy = "Mend that line: a value that holds the separator needs quotes, and each quote must be closed."
-        raise UserError(f"{file.name} cannot be read: {reason.rstrip('.')}.", remedy) from None
+        raise UserError(
+            f"{file.name} cannot be read: {reason.rstrip('.')}.",
+            "Mend that line: a value that holds the separator needs quotes, and each quote must be closed."
+            if isinstance(error, pd.errors.ParserError)
+            else f"Set {key} to a whole CSV, TSV, Parquet or Excel file, named by its kind.",
+        ) from None
 
 
 def _read_parquet(file: Path) -> Sheet:
     facts = pyarrow.parquet.read_metadata(file)
     check_bytes(sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups)), file)
-    check_cells(facts.num_rows * facts.num_columns, f"{file.name} holds", "Keep only the columns that you need.")
+    check_file_cells(facts.num_rows * facts.num_columns, file)
     return sheet_of_frame(pd.read_parquet(file), file.name)
 
 
@@ -84,7 +84,8 @@ def _read_text(file: Path, encoding: str, header: int | None) -> Sheet:
         size = 0
         with get_handle(file, "rb", compression="infer", is_text=False) as opened:
             while block := opened.handle.read(1 << 24):
-                check_bytes(size := size + len(block), file)
+                size += len(block)
+                check_bytes(size, file)
     with get_handle(file, "r", encoding=encoding, compression="infer") as opened:
         lines = [line.lstrip("\ufeff") for line in itertools.islice(opened.handle, _HEAD_LINES + (header or 0))]
     if not "".join(lines).strip():
@@ -113,13 +114,19 @@ def _read_text(file: Path, encoding: str, header: int | None) -> Sheet:
 
     sheet, found = _extract_table(file.name, columns, head, header)
     sheet.separator = separator
-    for column in range(len(head[found.row]), width) if found.row is not None else ():
-        if (row := pc.index(pc.not_equal(pc.utf8_trim_whitespace(sheet.columns[column]), ""), True).as_py()) >= 0:
+    if found.row is not None:
+        _refuse_unnamed_values(sheet, len(head[found.row]))
+    return sheet
+
+
+def _refuse_unnamed_values(sheet: Sheet, named_columns: int) -> None:
+    for values in sheet.columns[named_columns:]:
+        row = pc.index(pc.not_equal(pc.utf8_trim_whitespace(values), ""), True).as_py()
+        if row >= 0:
             raise UserError(
                 f"There are more values in {sheet.where(row)} than names in line {sheet.header_line}.",
                 "Put values that hold the separator in quotes, or set data.header to the line of the names.",
             )
-    return sheet
 
 
 def _read_with_arrow(file: Path, encoding: str, separator: str, width: int) -> list[pa.ChunkedArray] | None:
@@ -138,7 +145,9 @@ def _read_with_arrow(file: Path, encoding: str, separator: str, width: int) -> l
             )
     except pa.ArrowInvalid:
         return None
-    return None if "\n" in table.columns[-1][-1].as_py() else table.columns
+    if "\n" in table.columns[-1][-1].as_py():  # an unclosed quote has swallowed the rest of the file
+        return None
+    return table.columns
 
 
 def _read_workbook(file: Path, tab: str | None, header: int | None) -> Sheet:
@@ -175,8 +184,9 @@ def _cell_text(value: Any) -> str:
     if isinstance(value, datetime.datetime):  # a workbook stores days as fractions, so 08:00 can be 07:59:59.999
         return str(pd.Timestamp(value).round("s" if abs(value.microsecond - 500_000) > 495_000 else "ms"))
     text = str(value)
-    # The zero keeps a true 1.234 from looking like a thousand.
-    return text + "0" if isinstance(value, float) and re.search(r"\.\d{3}$", text) else text
+    if isinstance(value, float) and re.search(r"\.\d{3}$", text):
+        return text + "0"  # or 1.234 could be read as 1234 with a thousands mark
+    return text
 
 
 def _extract_table(
@@ -188,7 +198,12 @@ def _extract_table(
         raise _empty(source)
     if header is not None and header > len(rows):
         raise UserError(f"data.header={header} lies beyond the end of {source}.", "Set it to the line of the names.")
-    found = find_header(rows) if header is None else Header(header - 1 if header else None, header)
+    if header is None:
+        found = find_header(rows)
+    elif header == 0:
+        found = Header(row=None, body=0)
+    else:
+        found = Header(row=header - 1, body=header)
     names = [""] * len(columns) if found.row is None else rows[found.row]
     lines = pd.RangeIndex(found.body + 1, len(columns[0]) + 1)
     header_line = 0 if found.row is None else found.row + 1

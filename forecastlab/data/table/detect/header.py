@@ -1,7 +1,6 @@
 """Find a table among the first lines of a file: its separator, its row of names and its first row of values."""
 
 import csv
-import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -29,10 +28,15 @@ def find_separator(lines: list[str]) -> str | None:
     for mark in "\t;|, ":
         stripped = (line.strip() if mark == " " else line for line in lines)
         widths = [len(row) for row in csv.reader(stripped, delimiter=mark, skipinitialspace=True)]
-        width, count = (Counter(width for width in widths if width > 1).most_common(1) or [(1, 0)])[0]
-        numbers_under_a_name = widths[0] == 1 and all(re.fullmatch(r"-?[\d.]+(,\d+)?\s*", line) for line in lines[1:])
-        if count and not numbers_under_a_name and (mark != " " or (not scores and widths[0] == width == widths[-1])):
-            scores[mark] = count
+        counts = Counter(width for width in widths if width > 1)
+        if not counts:
+            continue
+        width, count = counts.most_common(1)[0]
+        if widths[0] == 1 and all(re.fullmatch(r"-?[\d.]+(,\d+)?\s*", line) for line in lines[1:]):
+            continue  # one name above numbers with decimal commas
+        if mark == " " and (scores or not widths[0] == width == widths[-1]):
+            continue  # spaces also occur inside values, so they are the last resort
+        scores[mark] = count
     return max(scores, key=scores.__getitem__, default=None)
 
 
@@ -41,32 +45,34 @@ def find_header(rows: list[list[str]]) -> Header:
     filled = [index for index, row in enumerate(rows) if any(row)]
     lower = [rows[index] for index in filled[len(filled) // 3 :]]
     used = [column for column in range(len(rows[0])) if any(row[column] for row in lower)][:_JUDGED_COLUMNS]
-    usual = {column: usual_kind(row[column] for row in lower[len(lower) > 1 :]) for column in used}
-    telling: Kind = "date" if "date" in usual.values() else "number"
+    sample = lower[1:] if len(lower) > 1 else lower  # in a short file the first of them may be the names
+    usual = {column: usual_kind(row[column] for row in sample) for column in used}
+    value_kind: Kind = "date" if "date" in usual.values() else "number"  # what tells a row of values from names
 
-    def full(index: int) -> bool:
+    def is_full(index: int) -> bool:
         count = sum(bool(rows[index][column]) for column in used)
         return count > 0.6 * len(used) or (count == len(used) - 1 > 0 and not rows[index][used[0]])
 
-    def values(index: int) -> bool:
-        return any(kind(rows[index][column]) == telling for column in used if usual[column] == telling)
+    def holds_values(index: int) -> bool:
+        return any(kind(rows[index][column]) == value_kind for column in used if usual[column] == value_kind)
 
-    def names(index: int) -> bool:
+    def holds_names(index: int) -> bool:
         worded = (kind(rows[index][column]) not in ("blank", usual[column]) for column in used)
         mistyped = any(_FIGURE.match(rows[index][column]) for column in used if usual[column] == "date")
-        return full(index) and not values(index) and any(worded) and not mistyped
+        return is_full(index) and not holds_values(index) and any(worded) and not mistyped
 
     def likeliest(index: int) -> tuple[bool, int]:
+        """A sort key: whether the row has a well-known column name, then how many different names it has."""
         cells = {folded(cell) for cell in rows[index] if cell}
         return len(cells) >= len(used) and not cells.isdisjoint(_KNOWN_NAMES), len(cells)
 
-    first = next((index for index in filled if full(index)), filled[0])
-    if telling not in usual.values():
+    first = next((index for index in filled if is_full(index)), filled[0])
+    if value_kind not in usual.values():
         return Header(first, first + 1)
-    # Values begin with two rows of them in a row: a line of export details may look like one.
+    # The body starts at two consecutive rows of values, because one line of export details may look like values.
     pairs = zip(filled, [*filled[1:], filled[-1]], strict=True)
-    body = next((a for a, b in pairs if values(a) and values(b) and a >= first), filled[-1])
-    above = [index for index in filled if index < body and names(index)]
+    body = next((a for a, b in pairs if holds_values(a) and holds_values(b) and a >= first), filled[-1])
+    above = [index for index in filled if index < body and holds_names(index)]
     if not above:
         return _names_or_values(rows, first, used, usual)
     run = [max(above, key=lambda index: (likeliest(index)[0], index))]
@@ -75,11 +81,13 @@ def find_header(rows: list[list[str]]) -> Header:
     while run[-1] + 1 in above:
         run.append(run[-1] + 1)
     header = max(run, key=likeliest)
-    below = itertools.takewhile(lambda index: index < body and _units(rows[index], usual), itertools.count(header + 1))
-    return Header(header, max(below, default=header) + 1)
+    start = header + 1
+    while start < body and _holds_units(rows[start], usual):
+        start += 1
+    return Header(header, start)
 
 
-def _units(row: list[str], usual: dict[int, Kind]) -> bool:
+def _holds_units(row: list[str], usual: dict[int, Kind]) -> bool:
     """Words above the numbers, such as kWh or m3. `about 12` is a value, and is refused where it is read."""
     cells = [row[column] for column in usual if usual[column] in ("number", "date")]
     return any(kind(cell) == "text" for cell in cells) and not any(_FIGURE.search(cell) for cell in cells)

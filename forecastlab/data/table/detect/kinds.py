@@ -54,7 +54,7 @@ def kind(cell: str) -> Kind:
 
 
 def usual_kind(cells: Iterable[str]) -> Kind:
-    """That of most cells that hold a word or a value. A lone dash or question mark says nothing."""
+    """The commonest kind. Blank cells, and placeholders such as a dash or a question mark, do not count."""
     counts = Counter(kind(cell) for cell in cells if any(map(str.isalnum, cell)) or len(cell.strip()) > 2)
     del counts["blank"]
     return max(counts, key=lambda found: (counts[found], found != "text"), default="blank")

@@ -1,4 +1,4 @@
-"""What each column is for: as the keys say and, where they are silent, as the table leaves no doubt about."""
+"""What each column is for: as the settings say, or else as far as the table makes it clear."""
 
 import re
 from collections import Counter
@@ -30,7 +30,7 @@ class Roles:
     static: list[int] = field(default_factory=list)
 
     def free(self, sheet: Sheet) -> list[int]:
-        """The columns without a role, but for those with neither a name nor a value."""
+        """The columns without a role, except those with neither a name nor a value."""
         taken = {*self.time, *self.id, *self.target, *self.past, *self.future, *self.static}
         return [c for c, name in enumerate(sheet.names) if c not in taken and (name or sheet.kind(c) != "blank")]
 
@@ -98,10 +98,11 @@ def _roles_in_rows_layout(sheet: Sheet, roles: Roles, settings: TableSettings) -
         # A total between two years is no step; a mistyped date is one, and is refused where it is read.
         roles.time = [column for column in roles.time if re.match(r"(?!total|sum).*\d", sheet.names[column].lower())]
     else:
-        first = int(
-            settings.id is None and (bool(sheet.header_line) or sheet.kind(free[0]) != "number" or any(sheet.names))
-        )
-        roles.time = [column for column in free[first:] if sheet.kind(column) in ("number", "blank")]
+        if settings.id is None and (sheet.header_line or sheet.kind(free[0]) != "number" or any(sheet.names)):
+            candidates = free[1:]  # the first column holds the ids
+        else:
+            candidates = free
+        roles.time = [column for column in candidates if sheet.kind(column) in ("number", "blank")]
     if not roles.time:
         raise UserError(f"{sheet.source} has no columns of numbers.", "Check data.layout.")
     if settings.id is None:
@@ -130,12 +131,17 @@ def _find_time(sheet: Sheet, roles: Roles) -> list[int]:
         beside = [*sheet.called("time", "hour"), dated[0] + 1, dated[0] - 1]
         clocks = [column for column in beside if column in free and sheet.kind(column) == "clock"][:1]
         hours = [parts[part] for part in ("hour", "minute") if part in parts and "hour" in parts]
-        timed = any(
-            re.search(r"\d:\d", sheet.cell(row, dated[0]).replace("00:00:00", "")) for row in (0, 1, -1)[: len(sheet)]
-        )
+        sample = {0, min(1, len(sheet) - 1), len(sheet) - 1}
+        timed = any(re.search(r"\d:\d", sheet.cell(row, dated[0]).replace("00:00:00", "")) for row in sample)
         return dated if timed else dated + (clocks or hours)
     if "year" in parts and len(parts) > 1:
-        finer = ("month", "day") if "month" in parts else ("week",) if "week" in parts else ("quarter", "day")
+        finer: tuple[str, ...]
+        if "month" in parts:
+            finer = ("month", "day")
+        elif "week" in parts:
+            finer = ("week",)
+        else:
+            finer = ("quarter", "day")
         return [
             parts[part]
             for part in ("year", *finer, "hour", "minute")

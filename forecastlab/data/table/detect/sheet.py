@@ -33,7 +33,7 @@ class Sheet:
     unit: str = "line"
     notes: list[Message] = field(default_factory=list)
     warnings: list[Message] = field(default_factory=list)
-    decimal: str | None = None  # the mark that its numbers have shown so far
+    decimal: str | None = None  # the decimal mark, once a column has settled it
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -110,7 +110,9 @@ class Sheet:
         if not len(empty):
             return self
         kept = len(self) - len(empty)
-        return self.take(slice(kept) if empty[0] == kept else np.delete(np.arange(len(self)), empty))
+        if empty[0] == kept:  # all at the end, so a slice avoids a copy
+            return self.take(slice(kept))
+        return self.take(np.delete(np.arange(len(self)), empty))
 
     def without_footer(self) -> "Sheet":
         """Without the totals and remarks that a person adds below a table."""
@@ -199,9 +201,9 @@ def _blank(values: pa.ChunkedArray) -> np.ndarray:
 
 def _column_kind(values: pa.ChunkedArray, count: int) -> Kind:
     if not is_text(values):
-        return (
-            "blank" if values.null_count == len(values) else "date" if pa.types.is_temporal(values.type) else "number"
-        )
+        if values.null_count == len(values):
+            return "blank"
+        return "date" if pa.types.is_temporal(values.type) else "number"
 
     def sampled(cells: pa.ChunkedArray) -> Kind:
         rows = np.unique(np.linspace(0, len(cells) - 1, min(count, len(cells))).astype(int))

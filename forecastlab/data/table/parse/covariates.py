@@ -17,7 +17,7 @@ from forecastlab.messages.data import UnknownFutureLevel
 class Covariate:
     name: str
     levels: tuple[str, ...] | None = None
-    blank_is_none: bool = False  # as in a column that names the holidays
+    blank_is_none: bool = False  # a blank cell means no level, not a gap, as in a column of holidays' names
 
     @staticmethod
     def of(sheet: Sheet, column: int, settings: TableSettings) -> "Covariate":
@@ -44,7 +44,9 @@ class Covariate:
         if self.levels is None:
             return read_numbers(sheet, [column], settings)[0]
         codes, texts = sheet.factors(column)
-        unknown = {*(settings.missing or ()), *[""] * (not self.blank_is_none)}
+        unknown = set(settings.missing or ())
+        if not self.blank_is_none:
+            unknown.add("")
         if new := sorted(set(texts) - {*self.levels, *unknown, ""}):
             sheet.warnings.append(UnknownFutureLevel(sheet.source, self.name, new[0]))
         table = np.array([[np.nan if text in unknown else text == level for level in self.levels] for text in texts])
@@ -53,10 +55,12 @@ class Covariate:
     def by_group(
         self, sheet: Sheet, column: int, settings: TableSettings, groups: np.ndarray, ids: list[str]
     ) -> np.ndarray:
-        """[group, name], for one that never changes within a group. It need only be written once."""
+        """[group, name], for a static covariate. One row of each group is enough to give its value."""
         values = Covariate(self.name, self.levels).read(sheet, column, settings)
         first = pd.DataFrame(values).groupby(groups).first().to_numpy(np.float64)
-        for row in np.flatnonzero((abs(values - first[groups]) > 0).any(axis=1))[:1]:
+        changed = (abs(values - first[groups]) > 0).any(axis=1)
+        if changed.any():
+            row = int(changed.argmax())
             raise UserError(
                 f"{sheet.quote(row, column)}, and something else earlier in series {ids[groups[row]]}.",
                 f"A static column never changes within a series: move {self.name} to data.past or data.future.",

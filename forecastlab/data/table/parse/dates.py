@@ -1,4 +1,4 @@
-"""Texts to dates. One reading holds for a whole column; where two fit, the user chooses."""
+"""Texts to dates. One format holds for a whole column; where two fit, the user chooses."""
 
 import re
 from dataclasses import dataclass
@@ -73,7 +73,7 @@ def _since_midnight(parts: pd.DataFrame) -> pd.TimedeltaIndex:
     hour, minute, second = (parts[key].str.replace(",", ".").astype(float).fillna(0) for key in "hms")
     half = parts["half"].notna()
     _refuse((hour > np.where(half, 12, 24)) | (minute > 59) | (second >= 60))
-    hour = hour.where(~half, hour % 12 + 12 * (parts["half"] == "pm"))
+    hour = hour.where(~half, hour % 12 + np.where(parts["half"] == "pm", 12, 0))
     return pd.to_timedelta(((hour * 3600 + minute * 60 + second) * 1e6).round().to_numpy(np.int64), "us")
 
 
@@ -109,8 +109,8 @@ def _days(cells: pd.Series, dayfirst: bool | None) -> tuple[pd.DatetimeIndex, bo
         del readings["%Y%m%d"]
     year = "%y" if cells.str.fullmatch(r"\d\d? \d\d? \d\d").mean() > 0.5 else "%Y"
     orders = {True: _parsed(cells, f"%d %m {year}"), False: _parsed(cells, f"%m %d {year}")}
-    if dayfirst is None and dotted:
-        dayfirst = True if orders[True].notna().all() else None
+    if dayfirst is None and dotted and orders[True].notna().all():
+        dayfirst = True
     orders = {order: dates for order, dates in orders.items() if dayfirst in (None, order)}
 
     for form, dates in readings.items():
@@ -124,15 +124,19 @@ def _days(cells: pd.Series, dayfirst: bool | None) -> tuple[pd.DatetimeIndex, bo
     order, dates = min(whole.items(), key=lambda reading: not _month_starts(reading[1]))
     rivals = [] if _month_starts(dates) else list(whole.values())
     if year == "%y" and (year_first := _parsed(cells, "%y %m %d")).notna().all() and dayfirst is None:
-        rivals += [year_first] if np.ptp(year_first.asi8) < np.ptp(dates.asi8) else []
+        span, rival_span = np.ptp(dates.asi8), np.ptp(year_first.asi8)
+        if rival_span < span:
+            rivals.append(year_first)
     for rival in rivals:
-        for at in np.flatnonzero(rival != dates)[:1]:
+        differs = rival != dates
+        if differs.any():
+            at = int(differs.argmax())
             raise AmbiguousDate(at, dates[at], rival[at])
     return dates, order
 
 
 def _month_starts(dates: pd.DatetimeIndex) -> bool:
-    """Several years of them. The other reading would be the first days of each January, and nothing else."""
+    """True for the first days of months over several years. With day and month swapped, all would be in January."""
     return bool((dates.day == 1).all() and len(set(dates.year)) > 1 and len(set(dates.month)) > 1)
 
 

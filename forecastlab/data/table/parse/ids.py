@@ -12,7 +12,7 @@ from forecastlab.errors import UserError
 
 @dataclass(frozen=True, eq=False)
 class RowIds:
-    """In order of first appearance."""
+    """The id of each row. The rows that share an id are a group; groups are numbered in order of first appearance."""
 
     codes: np.ndarray  # [row]
     ids: list[str]
@@ -54,7 +54,8 @@ def read_ids(sheet: Sheet, columns: list[int], blank_parts: bool = False) -> Row
         for column, (part, texts) in zip(columns, factors, strict=True)
     }
     ids = pd.Index(["/".join(texts) for texts in zip(*parts.values(), strict=True)])
-    for name in ids[ids.duplicated()][:1]:
+    if ids.has_duplicates:
+        name = ids[ids.duplicated()][0]
         raise UserError(f"Two series get the id {name} once their parts are joined.", "Rename one without its slash.")
     return RowIds(codes, list(ids), parts)
 
@@ -66,14 +67,16 @@ def resolve_similar_ids(groups: RowIds, times: np.ndarray, choice: str, sheet: S
     if choice == "keep" or family.max() + 1 == len(plain):
         return groups
     sizes = np.bincount(groups.codes)
-    head = pd.Series(sizes).groupby(family).transform("idxmax").to_numpy()
+    head = pd.Series(sizes).groupby(family).transform("idxmax").to_numpy()  # [group]: the commonest spelling
     if choice == "merge":
         return groups.merged(head)
     rows = np.flatnonzero((np.bincount(family) > 1)[family][groups.codes])
     seen = pd.DataFrame({"family": family[groups.codes[rows]], "time": times[rows], "id": groups.codes[rows]})
     seen = seen.drop_duplicates()
     distinct = seen["family"][seen.duplicated(["family", "time"])]
-    for code in np.flatnonzero((head != np.arange(len(head))) & ~np.isin(family, distinct))[:1]:
+    suspect = (head != np.arange(len(head))) & ~np.isin(family, distinct)
+    if suspect.any():
+        code = suspect.argmax()
         raise UserError(
             f"The id {groups.ids[code]!r} in {sheet.where(int(np.argmax(groups.codes == code)))} may be another "
             f"spelling of {groups.ids[head[code]]!r}.",
@@ -83,4 +86,7 @@ def resolve_similar_ids(groups: RowIds, times: np.ndarray, choice: str, sheet: S
 
 
 def _natural(name: str) -> tuple[bool, int, str]:
-    return not name.isdecimal(), len(name) * name.isdecimal(), name
+    """A sort key that puts whole numbers first, with 2 before 10."""
+    if name.isdecimal():
+        return False, len(name), name
+    return True, 0, name

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -55,7 +56,7 @@ def read_numbers(
 
 
 class _NumberParser:
-    """Several columns' cells, end to end: one decimal mark holds for all of them."""
+    """Parses several text columns as one array, because one decimal mark holds for all of them."""
 
     def __init__(self, sheet: Sheet, columns: list[int], settings: TableSettings) -> None:
         self.sheet, self.columns, self.settings = sheet, columns, settings
@@ -71,7 +72,9 @@ class _NumberParser:
         declared = pc.is_in(cells, pa.array(markers, pa.string()))
         cells = pc.if_else(pc.or_(declared, pc.is_in(cells, pa.array(ABSENT))), None, cells)
         values = self._parse_plain(cells)
-        return self._parse_formatted(cells) if values is None else values, declared.to_numpy()
+        if values is None:
+            values = self._parse_formatted(cells)
+        return values, declared.to_numpy()
 
     def _parse_plain(self, cells: pa.ChunkedArray) -> np.ndarray | None:
         """The quick way, for numbers as programs write them."""
@@ -86,6 +89,7 @@ class _NumberParser:
         return values
 
     def _parse_formatted(self, cells: pa.ChunkedArray) -> np.ndarray:
+        """The slow way, for thousands marks, decimal commas and currency signs."""
         cells = self._normalize_signs(cells)
         mark = self._decimal_mark(cells)
         cells = pc.replace_substring_regex(cells, rf"\{'.' if mark == ',' else ','}|{_SPACES}", "")
@@ -99,8 +103,8 @@ class _NumberParser:
                 cells = pc.replace_substring(cells, chr(code), chr(plain))
         if _first(pc.match_substring_regex(cells, rf"[{CURRENCIES}(]|\d-$")) < 0:
             return cells
-        signs = {sign: at for sign in CURRENCIES if (at := _first(pc.match_substring(cells, sign))) >= 0}
-        for (_, one), (_, other) in zip(signs.items(), list(signs.items())[1:], strict=False):
+        firsts = [_first(pc.match_substring(cells, sign)) for sign in CURRENCIES]
+        for one, other in pairwise(at for at in firsts if at >= 0):
             if one // len(self.sheet) == other // len(self.sheet):
                 raise UserError(f"{self._quote(other)}, in other units than above or below.", "Convert it to one unit.")
         cells = pc.replace_substring_regex(cells, rf"{_SPACES}*[{CURRENCIES}]{_SPACES}*", "", max_replacements=1)
@@ -134,7 +138,7 @@ class _NumberParser:
         )
 
     def _guess_mark(self, cells: pa.ChunkedArray, at: int) -> str | None:
-        """Where every mark is followed by three digits. Whole hundreds beside them suggest thousands."""
+        """For marks that are all followed by three digits. Values such as 987 beside them suggest a thousands mark."""
         hundreds = _first(pc.match_substring_regex(cells, r"^-?\d{3}$")) >= 0
         if "," in cells[at].as_py():
             return "." if hundreds and self.sheet.separator == "," else None

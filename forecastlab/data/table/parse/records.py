@@ -23,7 +23,7 @@ class Records:
     groups: RowIds
     timestamps: Timestamps
     values: np.ndarray  # [row, column]
-    marked: np.ndarray  # [row, column]: declared missing
+    marked: np.ndarray  # [row, column]: holds a marker that data.missing lists
     names: list[str]  # [column]
     listed: list[str]  # the groups' ids in the file's order
     parts: dict[str, list[str]] = field(default_factory=dict)  # of the names, where they are made of several
@@ -44,13 +44,11 @@ def read_records(sheet: Sheet, roles: Roles, settings: TableSettings) -> Records
     if roles.layout == "rows":
         return _transposed(sheet, roles, settings)
     groups = read_ids(sheet, roles.id)
-    timestamps = (
-        read_timestamps(sheet, roles.time, settings)
-        if roles.time
-        else _row_numbers(sheet, groups.codes, roles, settings)
-    )
     if roles.time:
+        timestamps = read_timestamps(sheet, roles.time, settings)
         groups = resolve_similar_ids(groups, timestamps.codes, settings.similar_ids, sheet)
+    else:
+        timestamps = _row_numbers(sheet, groups.codes, roles, settings)
     timestamps = in_timezone(timestamps, settings.timezone, groups.codes)
     names = [sheet.name(column) for column in roles.target]
     return Records(groups.ordered(), timestamps, *read_numbers(sheet, roles.target, settings), names, groups.ids)
@@ -72,12 +70,14 @@ def _row_numbers(sheet: Sheet, groups: np.ndarray, roles: Roles, settings: Table
 
 
 def _transposed(sheet: Sheet, roles: Roles, settings: TableSettings) -> Records:
-    series = (
-        read_ids(sheet, roles.id, blank_parts=True)
-        if roles.id
-        else RowIds(np.arange(len(sheet)), [str(n + 1) for n in range(len(sheet))])
-    )
-    for row in np.flatnonzero(series.codes != np.arange(len(sheet)))[:1]:
+    """The layout `rows`: the header holds the times, and each row becomes a target column."""
+    if roles.id:
+        series = read_ids(sheet, roles.id, blank_parts=True)
+    else:
+        series = RowIds(np.arange(len(sheet)), [str(n + 1) for n in range(len(sheet))])
+    repeated = series.codes != np.arange(len(sheet))
+    if repeated.any():
+        row = int(repeated.argmax())
         raise UserError(
             f"The series {series.ids[series.codes[row]]} has a second row, in {sheet.where(row)}.",
             "Give each series one row, or add to data.id the column that tells them apart.",
@@ -88,7 +88,7 @@ def _transposed(sheet: Sheet, roles: Roles, settings: TableSettings) -> Records:
     steps = np.arange(len(labels))
     timestamps = Timestamps(steps, pd.Index(steps), header)
     if settings.time_format or kind(labels[0]) == "date" or all(label.isdecimal() for label in labels):
-        timestamps = in_timezone(read_timestamps(header, [0], settings), settings.timezone, steps * 0)
+        timestamps = in_timezone(read_timestamps(header, [0], settings), settings.timezone, np.zeros_like(steps))
     values, marked = read_numbers(sheet, roles.time, settings)
     whole = read_ids(header, [])
     return Records(whole, timestamps, values.T, marked.T, series.ids, whole.ids, series.parts)

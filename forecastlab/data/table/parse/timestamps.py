@@ -49,7 +49,7 @@ def read_timestamps(sheet: Sheet, columns: list[int], settings: TableSettings) -
 
 
 def in_timezone(timestamps: Timestamps, timezone: str | None, series: np.ndarray) -> Timestamps:
-    """Of a series' two rows in the hour that a clock change repeats, the one further along in the file is later."""
+    """Where a clock change repeats an hour, the order of a series' rows in the file tells the two times apart."""
     if not timezone or not timestamps.dated:
         return timestamps
     stamps, codes = timestamps.values, timestamps.codes
@@ -59,7 +59,8 @@ def in_timezone(timestamps: Timestamps, timezone: str | None, series: np.ndarray
     if (stamps == stamps.normalize()).all():
         return timestamps
     one, other = (stamps.tz_localize(timezone, np.full(len(stamps), dst), "NaT") for dst in (True, False))
-    for code in np.flatnonzero(one.isna())[:1]:
+    if one.hasnans:
+        code = int(one.isna().argmax())
         raise UserError(
             f"{timestamps.name(code)} does not exist in {timezone}: the clocks skip it.",
             "Check data.timezone, or leave it out and set data.duplicates=mean for the hours that repeat.",
@@ -115,7 +116,8 @@ def _single(sheet: Sheet, column: int, settings: TableSettings) -> Timestamps:
     if dates.offsets is None:
         return Timestamps(codes, dates.wall, sheet, dayfirst=dates.dayfirst)
     instants = (dates.wall - dates.offsets).tz_localize("UTC")
-    hours, minutes = divmod(abs(latest := dates.offsets[instants.argmax()]).seconds // 60, 60)
+    latest = dates.offsets[instants.argmax()]
+    hours, minutes = divmod(abs(latest).seconds // 60, 60)
     zone = f"UTC{'-' if latest.days < 0 else '+'}{hours:02}:{minutes:02}" if latest else "UTC"
     return Timestamps(codes, instants.tz_convert(zone), sheet, dates.wall, dates.dayfirst)
 
@@ -140,7 +142,7 @@ def _from_numbers(sheet: Sheet, column: int, numbers: np.ndarray, stated: str | 
     if stated == "excel":
         _refuse((numbers < 0) | (numbers > 2e6))
         seconds = np.round(numbers * 86400)
-        rounded = np.round(seconds / 60) * 60  # five decimals of a day are true to a second only
+        rounded = np.round(seconds / 60) * 60  # five decimals of a day are accurate only to a second
         seconds = rounded if (abs(rounded - seconds) <= 5).all() else seconds
         return (pd.Timestamp("1899-12-30") + pd.to_timedelta(seconds.astype(np.int64), "s")).as_unit("us")
     if stated is None and (whole == numbers).all():
@@ -172,10 +174,12 @@ def _joined(sheet: Sheet, columns: list[int], settings: TableSettings) -> Timest
     dated = [column for column in columns if sheet.kind(column) == "date"]
     if not dated and "year" not in named.values() and len(sheet.cell(0, columns[0])) > 4:
         dated = columns[:1]
-    order = ["year", "month", "day"] * (not dated) + list(_SECONDS)
+    order = list(_SECONDS) if dated else ["year", "month", "day", *_SECONDS]
     unnamed = iter(part for part in order if part not in [named[c] for c in named if c not in dated])
     parts, seconds = {}, np.zeros(len(sheet))
-    for column in (column for column in columns if column not in dated[:1]):
+    for column in columns:
+        if dated and column == dated[0]:
+            continue
         codes, texts = sheet.factors(column)
         with _as_user_errors(sheet, column, codes):
             if sheet.kind(column) in ("clock", "date"):  # 18.00.00 looks like a date
@@ -189,7 +193,8 @@ def _joined(sheet: Sheet, columns: list[int], settings: TableSettings) -> Timest
                 )
             numbers = _numbers([str(_MONTHS.get(text[:3].lower(), text.lstrip("QqWwMm"))) for text in texts])
             _refuse((numbers < 0) | (numbers > {"hour": 24, "minute": 59, "second": 59}.get(part, 9999)))
-            _refuse(numbers < 1000 * (part == "year"))
+            if part == "year":
+                _refuse(numbers < 1000)
             parts[part] = numbers[codes]
     seconds += sum(parts.pop(part, 0) * length for part, length in _SECONDS.items())
     days = _single(sheet, dated[0], settings) if dated else _from_date_parts(sheet, columns, parts)
@@ -211,7 +216,8 @@ def _from_date_parts(sheet: Sheet, columns: list[int], parts: dict[str, np.ndarr
         distinct = distinct.assign(day=distinct.get("day", 1)).astype(str)
         texts, form = distinct["year"] + " " + distinct["month"] + " " + distinct["day"], "%Y %m %d"
     days = pd.DatetimeIndex(pd.to_datetime(texts, format=form, errors="coerce")).as_unit("us")
-    for row in np.flatnonzero(days.isna()[codes])[:1]:
+    if days.hasnans:
+        row = int(days.isna()[codes].argmax())
         cells = ", ".join(f"{sheet.name(column)} {sheet.cell(row, column)}" for column in columns)
         raise UserError(f"{cells} in {sheet.where(row)} is not a date.", "Mend it, or check data.time.")
     return Timestamps(codes, days, sheet)
