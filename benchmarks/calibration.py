@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import lfilter
 from tabulate import tabulate
 
-from forecastlab.evaluation.paired import ALPHA, Design, Evidence, compare
+from forecastlab.evaluation.paired import ALPHA, Pairing, SeedLosses, compare
 
 _WARM_UP = 100
 
@@ -40,13 +40,13 @@ class World:
         errors = sliding_window_view(shocks, self.horizon, axis=1).swapaxes(2, 3).cumsum(axis=2)
         return errors * np.array([1, self.ratio])[:, None, None, None]
 
-    def evidence(self, random: np.random.Generator) -> tuple[Evidence, Evidence, Design]:
+    def evidence(self, random: np.random.Generator) -> tuple[SeedLosses, SeedLosses, Pairing]:
         cells = np.full(self.origins, float(self.horizon * self.series))
-        design = Design.of(cells, np.ones(self.series), self.horizon)
+        design = Pairing.of(cells, np.ones(self.series), self.horizon)
         pair = []
         for squared in np.square(self.errors(random)).sum(axis=(2, 3)):
             luck = np.exp(random.normal(0, self.seed_noise, self.seeds))
-            pair.append(Evidence.of("rmse", design, [{"squared": squared * k**2, "cells": cells} for k in luck]))
+            pair.append(SeedLosses.of("rmse", design, [{"squared": squared * k**2, "cells": cells} for k in luck]))
         return pair[0], pair[1], design
 
     def called_different(self, pairs: int, paired_seeds: bool = False) -> float:

@@ -8,9 +8,10 @@ import tempfile
 from pathlib import Path
 
 from forecastlab.cli.config import Composer
-from forecastlab.report.comparisons import Comparisons
-from forecastlab.report.contest import Candidate, Ranking
+from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.store import Store
+from forecastlab.selection.comparisons import compare_candidates
+from forecastlab.selection.ranking import rank
 from forecastlab.workflows import experiment
 from forecastlab.workflows.plan import Plan, data_source
 
@@ -27,7 +28,7 @@ def main() -> None:
             plans = (Plan.of(settings | {"seed": seed}, panel) for seed in range(first, first + 6))
             runs = [experiment.run(plan, Store(Path(folder))) for plan in plans]
             a, b = Candidate("a", {}, runs[:3]), Candidate("b", {}, runs[3:])
-            pair = Comparisons(Ranking("self", "self", {}, [a, b], runs[0])).between(a, b)
+            pair = compare_candidates(rank("self", "self", {}, [a, b], runs[0])).between(a, b)
             assert pair.testable
             different += pair.verdict != "cannot tell"
             print(f"Seeds {first}-{first + 5}: difference {pair.difference.value:+.4f}, p {pair.p_adjusted:.3f}")

@@ -7,8 +7,8 @@ import numpy as np
 
 from forecastlab.cli.config import Composer
 from forecastlab.kernels.device import running_on
-from forecastlab.models.training.compiled import Engine
-from forecastlab.models.training.step import Examples, Learner
+from forecastlab.models.training.compiled import CompiledNetwork
+from forecastlab.models.training.step import Examples, TrainingStep
 from forecastlab.workflows.plan import Plan, data_source
 
 
@@ -27,12 +27,12 @@ def training(*overrides):
     def step():
         nonlocal taken
         taken += 1
-        return learner.step(batches[(taken - 1) % len(batches)], taken, recipe.lr, random)
+        return take_step(batches[(taken - 1) % len(batches)], taken, recipe.lr, random)
 
     with running_on(context.device, training=True):
-        engine = Engine(model, feed, panel, task, state, context)
-        learner = Learner(engine, feed, examples, recipe.batch_size, context)
-        yield plan, engine.weights(), step
+        compiled = CompiledNetwork(model, feed, panel, task, state, context)
+        take_step = TrainingStep(compiled, feed, examples, recipe.batch_size, context)
+        yield plan, compiled.weights(), step
 
 
 def median_seconds(step, repeats=10):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 __all__ = ["Comparison", "Forecast", "Network", "Result", "Solved", "State", "UserError", "compare", "load", "run"]
 
 # Imported on first use, so that --help does not wait for pandas.
-_HOMES = {
+_MODULES = {
     "Comparison": "api.results",
     "Forecast": "data.forecast",
     "Network": "models.neural.network",
@@ -38,6 +38,6 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module 'forecastlab' has no attribute {name!r}")
-        return getattr(import_module(f"forecastlab.{_HOMES[name]}"), name)
+        return getattr(import_module(f"forecastlab.{_MODULES[name]}"), name)

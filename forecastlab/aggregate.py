@@ -1,20 +1,6 @@
-"""Runs in; tables, figures and the report out."""
+"""python -m forecastlab.aggregate"""
 
-import argparse
-from pathlib import Path
-
-from forecastlab.cli.console import console
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m forecastlab.aggregate", description=__doc__)
-    parser.add_argument("folders", nargs="+", type=Path, metavar="OUT", help="a study's folder; the first gets report/")
-    folders = parser.parse_args().folders
-    with console():
-        from forecastlab.report.build import build_report
-
-        print(build_report(folders).text)
-
+from forecastlab.cli.aggregate import main
 
 if __name__ == "__main__":
     main()

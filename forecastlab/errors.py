@@ -26,6 +26,13 @@ class Unsuitable(UserError):
         super().__init__(self.reason.cause, self.reason.remedy)
 
 
+class ForeignFile(UserError):
+    """A file of the user's is where one of ours would go."""
+
+    def __init__(self, path: object, remedy: str = "Move or rename it, or set out to another folder.") -> None:
+        super().__init__(f"{path} would be lost, and forecastlab did not write it.", remedy)
+
+
 class Diverged(UserError):
     """Training or a forecast left the finite numbers. The run fails and is never ranked."""
 
@@ -36,6 +43,11 @@ def is_disk_fault(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in faults
 
 
-def cause_of(error: BaseException) -> str:
+def reason_of(error: BaseException) -> Reason:
     """What is recorded and shown of a job's failure."""
-    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, Unsuitable):
+        return error.reason
+    if isinstance(error, UserError):
+        return StatedReason(error.cause, error.remedy)
+    first_line, _, rest = f"{type(error).__name__}: {error}".strip().partition("\n")
+    return StatedReason(first_line, rest)

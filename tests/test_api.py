@@ -30,7 +30,7 @@ class Constant(Solved):
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("forecastlab.runs.writing.draw_forecast", lambda *_: None)
+    monkeypatch.setattr("forecastlab.workflows.recording.draw_forecast", lambda *_: None)
 
 
 def test_every_exported_name_exists_and_is_documented(pytestconfig):

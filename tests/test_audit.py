@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from tinygrad import Tensor, TinyJit
 
-from forecastlab import audit as entry
+from forecastlab.cli import audit as entry
 from forecastlab.cli.config import Composer
 from forecastlab.data.clock import Clock
 from forecastlab.data.forecast import Forecast

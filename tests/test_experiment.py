@@ -34,7 +34,7 @@ def plan(panel=RAMP, recipe=None, task=None, **top):
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):
-    monkeypatch.setattr("forecastlab.runs.writing.draw_forecast", lambda *_: None)
+    monkeypatch.setattr("forecastlab.workflows.recording.draw_forecast", lambda *_: None)
     return Store(tmp_path / "study")
 
 
@@ -63,7 +63,7 @@ def test_scores_and_forecast_equal_a_hand_calculation(store):
     run = experiment.run(plan(), store)
     errors = [origin + step - 34.5 for origin in range(80, 99) for step in range(2)]
     assert run.score("test", "mae") == pytest.approx(np.mean(errors))
-    assert run.result["metrics"]["test"]["cells"] == len(errors)
+    assert run.record.metrics["test"]["cells"] == len(errors)
     table = run.forecast()
     assert list(table.columns) == ["unique_id", "ds", "mean", "q0.1", "q0.5", "q0.9"]
     assert list(table.ds) == ["2024-04-10", "2024-04-11"]
@@ -76,7 +76,7 @@ def test_a_run_draws_its_forecast(tmp_path):
 
 def test_a_finished_run_is_repeated_only_by_force(store, spy):
     first = experiment.run(plan(recipe=spy), store)
-    assert experiment.run(plan(recipe=spy), store).result == first.result
+    assert experiment.run(plan(recipe=spy), store).record == first.record
     assert spy.fits == [(80, None)]  # once, and without the test rows
     assert experiment.run(plan(recipe=spy, force=True), store).folder == first.folder
     assert len(spy.fits) == 2
@@ -87,13 +87,13 @@ def test_a_forced_run_that_fails_keeps_the_earlier_one(store, spy):
     type(spy).fails_from = 2
     with pytest.raises(UserError, match="is kept"):
         experiment.run(plan(recipe=spy, force=True), store)
-    assert store.finished(first.folder.name).result == first.result
+    assert store.finished(first.folder.name).record == first.record
 
 
 def test_a_failure_is_recorded_and_tried_again(store, spy):
     type(spy).fails_from = 1
     run = experiment.run(plan(recipe=spy, refit=True), store)
-    assert (run.result["status"], run.result["error"]) == ("failed", "ZeroDivisionError: planted")
+    assert (run.record.status, str(run.record.reason)) == ("failed", "ZeroDivisionError: planted")
     assert "Traceback" in (run.folder / "log.txt").read_text()
     type(spy).fails_from = 99
     assert experiment.run(plan(recipe=spy), store).finished
@@ -107,7 +107,7 @@ def test_a_refit_changes_the_forecast_and_not_the_scores(store, spy, tmp_path, i
         run = experiment.run(plan(recipe=spy, refit=True), store)
     assert [rows for rows, _ in spy.fits] == [80] * (1 + in_one_go) + [100]
     assert spy.fits[-1][1].facts == {"rows": 70} and not spy.fits[-1][1].arrays
-    assert run.result["refit"] and run.result["metrics"] == plain.result["metrics"]
+    assert run.record.refit and run.record.metrics == plain.record.metrics
     assert list(run.forecast()["mean"]) == [100, 100]
     run.check_whole()
 
@@ -143,8 +143,8 @@ def test_identity_follows_the_code_and_seed_of_a_users_model(tmp_path, monkeypat
 @pytest.mark.parametrize("rows", [1, 2, 6])
 def test_data_too_short_to_backtest_is_still_forecast(store, rows):
     run = experiment.run(plan(daily(np.arange(rows) + 1), refit=True), store)
-    assert run.finished and not run.result["backtested"] and not run.result["ranked"]
-    assert "Not backtested" in run.result["data_warnings"][0]
+    assert run.finished and not run.task.backtested and not run.record.ranked
+    assert "Not backtested" in str(run.record.data_warnings[0])
     assert list(run.forecast()["mean"]) == [(rows + 1) / 2] * 2
     assert np.isfinite(run.forecast()[["q0.1", "q0.9"]]).all(axis=None)
 
@@ -155,7 +155,7 @@ def test_late_series_get_the_fallback_and_ended_ones_are_listed(store):
     run = experiment.run(plan(daily(target)), store)
     table = run.forecast().groupby("unique_id")["mean"].agg(list)
     assert table.to_dict() == {"a": [3, 3], "b": [100 % 7, 101 % 7]}
-    assert "(b) could not be fitted" in run.result["notes"][0] and "(c) have ended" in run.result["notes"][1]
+    assert "(b) could not be fitted" in str(run.record.notes[0]) and "(c) have ended" in str(run.record.notes[1])
 
 
 @pytest.mark.parametrize(
@@ -164,17 +164,17 @@ def test_late_series_get_the_fallback_and_ended_ones_are_listed(store):
 def test_known_future_inputs_decide_whether_there_is_a_forecast(store, spy, known, status, forecast):
     panel = replace(RAMP, future={"price": np.random.default_rng(0).normal(size=(known, 1))})
     run = experiment.run(plan(panel, spy, refit=True), store)
-    assert (run.result["status"], run.forecast() is not None) == (status, forecast)
+    assert (run.record.status, run.forecast() is not None) == (status, forecast)
     if known == 100:
-        assert "data.future_path" in run.result["notes"][0]
+        assert "data.future_path" in str(run.record.notes[0])
     if known == 101:
-        assert "price has no value for series a at 2024-04-11" in run.result["error"] and not spy.fits
+        assert "price has no value for series a at 2024-04-11" in str(run.record.reason) and not spy.fits
 
 
 def test_a_target_that_was_never_negative_is_not_forecast_so(store):
     target = np.random.default_rng(0).poisson(0.5, (100, 2)) * 10.0
     target[-1], target[0, 1] = 0, -1
-    persistence = {"_target_": "forecastlab.models.local.baselines.Persistence"}
+    persistence = {"_target_": "persistence"}
     lowest = experiment.run(plan(daily(target), model=persistence), store).forecast().groupby("unique_id")["q0.1"].min()
     assert lowest["a"] == 0 > lowest["b"]
 

@@ -53,7 +53,7 @@ def theirs():
 def external(run, tmp_path):
     def scored(table, *overrides):
         table.to_csv(tmp_path / "theirs.csv", index=False)
-        return run("model=external", f"model.path='{tmp_path / 'theirs.csv'}'", *overrides).result
+        return run("model=external", f"model.path='{tmp_path / 'theirs.csv'}'", *overrides).record
 
     return scored
 
@@ -78,8 +78,8 @@ def test_an_export_scores_as_its_run_did(run, tmp_path, times, name):
     export(ours.folder, tmp_path / name)
     again = run("model=external", f"model.path='{tmp_path / name}'", *keys)
     for split in ("validation", "test"):
-        assert again.result["metrics"][split] == pytest.approx(ours.result["metrics"][split])
-    assert (again.result["ranked"], again.result["warnings"], again.forecast()) == (True, [], None)
+        assert again.record.metrics[split] == pytest.approx(ours.record.metrics[split])
+    assert (again.record.ranked, list(again.record.warnings), again.forecast()) == (True, [], None)
 
 
 def test_an_export_never_replaces_the_runs_data(run, tmp_path):
@@ -91,17 +91,17 @@ def test_an_export_never_replaces_the_runs_data(run, tmp_path):
 
 def test_a_table_in_any_order_scores_like_our_own_model(run, external, theirs):
     result = external(theirs.sample(frac=1, random_state=0).assign(Other=0), "model.column=Naive")
-    assert result["metrics"]["test"] == pytest.approx(run("model=persistence").result["metrics"]["test"])
+    assert result.metrics["test"] == pytest.approx(run("model=persistence").record.metrics["test"])
 
 
 def test_its_own_intervals_are_scored(external, theirs):
     result = external(theirs.assign(**{"Naive-lo-80": 0, "Naive-hi-80": 1e6}))
-    assert result["metrics"]["test"]["coverage"] == 1
+    assert result.metrics["test"]["coverage"] == 1
 
 
 def test_a_table_of_only_the_test_period_is_not_ranked(external, theirs):
     result = external(theirs[theirs.cutoff >= DAYS[47]])
-    assert (result["status"], result["ranked"], list(result["metrics"])) == ("finished", False, ["test"])
+    assert (result.status, result.ranked, list(result.metrics)) == ("finished", False, ["test"])
 
 
 @pytest.mark.parametrize(
@@ -118,9 +118,9 @@ def test_a_table_of_only_the_test_period_is_not_ranked(external, theirs):
 )
 def test_a_faulty_table_is_refused(external, theirs, change, message):
     result = external(change(theirs))
-    assert result["status"] == "failed"
-    assert message in result["error"]
+    assert result.status == "failed"
+    assert message in str(result.reason)
 
 
 def test_actuals_that_are_not_the_datas_get_a_warning(external, theirs):
-    assert "Check its dates and units" in external(theirs.assign(y=theirs.y * 1000))["warnings"][0]
+    assert "Check its dates and units" in str(external(theirs.assign(y=theirs.y * 1000)).warnings[0])

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import forecastlab
 from forecastlab.cli.driver import drive
+from forecastlab.cli.predict import predict
 from forecastlab.cli.request import Request
 from forecastlab.errors import UserError
 from forecastlab.models.local.baselines import Persistence
-from forecastlab.predict import predict
 
 DAYS = pd.date_range("2024-01-01", periods=140)
 WIDE = pd.DataFrame(np.random.default_rng(0).normal(50, 5, (140, 3)).round(2), DAYS, ["001", "NA", "=1+1"])
@@ -26,7 +27,7 @@ def long(wide):
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("forecastlab.runs.writing.draw_forecast", lambda *_: None)
+    monkeypatch.setattr("forecastlab.workflows.recording.draw_forecast", lambda *_: None)
 
 
 def trained(table, *arguments):
@@ -164,3 +165,37 @@ def test_the_command_draws_its_forecast_and_needs_no_tinygrad_for_a_baseline(tmp
     assert "forecastlab.workflows.predict" in done.stderr and "tinygrad" not in done.stderr
     assert (tmp_path / "ahead" / "forecast.png").stat().st_size
     pd.testing.assert_frame_equal(read("ahead"), read(folder))
+
+
+@pytest.fixture
+def winner():
+    """The run of train_mean, in a study where it beats zero."""
+    trained(long(WIDE[:100]), "model=zero")
+    return trained(long(WIDE[:100]), "model=train_mean")
+
+
+@pytest.mark.parametrize("name", ["model/state.safetensors", "config.yaml"])
+def test_a_damaged_winner_stops_the_forecast(winner, name):
+    (winner / name).write_bytes(b"")
+    with pytest.raises(UserError, match=f"{winner.name}/{name} is damaged"):
+        predicted("study", long(WIDE))
+    with pytest.raises(UserError, match="is damaged"):
+        forecastlab.load("study")
+
+
+def test_a_winner_whose_table_was_saved_again_still_forecasts(winner, capsys):
+    (winner / "forecast.csv").write_text("saved again by a spreadsheet")
+    predicted("study", long(WIDE))
+    assert "Forecast by train_mean" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("record", [None, "{", '{"format_version": 99}', '{"format_version": 2}'])
+def test_a_run_without_a_readable_record_is_named_beside_the_model_that_forecasts(winner, record, capsys):
+    (winner / "result.json").unlink()
+    if record:
+        (winner / "result.json").write_text(record)
+    predicted("study", long(WIDE))
+    (warning,) = [line for line in capsys.readouterr().out.splitlines() if line.startswith("WARNING")]
+    assert winner.name in warning and "zero wins" in warning
+    with pytest.warns(UserWarning, match=winner.name):
+        forecastlab.load("study")

@@ -1,26 +1,60 @@
 """Every release must open the studies of earlier ones. If a test here fails, mend the code and keep the stored files.
 
-stored/format1 holds generated data, and the study that this command made of it, without pictures, logs and report:
+All hold generated data, and lack pictures and logs. stored/format1/study is what this command made of it:
 
     python -m forecastlab sweep=compare data=table data.path=sales.csv data.future=[price] data.future_path=future.csv \
         data.edges=edges.csv data.edge_weight=distance task.horizon=2 model=seasonal_mean,diffusion_road \
         model.hidden=4 seed=0 refit=true out=study
 
 stored/format1/models has the same task under --multirun model=linear,ets,ridge,lstm,seasonal_mixer,dense.
+stored/format1/families has every kind of model, by its make.sh, with the report and the forecasts from newer data that
+the release gave. stored/format2 is made from the same files, by its own make.sh.
 """
 
+import dataclasses
+import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import forecastlab
-from forecastlab.predict import predict
-from forecastlab.report.collect import collect
+from forecastlab.cli.config import Composer
+from forecastlab.cli.predict import predict
+from forecastlab.messages.base import KINDS, Names
+from forecastlab.messages.data import NoFutureInputs
+from forecastlab.messages.models import LosesToPersistence
+from forecastlab.models.base import Model, State
+from forecastlab.models.ensemble import ensemble_state
+from forecastlab.runs.files import read_parts
+from forecastlab.runs.migrations import migrate_state
+from forecastlab.runs.run import Run
+from forecastlab.selection.collect import collect
+from forecastlab.support.targets import _FORMAT_1_PATHS, BUILT_IN, build_target
+from forecastlab.workflows import experiment
+from forecastlab.workflows.aggregate import build_report
+from forecastlab.workflows.plan import Plan, check
+from tests.tiny_chronos import write_checkpoint
 
 STORED = Path(__file__).parent / "stored" / "format1"
 RUNS = sorted(path.parent for path in STORED.glob("*/*/result.json"))
+FAMILIES, FORMAT_2 = STORED / "families", STORED.with_name("format2")
+NEWER = [f"data.path={FAMILIES / 'newer.csv'}", f"data.future_path={FAMILIES / 'newer_future.csv'}"]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def as_it_was_made(tmp_path, monkeypatch):
+    """The working folder holds the tiny checkpoints, and the user's own model can be imported."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(FAMILIES)
+    for name in ("chronos_bolt", "chronos2"):
+        write_checkpoint(name, tmp_path / name)
 
 
 @pytest.mark.parametrize("folder", RUNS, ids=lambda folder: folder.name.partition("-")[0])
@@ -34,7 +68,7 @@ def test_a_stored_run_alone_repeats_its_forecast(folder, tmp_path):
 
 def test_a_stored_study_is_ranked_and_its_backtests_give_its_scores():
     study = collect([STORED / "study"])
-    assert [setting.name for setting in study.headline.ranked] == ["seasonal_mean", "ensemble", "diffusion_road"]
+    assert [candidate.name for candidate in study.headline.ranked] == ["seasonal_mean", "ensemble", "diffusion_road"]
     assert not study.left_out
     for folder in RUNS:
         result = forecastlab.load(folder)
@@ -42,3 +76,95 @@ def test_a_stored_study_is_ranked_and_its_backtests_give_its_scores():
         error = (tested["y"] - tested["mean"]).abs().mean()
         assert result.scores.loc["test", "mae"] == pytest.approx(error)
         assert result.scores_by_step.loc["test", "mae"].mean() == pytest.approx(error)
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [*sorted(FAMILIES.glob("predicted/*")), *sorted(FORMAT_2.glob("predicted/*"))],
+    ids=lambda path: f"{path.parents[1].name}-{path.stem}",
+)
+def test_every_family_forecasts_newer_data_as_its_release_did(expected, as_it_was_made):
+    study = expected.parents[1] / "study"
+    before = contents(study)
+    predict([f"run={study if expected.stem == 'study' else study / expected.stem}", "out=ahead", *NEWER])
+    pd.testing.assert_frame_equal(pd.read_csv("ahead/forecast.csv"), pd.read_csv(expected), rtol=1e-4)
+    assert contents(study) == before
+
+
+def test_the_stored_study_has_every_kind_of_model_of_its_release():
+    kinds = {Run.open(path.parent).record.kind for path in FAMILIES.glob("study/*/result.json")}
+    assert kinds >= {name for path, name in _FORMAT_1_PATHS.items() if path.startswith("forecastlab.models.")}
+
+
+@pytest.mark.parametrize("stored", [FAMILIES / "study", FORMAT_2 / "study"], ids=["format1", "format2"])
+def test_aggregating_gives_the_releases_tables_and_changes_no_run(stored, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("forecastlab.report.build.draw_all", lambda *_: {"forecast": []})
+    study = shutil.copytree(stored, Path("study"))
+    before = {path: content for path, content in contents(study).items() if "report" not in path.parts}
+    build_report([study])
+    tables = sorted(stored.glob("report/*.csv"))
+    assert "leaderboard.csv" in [table.name for table in tables]
+    for table in tables:
+        pd.testing.assert_frame_equal(pd.read_csv(study / "report" / table.name), pd.read_csv(table), obj=table.name)
+    assert before.items() <= contents(study).items()
+
+
+def test_a_stored_network_is_refitted_from_its_migrated_state(tmp_path):
+    run = Run.open(next(shutil.copytree(FAMILIES / "study", tmp_path / "study").glob("seasonal_mixer-*")))
+    refitted = experiment.refit(Plan.of(run.config(), run.panel()), run)
+    assert refitted.record.metrics == run.record.metrics
+    for refit in (False, True):
+        assert refitted.saved_model(refit).state.facts["layout"]["flags"] == ["promo"]
+
+
+def test_a_network_within_an_ensemble_is_migrated_too():
+    folder = next(FAMILIES.glob("study/dense-*"))
+    arrays, stored = read_parts(folder / "model" / "state")
+    alone = Run.open(folder).saved_model()
+    old = ensemble_state({"dense": [dataclasses.replace(alone, state=State(arrays, stored["facts"]))]}, np.ones((2, 1)))
+    migrated, expected = migrate_state(old, 1, alone.schema), ensemble_state({"dense": [alone]}, np.ones((2, 1)))
+    assert migrated.facts == expected.facts != old.facts
+    assert migrated.arrays.keys() == expected.arrays.keys() != old.arrays.keys()
+
+
+def test_the_sentences_that_code_acts_on_become_values(tmp_path):
+    folder = shutil.copytree(next(FAMILIES.glob("study/chronos_bolt-*")), tmp_path / "run")
+    values = json.loads((folder / "result.json").read_text())
+    values["notes"] = [
+        "There is no forecast.csv: the known-future columns (a, b, c, d, e and 2 more) have no values after the data's "
+        "end. Give their next 14 steps in data.future_path.",
+        "Anything else.",
+    ]
+    (folder / "result.json").write_text(json.dumps(values))
+    record = Run.open(folder).record
+    assert record.notes[0] == NoFutureInputs(Names(tuple("abcde"), 7), 14)
+    assert record.warnings == (LosesToPersistence("chronos_bolt", 21.98, 17.95),)
+    assert list(map(str, record.notes + record.warnings)) == values["notes"] + values["warnings"]
+
+
+def test_no_kind_of_message_loses_its_name_or_a_field():
+    """Runs store both. messages.json lists those of the release; add new kinds to it."""
+    fields = {kind: [field.name for field in dataclasses.fields(message)] for kind, message in KINDS.items()}
+    assert json.loads((FORMAT_2 / "messages.json").read_text()) == fields
+
+
+@pytest.mark.parametrize(("path", "name"), _FORMAT_1_PATHS.items())
+def test_a_copy_of_the_releases_yaml_file_builds_the_same_class(path, name):
+    group = "model" if path.startswith("forecastlab.models.") else "data"
+    values = {"members": {"a": {"model": {"_target_": "zero"}}}} if name == "ensemble" else {}
+    built = build_target(object, values | {"_target_": path}, group)
+    assert type(built).__name__ == path.rpartition(".")[2]
+    assert f"{type(built).__module__}.{type(built).__name__}" == BUILT_IN[name]
+    assert isinstance(built, Model) == (group == "model")
+
+
+def test_a_copy_of_the_releases_yaml_file_gives_the_same_run(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "old.yaml").write_text(
+        "_target_: forecastlab.models.flat.Ridge\nname: ridge\nalpha: 1.0\ncalendar: true\n"
+    )
+    old, new = (Composer(str(tmp_path)).settings([f"model={name}"]) for name in ("old", "ridge"))
+    check(old)
+    panel = Run.open(RUNS[0]).panel()
+    assert Plan.of(old, panel).record() == Plan.of(new, panel).record()

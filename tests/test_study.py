@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecastlab.__main__ import command
 from forecastlab.cli.config import Composer
+from forecastlab.cli.main import command
 from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.models.base import Context, build_model
 from forecastlab.models.fitted import Fitted
 from forecastlab.runs.run import Run
 from forecastlab.runs.saved_model import SavedModel
-from forecastlab.runs.store import Store
+from forecastlab.runs.store import Store, StudyRecord
+from forecastlab.selection.collect import collect
 from forecastlab.workflows import experiment, study
 from forecastlab.workflows.audit import audit
 from forecastlab.workflows.plan import Plan
@@ -47,17 +48,17 @@ def compare(folder, panel, candidates=CANDIDATES, **top):
         settings = BASE | top | {"model": {"_target_": f"{BASELINES}.{kind}", "name": name}}
         jobs.append((settings, experiment.run(Plan.of(settings, panel), store)))
     runs = [run for _, run in jobs]
-    store.record_request({"tasks": [runs[0].result["task_key"]], "runs": [run.folder.name for run in runs]})
+    store.record_request(StudyRecord(tasks=(runs[0].record.task_key,), runs=tuple(run.folder.name for run in runs)))
     study.conclude(store, jobs)
-    asked = (Run.open(folder / name) for name in store.request()["runs"])
-    return {run.result["model"]: run for run in asked}
+    asked = (Run.open(folder / name) for name in store.request().runs)
+    return {run.record.model: run for run in asked}
 
 
 @pytest.fixture(scope="module", autouse=True)
 def no_figures():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("forecastlab.runs.writing.draw_forecast", lambda *_: None)
-        patch.setattr("forecastlab.report.build.build_report", lambda folders: SimpleNamespace(text=""))
+        patch.setattr("forecastlab.workflows.recording.draw_forecast", lambda *_: None)
+        patch.setattr("forecastlab.workflows.study.build_report", lambda folders: SimpleNamespace(text=""))
         yield
 
 
@@ -96,12 +97,12 @@ def test_test_values_change_neither_weights_nor_winner(runs, tmp_path):
     target = panel.target * np.where(np.arange(400) >= 320, 100, 1)[:, None]
     other = compare(tmp_path, Panel(target, panel.ids, panel.clock))
     np.testing.assert_equal(weights(other["ensemble"]), weights(runs["ensemble"]))
-    assert other["ensemble"].result["refit"]
+    assert other["ensemble"].record.refit
 
 
 def test_only_the_winner_and_its_members_are_refitted_and_give_the_forecast(runs):
     shares = weights(runs["ensemble"])
-    assert {name for name, run in runs.items() if run.result["refit"]} == {"ensemble", *shares}
+    assert {name for name, run in runs.items() if run.record.refit} == {"ensemble", *shares}
     expected = sum(np.tile(share, 3) * runs[name].forecast()["mean"] for name, share in shares.items())
     np.testing.assert_allclose(runs["ensemble"].forecast()["mean"], expected)
     all_rows = weekly().target[400 % 7 :: 7, 0].mean()
@@ -125,18 +126,18 @@ def test_its_stored_config_repeats_it_and_passes_the_audit(runs, tmp_path):
 
 def test_a_second_comparison_repeats_nothing_unless_the_members_change(runs, tmp_path):
     folder = shutil.copytree(runs["ensemble"].folder.parent, tmp_path / "study")
-    assert {name: run.result for name, run in compare(folder, weekly()).items()} == {
-        name: run.result for name, run in runs.items()
+    assert {name: run.record for name, run in compare(folder, weekly()).items()} == {
+        name: run.record for name, run in runs.items()
     }
     more = compare(folder, weekly(), CANDIDATES | {"train_mean": "TrainMean"})
-    assert more["ensemble"].result["identity"] != runs["ensemble"].result["identity"]
+    assert more["ensemble"].record.identity != runs["ensemble"].record.identity
 
 
 def test_with_few_origins_the_weights_are_equal_and_the_run_says_so(tmp_path):
     ensemble = compare(tmp_path, weekly(rows=60))["ensemble"]
     shares = np.array(list(weights(ensemble).values()))
     assert len(shares) > 1 and np.ptp(shares) == 0
-    assert "Too few validation origins" in " ".join(ensemble.result["notes"])
+    assert "Too few validation origins" in " ".join(map(str, ensemble.record.notes))
 
 
 def test_data_too_short_to_backtest_gets_no_ensemble_and_still_a_forecast(tmp_path):
@@ -147,16 +148,16 @@ def test_data_too_short_to_backtest_gets_no_ensemble_and_still_a_forecast(tmp_pa
 
 def test_a_candidate_that_does_not_suit_is_skipped_and_left_out(tmp_path):
     made = compare(tmp_path, Panel(weekly().target, ("a", "b", "c")), CANDIDATES | {"train_mean": "TrainMean"})
-    assert made["seasonal_naive"].result["status"] == "skipped"
-    assert "no known season" in made["seasonal_naive"].result["error"]
+    assert made["seasonal_naive"].record.status == "skipped"
+    assert "no known season" in str(made["seasonal_naive"].record.reason)
     assert set(made["ensemble"].config()["model"]["members"]) == {"zero", "persistence", "train_mean"}
 
 
 def test_one_setting_is_not_blended_and_a_plain_sweep_not_refitted(tmp_path):
     alone = compare(tmp_path / "alone", weekly(), {"persistence": "Persistence"})
-    assert list(alone) == ["persistence"] and alone["persistence"].result["refit"]
+    assert list(alone) == ["persistence"] and alone["persistence"].record.refit
     plain = compare(tmp_path / "plain", weekly(), study={"select": False})
-    assert list(plain) == list(CANDIDATES) and not any(run.result["refit"] for run in plain.values())
+    assert list(plain) == list(CANDIDATES) and not any(run.record.refit for run in plain.values())
 
 
 def test_a_failed_refit_makes_the_command_fail_and_keeps_the_forecasts(tmp_path, monkeypatch):
@@ -166,3 +167,11 @@ def test_a_failed_refit_makes_the_command_fail_and_keeps_the_forecasts(tmp_path,
     monkeypatch.setattr(Fitted, "refit", broken)
     assert command(["sweep=compare", "model=persistence,seasonal_mean", "data.stops=3", f"out={tmp_path}"]) == 1
     assert len(list(tmp_path.glob("*/forecast.csv"))) == 3
+
+
+def test_the_studys_ensemble_is_ranked_apart_from_a_run_of_model_ensemble(tmp_path):
+    small = ["data.stops=3", f"out={tmp_path}"]
+    command(["model=ensemble", *small])
+    command(["sweep=compare", "model=persistence,seasonal_mean", *small])
+    blends = [candidate for candidate in collect([tmp_path]).headline.ranked if candidate.ensemble]
+    assert sorted(candidate.seeds for candidate in blends) == [(), (0,)]

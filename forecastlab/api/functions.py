@@ -12,15 +12,16 @@ from typing import Any
 
 import pandas as pd
 
-from forecastlab.api.results import Comparison, Home, Result, plain, read_frame
+from forecastlab.api.results import Comparison, Result, ResultFiles, plain, read_frame
 from forecastlab.cli import driver
 from forecastlab.cli.arguments import quoted
 from forecastlab.cli.console import printing
 from forecastlab.cli.request import Request
 from forecastlab.errors import UserError
 from forecastlab.models.base import Model
+from forecastlab.runs.candidate import Candidate
 from forecastlab.workflows.plan import check
-from forecastlab.workflows.predict import runs_in
+from forecastlab.workflows.predict import open_candidate
 
 
 def run(
@@ -40,12 +41,13 @@ def run(
     coming values of known-future columns, and `edges` a graph. `settings` takes the command line's other keys, as in
     `{"data.target": "sales", "refit": True}`. Without `out`, the files last only as long as the result does.
     """
-    home = _home(out)
-    request = _request("run", {"model": model if isinstance(model, str) else "zero"}, horizon, settings, home)
+    files = _files(out)
+    request = _request("run", {"model": model if isinstance(model, str) else "zero"}, horizon, settings, files)
     if not isinstance(model, str):
-        request.cells[0].settings["model"] = _settings_of(model)
-    done, home = _drive(request, frame, future, edges, home, verbose)
-    result = Result([outcome.run for outcome in done.outcomes if outcome.run], home)
+        request.configs[0].settings["model"] = _settings_of(model)
+    done, files = _drive(request, frame, future, edges, files, verbose)
+    runs = [outcome.run for outcome in done.outcomes if outcome.run]
+    result = Result(Candidate(runs[0].record.model, {}, runs), files)
     for text in result.warnings:
         warnings.warn(text, stacklevel=2)
     return result
@@ -70,42 +72,50 @@ def compare(
     choices = {"sweep": "compare_pretrained" if pretrained else "compare"}
     if models is not None:
         choices["model"] = models if isinstance(models, str) else ",".join(models)
-    home = _home(out)
-    done, home = _drive(_request("compare", choices, horizon, settings, home), frame, future, edges, home, verbose)
+    files = _files(out)
+    done, files = _drive(_request("compare", choices, horizon, settings, files), frame, future, edges, files, verbose)
     failures = [
-        f"{outcome.job.label} failed: {outcome.cause}" for outcome in done.outcomes if outcome.status == "failed"
+        f"{outcome.job.label} failed: {outcome.reason}" for outcome in done.outcomes if outcome.status == "failed"
     ]
     if not done.conclusions:
         raise UserError(*failures[0].splitlines()[:2])
     ((report, late_failures),) = done.conclusions
-    winner = Result(runs_in(home.folder), home)
-    for text in (*winner.warnings, *failures, *late_failures):
-        warnings.warn(text, stacklevel=2)
+    if report.winner is None:
+        raise UserError("No candidate can supply a forecast.", "Add a model that is not `external` to `models`.")
+    winner = Result(report.winner, files)
+    for warning in (*winner.warnings, *failures, *late_failures):
+        warnings.warn(str(warning), stacklevel=2)
     return Comparison(winner, report.leaderboard, report.comparisons, report.text, report.folder / "report.html")
 
 
 def load(folder: str | os.PathLike[str]) -> Result:
     """The run in a run's folder, or the winner in a study's folder."""
     folder = Path(folder).expanduser().absolute()
-    runs = runs_in(folder)
-    for stored in runs:
+    candidate, unranked = open_candidate(folder)
+    for stored in candidate.runs:
         stored.check_whole()
-    return Result(runs, Home(folder))
+    for warning in unranked:
+        warnings.warn(str(warning), stacklevel=2)
+    return Result(candidate, ResultFiles(folder))
 
 
-def _home(out: str | os.PathLike[str] | None) -> Home:
+def _files(out: str | os.PathLike[str] | None) -> ResultFiles:
     if out is not None:
-        return Home(Path(out).expanduser().absolute())
+        return ResultFiles(Path(out).expanduser().absolute())
     scratch = TemporaryDirectory(prefix="forecastlab-")
-    return Home(Path(scratch.name), scratch)
+    return ResultFiles(Path(scratch.name), scratch)
 
 
 def _request(
-    function: str, choices: dict[str, str], horizon: int | None, settings: Mapping[str, Any] | None, home: Home
+    function: str, choices: dict[str, str], horizon: int | None, settings: Mapping[str, Any] | None, files: ResultFiles
 ) -> Request:
     values = plain(settings or {})
-    for key in {"data", "data.path", "data.future_path", "data.edges", "model", "sweep", "out"} & set(values):
-        raise UserError(f"{key} is not for settings.", f"The arguments of forecastlab.{function} take its place.")
+    if refused := sorted(
+        {"data", "data.path", "data.future_path", "data.edges", "model", "sweep", "out"} & set(values)
+    ):
+        raise UserError(
+            f"{refused[0]} is not for settings.", f"The arguments of forecastlab.{function} take its place."
+        )
     if horizon is not None:
         values |= plain({"task.horizon": horizon})
     data = {key.removeprefix("data."): value for key, value in values.items() if key.startswith("data.")}
@@ -114,9 +124,9 @@ def _request(
         if not key.startswith("data."):
             arguments.append(f"{key}={quoted(value) if isinstance(value, str) else json.dumps(value)}")
     request = Request.read(arguments)
-    for cell in request.cells:  # names of columns and folders bypass Hydra, which would interpret ${...} in them
-        cell.settings["data"] |= data
-        cell.settings["out"] = str(home.folder)
+    for config in request.configs:  # names of columns and folders bypass Hydra, which would interpret ${...} in them
+        config.settings["data"] |= data
+        config.settings["out"] = str(files.folder)
     call = f"# From Python: forecastlab.{function} on a DataFrame, with {choices | values}"
     return dataclasses.replace(request, command=call)
 
@@ -134,10 +144,10 @@ def _drive(
     frame: pd.DataFrame,
     future: pd.DataFrame | None,
     edges: pd.DataFrame | None,
-    home: Home,
+    files: ResultFiles,
     verbose: bool,
-) -> tuple[driver.CommandResult, Home]:
-    check(request.cells[0].settings)
-    panel = read_frame(request.cells[0].settings["data"], frame, future, edges)
+) -> tuple[driver.CommandResult, ResultFiles]:
+    check(request.configs[0].settings)
+    panel = read_frame(request.configs[0].settings["data"], frame, future, edges)
     with printing() if verbose else nullcontext():
-        return driver.drive(request, panel), home.with_ids_of(frame, panel)
+        return driver.drive(request, panel), files.with_ids_of(frame, panel)

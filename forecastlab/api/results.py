@@ -16,11 +16,8 @@ import pandas as pd
 from forecastlab.data.panel import Panel
 from forecastlab.data.table import Table
 from forecastlab.errors import UserError
-from forecastlab.evaluation.metrics import METRICS, metric
-from forecastlab.report.contest import Candidate
-from forecastlab.report.findings import mean_forecast
-from forecastlab.runs.run import Run
-from forecastlab.runs.saved_model import SavedModel
+from forecastlab.evaluation.metrics import METRICS
+from forecastlab.runs.candidate import Candidate
 from forecastlab.support.settings import Settings
 from forecastlab.support.targets import build_target
 from forecastlab.workflows.export import backtest_tables
@@ -28,14 +25,14 @@ from forecastlab.workflows.predict import data_settings, forecast_newer
 
 
 @dataclass(frozen=True)
-class Home:
+class ResultFiles:
     """Where a result's files lie, and what they do not record of the DataFrame that they came from."""
 
     folder: Path
     scratch: TemporaryDirectory[str] | None = None  # removes the folder once no result refers to it
     numbered: tuple[str, ...] = ()  # the id columns that held whole numbers, which are stored as text
 
-    def with_ids_of(self, frame: pd.DataFrame, panel: Panel) -> "Home":
+    def with_ids_of(self, frame: pd.DataFrame, panel: Panel) -> "ResultFiles":
         places = [frame.columns, *map(frame.index.get_level_values, range(frame.index.nlevels))]
         places += [column for _, column in frame.select_dtypes(exclude=["number", "datetime", "datetimetz"]).items()]
         numbered = [
@@ -53,12 +50,12 @@ class Home:
 class Result:
     """One model's backtest and forecast. Where it ran with several seeds, every number is their mean."""
 
-    def __init__(self, runs: list[Run], home: Home) -> None:
-        self._setting, self._run, self._home = Candidate(runs[0].result["model"], {}, runs), runs[0], home
+    def __init__(self, candidate: Candidate, files: ResultFiles) -> None:
+        self._candidate, self._run, self._files = candidate, candidate.runs[0], files
 
     @property
     def model(self) -> str:
-        return self._setting.model
+        return self._candidate.model
 
     @property
     def folder(self) -> Path:
@@ -68,18 +65,18 @@ class Result:
     @property
     def notes(self) -> list[str]:
         """Series that were left out or got a fallback, an ensemble's weights, and the like."""
-        return self._setting.messages("notes")
+        return list(map(str, self._candidate.notes))
 
     @property
     def warnings(self) -> list[str]:
         """Reasons to doubt the data or the fit."""
-        return self._setting.messages("data_warnings") + self._setting.messages("warnings")
+        return list(map(str, self._candidate.data_warnings + self._candidate.warnings))
 
     @cached_property
     def scores(self) -> pd.DataFrame:
         """A row for validation and one for test, a column for each metric. Empty if the data is too short."""
         columns = ["cells", *METRICS]
-        rows = [[self._setting.score(split, name) for name in columns] for split in self._splits]
+        rows = [[self._candidate.score(split, name) for name in columns] for split in self._splits]
         return pd.DataFrame(rows, pd.Index(self._splits, name="split"), columns).astype({"cells": "int64"})
 
     @cached_property
@@ -90,30 +87,30 @@ class Result:
         )
         table = pd.DataFrame(np.nan, index, list(METRICS))
         for split in self._splits:
-            seeds = [run.losses(split, "step") for run in self._setting.runs]
-            table.loc[split] = np.mean([[metric(name, sums) for name in METRICS] for sums in seeds], axis=0).T
+            by_metric = self._candidate.scores_by_step(split)
+            table.loc[split] = np.transpose([seeds.mean(axis=0) for seeds in by_metric.values()])
         return table
 
     @cached_property
     def forecast(self) -> pd.DataFrame:
         """The steps after the data's end: unique_id, ds, mean and a column for each quantile."""
-        table = mean_forecast(self._setting)
+        table = self._candidate.forecast()
         if table is None:
+            remedy = "Give the coming values of its known-future columns in `future`."
             raise UserError(
-                f"The run of {self.model} has no forecast beyond the data.",
-                "Give the coming values of its known-future columns in `future`." * self._run.result["looks_ahead"],
+                f"The run of {self.model} has no forecast beyond the data.", "" if self._candidate.external else remedy
             )
-        clock = SavedModel.read(self.folder / "model").schema.clock
+        clock = self._run.saved_model().schema.clock
         if clock.dated:
             stamps = pd.to_datetime(table["ds"], format="ISO8601", utc=bool(clock.timezone))
             table["ds"] = stamps.dt.tz_convert(clock.timezone) if clock.timezone else stamps
-        return self._home.with_own_ids(table.astype({"ds": clock.stamps(np.zeros(1)).dtype}))
+        return self._files.with_own_ids(table.astype({"ds": clock.stamps(np.zeros(1)).dtype}))
 
     @cached_property
     def backtest(self) -> pd.DataFrame:
         """Every scored forecast beside its actual value, as the export writes them; of several seeds, the first's."""
         tables = list(backtest_tables(self._run))
-        return self._home.with_own_ids(pd.concat(tables, ignore_index=True)) if tables else pd.DataFrame()
+        return self._files.with_own_ids(pd.concat(tables, ignore_index=True)) if tables else pd.DataFrame()
 
     def predict(
         self, frame: pd.DataFrame, *, future: pd.DataFrame | None = None, settings: Mapping[str, Any] | None = None
@@ -126,18 +123,18 @@ class Result:
                 raise UserError(f"{key} is not for predict: the run fixes the model and the task.", "Leave it out.")
             groups[group][name] = value
         newer = read_frame(data_settings(self._run, groups["data"], table=True) | {"path": None}, frame, future)
-        made = forecast_newer(self._setting.runs, newer, groups["data"], groups["device"])
-        for text in made.warnings:
-            warnings.warn(text, stacklevel=2)
-        return self._home.with_ids_of(frame, newer).with_own_ids(made.table())
+        made = forecast_newer(self._candidate, newer, groups["data"], groups["device"])
+        for warning in made.warnings:
+            warnings.warn(str(warning), stacklevel=2)
+        return self._files.with_ids_of(frame, newer).with_own_ids(made.table)
 
     @property
     def _splits(self) -> list[str]:
-        return [split for split in ("validation", "test") if split in self._run.result["metrics"]]
+        return [split for split in ("validation", "test") if split in self._run.record.metrics]
 
     def __repr__(self) -> str:
         name = self._run.task.metric
-        scores = "".join(f", {split} {name} {self._setting.score(split, name):.6g}" for split in self._splits)
+        scores = "".join(f", {split} {name} {self._candidate.score(split, name):.6g}" for split in self._splits)
         return f"<Result of {self.model}{scores or ', not backtested'}>"
 
 

@@ -53,7 +53,7 @@ def quoted(text: object) -> str:
 
 def several_values(override: Override, can_sweep: bool = False) -> UserError:
     key, _, text = str(override.input_line).partition("=")
-    remedies = ["To run each, add --multirun."] * can_sweep
+    remedies = ["To run each, add --multirun."] if can_sweep else []
     if key in LIST_KEYS:
         remedies.insert(0, f'For a list, write "{key}=[{text}]".')
     elif _NAMES.fullmatch(key):

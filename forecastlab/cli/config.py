@@ -26,7 +26,7 @@ class Composer:
     def __init__(self, config_dir: str | None = None) -> None:
         self.loader = ConfigLoaderImpl(search_path(config_dir))
         self._composed: dict[tuple[str, ...], DictConfig] = {}
-        self._clock = OmegaConf.create()  # its cache gives ${now:...} one value for all jobs
+        self._resolver_cache = OmegaConf.create()  # so that ${now:...} has one value for all jobs
 
     def choices(self, group: str) -> list[str]:
         return self.loader.get_group_options(group)
@@ -75,9 +75,9 @@ class Composer:
                     raise several_values(override)
                 if not self.is_choice(override) and not _applied(override, config):
                     absent.append(override.key_or_group)
-            OmegaConf.copy_cache(self._clock, config)
+            OmegaConf.copy_cache(self._resolver_cache, config)
             settings: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=not absent)
-            OmegaConf.copy_cache(config, self._clock)
+            OmegaConf.copy_cache(config, self._resolver_cache)
         for section in _SECTIONS:
             if not isinstance(settings.get(section), dict):
                 raise UserError(f"{section} is a group of keys.", f"Set one as {section}.KEY=VALUE; --help lists them.")

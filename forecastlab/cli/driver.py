@@ -1,27 +1,39 @@
 """One command, top to bottom: plan its jobs, run those that are due, and conclude each study."""
 
+import copy
 import logging
 from collections import Counter
 from contextlib import closing, suppress
-from typing import NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from forecastlab.cli import summary
+from forecastlab.cli.config import Composer
 from forecastlab.cli.console import muted
+from forecastlab.cli.planning import plan_jobs
 from forecastlab.cli.request import Request
 from forecastlab.data.panel import Panel
-from forecastlab.errors import UserError
-from forecastlab.execution.jobs import EXITED, Job, Outcome, outcome_of, plan_jobs, record_death
+from forecastlab.errors import UserError, reason_of
+from forecastlab.execution.jobs import Job, Outcome, outcome_of, record_death
 from forecastlab.execution.progress import Progress, on_terminal, repeating
 from forecastlab.execution.workers import Workers
+from forecastlab.messages.studies import ModelExited
+from forecastlab.report.folders import report_folder
+from forecastlab.report.words import counted
 from forecastlab.runs.files import Damaged
-from forecastlab.workflows import experiment, study
+from forecastlab.runs.store import StudyRecord
+from forecastlab.support.settings import StudySettings, build
+from forecastlab.workflows import experiment
+
+if TYPE_CHECKING:
+    from forecastlab.workflows.study import Conclusion
 
 log = logging.getLogger(__name__)
 
 
 class CommandResult(NamedTuple):
     outcomes: list[Outcome]
-    conclusions: list[study.Conclusion]  # one for each study folder of a sweep
+    conclusions: list["Conclusion"]  # one for each study folder of a sweep
 
     @property
     def failed(self) -> bool:
@@ -32,7 +44,11 @@ class CommandResult(NamedTuple):
 def drive(request: Request, panel: Panel | None = None) -> CommandResult:
     """`panel` stands in for the data that the settings name. A single run that does not finish raises its cause."""
     jobs = plan_jobs(request, panel)
-    workers = Workers.of(request)
+    workers = _workers(request)
+    for store in {job.store for job in jobs}:  # a file of the user's in the way should not cost a whole sweep
+        store.check_study_file()
+        if request.multirun:
+            report_folder(store.folder).check(["report.html", "leaderboard.csv", "forecast.csv"])
     try:
         return _sweep(request, jobs, workers) if request.multirun else _single(request, jobs[0])
     except KeyboardInterrupt:
@@ -41,11 +57,27 @@ def drive(request: Request, panel: Panel | None = None) -> CommandResult:
         raise KeyboardInterrupt(f"Finished runs are kept in {folders}.\nTo resume, run {how}") from None
 
 
+def _workers(request: Request) -> Workers | None:
+    """None where the jobs run in this process, one after another."""
+    count, hydra = int(request.configs[0].settings.get("jobs", 1)), request.hydra
+    if any(int(config.settings.get("jobs", 1)) != count for config in request.configs):
+        raise UserError("jobs cannot be swept.", "Give jobs one value.")
+    if not hydra.launcher._target_.endswith(".BasicLauncher"):
+        if not request.multirun:
+            raise UserError("A launcher runs sweeps only.", "Add --multirun, even for one job.")
+        return Workers(hydra, count)
+    if not request.multirun or count == 1:
+        return None
+    hydra = copy.deepcopy(hydra)
+    hydra.launcher = Composer().compose(["hydra/launcher=joblib"]).hydra.launcher
+    return Workers(hydra, count)
+
+
 def _single(request: Request, job: Job) -> CommandResult:
     run = experiment.run(job.plan(progress_bar=on_terminal()), job.store, job.command)
-    if not run.finished:
-        cause, *rest = run.result["error"].splitlines()
-        raise UserError(cause, rest[0] if len(rest) == 1 else f"More is in {run.folder / 'log.txt'}.")
+    if reason := run.record.reason:
+        remedy = reason.remedy if len(reason.remedy.splitlines()) == 1 else f"More is in {run.folder / 'log.txt'}."
+        raise UserError(reason.cause, remedy)
     _record(request, [job])
     log.info("\n".join(summary.of_run(run)))
     return CommandResult([Outcome(job, run)], [])
@@ -60,9 +92,9 @@ def _sweep(request: Request, jobs: list[Job], workers: Workers | None) -> Comman
     earlier = [outcome_of(job) for job in jobs if job.state == "finished earlier"]
     unsuitable = [_run_here(job) for job in jobs if job.state == "unsuitable"]
     due = [job for job in jobs if job.state == "due"]
-    log.info("\n".join(["", *request.notes, *summary.skipped(unsuitable)]))
+    log.info("\n".join(["", *summary.partly_applied(request.partly_applied), *summary.skipped(unsuitable)]))
     if earlier:
-        log.info("%s finished earlier; force=true repeats them.", summary.runs(len(earlier)))
+        log.info("%s finished earlier; force=true repeats them.", counted(len(earlier), "run"))
     made = _run_due(due, workers) if due else []
 
     by_folder = {outcome.job.folder: outcome for outcome in (*earlier, *unsuitable, *made)}
@@ -73,6 +105,8 @@ def _sweep(request: Request, jobs: list[Job], workers: Workers | None) -> Comman
         log.error(failures)
     elif all(outcome.status == "skipped" for outcome in outcomes):
         raise UserError("No model of this sweep suits the data.", "Mend what they lack, or set model to another.")
+
+    from forecastlab.workflows import study  # it imports matplotlib and SciPy, which a single run need not wait for
 
     conclusions = []
     for out, store in studies.items():
@@ -85,7 +119,7 @@ def _sweep(request: Request, jobs: list[Job], workers: Workers | None) -> Comman
 def _run_due(jobs: list[Job], workers: Workers | None) -> list[Outcome]:
     models = Counter(job.model for job in jobs)
     listed = ", ".join(model if count == 1 else f"{model} x{count}" for model, count in models.items())
-    log.info("%s to do%s: %s.", summary.runs(len(jobs)), f" {workers}" if workers else "", listed)
+    log.info("%s to do%s: %s.", counted(len(jobs), "run"), f" {workers}" if workers else "", listed)
     with closing(Progress(jobs)) as progress, repeating(progress.redraw):
         if workers:
             return workers.run(jobs, progress)
@@ -102,24 +136,16 @@ def _run_here(job: Job) -> Outcome:
         with muted():
             return Outcome(job, experiment.run(job.plan(), job.store, job.command))
     except UserError as error:
-        return outcome_of(job, str(error))
+        return outcome_of(job, reason_of(error))
     except SystemExit:
-        return outcome_of(job, record_death(job, EXITED))
+        return outcome_of(job, record_death(job, ModelExited()))
 
 
 def _record(request: Request, jobs: list[Job]) -> None:
-    store, options = jobs[0].store, dict(jobs[0].settings["study"])
-    with suppress(Damaged):  # it is about to be replaced
-        earlier = store.request().get("options", {})
-        # A run added to a study does not make the study forget its control.
-        options["control"] = options.get("control") or earlier.get("control")
-    store.record_request(
-        {
-            "command": request.command,
-            "sweep": request.sweep,
-            "options": options,
-            "tasks": list(dict.fromkeys(job.task_key for job in jobs)),
-            "runs": [job.name for job in jobs],
-            "asked_at": jobs[0].asked_at,
-        }
-    )
+    store, options = jobs[0].store, build(StudySettings, jobs[0].settings["study"], "study")
+    if not options.control:  # a run added to a study does not make the study forget its control
+        with suppress(Damaged):  # it is about to be replaced
+            options = replace(options, control=store.request().options.control)
+    tasks = tuple(dict.fromkeys(job.task_key for job in jobs))
+    runs = tuple(job.name for job in jobs)
+    store.record_request(StudyRecord(request.command, request.sweep, options, tasks, runs, jobs[0].asked_at))

@@ -29,7 +29,9 @@ def config_text(request: Request, part: str) -> str:
     """A YAML document for each job, for Hydra's node, or for all of them."""
     documents = [] if part == "job" else [_as_yaml({"hydra": OmegaConf.to_container(request.hydra, enum_to_str=True)})]
     if part != "hydra":
-        documents += [f"# {' '.join(varied)}\n" * bool(varied) + _as_yaml(job) for job, varied in request.cells]
+        for job, varied in request.configs:
+            heading = f"# {' '.join(varied)}\n" if varied else ""
+            documents.append(heading + _as_yaml(job))
     return "---\n".join(documents).rstrip()
 
 

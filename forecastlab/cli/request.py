@@ -18,7 +18,7 @@ from forecastlab.support.settings import Settings
 MOST_JOBS = 10_000
 
 
-class Cell(NamedTuple):
+class JobConfig(NamedTuple):
     settings: Settings
     varied: list[str]  # the arguments that set it apart from the sweep's other jobs
 
@@ -28,13 +28,15 @@ class Request:
     command: str
     sweep: str | None  # the named study
     multirun: bool
-    cells: list[Cell]
+    configs: list[JobConfig]
     hydra: DictConfig
-    notes: list[str]
+    partly_applied: list[str]  # the keys that only some of the jobs have
 
     @staticmethod
     def read(arguments: Sequence[str], multirun: bool = False, config_dir: str | None = None) -> "Request":
-        flags = [*["--multirun"] * multirun, *(["--config-dir", config_dir] if config_dir else [])]
+        flags = ["--multirun"] if multirun else []
+        if config_dir:
+            flags += ["--config-dir", config_dir]
         command = shlex.join(["python", "-m", "forecastlab", *flags, *arguments])
         composer = Composer(config_dir)
         hydra = _hydra_node(composer, arguments)
@@ -46,8 +48,8 @@ class Request:
                 raise several_values(override, can_sweep=True)
         params = (hydra.sweeper.params or {}) if sweeping else {}
         axes = _axes(composer, [*(f"{key}={values}" for key, values in params.items()), *arguments])
-        cells, notes = _cells(composer, axes)
-        return Request(command, hydra.runtime.choices.get("sweep"), sweeping, cells, hydra, notes)
+        configs, partly_applied = _configs(composer, axes)
+        return Request(command, hydra.runtime.choices.get("sweep"), sweeping, configs, hydra, partly_applied)
 
 
 def _hydra_node(composer: Composer, arguments: Sequence[str]) -> DictConfig:
@@ -88,15 +90,15 @@ def _axes(composer: Composer, arguments: Sequence[str]) -> list[list[str]]:
     return list(axes.values())
 
 
-def _cells(composer: Composer, axes: list[list[str]]) -> tuple[list[Cell], list[str]]:
+def _configs(composer: Composer, axes: list[list[str]]) -> tuple[list[JobConfig], list[str]]:
     """A key such as model.hidden goes to the jobs that have it. It is a mistake only where none has."""
-    cells, lacking = [], Counter[str]()
+    configs, lacking = [], Counter[str]()
     for job in itertools.product(*axes):
         settings, absent = composer.settings_where_present(job)
         varied = [line for line, axis in zip(job, axes, strict=True) if len(axis) > 1]
-        cells.append(Cell(settings, [line for line in varied if parse(line).key_or_group not in absent]))
+        configs.append(JobConfig(settings, [line for line in varied if parse(line).key_or_group not in absent]))
         lacking.update(absent)
     for key, count in lacking.items():
-        if count == len(cells):
-            raise composer.unknown_key(key, cells[-1].settings)
-    return cells, [f"{key} applies only to the {key.partition('.')[0]} choices that have it." for key in lacking]
+        if count == len(configs):
+            raise composer.unknown_key(key, configs[-1].settings)
+    return configs, list(lacking)

@@ -1,9 +1,11 @@
 """The weights of a blend of forecasts: not negative, summing to one, and fitted to the task's metric."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.evaluation.metrics import Scorer
@@ -21,6 +23,35 @@ _CLEARLY_WORSE = 1.25  # times the best member's error
 class Weights:
     final: np.ndarray  # [step, member]
     held_out: np.ndarray | None  # [validation origin, step, member], each fitted without that target row
+
+    @property
+    def in_use(self) -> np.ndarray:
+        """[member]: those that the final blend needs."""
+        return np.asarray(self.final.any(axis=0))
+
+
+class WeightedSum:
+    """Adds up the members' forecasts one at a time, so that only one of them need be in memory."""
+
+    def __init__(self) -> None:
+        self._mean: Any = 0.0
+        self._quantiles: Any = 0.0
+        self._weight_with_quantiles: Any = 0.0
+
+    def add(self, forecast: Forecast, weight: np.ndarray, fallback: np.ndarray) -> None:
+        """weight [origin or 1, step]; `fallback` [series] marks those for which this member has no quantiles."""
+        weight = weight[..., None]
+        self._mean += weight * forecast.mean
+        if forecast.quantiles is not None:
+            self._weight_with_quantiles += weight * ~fallback
+            self._quantiles += weight[..., None] * np.nan_to_num(forecast.quantiles)
+
+    def total(self) -> Forecast:
+        """Members' own quantiles are blended where they hold half of the weight; the rest is left to calibration."""
+        share = self._weight_with_quantiles
+        if np.max(share) < 0.5:
+            return Forecast(self._mean)
+        return Forecast(self._mean, self._quantiles / np.where(share >= 0.5, share, np.nan)[..., None])
 
 
 class Blender:
@@ -68,11 +99,12 @@ class Blender:
             def over(cells: np.ndarray) -> np.ndarray:
                 return _bagged(errors[cells], block[at[cells], step[cells]], squared, shrinkage)
 
-            # Near steps suit other members than far ones. Each band goes halfway to its own weights.
+            # Near and far steps suit different members, so each band averages its own weights with the overall ones.
             weights = np.tile(over(used), (horizon, 1))
-            for index in range(band[-1] + 1 if band[-1] else 0):
-                if (cells := used & (band[step] == index)).any():
-                    weights[band == index] = (weights[band == index] + over(cells)) / 2
+            if band[-1] > 0:
+                for index in range(band[-1] + 1):
+                    if (cells := used & (band[step] == index)).any():
+                        weights[band == index] = (weights[band == index] + over(cells)) / 2
             return _without_negligible(weights)
 
         by_fold = np.stack([fitted(fold[at, step] != index) for index in range(_FOLDS)])
@@ -86,7 +118,7 @@ class Blender:
 
 
 def _bagged(errors: np.ndarray, block: np.ndarray, squared: bool, shrinkage: float) -> np.ndarray:
-    """The mean of the best weights over resamples of the blocks: members that luck could reorder share weight."""
+    """The mean of the best weights over resamples of the blocks, so that members of about equal merit share weight."""
     errors = errors if squared else _as_squares(errors, shrinkage)
     products = np.stack([(part := errors[block == index]).T @ part for index in np.unique(block)])
     shares = np.random.default_rng(0).dirichlet(np.ones(len(products)), _RESAMPLES)
@@ -115,7 +147,7 @@ def _least_squares(products: np.ndarray, shrinkage: float) -> np.ndarray:
     if not size.all():
         return (size == 0) / (size == 0).sum()
     correlation = products / size / size[:, None] + shrinkage * np.eye(len(size))
-    # A quadratic form has its minimum on the simplex in the same direction as under a penalty on (1 - sum)².
+    # NNLS has no constraint on the sum, but a penalty on (1 - sum)² gives the same weights once they are rescaled.
     system = np.vstack([np.linalg.cholesky(correlation).T, size.min() / size])
     weights = nnls(system, np.eye(len(system))[-1])[0] / size
     return weights / weights.sum()

@@ -34,6 +34,11 @@ _FORMULAS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
 METRICS = tuple(_FORMULAS)
 
 
+def wants_mean(task: Task) -> bool:
+    """Whether the metric's best point forecast is a mean. Otherwise it is, or is close to, a median."""
+    return task.metric in ("rmse", "mse")
+
+
 def needed(name: str, sums: Sums) -> Sums:
     """Only the sums that the metric reads."""
     return {loss: sums[loss] for loss in _FORMULAS[name][1]}
@@ -63,7 +68,7 @@ def scores(sums: Sums) -> dict[str, Any]:
 
 
 def _running_sum(values: np.ndarray) -> np.ndarray:
-    """Down each column, in place. NumPy's own walks a wide table against its memory order."""
+    """Down each column, in place. On a wide table np.cumsum is slow, as it reads against the memory's order."""
     if values.shape[1] < 500:
         return np.cumsum(values, axis=0, out=values)
     for above, row in pairwise(values):
@@ -117,7 +122,7 @@ class Scorer:
         naive = np.where(self.flat, 0, np.nan_to_num(self.naive_error(origins)))[:, None]
         last = self.panel.filled[origins - 1, None]
         change = np.diff(actual, axis=1, prepend=last)
-        # A sign is multiplied in, and 1 added below, where a division would otherwise meet a zero.
+        # Where a denominator is zero, 1 is added to it and the loss is 0. That is faster than np.where.
         has_size, has_both = size > 0, both > 0
         losses = {
             "cells": scored,

@@ -8,24 +8,26 @@ freedom, which is the small-sample correction.
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.fft import dct
 from scipy.special import stdtr, stdtrit
 
 from forecastlab.evaluation.metrics import Sums, metric, needed
+from forecastlab.messages.studies import TooFewOrigins
 
+Verdict = Literal["better", "worse", "cannot tell"]
 ALPHA = 0.05
 _MOST_UNITS = 2000  # beyond this, neighbours are merged, so that no later step grows with the backtest
 _FEWEST_ORIGINS, _FEWEST_HORIZONS, _FEWEST_SERIES = 12, 3, 20
 _FEWEST_WAVES = 2
-_SEED_DOUBT = 4.0  # three seeds often understate their variance, so it weighs this much more in the degrees of freedom
+_SEED_INFLATION = 4.0  # three seeds often understate their variance, so the degrees of freedom allow for this factor
 _ROUNDING = 1e-7  # scores closer than this, relatively, are the same forecasts stored twice
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class Pairing:
     """The units over which the losses of one task are paired."""
 
     axis: str  # origin, or series where there is one origin
@@ -33,20 +35,19 @@ class Design:
     overlap: int = 1  # how many neighbouring origins share a target row
 
     @staticmethod
-    def of(origin_cells: np.ndarray, series_cells: np.ndarray, overlap: int) -> "Design":
+    def of(origin_cells: np.ndarray, series_cells: np.ndarray, overlap: int) -> "Pairing":
         origins, series = np.flatnonzero(origin_cells), np.flatnonzero(series_cells)
         if len(origins) == 1 and len(series) >= _FEWEST_SERIES:
-            return Design("series", series)
-        return Design("origin", origins, overlap)
+            return Pairing("series", series)
+        return Pairing("origin", origins, overlap)
 
     @property
-    def obstacle(self) -> str | None:
+    def obstacle(self) -> TooFewOrigins | None:
         """Why no test is possible."""
         count, needed = len(self.scored), max(_FEWEST_ORIGINS, _FEWEST_HORIZONS * self.overlap)
         if self.axis == "series" or count >= needed:
             return None
-        overlapping = " at this horizon" * (needed > _FEWEST_ORIGINS)
-        return f"too few test origins: {count}, where a test needs {needed}{overlapping}"
+        return TooFewOrigins(count, needed, overlapping=needed > _FEWEST_ORIGINS)
 
     @property
     def merged(self) -> int:
@@ -80,16 +81,16 @@ class Design:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """One setting's test losses."""
+class SeedLosses:
+    """One candidate's test losses, for each of its seeds."""
 
     metric: str
     sums: Sums  # each [seed, unit]
 
     @staticmethod
-    def of(name: str, design: Design, seeds: list[Sums]) -> "Evidence":
-        units = [design.units(needed(name, sums)) for sums in seeds]
-        return Evidence(name, {loss: np.stack([sums[loss] for sums in units]) for loss in units[0]})
+    def of(name: str, pairing: Pairing, seeds: list[Sums]) -> "SeedLosses":
+        units = [pairing.units(needed(name, sums)) for sums in seeds]
+        return SeedLosses(name, {loss: np.stack([sums[loss] for sums in units]) for loss in units[0]})
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -121,12 +122,12 @@ class Difference(NamedTuple):
     p: float = math.nan
 
 
-def compare(a: Evidence, b: Evidence, design: Design, paired_seeds: bool = False) -> Difference:
+def compare(a: SeedLosses, b: SeedLosses, pairing: Pairing, paired_seeds: bool = False) -> Difference:
     """`paired_seeds` says that the two started from the same draws, seed by seed."""
     value = a.score - b.score
-    if design.obstacle:
+    if pairing.obstacle:
         return Difference(value)
-    damping = design.damping(a.influence - b.influence)
+    damping = pairing.damping(a.influence - b.influence)
     waves = len(damping)
     slow = a.cosines[:waves] - b.cosines[:waves]
     over_time = float(slow @ slow / damping.sum()) / len(a.influence)
@@ -141,12 +142,13 @@ def compare(a: Evidence, b: Evidence, design: Design, paired_seeds: bool = False
 
     # Welch and Satterthwaite's degrees of freedom, never more than those of the plain formula.
     freedom = min(
-        _freedom([(over_time, waves), *((weight * part, df) for part, df in over_seeds)]) for weight in (1, _SEED_DOUBT)
+        _freedom([(over_time, waves), *((weight * part, df) for part, df in over_seeds)])
+        for weight in (1, _SEED_INFLATION)
     )
     error = math.sqrt(variance)
-    reach = error * float(stdtrit(freedom, 1 - ALPHA / 2))
+    half_width = error * float(stdtrit(freedom, 1 - ALPHA / 2))
     p = 1.0 if negligible else 2 * float(stdtr(freedom, -abs(value) / error))
-    return Difference(value, value - reach, value + reach, p)
+    return Difference(value, value - half_width, value + half_width, p)
 
 
 def _freedom(parts: list[tuple[float, int]]) -> float:
@@ -162,6 +164,8 @@ def holm(p: np.ndarray) -> np.ndarray:
     return adjusted
 
 
-def verdict(difference: float, p: float) -> str:
+def verdict(difference: float, p: float) -> Verdict:
     """Of the first against the second, for a score where lower is better."""
-    return "cannot tell" if not p < ALPHA else "better" if difference < 0 else "worse"
+    if math.isnan(p) or p >= ALPHA:
+        return "cannot tell"
+    return "better" if difference < 0 else "worse"

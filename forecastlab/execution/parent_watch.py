@@ -1,4 +1,4 @@
-"""Ties a worker to its sweep. It imports little, so that it holds from the worker's first moments."""
+"""End a worker when its sweep ends. This imports little, so that it takes effect as soon as the worker starts."""
 
 import os
 import signal

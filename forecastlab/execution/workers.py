@@ -1,6 +1,5 @@
 """Hand a sweep's jobs to one of Hydra's launchers, and follow them by their folders."""
 
-import copy
 import json
 import os
 import threading
@@ -16,41 +15,23 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf, open_dict
 from tqdm import tqdm
 
-from forecastlab.cli.config import Composer
-from forecastlab.cli.request import Request
 from forecastlab.data.panel import Panel
-from forecastlab.errors import UserError, cause_of, is_disk_fault
+from forecastlab.errors import UserError, is_disk_fault, reason_of
 from forecastlab.execution import cluster
-from forecastlab.execution.jobs import EXITED, Job, Outcome, outcome_of, record_death
+from forecastlab.execution.jobs import Job, Outcome, outcome_of, record_death
 from forecastlab.execution.parent_watch import follow_parent
 from forecastlab.execution.progress import Progress, repeating
+from forecastlab.messages.base import Reason
+from forecastlab.messages.studies import CodeChanged, JobVanished, ModelExited, WorkerKilled
 from forecastlab.runs.store import Store
 from forecastlab.workflows import experiment
 from forecastlab.workflows.plan import Plan
-
-_KILLED = "Its worker was killed, most often for lack of memory.\nLower jobs, or give the machine more memory."
 
 
 @dataclass(frozen=True)
 class Workers:
     hydra: DictConfig
     count: int  # the `jobs` key
-
-    @staticmethod
-    def of(request: Request) -> "Workers | None":
-        """None where the jobs run in this process, one after another."""
-        count, hydra = int(request.cells[0].settings.get("jobs", 1)), request.hydra
-        if any(int(cell.settings.get("jobs", 1)) != count for cell in request.cells):
-            raise UserError("jobs cannot be swept.", "Give jobs one value.")
-        if not hydra.launcher._target_.endswith(".BasicLauncher"):
-            if not request.multirun:
-                raise UserError("A launcher runs sweeps only.", "Add --multirun, even for one job.")
-            return Workers(hydra, count)
-        if not request.multirun or count == 1:
-            return None
-        hydra = copy.deepcopy(hydra)
-        hydra.launcher = Composer().compose(["hydra/launcher=joblib"]).hydra.launcher
-        return Workers(hydra, count)
 
     @property
     def kind(self) -> str:
@@ -65,12 +46,12 @@ class Workers:
         # The long jobs go first, so that no worker is left with one when the others have ended.
         jobs = sorted(jobs, key=lambda job: not job.trained)
         size = self.hydra.sweeper.max_batch_size or (self.count if self.kind == "local" else len(jobs))
-        watch = _Watch(jobs, progress)
-        errors: dict[Path, str | None] = {}
-        with repeating(watch.poll):
+        watcher = _ResultWatcher(jobs, progress)
+        errors: dict[Path, Reason | None] = {}
+        with repeating(watcher.poll):
             for first in range(0, len(jobs), size):
                 batch = jobs[first : first + size]
-                errors |= self._on_cores(batch, watch) if self.kind == "joblib" else self._on_cluster(batch, watch)
+                errors |= self._on_cores(batch, watcher) if self.kind == "joblib" else self._on_cluster(batch, watcher)
         if self.kind == "joblib":
             from joblib.externals.loky import get_reusable_executor
 
@@ -78,30 +59,30 @@ class Workers:
             get_reusable_executor(reuse=True).shutdown(kill_workers=True)
         outcomes = [outcome_of(job, errors.get(job.folder)) for job in jobs]
         for outcome in outcomes:
-            watch.report(outcome)
+            watcher.report(outcome)
         return outcomes
 
-    def _on_cores(self, jobs: list[Job], watch: "_Watch") -> dict[Path, str | None]:
-        """joblib ends every job when one worker dies. Those that were under way then run alone, to find its cause."""
+    def _on_cores(self, jobs: list[Job], watcher: "_ResultWatcher") -> dict[Path, Reason | None]:
+        """joblib ends every job when one worker dies. Those under way then run alone, to find which one did it."""
         from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-        errors: dict[Path, str | None] = {}
+        errors: dict[Path, Reason | None] = {}
         while True:
             try:
                 return errors | self._launch(jobs, Path(jobs[0].out))
             except TerminatedWorkerError:
-                jobs = [job for job in jobs if job.store.is_partial(job.name) or not watch.has_ended(job)]
+                jobs = [job for job in jobs if job.store.is_partial(job.name) or not watcher.has_ended(job)]
             suspects = [job for job in jobs if job.store.is_partial(job.name)] or jobs[:1]
             for job in suspects:
                 try:
                     errors |= self._launch([job], Path(job.out))
                 except TerminatedWorkerError:
-                    errors[job.folder] = record_death(job, _KILLED)
+                    errors[job.folder] = record_death(job, WorkerKilled())
             jobs = [job for job in jobs if job.folder not in errors]
             if not jobs:
                 return errors
 
-    def _on_cluster(self, jobs: list[Job], watch: "_Watch") -> dict[Path, str | None]:
+    def _on_cluster(self, jobs: list[Job], watcher: "_ResultWatcher") -> dict[Path, Reason | None]:
         folder = cluster.new_folder(Path(jobs[0].out))
         try:
             try:
@@ -111,17 +92,16 @@ class Workers:
                     raise
                 if not cluster.submitted(folder):
                     raise UserError(
-                        f"The jobs could not be submitted: {cause_of(error).strip().splitlines()[0]}",
+                        f"The jobs could not be submitted: {reason_of(error).cause}",
                         "Check the hydra.launcher keys, or use jobs=N to run on this machine.",
                     ) from None
                 cluster.wait(folder, self.kind)
         except KeyboardInterrupt:
             cluster.cancel(folder, self.kind)
             raise
-        cause = f"Its job ended without a result, most often for lack of memory or time.\nIts output is in {folder}."
-        return {job.folder: record_death(job, cause) for job in jobs if not watch.has_ended(job)}
+        return {job.folder: record_death(job, JobVanished(str(folder))) for job in jobs if not watcher.has_ended(job)}
 
-    def _launch(self, jobs: list[Job], folder: Path) -> dict[Path, str | None]:
+    def _launch(self, jobs: list[Job], folder: Path) -> dict[Path, Reason | None]:
         config = OmegaConf.create({"hydra": self.hydra})
         with open_dict(config.hydra):
             config.hydra.sweep.dir = str(folder.resolve()).replace("${", r"\${")
@@ -132,7 +112,7 @@ class Workers:
                 config.hydra.launcher.n_jobs = min(self.count, max(2, len(jobs)))  # 1 would run it in this process
             elif self.count > 1 and self.kind == "slurm":
                 config.hydra.launcher.array_parallelism = self.count
-        context = HydraContext(_Tickets(), Callbacks())  # type: ignore[arg-type]
+        context = HydraContext(_ComposedJobs(), Callbacks())  # type: ignore[arg-type]
         launcher: Any = Plugins.instance().instantiate_launcher(context, _work, config)
         if self.kind == "joblib":
             launcher.joblib |= {"batch_size": 1, "initializer": follow_parent, "initargs": (os.getpid(),)}
@@ -145,32 +125,32 @@ class Workers:
             error = returned._return_value  # the public property prints to stderr before it raises
             if isinstance(error, OSError):
                 raise error
-            errors[job.folder] = cause_of(error) if isinstance(error, Exception) else error
+            errors[job.folder] = reason_of(error) if isinstance(error, Exception) else error
         return errors
 
 
-class _Tickets:
+class _ComposedJobs:
     """Stands in for Hydra's config loader. A job arrives composed, so files edited while it queues cannot change it."""
 
     def load_sweep_config(self, master: DictConfig, overrides: Sequence[str]) -> DictConfig:
         return OmegaConf.create({"hydra": master.hydra, "job": overrides[0]})
 
 
-def _work(config: DictConfig) -> str | None:
+def _work(config: DictConfig) -> Reason | None:
     os.environ["PARALLEL"] = "0"  # tinygrad's own pool of compilers respawns for ever inside a worker
     tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which a stopped worker would leak with a warning
     job = Job(**json.loads(config.job))
     plan = Plan.of(job.settings, _stored_panel(job.out, job.fingerprint))
     if plan.name != job.name:
-        return "The code or a model's file changed after the sweep began, or differs on this machine."
+        return CodeChanged()
     try:
         experiment.run(plan, job.store, job.command)
     except UserError as error:
-        return str(error)
+        return reason_of(error)
     except SystemExit:
-        if "SUBMITIT_EXECUTOR" in os.environ:  # which is how a pre-empted job leaves, to be queued again
+        if "SUBMITIT_EXECUTOR" in os.environ:  # a pre-empted job exits like this, to be queued again
             raise
-        return record_death(job, EXITED)
+        return record_death(job, ModelExited())
     return None
 
 
@@ -180,16 +160,16 @@ def _stored_panel(out: str, fingerprint: str) -> Panel:
     return Store(Path(out)).panel(fingerprint)
 
 
-class _Watch:
+class _ResultWatcher:
     """Launchers return nothing until all jobs have ended, but each job's result.json is new when it has."""
 
     def __init__(self, jobs: list[Job], progress: Progress) -> None:
         self.progress = progress
-        self.before = {job.folder: _stamp(job) for job in jobs}
+        self.before = {job.folder: _result_time(job) for job in jobs}
         self.unreported = {job.folder: job for job in jobs}
 
     def has_ended(self, job: Job) -> bool:
-        return _stamp(job) not in (None, self.before[job.folder])
+        return _result_time(job) not in (None, self.before[job.folder])
 
     def report(self, outcome: Outcome) -> None:
         if self.unreported.pop(outcome.job.folder, None):
@@ -200,7 +180,7 @@ class _Watch:
             self.report(outcome_of(job))
 
 
-def _stamp(job: Job) -> int | None:
+def _result_time(job: Job) -> int | None:
     try:
         return (job.folder / "result.json").stat().st_mtime_ns
     except OSError:

@@ -1,179 +1,224 @@
-"""What `seasonal_mixer` and `dense` both read: each window's own scale, and seasonal estimates for every step."""
+"""What `seasonal_mixer` and `dense` read: a normalised window, its summary, and seasonal estimates for every step.
+
+A saved network's weights follow the order of the features in `read`, so adding one for these models needs a migration.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from forecastlab.data.clock import DAY
 from forecastlab.data.panel import Columns, Panel
-from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
-from forecastlab.features.calendar import calendar_features
+from forecastlab.features.calendar import Calendar
 from forecastlab.features.covariates import scaled_covariates, total_effect
-from forecastlab.features.levels import ColumnLookup, RecentMeans, Strip, gapless, importance, normalised
-from forecastlab.features.profiles import Cycle, phases
-from forecastlab.models.base import State
-from forecastlab.models.neural.network import Feed
+from forecastlab.features.lags import ColumnLookup, RecentMeans
+from forecastlab.features.profiles import DECAYS, SeasonalProfile, informative_flags, phases, seasons
+from forecastlab.features.scaling import normalised, scaled_static, series_weights
+from forecastlab.features.windows import WindowTable, without_gaps
 
 _FARTHEST = 6.0  # deviations; an input beyond that is clipped
-_HARMONICS = 4
-_RECENT_KEEPS = (0.0, 0.75, 0.95, 1.0)
+_LEVEL_DECAYS = (0.0, 0.75, 0.95, 1.0)  # of weighted means over the window, from its last value to its plain mean
+_FEWEST_FOR_CROSS_SECTION = 8  # series
+_LONG_ROWS, _LONG_HORIZONS = 200, 12
+
+
+@dataclass(frozen=True)
+class SeasonalLayout:
+    """Which features there are. It is chosen on the training rows, and saved with the model."""
+
+    periods: list[int]
+    flags: list[str]  # the known-future columns that get a profile of their own
+    calendar_rows: int  # the longest calendar cycle
+    cross_section: bool  # whether the mean over all series is read
+    long: bool  # whether a window may be measured against its series' training mean and spread
+    values: int  # observed in the training rows
+
+    @staticmethod
+    def of(panel: Panel, task: Task) -> "SeasonalLayout":
+        periods = seasons(panel, task)
+        return SeasonalLayout(
+            periods=periods,
+            flags=informative_flags(panel, task, min(periods, default=1)),
+            calendar_rows=task.train_end // 2,  # a cycle seen only once would be learnt by heart
+            cross_section=panel.series >= _FEWEST_FOR_CROSS_SECTION and not np.ptp(panel.clock.offsets),
+            long=task.train_end >= max(_LONG_ROWS, _LONG_HORIZONS * task.horizon),
+            values=training_values(panel, task),
+        )
+
+
+def training_values(panel: Panel, task: Task) -> int:
+    return int(panel.observed[task.train_start : task.train_end].sum())
 
 
 @dataclass(frozen=True, eq=False)
 class SeasonalBatch:
-    """A batch of examples. Values are in units of each series' training spread, from `SeasonalFeed.zero`."""
+    """Values are in units of each series' training spread, counted from `SeasonalFeatures.zero`."""
 
     window: np.ndarray  # [example, row], normalised
-    centre: np.ndarray  # [example, 1]
-    scale: np.ndarray  # [example, 1]
-    estimates: np.ndarray  # [example, step, estimate], normalised like the window
-    steps: np.ndarray  # [example, step, feature]
-    summary: list[np.ndarray]  # each [example, ...]
+    centre: np.ndarray  # [example, 1]: the window's mean
+    scale: np.ndarray  # [example, 1]: its deviation
+    estimates: np.ndarray  # [example, step, estimate]: simple forecasts, normalised like the window
+    steps: Columns  # features of each step, each [example, step, k]
+    summary: Columns  # features of the example as a whole, each [example, ...]
 
 
-class SeasonalFeed(Feed):
-    def __init__(self, panel: Panel, task: Task, state: State) -> None:
-        layout, arrays = state.facts["layout"], state.arrays
-        self.task, self.positive, self.counts = task, state.facts["positive"], state.facts["counts"]
+def joined_by_step(features: Columns) -> np.ndarray:
+    """[example, step, input]"""
+    return np.concatenate(list(features.values()), axis=-1).clip(-_FARTHEST, _FARTHEST)
+
+
+def joined_by_example(features: Columns) -> np.ndarray:
+    """[example, input]"""
+    flat = [values.reshape(len(values), values[0].size) for values in features.values()]
+    return np.concatenate(flat, axis=1, dtype=np.float32).clip(-_FARTHEST, _FARTHEST)
+
+
+class SeasonalFeatures:
+    """`arrays` holds the scalers, the series' `scales` and the covariates' `effects`."""
+
+    def __init__(self, panel: Panel, task: Task, arrays: Columns, layout: SeasonalLayout, positive: bool) -> None:
+        self.task, self.layout, self.positive = task, layout, positive
         mean, self.spread = arrays["scales"]
-        # Ratios need a true zero. Far from it they are as good as differences, which 32 bits can still hold.
-        self.zero = np.maximum(mean - 100 * self.spread, 0) if self.positive else mean
+        # Positive data keeps its true zero, so that ratios have a meaning. Where that is over 100 spreads away, it is
+        # moved closer: ratios then act like differences, and 32 bits could not hold the detail otherwise.
+        self.zero = np.maximum(mean - 100 * self.spread, 0) if positive else mean
+        self.series_weights = series_weights(task, self.spread)
         self._mean = ((mean - self.zero) / self.spread).astype(np.float32)
-        self._importance = importance(task, self.spread)
-        target, values = ((source - self.zero) / self.spread for source in (panel.target, gapless(panel)))
-        self.actual, self._history = Strip(target, task.horizon).after, Strip(values, task.lookback)
-        self.spans = np.unique(np.minimum([1, 2, 4, 8, 16, 64, *layout["periods"][:1], task.lookback], task.lookback))
-        fading = np.array(_RECENT_KEEPS) ** np.arange(task.lookback)[::-1, None]
-        self._fading = (fading / fading.sum(axis=0)).astype(np.float32)
+        self._relative_size = self.spread / np.median(self.spread)
 
-        by_phase = list(phases(panel, task.horizon, layout["periods"], layout["flags"]))
-        self._cycles = [Cycle(target, phase) for phase in by_phase]
-        expected = [values]
-        for cycle in self._cycles:
-            own = cycle.expected().T
-            expected.append(np.where(np.isnan(own) | ~panel.observed, expected[-1], own))
-        self.scaled, self.surprise = values - self._mean, values - expected[-1]  # [time, series]
-        self._own = RecentMeans([~panel.observed, *expected], self.spans)
+        target = (panel.target - self.zero) / self.spread
+        filled = (without_gaps(panel) - self.zero) / self.spread
+        self._targets = WindowTable(target, 0, panel.rows + task.horizon)
+        self._history = WindowTable(filled, -task.lookback, panel.rows)
+        season = min(layout.periods, default=None)
+        self.spans = np.unique(np.minimum([1, 2, 4, 8, 16, 64, season or 1, task.lookback], task.lookback))
+        fading = np.array(_LEVEL_DECAYS) ** np.arange(task.lookback)[::-1, None]
+        self._level_weights = (fading / fading.sum(axis=0)).astype(np.float32)
 
-        self._crowd = None
-        if layout["crowd"]:
-            weight = panel.observed * np.sqrt(self._importance)
+        by_phase = phases(panel, task.horizon, layout.periods, layout.flags)
+        self._profiles = {name: SeasonalProfile(target, phase) for name, phase in by_phase.items()}
+        self._shortest_season, most_specific = next(iter(by_phase)), next(reversed(by_phase))
+        expected, usual = {}, filled
+        for name, profile in self._profiles.items():
+            own = profile.expected().T
+            usual = expected[name] = np.where(np.isnan(own) | ~panel.observed, usual, own)
+        self.centred, self.residuals = filled - self._mean, filled - usual  # [time, series]
+        self._recent = RecentMeans({"missing": ~panel.observed, "level": filled} | expected, self.spans)
+
+        if layout.cross_section:
+            weight = panel.observed * np.sqrt(self.series_weights)
             total = np.maximum(weight.sum(axis=1, keepdims=True), 1e-30)
-            crowd, usual = ((weight * table).sum(axis=1, keepdims=True) / total for table in (values, expected[-1]))
-            self._crowd = RecentMeans([crowd, usual], self.spans)
-            self._crowd_cycle = Cycle(np.where(total > 1e-30, crowd, np.nan), by_phase[-1][:1])
+            level, expected_level = ((weight * table).sum(axis=1, keepdims=True) / total for table in (filled, usual))
+            self._cross_section = RecentMeans({"level": level, "expected": expected_level}, self.spans)
+            observed_level = np.where(total > 1e-30, level, np.nan)
+            self._cross_section_profile = SeasonalProfile(observed_level, by_phase[most_specific][:1])
 
-        known = scaled_covariates(panel, "future", arrays, panel.rows + task.horizon)
-        self._known, self._known_before = (
-            ColumnLookup(known),
-            RecentMeans(known, self.spans[[0, len(self.spans) // 2, -1]]),
-        )
         self._past = RecentMeans(scaled_covariates(panel, "past", arrays, panel.rows), self.spans)
-        self._effect = None
-        if known:
+        self._has_known = bool(panel.future)
+        if self._has_known:
+            known = scaled_covariates(panel, "future", arrays, panel.rows + task.horizon)
+            self._known = ColumnLookup(known)
+            self._known_before = RecentMeans(known, self.spans[[0, len(self.spans) // 2, -1]])
             effect = total_effect(known, arrays["effects"])
-            self._effect, self._adjusted = ColumnLookup([effect]), Cycle(target - effect[: panel.rows], by_phase[0])
+            self._effect = ColumnLookup({"effect": effect})
+            self._profile_less_effect = SeasonalProfile(target - effect[: panel.rows], by_phase[self._shortest_season])
 
-        static = [
-            Scaler(*arrays[f"scaler.static{index}"])(column) for index, column in enumerate(panel.static.values())
-        ]
-        self._static = np.nan_to_num(np.reshape(static, (len(static), panel.series)).T)
-        self._size, self._long = self.spread / np.median(self.spread), layout["long"]
-        offsets = panel.clock.offsets
-        self._shift = np.broadcast_to(offsets - offsets.min(), panel.series)
-        self._calendar = _calendar(panel, task.horizon, layout["periods"], layout["calendar_rows"])
-        ahead = np.arange(task.horizon, dtype=np.float32)
-        self._ahead = np.stack([1 / (1 + ahead), np.exp(-ahead / 6), ahead / task.horizon], axis=1)
+        self._static = scaled_static(panel, arrays)
+        self._calendar = Calendar(
+            panel.clock, 0, panel.rows + task.horizon, layout.calendar_rows, season, weekdays=True
+        )
+        steps = np.arange(task.horizon, dtype=np.float32)
+        self._lead_time = np.stack([1 / (1 + steps), np.exp(-steps / 6), steps / task.horizon], axis=1)
+
+    def targets(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
+        """[example, step]"""
+        return self._targets.take(origins, series, self.task.horizon)
+
+    def in_own_units(self, values: np.ndarray, series: np.ndarray) -> np.ndarray:
+        """[example, ...]"""
+        return (values.T * self.spread[series] + self.zero[series]).T
 
     def read(self, origins: np.ndarray, series: np.ndarray) -> SeasonalBatch:
-        window, centre, scale = normalised(self._history.before(origins, series), 1)
-        rows = origins[:, None] + np.arange(self.task.horizon)
-        positions = [cycle.latest(origins, series, self.task.horizon) for cycle in self._cycles]
-        found = [cycle.at(position, series) for cycle, position in zip(self._cycles, positions, strict=True)]
-        means = [part[..., 1:] for part in found]
-        steps = [np.broadcast_to(self._ahead, (*rows.shape, 3)), *(part[..., :1] for part in found)]
-        summary = [*self._standing(window, centre, scale, series), self._static[series]]
+        lookback, horizon = self.task.lookback, self.task.horizon
+        window, centre, scale = normalised(self._history.take(origins - lookback, series, lookback))
+        rows = origins[:, None] + np.arange(horizon)
+        steps = {"lead_time": np.broadcast_to(self._lead_time, (*rows.shape, 3))}
+        summary = self._level_and_spread(window, centre, scale, series) | {"static": self._static[series]}
+        estimates, positions = {}, {}
 
-        recent = self._own(origins, series)
-        level = recent[..., 1:2]
-        summary += [recent[..., 0], (level[..., 0] - centre) / scale]
-        summary += [
-            self._excess(level, recent[..., 2:], centre[..., None], scale[..., None]),
-            self._past(origins, series),
-        ]
-        if self._crowd:
-            crowd = self._crowd(origins, series)
-            usual, own = crowd[:, -1:, :1], level[:, -1:]
-            unit = np.maximum(abs(usual), 1e-6) if self.positive else np.ones_like(usual)
-            summary.append(4 * self._excess(crowd[..., :1], crowd[..., 1:], usual, unit))
-            # A series' share of the crowd's profile is steadier than its own profile, where counts are small.
-            position = self._crowd_cycle.latest(origins, series, self.task.horizon)
-            profile = self._crowd_cycle.at(position, np.zeros_like(series))[..., 1:2]
-            means.append(profile * own / unit if self.positive else profile + own - usual)
-        if self._effect:
-            known, before = self._known.at(rows, series), self._known_before(origins, series)
-            summary += [before, known.mean(axis=1)]
-            steps += [known, known - before[:, -1:], known - self._known.at(positions[0] - 1, series)]
-            means.append(self._adjusted.at(positions[0], series)[..., 1:] + self._effect.at(rows, series))
+        for name, profile in self._profiles.items():
+            positions[name] = profile.latest(origins, series, horizon)
+            found = profile.at(positions[name], series)
+            steps[f"scarcity.{name}"] = found.select("scarcity")
+            estimates[name] = found.select(*DECAYS)
 
-        seasonal = (np.concatenate(means, axis=-1) - centre[..., None]) / scale[..., None]
-        if (unseen := np.isnan(seasonal)).any():
+        recent = self._recent(origins, series)
+        level, expected = recent.select("level"), recent.select(*self._profiles)  # [example, span, k]
+        summary["missing"] = recent["missing"]
+        summary["recent_level"] = (recent["level"] - centre) / scale
+        summary["above_profiles"] = self._excess(level, expected, centre[..., None], scale[..., None])
+        summary["past"] = self._past(origins, series).values
+
+        if self.layout.cross_section:
+            summary["cross_section"], estimates["cross_section"] = self._of_cross_section(origins, series, level)
+
+        if self._has_known:
+            a_season_ago = positions[self._shortest_season]
+            known, before = self._known.at(rows, series).values, self._known_before(origins, series).values
+            summary["known_before"], summary["known_ahead"] = before, known.mean(axis=1)
+            steps["known"] = known
+            steps["known_above_window"] = known - before[:, -1:]  # the longest span is the window
+            steps["known_above_last_season"] = known - self._known.at(a_season_ago - 1, series).values
+            without_effect = self._profile_less_effect.at(a_season_ago, series).select(*DECAYS)
+            estimates["with_effects"] = without_effect + self._effect.at(rows, series).values
+
+        seasonal = (np.concatenate(list(estimates.values()), axis=-1) - centre[..., None]) / scale[..., None]
+        if (unseen := np.isnan(seasonal)).any():  # the shortest season's slow mean stands in, or the window's mean
             np.copyto(seasonal, np.nan_to_num(seasonal[..., :1]), where=unseen)
-        calendar = self._calendar.take(rows + self._shift[series, None], axis=0)
-        by_step = np.concatenate([*steps, seasonal, calendar], axis=-1).clip(-_FARTHEST, _FARTHEST)
-        latest = np.broadcast_to((window @ self._fading)[:, None], (*rows.shape, len(_RECENT_KEEPS)))
-        estimates = np.concatenate([latest, seasonal], axis=-1)
-        return SeasonalBatch(window, centre, scale, estimates, by_step, [*summary, calendar[:, 0]])
+        steps["estimates"] = seasonal
+        steps["calendar"] = self._calendar.windows(origins, series, horizon).values
+        summary["calendar_at_origin"] = steps["calendar"][:, 0]
+        levels = np.broadcast_to((window @ self._level_weights)[:, None], (*rows.shape, len(_LEVEL_DECAYS)))
+        return SeasonalBatch(window, centre, scale, np.concatenate([levels, seasonal], axis=-1), steps, summary)
 
-    def _standing(
+    def _level_and_spread(
         self, window: np.ndarray, centre: np.ndarray, scale: np.ndarray, series: np.ndarray
-    ) -> list[np.ndarray]:
-        """How high and how wide the window is.
+    ) -> Columns:
+        size, mean = self._relative_size[series, None], self._mean[series, None]
+        if self.layout.long:
+            return {
+                "window_spread": np.log(scale),
+                "window_level": np.arcsinh(centre - mean),
+                "series_spread": np.log(size) / 2,
+                "series_level": np.log1p(abs(mean)),
+            }
+        # A short series' training mean and spread would give away its training targets, so they are not used.
+        spread = np.log(size * scale * window.std(axis=1, keepdims=True) + 0.1)
+        level = np.log1p(abs(centre) / scale) if self.positive else np.zeros_like(centre)
+        return {"window_spread": spread, "window_level": level}
 
-        A short series' training mean and spread give away its training targets, so it is not measured against them.
+    def _of_cross_section(
+        self, origins: np.ndarray, series: np.ndarray, own_level: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """How far the mean of all series lies above its profile, and that profile at each series' own level.
+
+        Where counts are small, it is a steadier estimate than the series' own profile.
         """
-        size, mean = self._size[series, None], self._mean[series, None]
-        if self._long:
-            return [np.log(scale), np.arcsinh(centre - mean), np.log(size) / 2, np.log1p(abs(mean))]
-        width = np.log(size * scale * window.std(axis=1, keepdims=True) + 0.1)
-        return [width, np.log1p(abs(centre) / scale) * self.positive]
+        recent = self._cross_section(origins, series)
+        level = recent.select("level")
+        usual, own = level[:, -1:], own_level[:, -1:]  # over the longest span
+        unit = np.maximum(abs(usual), 1e-6) if self.positive else np.ones_like(usual)
+        excess = 4 * self._excess(level, recent.select("expected"), usual, unit)
+        position = self._cross_section_profile.latest(origins, series, self.task.horizon)
+        profile = self._cross_section_profile.at(position, np.zeros_like(series)).select("slow_mean")
+        if self.positive:
+            return excess, profile * own / unit
+        return excess, profile + own - usual
 
     def _excess(self, actual: np.ndarray, expected: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        """In deviations; for positive data from a ratio, which carries over from a quiet hour to a busy one."""
+        """In deviations. For positive data it is a ratio, which carries over from a quiet hour to a busy one."""
         if not self.positive:
             return (actual - expected) / scale
         usual = abs(centre) + 0.1 * scale
         ratio = (actual - expected) / ((abs(actual) + abs(expected)) / 2 + 0.15 * usual)
         return ratio * np.maximum(usual / scale, 1)
-
-    def weights(self, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> np.ndarray:
-        """For a loss in units of the window's deviation. Its square would let a few wild windows decide the fit."""
-        scale = inputs["scale"]
-        if self.task.metric in ("mape", "smape"):
-            return scale / (abs(inputs["centre"] + (self.zero / self.spread)[series, None]) + 0.1 * scale)
-        return self._importance[series, None] * scale
-
-    def in_own_units(self, values: np.ndarray, series: np.ndarray) -> np.ndarray:
-        """[example, ...]."""
-        return (values.T * self.spread[series] + self.zero[series]).T
-
-
-def side_by_side(parts: list[np.ndarray]) -> np.ndarray:
-    flat = [part.reshape(len(part), part[0].size) for part in parts]
-    return np.concatenate(flat, axis=1, dtype=np.float32).clip(-_FARTHEST, _FARTHEST)
-
-
-def _calendar(panel: Panel, horizon: int, periods: list[int], training_rows: int) -> np.ndarray:
-    """[step, feature], from the earliest series' first row."""
-    clock = panel.clock
-    low, high = int(clock.offsets.min()), int(clock.offsets.max()) + panel.rows + horizon
-    columns = list(calendar_features(clock, low, high, training_rows).T)
-    for period in periods[:1]:
-        turn = 2 * np.pi * (np.arange(low, high) % period) / period
-        harmonics = range(1, min(_HARMONICS, period // 2) + 1)
-        columns += [wave(harmonic * turn) for harmonic in harmonics for wave in (np.sin, np.cos)]
-    if clock.dated and clock.seconds < DAY and clock.seconds * training_rows >= 7 * DAY:
-        weekday = np.asarray(clock.dates(low, high).day_of_week)
-        columns += [weekday == day for day in (0, 4, 5, 6)]
-    return np.array(columns, np.float32).reshape(len(columns), high - low).T.copy()

@@ -1,125 +1,125 @@
-"""Scaled model inputs, gathered a batch at a time."""
+"""Windows of consecutive rows, gathered a batch at a time.
+
+`origins`, `starts` and `series` are index arrays that broadcast to one shape, written [...] below.
+"""
+
+from collections.abc import Collection
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
+from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Columns, Panel, forward_fill
-from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
-from forecastlab.features.calendar import calendar_features
+from forecastlab.features.calendar import Calendar
+from forecastlab.features.scaling import scaled_static, stored_scaler
 
 
-def fit_scalers(panel: Panel, task: Task) -> Columns:
-    """Every scaler that Windows needs, from training rows alone, as arrays that can be stored."""
-    # Rows before train_start are read but never predicted, so inputs span as many rows as targets, from row 0.
-    input_rows = task.train_end - task.train_start
-    fitted = {"target": task.training_rows(panel), "input": panel.target[:input_rows]}
-    for role, columns in (("past", panel.past), ("future", panel.future)):
-        fitted |= {f"{role}{index}": values[: task.train_end] for index, values in enumerate(columns.values())}
-    fitted |= {f"static{index}": values[:, None] for index, values in enumerate(panel.static.values())}
-    scalers = {name: Scaler.fit(values) for name, values in fitted.items()}
-    stored = {f"scaler.{name}": np.stack([scaler.mean, scaler.scale]) for name, scaler in scalers.items()}
-    own_dates = np.ptp(panel.clock.offsets) > 0
-    return stored | {"scaler.rows": np.array([task.train_end]), "scaler.own_dates": np.array([own_dates], np.int64)}
+class WindowTable:
+    """Rows first..end-1 of values [time, series or 1], laid out so that every window is one run of memory.
+
+    `fill` stands for a gap and for a row outside the data. Without it, gaps stay and the first and last rows repeat.
+    """
+
+    def __init__(
+        self, values: np.ndarray, first: int, end: int, fill: float | None = None, dtype: type = np.float32
+    ) -> None:
+        values = values[:end]
+        table: np.ndarray = np.empty((values.shape[1], end - first), dtype)
+        start, stop = -first, len(values) - first
+        table[:, start:stop] = values.T
+        if fill is None:
+            table[:, :start], table[:, stop:] = table[:, start, None], table[:, stop - 1, None]
+        else:
+            table[:, :start] = table[:, stop:] = fill
+            np.copyto(table, fill, where=np.isnan(table))
+        self._table, self._first = table, first
+        self.shared = len(table) == 1  # by all series
+
+    def take(self, starts: np.ndarray, series: np.ndarray, length: int) -> np.ndarray:
+        """[..., length]"""
+        table = self._table
+        # NumPy gathers a window far faster as one opaque item than as `length` numbers.
+        item = f"V{table.itemsize * length}"
+        windows: np.ndarray = np.ndarray(table.size - length + 1, item, table, strides=(table.itemsize,))
+        at = series % len(table) * table.shape[1] + (starts - self._first)
+        return windows[at.ravel()].view(table.dtype).reshape(*at.shape, length)
+
+
+def without_gaps(panel: Panel) -> np.ndarray:
+    """[time, series]: a gap holds the last value before it, and the rows before a series starts hold its first."""
+    first = panel.target[np.minimum(panel.first_observed, panel.rows - 1), np.arange(panel.series)]
+    return np.where(np.isnan(panel.filled), np.nan_to_num(first), panel.filled)
 
 
 class Windows:
-    """`origins` and `series` are index arrays that broadcast to one shape, written [...] below.
+    """A panel's standardised inputs and targets, by the scalers of `fit_scalers`.
 
     A gap in the history holds the last value before it; any other missing input is 0, the training mean.
     """
 
     def __init__(self, panel: Panel, task: Task, scalers: Columns, calendar: bool) -> None:
-        def scaler(name: str) -> Scaler:
-            return Scaler(*scalers[f"scaler.{name}"])
+        first, end = -task.lookback, panel.rows + task.horizon
+
+        def table(scaler: str, values: np.ndarray, fill: float = 0.0) -> WindowTable:
+            return WindowTable(stored_scaler(scalers, scaler)(values), first, end, fill)
 
         self.lookback, self.horizon = task.lookback, task.horizon
-        self.target_scaler = scaler("target")
-        self._rows = panel.rows
-        self._target = self._lay_out(self.target_scaler(panel.target), np.nan)
-        self._history = [self._lay_out(scaler("input")(panel.filled))] + [
-            self._lay_out(scaler(f"past{index}")(forward_fill(values)))
-            for index, values in enumerate(panel.past.values())
-        ]
-        self._future = [
-            self._lay_out(scaler(f"future{index}")(values)) for index, values in enumerate(panel.future.values())
-        ]
-        static = [scaler(f"static{index}")(values) for index, values in enumerate(panel.static.values())]
-        self._static = np.nan_to_num(np.array(static, np.float32).reshape(len(static), panel.series).T)
-        offsets = panel.clock.offsets
-        self._shift = np.broadcast_to(offsets - offsets.min(), panel.series)
+        self.target_scaler = stored_scaler(scalers, "target")
+        self._target = table("target", panel.target, np.nan)
+        self._history = {"target": table("input", panel.filled)}
+        for name, values in panel.past.items():
+            self._history[f"past.{name}"] = table(f"past.{name}", forward_fill(values))
+        self._future = {name: table(f"future.{name}", values) for name, values in panel.future.items()}
+        self._static = scaled_static(panel, scalers).astype(np.float32)
         self._own_dates = bool(scalers["scaler.own_dates"][0])
-        low, high = int(offsets.min()) - self.lookback, int(offsets.max()) + panel.rows + self.horizon
-        self._calendar = np.zeros((high - low, 0), np.float32)
-        if calendar:
-            self._calendar = calendar_features(panel.clock, low, high, int(scalers["scaler.rows"][0]))
-
-    def _lay_out(self, values: np.ndarray, missing: float = 0.0) -> np.ndarray:
-        """[time, series] -> [series, lookback + time + horizon], so that every window is one run of memory."""
-        values = values[: self._rows + self.horizon]
-        table = np.full((values.shape[1], self.lookback + self._rows + self.horizon), missing, np.float32)
-        np.copyto(table[:, self.lookback : self.lookback + len(values)], values.T, where=~np.isnan(values.T))
-        return table
-
-    @staticmethod
-    def _gather(tables: list[np.ndarray], starts: np.ndarray, series: np.ndarray, length: int) -> np.ndarray:
-        if len(tables) == 1:  # spares a copy
-            return _runs(tables[0], series, starts, length)[..., None]
-        windows = np.empty((*np.broadcast_shapes(starts.shape, series.shape), length, len(tables)), np.float32)
-        for index, table in enumerate(tables):
-            windows[..., index] = _runs(table, series, starts, length)
-        return windows
+        clock = panel.clock if calendar else Clock()  # a clock without a frequency has no calendar features
+        self._calendar = Calendar(clock, first, end, int(scalers["scaler.rows"][0]))
 
     def history(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
-        """[..., lookback, 1 + past]: the target first."""
-        return self._gather(self._history, origins, series, self.lookback)
-
-    def observed(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
-        """[..., lookback]: where the history's target was observed and not filled."""
-        return ~np.isnan(self._gather([self._target], origins, series, self.lookback)[..., 0])
+        """[..., lookback, the target and then each past covariate]"""
+        return _stacked(self._history.values(), origins - self.lookback, series, self.lookback)
 
     def future(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
-        """[..., horizon, known-future + calendar]."""
-        return self._known(origins + self.lookback, series, self.horizon)
+        """[..., horizon, each known-future covariate and then the calendar]"""
+        known = _stacked(self._future.values(), origins, series, self.horizon)
+        return np.concatenate([known, self._calendar.windows(origins, series, self.horizon).values], axis=-1)
 
-    def known_apart(
-        self, origins: np.ndarray, series: np.ndarray, first: int, length: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Known inputs from row origin + first, for origins [example, 1] and series [1, series]: those of
-        each series [example, series, length, input], and those that all share [example, length, input]."""
-        starts = origins + self.lookback + first
-        own = self._gather([table for table in self._future if len(table) > 1], starts, series, length)
-        shared = self._gather([table for table in self._future if len(table) == 1], starts[:, 0], series[:, 0], length)
-        calendar = sliding_window_view(self._calendar, length, axis=0).swapaxes(1, 2)
+    def own_and_shared(self, starts: np.ndarray, series: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """The known-future inputs from the rows `starts` [example, 1], for `series` [1, series], in two parts.
+
+        Those that differ by series are [example, series, length, input], and the rest [example, length, input].
+        """
+        tables = self._future.values()
+        own = _stacked([table for table in tables if not table.shared], starts, series, length)
+        shared = _stacked([table for table in tables if table.shared], starts[:, 0], series[:, 0], length)
         if self._own_dates:
-            return np.concatenate([own, calendar[starts + self._shift[series]]], axis=-1), shared
-        return own, np.concatenate([shared, calendar[starts[:, 0]]], axis=-1)
-
-    def _known(self, starts: np.ndarray, series: np.ndarray, length: int) -> np.ndarray:
-        calendar = sliding_window_view(self._calendar, length, axis=0).swapaxes(1, 2)[starts + self._shift[series]]
-        return np.concatenate([self._gather(self._future, starts, series, length), calendar], axis=-1)
+            return np.concatenate([own, self._calendar.windows(starts, series, length).values], axis=-1), shared
+        return own, np.concatenate([shared, self._calendar.windows(starts[:, 0], None, length).values], axis=-1)
 
     def static(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
-        """[..., static]."""
+        """[..., static covariate]"""
         return self._static[np.broadcast_arrays(origins, series)[1]]
 
     def flat(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
-        """[example, input]."""
+        """[example, input]: all inputs of an example as one row."""
         parts = self.static(origins, series), self.history(origins, series), self.future(origins, series)
         return np.concatenate([part.reshape(len(origins), -1) for part in parts], axis=1)
 
     def targets(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
         """[..., horizon], scaled, NaN where not observed."""
-        return self._gather([self._target], origins + self.lookback, series, self.horizon)[..., 0]
+        return self._target.take(origins, series, self.horizon)
 
     def unscale(self, values: np.ndarray, series: np.ndarray) -> np.ndarray:
         """[..., horizon] in the target's own units."""
         return values * self.target_scaler.scale[series, None] + self.target_scaler.mean[series, None]
 
 
-def _runs(table: np.ndarray, series: np.ndarray, starts: np.ndarray, length: int) -> np.ndarray:
-    """[..., length] from a table [series or 1, time]. NumPy gathers a window far faster if it is one opaque item."""
-    size = table.itemsize
-    items: np.ndarray = np.ndarray(table.size - length + 1, f"V{size * length}", table, strides=(size,))
-    at = series % len(table) * table.shape[1] + starts
-    return items[at.ravel()].view(table.dtype).reshape(*at.shape, length)
+def _stacked(tables: Collection[WindowTable], starts: np.ndarray, series: np.ndarray, length: int) -> np.ndarray:
+    """[..., length, table]"""
+    if len(tables) == 1:  # spares a copy
+        (table,) = tables
+        return table.take(starts, series, length)[..., None]
+    windows = np.empty((*np.broadcast_shapes(starts.shape, series.shape), length, len(tables)), np.float32)
+    for index, table in enumerate(tables):
+        windows[..., index] = table.take(starts, series, length)
+    return windows

@@ -1,1 +1,204 @@
-"""What is said of a model and its run."""
+"""What is said of a model: why it is skipped, and its notes and warnings."""
+
+from forecastlab.messages.base import Message, Names, Reason
+
+# Why a model does not suit the data.
+
+
+class NoTrainingExample(Reason):
+    rows: int
+    horizon: int
+    words = "The {rows} training rows hold no example with a horizon of {horizon}."
+    advice = "Lower task.horizon, or use a baseline or a pretrained model."
+
+
+class NoTrainingTarget(Reason):
+    words = "The training rows hold no observed target."
+    advice = "Raise task.train_end, or use a baseline."
+
+
+class TooFewValues(Reason):
+    values: int
+    needed: int
+    words = "{values} training values are too few for a network, which wants {needed}."
+
+
+class PeriodNotInRows(Reason):
+    period: str
+    words = "The data's frequency does not divide a {period}."
+    advice = "Set model.season in rows."
+
+
+class NoSeason(Reason):
+    words = "The data has no known season."
+    advice = "Set data.freq or task.season."
+
+
+class SeasonRunAlready(Reason):
+    period: str
+    words = "A {period} is the task's own season, which is run already."
+
+
+class NoDayTypes(Reason):
+    words = "daytype_mean needs dated rows that are less than a week apart."
+    advice = "Set data.start and data.freq, or use model=seasonal_mean."
+
+
+class TooLongForEts(Reason):
+    words = "ets suits short daily, weekly, monthly and yearly series, and these are long or finer."
+
+
+class TooManyZerosForEts(Reason):
+    words = "Most values are zero, and ets assumes errors of a smooth distribution."
+
+
+class TooManySeriesForEts(Reason):
+    limit: int
+    words = "ets fits series one by one, which takes long for more than {limit:,}."
+
+
+class TooManyInputsForRidge(Reason):
+    inputs: int
+    limit: int
+    words = "A window holds {inputs:,} inputs, and ridge takes at most {limit:,}."
+    advice = "Lower task.lookback or task.horizon, or use fewer covariates."
+
+
+class WindowTooLongForLinear(Reason):
+    limit: int
+    words = "linear takes windows of at most {limit} rows."
+    advice = "Lower task.lookback."
+
+
+class NoGraph(Reason):
+    words = "This model needs a graph, and the data has none."
+    advice = "Set data.edges, or use model=lstm."
+
+
+class NoGraphForPlacebo(Reason):
+    edges: str
+    words = "model.edges={edges} needs a graph, and the data has none."
+    advice = "Set data.edges."
+
+
+class NoForecastTable(Reason):
+    words = "There is no table of forecasts to score."
+    advice = "Set model.path and model.column."
+
+
+class NoBacktestForTable(Reason):
+    words = "The data is too short for a backtest to score the table on."
+    advice = "Lower task.horizon."
+
+
+class NoCheckpointInFolder(Reason):
+    folder: str
+    words = "{folder} is not a folder that holds config.json and model.safetensors."
+    advice = "Set model.checkpoint to such a folder, or to a model's name on the Hugging Face Hub."
+
+
+class CheckpointNotDownloaded(Reason):
+    checkpoint: str
+    error: str
+    command: str
+    words = "{checkpoint} is not on this machine and could not be downloaded ({error})."
+    advice = (
+        "Run `{command}` when online, or set model.checkpoint to a folder with its config.json and model.safetensors."
+    )
+
+
+class TooManyTokens(Reason):
+    covariates: int
+    tokens: int
+    limit: int
+    words = "With {covariates} covariates a window has {tokens:,} tokens; the limit is {limit:,}."
+    advice = "Lower model.context, or name fewer columns in data.past and data.future."
+
+
+# Notes on a fit.
+
+
+class ShorterThanSeason(Message):
+    series: Names
+    words = (
+        "{series.count:,} series ({series}) have under a season of training values: "
+        "a phase not yet seen gets the last value."
+    )
+
+
+class SeriesNotFitted(Message):
+    series: Names
+    words = "{series.count:,} series ({series}) could not be fitted, and get the seasonal_naive forecast."
+
+
+class SeriesEnded(Message):
+    series: Names
+    words = "{series.count:,} series ({series}) have ended, and are not in forecast.csv."
+
+
+class WindowsSampled(Message):
+    used: int
+    windows: int
+    words = "ridge was fitted on a random {used:,} of the {windows:,} training windows."
+
+
+class EdgeWeightsUnused(Message):
+    words = "dense weights all edges alike. Set data.edge_weight=distance or affinity to use theirs."
+
+
+class EnsembleWeights(Message):
+    weights: dict[str, float]  # by member, averaged over the steps
+
+    def __str__(self) -> str:
+        heaviest_first = sorted(((weight, name) for name, weight in self.weights.items()), reverse=True)
+        return f"Weights: {', '.join(f'{name} {weight:.2f}' for weight, name in heaviest_first)}."
+
+
+class EnsembleUnweighted(Message):
+    words = "Too few validation origins to fit weights: the best members count equally."
+
+
+class TestPeriodOnly(Message):
+    words = "The table covers only the test period: it is compared, but not ranked."
+
+
+class HistoryLimited(Message):
+    checkpoint: str
+    rows: int
+    words = "{checkpoint} reads at most {rows} rows of history."
+
+
+class ForecastsFedBack(Message):
+    step: int
+    words = "Beyond step {step}, the model reads its own forecasts as history."
+
+
+class QuantilesExtrapolated(Message):
+    lowest: float
+    highest: float
+    words = "Quantiles outside {lowest} to {highest} are extrapolated with normal tails."
+
+
+# Warnings about a fit.
+
+
+class LongRunAhead(Message):
+    checkpoint: str
+    minutes: float
+    forecasts: int
+    stride: int
+    words = (
+        "{checkpoint} will take roughly {minutes:,.0f} minutes of one core for {forecasts:,} forecasts. "
+        "Set task.stride={stride} to score every model on fewer origins, or lower model.context."
+    )
+
+
+class NeverImproved(Message):
+    words = "Training never improved the validation score, so the initial weights are kept."
+
+
+class LosesToPersistence(Message):
+    model: str
+    score: float
+    persistence: float
+    words = "{model} loses to persistence on validation: {score:.4g} against {persistence:.4g}."

@@ -1,9 +1,6 @@
 """The contract that every model obeys, from a baseline to a pretrained network."""
 
-import inspect
-import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,7 +10,7 @@ import numpy as np
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import SCORED_SPLITS, Task
-from forecastlab.errors import Unsuitable
+from forecastlab.messages.base import Message, as_message
 from forecastlab.support.settings import DeviceSettings, Group, OptimizerSettings, Settings, TrainerSettings, build
 from forecastlab.support.targets import build_target
 
@@ -24,6 +21,11 @@ class State:
 
     arrays: Columns = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
+
+
+def stored_notes(state: State) -> tuple[Message, ...]:
+    """A fit leaves its notes in the fact `notes`: each as `to_stored` gives it or, from a user's model, a sentence."""
+    return tuple(map(as_message, state.facts.get("notes", ())))
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,9 @@ class Forecaster(ABC):
     curve: tuple[dict[str, float], ...] = ()  # by epoch: epoch, train_loss, validation (in the task's metric)
     unfitted: np.ndarray | None = None  # [series]: true where the fallback must forecast instead
     splits: tuple[str, ...] = ("train", *SCORED_SPLITS)  # those that it can forecast
-    held_out: Forecast | None = None  # if the fit learnt from validation: its forecasts there, made without them
-    earlier_cost: Mapping[str, float] = {}  # what it reuses took this long, by the keys of result.json
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    held_out: Forecast | None = None  # cross-fitted validation forecasts, where the fit itself used those rows
+    notes: tuple[Message, ...] = ()
+    warnings: tuple[Message, ...] = ()
 
     @abstractmethod
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
@@ -81,11 +82,10 @@ class Model(Group, ABC):
     trained: ClassVar[bool] = False  # reads the trainer and optimizer groups
     on_device: ClassVar[bool] = False  # reads the device group
     per_series: ClassVar[bool] = True  # learns something of each series: one it never saw gets the fallback
-    own_quantiles: ClassVar[bool] = False
-    pretrained: ClassVar[bool] = False
-    looks_ahead: ClassVar[bool] = True  # can forecast beyond the data's end
+    own_quantiles: ClassVar[bool] = False  # it gives quantiles; otherwise they come from its past errors
+    pretrained: ClassVar[bool] = False  # its weights were learnt elsewhere, so it forecasts new series too
+    looks_ahead: ClassVar[bool] = True  # it can forecast beyond the data's end
     path_keys: ClassVar[tuple[str, ...]] = ()  # its settings that name files; `content` stands for them
-    unlisted_keys: ClassVar[tuple[str, ...]] = ()  # a run that differs only in these supersedes the older one
 
     def check(self, panel: Panel, task: Task) -> None:
         """Raise Unsuitable, quickly, where the data lacks something."""
@@ -97,7 +97,7 @@ class Model(Group, ABC):
         """The window to use where `task.lookback` is not set."""
         return task.lookback
 
-    def cost_warning(self, panel: Panel, task: Task) -> str | None:
+    def cost_warning(self, panel: Panel, task: Task) -> Message | None:
         """What a user should hear before a very long run starts."""
         return None
 
@@ -123,7 +123,7 @@ class Solved(Model):
     deterministic = True
 
     def learn(self, panel: Panel, task: Task, context: Context) -> State:
-        """The facts `parameters`, `notes` and the array `unfitted` become the forecaster's."""
+        """Optional in the result: the facts `parameters` (a count) and `notes`, and the array `unfitted` [series]."""
         return State()
 
     @abstractmethod
@@ -140,30 +140,11 @@ class _SolvedForecaster(Forecaster):
     def __init__(self, model: Solved, state: State, task: Task) -> None:
         self.model, self.state, self.task = model, state, task
         self.parameters = state.facts.get("parameters", 0)
-        self.notes = tuple(state.facts.get("notes", ()))
+        self.notes = stored_notes(state)
         self.unfitted = state.arrays.get("unfitted")
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         return self.model.predict(self.state, panel, self.task, origins)
-
-
-def no_training_example(task: Task) -> Unsuitable:
-    return Unsuitable(
-        f"The {task.train_end} training rows hold no example with a horizon of {task.horizon}.",
-        "Lower task.horizon, or use a baseline or a pretrained model.",
-    )
-
-
-def own_code(model: Model) -> list[str]:
-    """The source files of a user's model. One typed into a notebook has none, and so is never taken for another."""
-    sources = []
-    for kind in type(model).__mro__:
-        if issubclass(kind, Model) and not kind.__module__.startswith("forecastlab."):
-            try:
-                sources.append(Path(inspect.getfile(kind)).read_bytes().hex())
-            except (OSError, TypeError):
-                sources.append(uuid.uuid4().hex)
-    return sources
 
 
 def build_model(settings: Settings) -> Model:

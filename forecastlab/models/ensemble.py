@@ -1,8 +1,11 @@
-"""A weighted blend of other models, which holds them all."""
+"""model=ensemble: a weighted blend of other models, which fits and holds them all.
 
-from collections.abc import Iterable
+A study blends runs that it already has (workflows/ensemble.py), and saves the result in this model's format.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 import numpy as np
 from pydantic import Field, NonNegativeInt
@@ -11,12 +14,13 @@ from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Rows, Task
 from forecastlab.errors import Unsuitable, UserError
-from forecastlab.evaluation.blending import Blender, Weights
-from forecastlab.models.base import Context, Forecaster, Model, State, build_model, own_code
+from forecastlab.evaluation.blending import Blender, WeightedSum, Weights
+from forecastlab.messages.base import Message
+from forecastlab.messages.models import EnsembleUnweighted, EnsembleWeights
+from forecastlab.models.base import Context, Forecaster, Model, State, build_model
 from forecastlab.models.fitted import Fitted
+from forecastlab.support.code_digest import class_digest
 from forecastlab.support.settings import Group, OptimizerSettings, TrainerSettings
-
-Team = list[Fitted]  # a member's fits, one a seed
 
 
 @dataclass(frozen=True)
@@ -49,35 +53,41 @@ class Ensemble(Model):
     per_series = False  # each member has its own fallback
 
     def content(self) -> str:
-        return str([(member.recipe.content(), own_code(member.recipe)) for member in self.members.values()])
+        recipes = [member.recipe for member in self.members.values()]
+        return str([(recipe.content(), class_digest(type(recipe))) for recipe in recipes])
 
     def check(self, panel: Panel, task: Task) -> None:
         self._suitable(panel, task)
 
     def fit(self, panel: Panel, task: Task, context: Context) -> Forecaster:
-        if context.chosen is not None:
-            chosen = context.chosen
-            teams = {name: self._refit(name, chosen, panel, task, context) for name in chosen.facts["members"]}
-            return Blend(teams, chosen.arrays["weights"])
-        teams = {name: self._fit(name, panel, task, context) for name in self._suitable(panel, task)}
+        if (chosen := context.chosen) is not None:
+            refits = {name: self._refit(name, chosen, panel, task, context) for name in member_names(chosen)}
+            return EnsembleForecaster(refits, member_weights(chosen))
+        fits = {name: self._fit(name, panel, task, context) for name in self._suitable(panel, task)}
         if not task.backtested:
-            return Blend(teams, np.full((task.horizon, len(teams)), 1 / len(teams)))
+            return EnsembleForecaster(fits, np.full((task.horizon, len(fits)), 1 / len(fits)))
         blender = Blender(panel, task)
         samples = [
-            np.mean([blender.sample(_finished(fit, panel, blender.origins).mean) for fit in team], axis=0)
-            for team in teams.values()
+            np.mean([blender.sample(_as_scored(fit, panel, blender.origins).mean) for fit in seeds], axis=0)
+            for seeds in fits.values()
         ]
-        return self._blend(teams, blender.weights(np.stack(samples, axis=1)), panel, blender.origins)
+        weights = blender.weights(np.stack(samples, axis=1))
+        in_use = {name: fits[name] for name, used in zip(fits, weights.in_use, strict=True) if used}
+        forecaster = EnsembleForecaster(in_use, weights.final[:, weights.in_use])
+        forecaster.notes = weight_notes(list(fits), weights)
+        if weights.held_out is not None:
+            forecaster.held_out = _blended(fits, weights.held_out, panel, blender.origins)
+        return forecaster
 
     def load(self, state: State, panel: Panel, task: Task, context: Context) -> Forecaster:
-        teams: dict[str, Team] = {}
-        for name, facts in state.facts["members"].items():
-            member, own_task = self.members[name], replace(task, **facts["task"])
-            teams[name] = [
+        fits = {}
+        for name in member_names(state):
+            member, own_task = self.members[name], _member_task(state, name, task)
+            fits[name] = [
                 Fitted.load(member.recipe, part, panel, own_task, member.context(context, seed))
                 for seed, part in zip(member.seeds or [context.seed], _member_states(state, name), strict=False)
             ]
-        return Blend(teams, state.arrays["weights"])
+        return EnsembleForecaster(fits, member_weights(state))
 
     def _suitable(self, panel: Panel, task: Task) -> list[str]:
         names, reasons = [], []
@@ -93,55 +103,79 @@ class Ensemble(Model):
             raise reasons[0]
         return names
 
-    def _fit(self, name: str, panel: Panel, task: Task, context: Context) -> Team:
+    def _fit(self, name: str, panel: Panel, task: Task, context: Context) -> list[Fitted]:
         member = self.members[name]
-        seeds = (member.seeds or (context.seed,))[: 1 if member.recipe.deterministic else None]
-        return [Fitted.fit(member.recipe, panel, member.task(panel, task), member.context(context, s)) for s in seeds]
+        seeds = member.seeds or (context.seed,)
+        if member.recipe.deterministic:
+            seeds = seeds[:1]
+        own_task = member.task(panel, task)
+        return [Fitted.fit(member.recipe, panel, own_task, member.context(context, seed)) for seed in seeds]
 
-    def _refit(self, name: str, chosen: State, panel: Panel, task: Task, context: Context) -> Team:
-        member, task = self.members[name], replace(task, **chosen.facts["members"][name]["task"])
+    def _refit(self, name: str, chosen: State, panel: Panel, task: Task, context: Context) -> list[Fitted]:
+        member, own_task = self.members[name], _member_task(chosen, name, task)
         return [
-            Fitted.refit(member.recipe, part, panel, task, member.context(context, seed))
+            Fitted.refit(member.recipe, part, panel, own_task, member.context(context, seed))
             for seed, part in zip(member.seeds or [context.seed], _member_states(chosen, name), strict=False)
         ]
 
-    def _blend(self, teams: dict[str, Team], weights: Weights, panel: Panel, origins: np.ndarray) -> "Blend":
-        kept = weights.final.any(axis=0)
-        blend = Blend({name: teams[name] for name in np.array(list(teams))[kept].tolist()}, weights.final[:, kept])
-        if weights.held_out is None:
-            blend.notes += ("Too few validation origins to fit weights: the best members count equally.",)
-        else:
-            blend.held_out = _weighted(teams.values(), weights.held_out, panel, origins)
-        return blend
 
-
-class Blend(Forecaster):
-    def __init__(self, teams: dict[str, Team], weights: np.ndarray) -> None:
-        """`weights` is [step, member]."""
-        self.teams, self.weights = teams, weights
-        fits = [fit for team in teams.values() for fit in team]
-        self.parameters = sum(fit.forecaster.parameters for fit in fits)
-        self.compile_seconds = sum(fit.forecaster.compile_seconds for fit in fits)
-        self.splits = tuple(split for split in self.splits if all(split in fit.forecaster.splits for fit in fits))
-        self.earlier_cost = {
-            key: sum(fit.forecaster.earlier_cost[key] for fit in fits) for key in fits[0].forecaster.earlier_cost
-        }
-        shares = sorted(zip(weights.mean(axis=0), teams, strict=True), reverse=True)
-        self.notes = (f"Weights: {', '.join(f'{name} {share:.2f}' for share, name in shares)}.",)
-        arrays, members = {"weights": weights}, {}
-        for index, (name, team) in enumerate(teams.items()):
-            own_task = {key: getattr(team[0].task, key) for key in ("lookback", "season", "clip")}
-            members[name] = {"task": own_task, "fits": [fit.state.facts for fit in team]}
-            for place, fit in enumerate(team):
-                arrays |= {f"{index}.{place}.{key}": values for key, values in fit.state.arrays.items()}
-        self.state = State(arrays, {"members": members})
+class EnsembleForecaster(Forecaster):
+    def __init__(self, members: dict[str, list[Fitted]], weights: np.ndarray) -> None:
+        """Each member has a fit for each of its seeds. `weights` is [step, member]."""
+        self.members, self.weights = members, weights
+        forecasters = [fit.forecaster for seeds in members.values() for fit in seeds]
+        self.parameters = sum(forecaster.parameters for forecaster in forecasters)
+        self.compile_seconds = sum(forecaster.compile_seconds for forecaster in forecasters)
+        self.splits = tuple(split for split in self.splits if all(split in each.splits for each in forecasters))
+        self.notes = (EnsembleWeights(dict(zip(members, weights.mean(axis=0).tolist(), strict=True))),)
+        self.state = ensemble_state(members, weights)
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
-        return _weighted(self.teams.values(), self.weights[None], panel, origins)
+        return _blended(self.members, self.weights[None], panel, origins)
+
+
+def weight_notes(names: list[str], weights: Weights) -> tuple[Message, ...]:
+    means = weights.final.mean(axis=0).tolist()
+    note = EnsembleWeights({name: mean for name, mean, used in zip(names, means, weights.in_use, strict=True) if used})
+    return (note, EnsembleUnweighted()) if weights.held_out is None else (note,)
+
+
+class MemberFit(Protocol):
+    """One seed's fit of a member, in memory or as a run saved it."""
+
+    @property
+    def state(self) -> State: ...
+
+    @property
+    def task(self) -> Task: ...
+
+
+def ensemble_state(members: Mapping[str, Sequence[MemberFit]], weights: np.ndarray) -> State:
+    """All members' states as one. The arrays of a member's fit get the prefix `MEMBER.FIT.`, both counted from 0."""
+    arrays, facts = {"weights": weights}, {}
+    for index, (name, fits) in enumerate(members.items()):
+        own_task = {key: getattr(fits[0].task, key) for key in ("lookback", "season", "clip")}
+        facts[name] = {"task": own_task, "fits": [fit.state.facts for fit in fits]}
+        for place, fit in enumerate(fits):
+            arrays |= {f"{index}.{place}.{key}": values for key, values in fit.state.arrays.items()}
+    return State(arrays, {"members": facts})
+
+
+def member_names(state: State) -> list[str]:
+    return list(state.facts["members"])
+
+
+def member_weights(state: State) -> np.ndarray:
+    """[step, member]"""
+    return state.arrays["weights"]
+
+
+def _member_task(state: State, name: str, task: Task) -> Task:
+    return replace(task, **state.facts["members"][name]["task"])
 
 
 def _member_states(state: State, name: str) -> list[State]:
-    index, states = list(state.facts["members"]).index(name), []
+    index, states = member_names(state).index(name), []
     for place, facts in enumerate(state.facts["members"][name]["fits"]):
         prefix = f"{index}.{place}."
         arrays = {key.removeprefix(prefix): values for key, values in state.arrays.items() if key.startswith(prefix)}
@@ -149,27 +183,16 @@ def _member_states(state: State, name: str) -> list[State]:
     return states
 
 
-def _finished(fit: Fitted, panel: Panel, origins: np.ndarray) -> Forecast:
+def _as_scored(fit: Fitted, panel: Panel, origins: np.ndarray) -> Forecast:
     forecast = fit.forecast(panel, origins)
     return forecast.clipped(panel, origins) if fit.task.clip else forecast
 
 
-def _weighted(teams: Iterable[Team], weights: np.ndarray, panel: Panel, origins: np.ndarray) -> Forecast:
-    """Add up one fit at a time, by weights [origin or 1, step, member].
-
-    Members' own quantiles are blended too where they hold half of the weight; the rest is left to calibration.
-    """
-    mean: Any = 0.0
-    quantiles: Any = 0.0
-    behind_quantiles: Any = 0.0
-    for index, team in enumerate(teams):
-        weight = weights[..., index, None] / len(team)
-        for fit in team if weight.any() else ():
-            forecast = _finished(fit, panel, origins)
-            mean += weight * forecast.mean
-            if forecast.quantiles is not None:
-                behind_quantiles += weight * ~fit.fallback
-                quantiles += weight[..., None] * np.nan_to_num(forecast.quantiles, copy=False)
-    if np.max(behind_quantiles) < 0.5:
-        return Forecast(mean)
-    return Forecast(mean, quantiles / np.where(behind_quantiles >= 0.5, behind_quantiles, np.nan)[..., None])
+def _blended(members: dict[str, list[Fitted]], weights: np.ndarray, panel: Panel, origins: np.ndarray) -> Forecast:
+    """By weights [origin or 1, step, member]. A member's seeds share its weight."""
+    blend = WeightedSum()
+    for index, seeds in enumerate(members.values()):
+        if weights[..., index].any():
+            for fit in seeds:
+                blend.add(_as_scored(fit, panel, origins), weights[..., index] / len(seeds), fit.fallback)
+    return blend.total()

@@ -14,6 +14,7 @@ from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.forecasts import ForecastTable
 from forecastlab.data.task import SCORED_SPLITS, Task
 from forecastlab.errors import Unsuitable, UserError
+from forecastlab.messages.models import NoBacktestForTable, NoForecastTable, TestPeriodOnly
 from forecastlab.models.base import Context, Forecaster, Model, State
 
 
@@ -34,9 +35,9 @@ class External(Model):
 
     def check(self, panel: Panel, task: Task) -> None:
         if self.path is None:
-            raise Unsuitable("There is no table of forecasts to score.", "Set model.path and model.column.")
+            raise Unsuitable(NoForecastTable())
         if not task.backtested:
-            raise Unsuitable("The data is too short for a backtest to score the table on.", "Lower task.horizon.")
+            raise Unsuitable(NoBacktestForTable())
         table = ForecastTable.of(self._sheet, self.column, panel, task)
         for split in _splits(table, panel, task):
             table.check_covers(panel, task, split)
@@ -56,7 +57,7 @@ class _Lookup(Forecaster):
     def __init__(self, table: ForecastTable, panel: Panel, task: Task) -> None:
         self.table, self.splits = table, _splits(table, panel, task)
         if "validation" not in self.splits:
-            self.notes = ("The table covers only the test period: it is compared, but not ranked.",)
+            self.notes = (TestPeriodOnly(),)
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         if warning := self.table.disagreement(panel):  # here, since a fit is handed no test row

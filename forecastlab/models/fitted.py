@@ -35,6 +35,10 @@ class Fitted:
         return Fitted(model.load(own, panel, task, context), task, fallback)
 
     @staticmethod
+    def pack(own: State, fallback: np.ndarray) -> State:
+        return State(own.arrays | {"_fallback": fallback}, own.facts)
+
+    @staticmethod
     def unpack(state: State) -> tuple[State, np.ndarray]:
         """The forecaster's own state and the fallback, from `Fitted.state`."""
         arrays = dict(state.arrays)
@@ -43,39 +47,40 @@ class Fitted:
 
     @property
     def state(self) -> State:
-        return State(self.forecaster.state.arrays | {"_fallback": self.fallback}, self.forecaster.state.facts)
+        return Fitted.pack(self.forecaster.state, self.fallback)
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
-        """NaN where a series has no past yet; finite elsewhere, with quantiles in order."""
-        return self._checked(self.forecaster.forecast(panel, origins), panel, origins)
+        return checked(self.forecaster.forecast(panel, origins), panel, self.task, origins, self.fallback)
 
     def backtest(self, panel: Panel, split: str) -> Forecast:
         """The forecasts that a split is scored on."""
         origins, held_out = self.task.origins(panel, split), self.forecaster.held_out
         if split == "validation" and held_out is not None:
-            return self._checked(held_out, panel, origins)
+            return checked(held_out, panel, self.task, origins, self.fallback)
         return self.forecast(panel, origins)
 
-    def _checked(self, made: Forecast, panel: Panel, origins: np.ndarray) -> Forecast:
-        shape = (len(origins), self.task.horizon, panel.series)
-        _check_shape(made.mean, shape, "[origin, step, series]")
-        mean, quantiles = np.require(made.mean, np.float64, "W"), made.quantiles
-        if quantiles is not None:
-            _check_shape(quantiles, (*shape, len(self.task.quantiles)), "[origin, step, series, level]")
-            quantiles = np.sort(quantiles, axis=-1)
-        if self.fallback.any():
-            naive = SeasonalNaive().predict(State(), panel, self.task, origins).mean
-            mean[..., self.fallback] = naive[..., self.fallback]
-        unborn = (panel.first_observed >= origins[:, None])[:, None]
-        finite = np.isfinite(mean)
-        if quantiles is not None:
-            # A cell whose quantiles are all NaN asks for calibrated ones.
-            finite &= np.isfinite(quantiles).all(axis=-1) | np.isnan(quantiles[..., 0]) | self.fallback
-            np.copyto(quantiles, np.nan, where=(unborn | self.fallback)[..., None])  # left to calibration
-        if not (finite | unborn).all():
-            raise Diverged("The model's forecasts are not finite numbers.", "Lower optimizer.lr, or try another model.")
-        np.copyto(mean, np.nan, where=unborn)
-        return Forecast(mean, quantiles)
+
+def checked(made: Forecast, panel: Panel, task: Task, origins: np.ndarray, fallback: np.ndarray) -> Forecast:
+    """With the fallback put in: NaN where a series has no past yet, finite elsewhere, and quantiles in order."""
+    shape = (len(origins), task.horizon, panel.series)
+    _check_shape(made.mean, shape, "[origin, step, series]")
+    mean, quantiles = np.require(made.mean, np.float64, "W"), made.quantiles
+    if quantiles is not None:
+        _check_shape(quantiles, (*shape, len(task.quantiles)), "[origin, step, series, level]")
+        quantiles = np.sort(quantiles, axis=-1)
+    if fallback.any():
+        naive = SeasonalNaive().predict(State(), panel, task, origins).mean
+        mean[..., fallback] = naive[..., fallback]
+    not_started = (panel.first_observed >= origins[:, None])[:, None]
+    finite = np.isfinite(mean)
+    if quantiles is not None:
+        # A cell whose quantiles are all NaN asks for calibrated ones.
+        finite &= np.isfinite(quantiles).all(axis=-1) | np.isnan(quantiles[..., 0]) | fallback
+        np.copyto(quantiles, np.nan, where=(not_started | fallback)[..., None])  # left to calibration
+    if not (finite | not_started).all():
+        raise Diverged("The model's forecasts are not finite numbers.", "Lower optimizer.lr, or try another model.")
+    np.copyto(mean, np.nan, where=not_started)
+    return Forecast(mean, quantiles)
 
 
 def _check_shape(values: np.ndarray, shape: tuple[int, ...], axes: str) -> None:

@@ -1,1 +1,1 @@
-"""Tables, figures and the HTML page, computed from a study folder alone."""
+"""Tables, figures and the HTML page. It draws what `selection` decided, and decides nothing."""

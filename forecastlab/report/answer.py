@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from forecastlab.report.comparisons import Comparisons, PairedComparison
-from forecastlab.report.contest import Candidate, Ranking
+from forecastlab.messages.models import LosesToPersistence
+from forecastlab.report.comparisons import caveats
 from forecastlab.report.words import brief, change, counted, listed, metric_name, number, p_statement, percent
+from forecastlab.runs.candidate import Candidate
+from forecastlab.runs.decisions import PairedComparison, Ranking, TaskDecisions
 
 _COVERAGE_SLACK = 0.15
 _MOST_MODEL_WARNINGS = 6
@@ -21,29 +23,30 @@ class Answer:
     warnings: list[str]
 
 
-def answer(contest: Ranking, comparisons: Comparisons) -> Answer:
-    winner, headline, warnings = contest.winner, comparisons.headline, list(_warnings(contest, comparisons))
-    if not contest.entries:
+def answer(task: TaskDecisions) -> Answer:
+    ranking, winner, headline = task.ranking, task.ranking.winner, task.comparisons.headline
+    warnings = list(_warnings(task))
+    if not ranking.candidates:
         return Answer("No run finished", "nothing", ["No run finished, so there is no winner."], [], warnings)
     if not winner:
         sentence = "There is no winner: forecasts made elsewhere are scored, but cannot supply the study's forecast."
         return Answer("No model of this study to choose", "nothing", [sentence], [], warnings)
-    if winner not in contest.tested:
-        why = "has no test score" if contest.task.backtested else "is the default where data is too short to backtest"
+    if winner not in ranking.tested:
+        why = "has no test score" if ranking.task.backtested else "is the default where data is too short to backtest"
         sentence = f"{winner.name} {why}. It supplies the forecast, and nothing is known of its accuracy."
         return Answer(f"{winner.name} forecasts, untested", "untested", [sentence], [], warnings)
 
-    sentences, remarks = [_choice(contest, winner)], list(_remarks(contest, comparisons, winner))
+    sentences, remarks = [_choice(ranking, winner)], list(_remarks(task, winner))
     if headline:
         titles = {
             "better": f"{winner.name} wins, and its lead over the baselines is real",
             "worse": f"{winner.name} won on validation, but lost to a baseline on test",
             "cannot tell": f"{winner.name} ranks first, but is not shown to beat a baseline",
         }
-        sentences += [_lead(contest, headline), _verdict(comparisons, headline)]
+        sentences += [_lead(ranking, headline), _verdict(headline)]
         return Answer(titles[headline.verdict], headline.verdict, sentences, remarks, warnings)
     if winner.baseline:
-        others = any(not setting.baseline and not setting.external for setting in contest.ranked)
+        others = any(not candidate.baseline and not candidate.external for candidate in ranking.ranked)
         why = "no other model beat it on validation" if others else "no model but baselines competed"
         sentences.append(f"It is itself the best baseline: {why}, so there is no lead to test.")
         return Answer(f"A simple baseline, {winner.name}, ranks first", "baseline", sentences, remarks, warnings)
@@ -51,21 +54,21 @@ def answer(contest: Ranking, comparisons: Comparisons) -> Answer:
     return Answer(f"{winner.name} ranks first", "no baseline", sentences, remarks, warnings)
 
 
-def _choice(contest: Ranking, winner: Candidate) -> str:
-    rivals = sum(not setting.external for setting in contest.ranked)
+def _choice(ranking: Ranking, winner: Candidate) -> str:
+    rivals = sum(not candidate.external for candidate in ranking.ranked)
     among = f"the best of {rivals:,} candidates on validation" if rivals > 1 else "the only candidate"
     seeds = f" (the mean of {len(winner.seeds)} seeds)" if len(winner.seeds) > 1 else ""
-    score = number(winner.score("test", contest.metric))
-    return f"The winner is {winner.name}, {among}. Its test {metric_name(contest.metric)} is {score}{seeds}."
+    score = number(winner.score("test", ranking.metric))
+    return f"The winner is {winner.name}, {among}. Its test {metric_name(ranking.metric)} is {score}{seeds}."
 
 
-def _lead(contest: Ranking, pair: PairedComparison) -> str:
-    theirs = number(pair.b.score("test", contest.metric))
-    return f"That is {change(contest.skill(pair.a))} than the {theirs} of the best baseline, {pair.b.name}."
+def _lead(ranking: Ranking, pair: PairedComparison) -> str:
+    theirs = number(pair.b.score("test", ranking.metric))
+    return f"That is {change(ranking.skill(pair.a))} than the {theirs} of the best baseline, {pair.b.name}."
 
 
-def _verdict(comparisons: Comparisons, pair: PairedComparison) -> str:
-    if obstacle := comparisons.obstacle(pair):
+def _verdict(pair: PairedComparison) -> str:
+    if obstacle := pair.obstacle:
         return f"Cannot tell whether the difference is more than chance, because of {obstacle}."
     _, low, high, p = pair.difference
     evidence = f"95% interval of the difference {brief(low, '+')} to {brief(high, '+')}, {p_statement(p)}"
@@ -77,48 +80,61 @@ def _verdict(comparisons: Comparisons, pair: PairedComparison) -> str:
     return f"{finding[pair.verdict]} ({evidence})."
 
 
-def _remarks(contest: Ranking, comparisons: Comparisons, winner: Candidate) -> Iterator[str]:
-    against, obstacle = comparisons.against_leader(), comparisons.design.obstacle
+def _remarks(task: TaskDecisions, winner: Candidate) -> Iterator[str]:
+    ranking, comparisons = task.ranking, task.comparisons
+    against, obstacle = comparisons.against_leader(), comparisons.pairing.obstacle
     if against and obstacle and not comparisons.headline:
         yield f"Cannot tell any two models apart, because of {obstacle}."
-    yield from comparisons.caveats(contest.tested)
-    if tied := [s.name for s, pair in against.items() if pair.testable and pair.verdict == "cannot tell"]:
+    yield from caveats(task, ranking.tested)
+    if tied := [each.name for each, pair in against.items() if pair.testable and pair.verdict == "cannot tell"]:
         yield f"On test, {listed(tied)} cannot be told from the winner."
-    if contest.ranked[0] is not winner:
-        yield f"{contest.ranked[0].name} ranks higher, but was made elsewhere and cannot supply the forecast."
-    if unranked := [setting.name for setting in contest.tested if setting not in contest.ranked]:
+    if ranking.ranked[0] is not winner:
+        yield f"{ranking.ranked[0].name} ranks higher, but was made elsewhere and cannot supply the forecast."
+    if unranked := [candidate.name for candidate in ranking.tested if candidate not in ranking.ranked]:
         yield f"Compared on test but not ranked, for lack of validation forecasts: {listed(unranked)}."
 
 
-def _warnings(contest: Ranking, comparisons: Comparisons) -> Iterator[str]:
-    yield from dict.fromkeys(text for setting in contest.settings for text in setting.messages("data_warnings"))
-    if contest.metric != contest.task.metric:
-        yield f"{metric_name(contest.task.metric)} is undefined on this data, so MAE ranks the models."
+def _warnings(task: TaskDecisions) -> Iterator[str]:
+    ranking, comparisons = task.ranking, task.comparisons
+    yield from dict.fromkeys(str(warning) for each in ranking.candidates for warning in each.data_warnings)
+    if ranking.metric != ranking.task.metric:
+        yield f"{metric_name(ranking.task.metric)} is undefined on this data, so MAE ranks the models."
     against = comparisons.against_leader().items()
-    if better := [s.name for s, pair in against if pair.verdict == "better" and not pair.headline]:
+    if better := [each.name for each, pair in against if pair.verdict == "better" and not pair.headline]:
         yield (
             f"On test, {listed(better)} beat the choice made on validation by more than chance explains. "
             "The choice stands, since choosing on test would flatter its score."
         )
-    if contest.leader:
-        levels, held = contest.leader.runs[0].task.quantiles, contest.leader.score("test", "coverage")
+    if ranking.leader:
+        levels, held = ranking.leader.record.task.quantiles, ranking.leader.score("test", "coverage")
         if math.isfinite(held) and held < (promised := levels[-1] - levels[0]) - _COVERAGE_SLACK:
             yield (
-                f"The {promised:.0%} interval of {contest.leader.name} held only {percent(held)} of the test values: "
+                f"The {promised:.0%} interval of {ranking.leader.name} held only {percent(held)} of the test values: "
                 "expect more surprises than it suggests."
             )
-    if pretrained := [setting.name for setting in contest.settings if setting.runs[0].result.get("pretrained")]:
+    if pretrained := [candidate.name for candidate in ranking.candidates if candidate.record.pretrained]:
         yield (
             f"A pretrained model ({listed(pretrained)}) may have seen a public data set in its training, "
             "so only its score on private or recent data is clean."
         )
-    doubted = [setting for setting in contest.settings if setting.messages("warnings")]
-    for setting in doubted[:_MOST_MODEL_WARNINGS]:
-        # Seeds repeat a warning with other figures, so one seed speaks for them.
-        warned = [run for run in setting.runs if run.result["warnings"]]
-        run = max(warned, key=lambda run: len(run.result["warnings"]))
-        seeds = f" (seed {run.result['seed']}; {len(warned)} of {len(setting.runs)} seeds warn)"
-        for text in run.result["warnings"]:
-            yield f"{setting.name}: " * (not text.startswith(setting.name)) + text + seeds * (len(setting.runs) > 1)
-    if rest := doubted[_MOST_MODEL_WARNINGS:]:
-        yield f"{counted(len(rest), 'more setting')} left a warning in result.json: {listed(s.name for s in rest)}."
+    warned = [candidate for candidate in ranking.candidates if candidate.warnings]
+    for candidate in warned[:_MOST_MODEL_WARNINGS]:
+        yield from _own_warnings(candidate)
+    if rest := [candidate.name for candidate in warned[_MOST_MODEL_WARNINGS:]]:
+        yield f"{counted(len(rest), 'more setting')} left a warning in result.json: {listed(rest)}."
+    if task.control and not task.promotions:
+        yield f"No promotion is decided: study.control={task.control} has no run, or no variant has."
+
+
+def _own_warnings(candidate: Candidate) -> Iterator[str]:
+    """Seeds repeat a warning with other figures, so the one with the most warnings is quoted."""
+    records = [run.record for run in candidate.runs if run.record.warnings]
+    record = max(records, key=lambda record: len(record.warnings))
+    seeds = ""
+    if len(candidate.runs) > 1:
+        seeds = f" (seed {record.seed}; {len(records)} of {len(candidate.runs)} seeds warn)"
+    for warning in record.warnings:
+        if isinstance(warning, LosesToPersistence):
+            yield f"{replace(warning, model=candidate.name)}{seeds}"
+        else:
+            yield f"{candidate.name}: {warning}{seeds}"

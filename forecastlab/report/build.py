@@ -1,4 +1,4 @@
-"""Run folders in, OUT/report out."""
+"""A study's decisions in; tables, figures and the page out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from forecastlab.messages.data import NoFutureInputs
 from forecastlab.report import display, formats, page
-from forecastlab.report.collect import LeftOut, check_folders, collect
-from forecastlab.report.contest import Ranking
 from forecastlab.report.figures.gallery import draw_all
-from forecastlab.report.findings import Findings, mean_forecast
+from forecastlab.report.findings import Findings
 from forecastlab.report.terminal import summary
-from forecastlab.runs.store import Store
+from forecastlab.runs.candidate import Candidate
+from forecastlab.runs.decisions import LeftOut, StudyDecisions
 
 _ALWAYS_WRITTEN = ("leaderboard", "comparisons", "promotion")
 _TYPESET: dict[str, Callable[[Findings], display.Rows]] = {
@@ -28,34 +28,30 @@ _TYPESET: dict[str, Callable[[Findings], display.Rows]] = {
 @dataclass(frozen=True, eq=False)
 class Report:
     folder: Path
+    winner: Candidate | None  # of the task last asked for
     text: str  # what the terminal shows
     leaderboard: pd.DataFrame
     comparisons: pd.DataFrame
 
 
-def build_report(folders: list[Path]) -> Report:
-    """Write the report of the studies in `folders` into the first of them."""
-    check_folders(folders)
-    store = Store(folders[0])
-    # Runs are read under the lock, so that of two sweeps in one folder the later report misses neither's.
-    with store.lock("report"), store.writing("report") as folder:
-        study = collect(folders)
-        tasks = [Findings.of(contest, study.request.get("options", {}).get("control")) for contest in study.contests]
-        tables = _write_tables(folder, tasks, study.left_out)
-        forecast = mean_forecast(study.headline.winner) if study.headline.winner else None
-        if forecast is not None:
-            forecast.to_csv(folder / "forecast.csv", index=False, lineterminator="\n")
-        gallery, why_not = draw_all(folder / "figures", tasks, forecast), _why_no_forecast(study.headline)
-        html = page.render(study, tasks, gallery, why_not if forecast is None else forecast)
-        (folder / "report.html").write_text(html, "utf-8")
-    home = store.folder / "report"
-    ahead = why_not if forecast is None else home / "forecast.csv"
-    text = summary(tasks, study.left_out, ahead, home / "report.html")
-    return Report(home, text, tables["leaderboard"], tables["comparisons"])
+def write_report(study: StudyDecisions, folder: Path, home: Path) -> Report:
+    """Write the report into the empty `folder`, from which it will be moved to `home`."""
+    tasks = [Findings.of(task) for task in study.tasks]
+    tables = _write_tables(folder, tasks, study.left_out)
+    winner = tasks[0].ranking.winner
+    forecast, why_not = winner.forecast() if winner else None, _why_no_forecast(winner)
+    if forecast is not None:
+        forecast.to_csv(folder / "forecast.csv", index=False, lineterminator="\n")
+    gallery = draw_all(folder / "figures", tasks, forecast)
+    html = page.render(study, tasks, gallery, why_not if forecast is None else forecast)
+    (folder / "report.html").write_text(html, "utf-8")
+    text = summary(tasks, study.left_out, why_not if forecast is None else home / "forecast.csv", home / "report.html")
+    return Report(home, winner, text, tables["leaderboard"], tables["comparisons"])
 
 
 def _write_tables(folder: Path, tasks: list[Findings], left_out: list[LeftOut]) -> dict[str, pd.DataFrame]:
-    tables = {"left_out": pd.DataFrame(left_out, columns=LeftOut._fields).astype({"seed": "Int64"})}
+    rows = [run._asdict() | {"reason": str(run.reason)} for run in left_out]
+    tables = {"left_out": pd.DataFrame(rows, columns=LeftOut._fields).astype({"seed": "Int64"})}
     for name, first in tasks[0].tables.items():
         parts = [findings.tables[name] for findings in tasks if len(findings.tables[name])]
         tables[name] = pd.concat(parts, ignore_index=True) if parts else first
@@ -63,12 +59,12 @@ def _write_tables(folder: Path, tasks: list[Findings], left_out: list[LeftOut]) 
         if len(table) or name in _ALWAYS_WRITTEN:
             formats.write_csv(folder / f"{name}.csv", table)
     for name, shown in _TYPESET.items():
-        if rows := [{"Task": findings.contest.name} | row for findings in tasks for row in shown(findings)]:
-            (folder / f"{name}.md").write_text(formats.markdown(rows) + "\n", "utf-8")
-            (folder / f"{name}.tex").write_text(formats.latex(rows) + "\n", "utf-8")
+        if cells := [{"Task": findings.ranking.name} | row for findings in tasks for row in shown(findings)]:
+            (folder / f"{name}.md").write_text(formats.markdown(cells) + "\n", "utf-8")
+            (folder / f"{name}.tex").write_text(formats.latex(cells) + "\n", "utf-8")
     return tables
 
 
-def _why_no_forecast(contest: Ranking) -> str:
-    notes = contest.winner.messages("notes") if contest.winner else []
-    return next((note for note in notes if note.startswith("There is no forecast")), "There is no forecast.csv.")
+def _why_no_forecast(winner: Candidate | None) -> str:
+    notes = winner.notes if winner else []
+    return next((str(note) for note in notes if isinstance(note, NoFutureInputs)), "There is no forecast.csv.")

@@ -5,49 +5,48 @@ from collections.abc import Iterable
 import numpy as np
 
 from forecastlab.evaluation.promotion import wins
-from forecastlab.report.collect import LeftOut
-from forecastlab.report.comparisons import PairedComparison
-from forecastlab.report.contest import Candidate, deviation
 from forecastlab.report.findings import Findings
 from forecastlab.report.words import BLANK, brief, metric_name, number, p_value, percent
+from forecastlab.runs.candidate import Candidate, deviation
+from forecastlab.runs.decisions import LeftOut, PairedComparison
 
 HARDEST_SERIES = 10
 Rows = list[dict[str, str]]  # heading -> cell
 
 
 def leaderboard(findings: Findings) -> Rows:
-    contest, rows = findings.contest, []
+    ranking, rows = findings.ranking, []
     against = findings.comparisons.against_leader()
-    name, other = metric_name(contest.metric), "rmse" if contest.metric == "mae" else "mae"
-    for place, setting in enumerate(contest.settings, 1):
-        verdict = against[setting].verdict if setting in against else BLANK
+    name, other = metric_name(ranking.metric), "rmse" if ranking.metric == "mae" else "mae"
+    for place, candidate in enumerate(ranking.candidates, 1):
+        verdict = against[candidate].verdict if candidate in against else BLANK
         rows.append(
             {
-                "Rank": str(place) if place <= len(contest.ranked) else BLANK,
-                "Model": setting.name,
-                f"Validation {name}": _score(findings, setting, "validation", contest.metric),
-                f"Test {name}": _score(findings, setting, "test", contest.metric),
-                "Against the winner": "winner" if setting is contest.winner else verdict,
-                "Skill": percent(contest.skill(setting), "+"),
-                f"Test {metric_name(other)}": _score(findings, setting, "test", other),
-                "Seeds": str(len(setting.runs)),
+                "Rank": str(place) if place <= len(ranking.ranked) else BLANK,
+                "Model": candidate.name,
+                f"Validation {name}": _score(findings, candidate, "validation", ranking.metric),
+                f"Test {name}": _score(findings, candidate, "test", ranking.metric),
+                "Against the winner": "winner" if candidate is ranking.winner else verdict,
+                "Skill": percent(ranking.skill(candidate), "+"),
+                f"Test {metric_name(other)}": _score(findings, candidate, "test", other),
+                "Seeds": str(len(candidate.runs)),
             }
         )
-        if not contest.best_baseline:
+        if not ranking.best_baseline:
             del rows[-1]["Skill"]
     return rows
 
 
 def scores(findings: Findings) -> Rows:
     """The two usual errors on both splits, and the interval of the ranking one."""
-    contest, rows = findings.contest, []
-    for setting, row in zip(contest.settings, leaderboard(findings), strict=True):
+    ranking, rows = findings.ranking, []
+    for candidate, row in zip(ranking.candidates, leaderboard(findings), strict=True):
         errors = {
-            f"{split.title()} {metric_name(metric)}": _score(findings, setting, split, metric)
+            f"{split.title()} {metric_name(metric)}": _score(findings, candidate, split, metric)
             for split in ("validation", "test")
-            for metric in dict.fromkeys((contest.metric, "rmse", "mae"))
+            for metric in dict.fromkeys((ranking.metric, "rmse", "mae"))
         }
-        low, high = findings.comparisons.intervals.get(setting, (np.nan, np.nan))
+        low, high = findings.comparisons.intervals.get(candidate, (np.nan, np.nan))
         interval = BLANK if np.isnan(low) else f"{number(low)} to {number(high)}"
         rows.append({"Rank": "", "Model": "", "Seeds": ""} | errors | {"95% interval": interval} | row)
     return rows
@@ -56,30 +55,30 @@ def scores(findings: Findings) -> Rows:
 def measures(findings: Findings) -> Rows:
     return [
         {
-            "Model": setting.name,
-            "R²": f"{r2:z.3f}" if np.isfinite(r2 := setting.score("test", "r2")) else BLANK,
-            "Same sign": percent(setting.score("test", "same_sign")),
-            "Direction": percent(setting.score("test", "direction")),
-            "Coverage": percent(setting.score("test", "coverage")),
-            "Parameters": f"{setting.measures('parameters').mean():,.0f}",
-            "Fit (s)": brief(round(setting.measures("fit_seconds").mean(), 3)),
-            "Compiling (s)": brief(round(setting.measures("compile_seconds").mean(), 3)),
-            "Latency (µs)": brief(1e6 * setting.measures("latency_seconds").mean()),
+            "Model": candidate.name,
+            "R²": f"{r2:z.3f}" if np.isfinite(r2 := candidate.score("test", "r2")) else BLANK,
+            "Same sign": percent(candidate.score("test", "same_sign")),
+            "Direction": percent(candidate.score("test", "direction")),
+            "Coverage": percent(candidate.score("test", "coverage")),
+            "Parameters": f"{candidate.measures('parameters').mean():,.0f}",
+            "Fit (s)": brief(round(candidate.measures("fit_seconds").mean(), 3)),
+            "Compiling (s)": brief(round(candidate.measures("compile_seconds").mean(), 3)),
+            "Latency (µs)": brief(1e6 * candidate.measures("latency_seconds").mean()),
         }
-        for setting in findings.contest.tested
+        for candidate in findings.ranking.tested
     ]
 
 
 def seeds(findings: Findings) -> Rows:
     return [
-        {"Model": setting.name, "Seed": str(setting.seeds[at]) if setting.seeds else BLANK}
+        {"Model": candidate.name, "Seed": str(candidate.seeds[at]) if candidate.seeds else BLANK}
         | {
-            f"{split.title()} {metric_name(metric)}": number(setting.scores(split, metric)[at])
+            f"{split.title()} {metric_name(metric)}": number(candidate.scores(split, metric)[at])
             for split in ("validation", "test")
-            for metric in dict.fromkeys((findings.contest.metric, "rmse", "mae"))
+            for metric in dict.fromkeys((findings.ranking.metric, "rmse", "mae"))
         }
-        for setting in findings.contest.settings
-        for at in range(len(setting.runs))
+        for candidate in findings.ranking.candidates
+        for at in range(len(candidate.runs))
     ]
 
 
@@ -100,9 +99,9 @@ def comparisons(pairs: Iterable[PairedComparison]) -> Rows:
 def promotion(findings: Findings) -> Rows:
     rows = []
     for found in findings.promotions:
-        for split in found.splits:
+        for split in found.deltas:
             row = {"Model": found.variant.name, "Control": found.control.name, "Split": split}
-            for metric, deltas in found.deltas(split).items():
+            for metric, deltas in found.deltas[split].items():
                 row[f"{metric_name(metric)} delta"] = brief(deltas.mean(), "+")
                 row[f"{metric_name(metric)} wins"] = f"{wins(deltas)} of {len(deltas)}"
             passed = found.qualifies if split == "validation" else found.confirmed
@@ -124,11 +123,11 @@ def identifiability(findings: Findings) -> Rows:
 
 
 def hardest_series(findings: Findings) -> Rows:
-    contest, table = findings.contest, findings.tables["series"]
-    if not contest.leader or contest.panel.series < 2:
+    ranking, table = findings.ranking, findings.tables["series"]
+    if not ranking.leader or ranking.panel.series < 2:
         return []
-    errors = table.pivot(index="series", columns="model", values=f"test_{contest.metric}")
-    worst = errors[contest.leader.name].dropna().nlargest(HARDEST_SERIES).index
+    errors = table.pivot(index="series", columns="model", values=f"test_{ranking.metric}")
+    worst = errors[ranking.leader.name].dropna().nlargest(HARDEST_SERIES).index
     models = table["model"].unique()
     return [{"Series": series} | {model: number(errors.at[series, model]) for model in models} for series in worst]
 
@@ -137,7 +136,7 @@ def left_out(runs: list[LeftOut]) -> Rows:
     """Seeds that ended alike share a row. Failures come first."""
     alike: dict[tuple[str, ...], list[LeftOut]] = {}
     for run in sorted(runs, key=lambda run: (run.status in ("skipped", "superseded"), run.status, run.model)):
-        reason = "A newer run takes its place." if run.status == "superseded" else run.reason
+        reason = "A newer run takes its place." if run.status == "superseded" else str(run.reason)
         alike.setdefault((run.model, run.task, run.status, reason), []).append(run)
     return [
         dict(zip(("Model", "Task", "Status", "Reason"), key, strict=True))
@@ -146,9 +145,9 @@ def left_out(runs: list[LeftOut]) -> Rows:
     ]
 
 
-def _score(findings: Findings, setting: Candidate, split: str, metric: str) -> str:
+def _score(findings: Findings, candidate: Candidate, split: str, metric: str) -> str:
     """The mean ± the sample deviation over seeds, with the decimals of the column's first score."""
-    values, like = setting.scores(split, metric), findings.contest.settings[0].score(split, metric)
+    values, like = candidate.scores(split, metric), findings.ranking.candidates[0].score(split, metric)
     like = like if np.isfinite(like) and like else values.mean()
     spread = deviation(values)
     return number(values.mean(), like) + (f" ± {number(spread, like)}" if np.isfinite(spread) else "")

@@ -1,4 +1,4 @@
-"""The picture of a forecast over recent history."""
+"""The drawing style, and the figure of a forecast over recent history, which runs have too."""
 
 import textwrap
 import warnings
@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from forecastlab.data.forecast import Forecast
+from forecastlab.data.forecast_table import quantile_column
 from forecastlab.data.future import continuing
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
@@ -50,7 +51,7 @@ def drawing() -> Iterator[None]:
         yield
 
 
-def fitted(text: str, width: int, lines: int = 1) -> str:
+def shortened(text: str, width: int, lines: int = 1) -> str:
     """Text in lines of `width` characters. What is too long loses its middle, since names differ at their ends."""
     text = " ".join(text.split())
     if len(text) > width * lines:
@@ -90,30 +91,32 @@ def largest_series(panel: Panel, task: Task) -> list[int]:
     return [int(index) for index in np.argsort(-size, kind="stable")[:_MOST_SERIES] if size[index] >= 0]
 
 
-def draw_series(
-    axes: "Axes", panel: Panel, task: Task, series: int, mean: np.ndarray, quantiles: np.ndarray | None, colour: str
-) -> None:
-    """One series' recent history, and its forecast: `mean` [step] and `quantiles` [step, level]."""
+def draw_series(axes: "Axes", panel: Panel, task: Task, series: int, forecast: pd.DataFrame, colour: str) -> None:
+    """One series' recent history, and its rows of a forecast table."""
+    own = forecast[forecast["unique_id"] == panel.ids[series]]
+    mean, quantiles = own["mean"].to_numpy(), own[list(map(quantile_column, task.quantiles))].to_numpy()
     rows = recent_rows(panel, task)
     past, ahead = times(panel, series, rows), times(panel, series, panel.rows + np.arange(task.horizon))
     history = panel.target[rows, series]
     axes.plot(past, history, color=INK, lw=1, marker="." if np.isnan(history).any() else "", ms=2, label="observed")
     axes.plot([past[-1], ahead[0]], [history[-1], mean[0]], color=colour, lw=1, ls=":")
     axes.plot(ahead, mean, color=colour, lw=1.6, marker="o" if task.horizon <= 16 else "", ms=3, label="forecast")
-    if quantiles is not None and len(task.quantiles) > 1:
-        band = {
+    if len(task.quantiles) > 1:
+        band: dict[str, Any] = {
             "color": colour,
             "alpha": 0.25,
             "label": f"{100 * (task.quantiles[-1] - task.quantiles[0]):g}% interval",
         }
-        fill: Any = axes.fill_between if task.horizon > 1 else axes.vlines
-        fill(ahead, quantiles[:, 0], quantiles[:, -1], lw=0 if task.horizon > 1 else 7, **band)
-    axes.set_ylabel(fitted(panel.target_name, 22))
+        if task.horizon > 1:
+            axes.fill_between(ahead, quantiles[:, 0], quantiles[:, -1], lw=0, **band)
+        else:
+            axes.vlines(ahead, quantiles[:, 0], quantiles[:, -1], lw=7, **band)
+    axes.set_ylabel(shortened(panel.target_name, 22))
     axes.grid(axis="y")
 
 
-def draw_forecast(path: Path, panel: Panel, task: Task, forecast: Forecast, title: str) -> None:
-    """The largest few series. `forecast` has the one origin at the panel's end."""
+def draw_forecast(path: Path, panel: Panel, task: Task, forecast: pd.DataFrame, title: str) -> None:
+    """The largest few series."""
     from matplotlib.figure import Figure
 
     shown = largest_series(panel, task)
@@ -121,13 +124,12 @@ def draw_forecast(path: Path, panel: Panel, task: Task, forecast: Forecast, titl
     with drawing():
         figure = Figure(figsize=(9, height))
         figure.subplots_adjust(0.12, 0.5 / height, 0.97, 1 - 0.6 / max(height, 2), hspace=0.55)
-        figure.suptitle(fitted(title, 90), y=1 - 0.1 / height)
+        figure.suptitle(shortened(title, 90), y=1 - 0.1 / height)
         for place, series in enumerate(shown):
             axes = figure.add_subplot(len(shown), 1, place + 1)
-            quantiles = None if forecast.quantiles is None else forecast.quantiles[0, :, series]
-            draw_series(axes, panel, task, series, forecast.mean[0, :, series], quantiles, "#0072B2")
+            draw_series(axes, panel, task, series, forecast, "#0072B2")
             time_axis(axes, panel, 10)
-            axes.set_title(fitted(panel.ids[series], 40), loc="left", y=1, fontsize=10)
+            axes.set_title(shortened(panel.ids[series], 40), loc="left", y=1, fontsize=10)
             if not place:
                 axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=3)
         figure.savefig(path, dpi=100, pil_kwargs={"compress_level": 3})

@@ -1,4 +1,4 @@
-"""All that the report says of one task."""
+"""All that the report says of one task: its decisions, in sentences and tables."""
 
 from dataclasses import dataclass
 
@@ -6,55 +6,45 @@ import pandas as pd
 
 from forecastlab.report import graphs, leaderboard, promotion
 from forecastlab.report.answer import Answer, answer
-from forecastlab.report.comparisons import Comparisons
-from forecastlab.report.contest import Candidate, Ranking
+from forecastlab.report.comparisons import comparison_table
+from forecastlab.runs.decisions import TaskDecisions
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
-    contest: Ranking
-    comparisons: Comparisons
+class Findings(TaskDecisions):
     answer: Answer
-    promotions: list[promotion.Promotion]
-    graph_values: list[graphs.GraphValue]
     tables: dict[str, pd.DataFrame]  # by file name
 
     @staticmethod
-    def of(contest: Ranking, control: str | None) -> "Findings":
-        comparisons = Comparisons(contest)
-        promotions, values = promotion.promotions(contest, control), graphs.graph_values(contest, comparisons)
+    def of(task: TaskDecisions) -> "Findings":
+        ranking = task.ranking
         tables = {
-            "leaderboard": leaderboard.leaderboard(contest, comparisons),
-            "comparisons": comparisons.table(),
-            "seeds": leaderboard.by_seed(contest),
-            "steps": leaderboard.by_step(contest),
-            "series": leaderboard.by_series(contest),
-            "curves": leaderboard.by_epoch(contest),
-            "promotion": promotion.promotion_table(contest, promotions),
-            "paired_deltas": promotion.paired_deltas(contest, promotions),
-            "identifiability": graphs.identifiability(contest),
-            "graph_value": graphs.graph_value_table(contest, values),
+            "leaderboard": leaderboard.leaderboard(ranking, task.comparisons),
+            "comparisons": comparison_table(task),
+            "seeds": leaderboard.by_seed(ranking),
+            "steps": leaderboard.by_step(ranking),
+            "series": leaderboard.by_series(ranking),
+            "curves": leaderboard.by_epoch(ranking),
+            "promotion": promotion.promotion_table(ranking, task.promotions),
+            "paired_deltas": promotion.paired_deltas(ranking, task.promotions),
+            "identifiability": graphs.identifiability(ranking),
+            "graph_value": graphs.graph_value_table(ranking, task.graph_values),
         }
-        said = answer(contest, comparisons)
-        if control and not promotions:
-            said.warnings.append(f"No promotion is decided: study.control={control} has no run, or no variant has.")
-        return Findings(contest, comparisons, said, promotions, values, tables)
+        return Findings(**vars(task), answer=answer(task), tables=tables)
 
     @property
     def about_graph(self) -> bool:
         """True where the placebos, and not a baseline, are what the study measures against."""
-        return len(self.graph_values) == 1 and not self.contest.best_baseline
+        return len(self.graph_values) == 1 and not self.ranking.best_baseline
+
+    @property
+    def graph_title(self) -> str:
+        return graphs.graph_title(self.graph_values[0])
 
     @property
     def graph_sentences(self) -> list[str]:
-        notes = dict.fromkeys(note for value in self.graph_values for note in value.notes)
-        return [*(value.sentence(self.contest.metric) for value in self.graph_values), *notes]
+        return graphs.graph_sentences(self.graph_values, self.ranking.metric)
 
-
-def mean_forecast(setting: Candidate) -> pd.DataFrame | None:
-    """Its forecast beyond the data, averaged over seeds. The runs of one task list the same rows."""
-    tables = [table for run in setting.runs if (table := run.forecast()) is not None]
-    if not tables:
-        return None
-    values = tables[0].select_dtypes(float).columns
-    return tables[0].assign(**{name: sum(table[name] for table in tables) / len(tables) for name in values})
+    @property
+    def promotion_sentences(self) -> list[str]:
+        return list(map(promotion.promotion_sentence, self.promotions))

@@ -4,9 +4,9 @@ from collections import Counter
 from pathlib import Path
 
 from forecastlab.report import display
-from forecastlab.report.collect import LeftOut
 from forecastlab.report.findings import Findings
 from forecastlab.report.formats import terminal
+from forecastlab.runs.decisions import LeftOut
 
 
 def summary(tasks: list[Findings], left_out: list[LeftOut], forecast: Path | str, page: Path) -> str:
@@ -18,19 +18,19 @@ def summary(tasks: list[Findings], left_out: list[LeftOut], forecast: Path | str
 
 def _task(findings: Findings) -> list[str]:
     answer, blocks = findings.answer, []
-    if findings.contest.entries:
-        blocks.append(f"Task: {findings.contest.name}\n{terminal(display.leaderboard(findings))}")
+    if findings.ranking.candidates:
+        blocks.append(f"Task: {findings.ranking.name}\n{terminal(display.leaderboard(findings))}")
     if findings.promotions:
-        decisions = [promotion.sentence for promotion in findings.promotions]
+        decisions = findings.promotion_sentences
         blocks.append("\n".join([terminal(display.promotion(findings)), *decisions]))
         if rows := display.identifiability(findings):
             blocks.append(terminal(rows))
     warnings = [f"WARNING: {text}" for text in answer.warnings]
-    answers = [answer.sentences, findings.graph_sentences]
-    return [
-        *blocks,
-        *map("\n".join, [warnings + answer.remarks, *(answers if findings.about_graph else answers[::-1])]),
-    ]
+    blocks.append("\n".join(warnings + answer.remarks))
+    of_models, of_graph = "\n".join(answer.sentences), "\n".join(findings.graph_sentences)
+    if findings.about_graph:  # the study's own question is answered last
+        return [*blocks, of_models, of_graph]
+    return [*blocks, of_graph, of_models]
 
 
 def _left_out(runs: list[LeftOut]) -> str:

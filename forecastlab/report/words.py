@@ -66,15 +66,17 @@ def p_value(p: float) -> str:
 
 
 def p_statement(p: float) -> str:
-    return f"p {'= ' * (p >= 0.001)}{p_value(p)}"
+    return f"p = {p_value(p)}" if p >= 0.001 else f"p {p_value(p)}"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listed(items: Iterable[str], most: int = 5) -> str:
     names = list(items)
     if len(names) > most:
         names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    if len(names) < 2:
+        return "".join(names)
+    return f"{', '.join(names[:-1])} and {names[-1]}"

@@ -1,12 +1,7 @@
-"""Atomic writes and checked reads of the three stored formats: JSON, safetensors and CSV."""
+"""Checked reads and atomic writes of what a study stores: JSON with a format version, and safetensors."""
 
 import errno
 import json
-import os
-import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +11,9 @@ import safetensors.numpy
 
 from forecastlab.data.panel import Columns
 from forecastlab.errors import UserError
+from forecastlab.support.files import atomically, write_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Damaged(UserError):
@@ -32,54 +28,6 @@ class Damaged(UserError):
 
 class NewerFormat(UserError):
     """A later release wrote it."""
-
-
-@contextmanager
-def atomically(path: Path) -> Iterator[Path]:
-    """Yields a scratch path, with the same ending, that becomes `path` only if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
-    try:
-        yield scratch
-        _flush(scratch)
-        scratch.replace(path)
-    except OSError as error:
-        if error.errno and error.filename in (None, str(scratch)):  # name the file that the user knows
-            error.filename = str(path)
-        raise
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
-def replace_folder(new: Path, path: Path) -> None:
-    """Put a complete folder in the place of another, which goes only once the new one stands."""
-    old = _set_aside(path)
-    if path.exists():
-        shutil.rmtree(old, ignore_errors=True)
-        path.rename(old)
-    new.rename(path)
-    shutil.rmtree(old, ignore_errors=True)
-
-
-def restore_folder(path: Path) -> None:
-    """Undo a `replace_folder` that was killed between its two renames."""
-    if _set_aside(path).is_dir() and not path.exists():
-        _set_aside(path).rename(path)
-
-
-def _set_aside(path: Path) -> Path:
-    return path.with_name(f".old-{path.name}")
-
-
-def _flush(path: Path) -> None:
-    """Without this, a reboot can leave a renamed file empty."""
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())
-
-
-def write_text(path: Path, text: str) -> None:
-    with atomically(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
 
 
 def write_json(path: Path, values: dict[str, Any]) -> None:

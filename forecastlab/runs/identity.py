@@ -4,26 +4,13 @@ import hashlib
 import json
 import re
 from dataclasses import asdict
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from forecastlab.data.task import Task
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-_NO_EFFECT_ON_RESULTS = ("report", "cli", "execution")
-
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
-
-
-@cache
-def package_digest() -> str:
-    files = sorted(path.relative_to(_PACKAGE) for pattern in ("*.py", "*.c", "*.h") for path in _PACKAGE.rglob(pattern))
-    return digest(
-        [(_PACKAGE / path).read_text("utf-8") for path in files if path.parts[0] not in _NO_EFFECT_ON_RESULTS]
-    )
 
 
 def task_key(fingerprint: str, task: Task) -> str:

@@ -6,67 +6,89 @@ from typing import Any
 
 import pandas as pd
 import yaml
+from pydantic import ValidationError
 
 from forecastlab.data.forecast import Forecast
+from forecastlab.data.forecast_table import quantile_column
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 from forecastlab.runs.files import Damaged, read_arrays, read_json, read_parts
+from forecastlab.runs.migrations import migrate_record
+from forecastlab.runs.record import RunRecord
+from forecastlab.runs.saved_model import SavedModel
 from forecastlab.support.settings import Settings
+from forecastlab.support.targets import with_stable_names
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
     folder: Path
-    result: dict[str, Any]  # result.json; docs/runs.md lists its keys
+    record: RunRecord
 
     @staticmethod
     def open(folder: Path) -> "Run":
-        if not (folder / "result.json").is_file():
+        path = folder / "result.json"
+        if not path.is_file():
             raise UserError(
                 f"{folder} is not a run folder: it has no result.json.",
                 "Name one run inside a study's folder.",
             )
-        result = read_json(folder / "result.json")
-        if "status" not in result:
-            raise Damaged(folder / "result.json", "it has no status")
-        return Run(folder, result)
+        values = read_json(path)
+        try:
+            return Run(folder, RunRecord.from_json(migrate_record(values)))
+        except KeyError as error:
+            raise Damaged(path, f"it has no {error.args[0]}") from None
+        except ValidationError as error:
+            raise Damaged(path, f"its {error.errors()[0]['loc'][0]} is absent or wrong") from None
+        except (TypeError, AttributeError) as error:
+            raise Damaged(path, error) from None
 
     @staticmethod
     def open_finished(folder: Path) -> "Run":
         run = Run.open(folder)
         if not run.finished:
-            raise UserError(f"The run in {folder} is marked {run.result['status']}.", "Name a finished run.")
+            raise UserError(f"The run in {folder} is marked {run.record.status}.", "Name a finished run.")
         return run
 
     @property
     def finished(self) -> bool:
-        return self.result["status"] == "finished"
+        return self.record.status == "finished"
 
     @property
     def task(self) -> Task:
-        return Task(**self.result["task"] | {"quantiles": tuple(self.result["task"]["quantiles"])})
+        return self.record.task
+
+    @property
+    def has_forecast(self) -> bool:
+        return "forecast.csv" in self.record.files
 
     def score(self, split: str, metric: str | None = None) -> float | None:
-        return self.result["metrics"].get(split, {}).get(metric or self.result["task"]["metric"])
+        return self.record.metrics.get(split, {}).get(metric or self.task.metric)
 
-    def check_whole(self) -> None:
+    def check_whole(self, starting_with: tuple[str, ...] = ("",)) -> None:
         """Raise Damaged where a file no longer has the size that it was written with."""
-        for name, size in self.result.get("files", {}).items():
+        for name, size in self.record.files.items():
             path = self.folder / name
-            if not path.is_file() or path.stat().st_size != size:
+            if name.startswith(starting_with) and (not path.is_file() or path.stat().st_size != size):
                 raise Damaged(path, f"it was written with {size:,} bytes")
 
     def config(self) -> Settings:
         path = self.folder / "config.yaml"
         try:
-            return dict(yaml.safe_load(path.read_text("utf-8")))
-        except (FileNotFoundError, yaml.YAMLError, TypeError, ValueError) as error:
+            return with_stable_names(yaml.safe_load(path.read_text("utf-8")))
+        except (FileNotFoundError, yaml.YAMLError, AttributeError, ValueError) as error:
             raise Damaged(path, type(error).__name__) from None
+
+    def saved_model(self, refit: bool = False) -> SavedModel:
+        """The backtest's model, or the one fitted on all rows. Only its own files and the config must be whole."""
+        stage = "refit" if refit else "model"
+        self.check_whole((f"{stage}/", "config.yaml"))
+        return SavedModel.read(self.folder / stage)
 
     def panel(self) -> Panel:
         """The data, which the study's folder holds once for all its runs."""
-        stem = self.folder.resolve().parent / "data" / self.result["fingerprint"]
+        stem = self.folder.resolve().parent / "data" / self.record.fingerprint
         if not stem.with_suffix(".json").exists():
             raise UserError(f"The run's data is not in {stem.parent}.", "Keep the run beside its study's data folder.")
         return Panel.from_parts(*read_parts(stem))
@@ -86,7 +108,7 @@ class Run:
 
     def forecast(self) -> pd.DataFrame | None:
         """forecast.csv, with ids and times as the text that was written."""
-        values = {"mean", *(f"q{level}" for level in self.task.quantiles)}
+        values = {"mean", *(quantile_column(level) for level in self.task.quantiles)}
         table = self._table("forecast.csv", dtype=str, keep_default_na=False)
         return None if table is None else table.astype(dict.fromkeys(values, float))
 

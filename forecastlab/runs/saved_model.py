@@ -3,7 +3,9 @@
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from forecastlab.data.conform import Excerpt
+import numpy as np
+
+from forecastlab.data.conform import PanelTail
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
@@ -11,6 +13,7 @@ from forecastlab.evaluation.intervals import Calibration
 from forecastlab.models.base import Context, Model, State
 from forecastlab.models.fitted import Fitted
 from forecastlab.runs.files import read_arrays, read_parts, write_arrays, write_parts
+from forecastlab.runs.migrations import migrate_state
 
 _LAST_ROWS = 32
 
@@ -19,12 +22,12 @@ _LAST_ROWS = 32
 class SavedModel:
     state: State
     task: Task
-    schema: Excerpt  # the last rows of the run's data: its ids, columns and graph, and where it ended
+    schema: PanelTail  # the last rows of the run's data: its ids, columns and graph, and where it ended
     calibration: Calibration
     ahead: Forecast | None  # from the data's end, as the model gave it
 
     @staticmethod
-    def of(fitted: Fitted, panel: Panel, calibration: Calibration, ahead: Forecast | None) -> "SavedModel":
+    def of(state: State, task: Task, panel: Panel, calibration: Calibration, ahead: Forecast | None) -> "SavedModel":
         first = max(0, panel.rows - _LAST_ROWS)
         schema = replace(
             panel,
@@ -35,7 +38,7 @@ class SavedModel:
             examples={},
         )
         signed = panel.first_negative < panel.rows
-        return SavedModel(fitted.state, fitted.task, Excerpt.of(schema, signed), calibration, ahead)
+        return SavedModel(state, task, PanelTail.of(schema, signed), calibration, ahead)
 
     def write(self, folder: Path) -> None:
         write_parts(folder / "state", self.state.arrays, {"task": asdict(self.task), "facts": self.state.facts})
@@ -48,15 +51,21 @@ class SavedModel:
     @staticmethod
     def read(folder: Path) -> "SavedModel":
         arrays, stored = read_parts(folder / "state")
-        schema = read_parts(folder / "schema")
+        schema_arrays, schema_facts = read_parts(folder / "schema")
+        schema = PanelTail.of(Panel.from_parts(schema_arrays, schema_facts), schema_arrays["signed"])
         ahead = folder / "ahead.safetensors"
         return SavedModel(
-            State(arrays, stored["facts"]),
+            migrate_state(State(arrays, stored["facts"]), stored["format_version"], schema),
             Task(**stored["task"] | {"quantiles": tuple(stored["task"]["quantiles"])}),
-            Excerpt.of(Panel.from_parts(*schema), schema[0]["signed"]),
+            schema,
             Calibration(**read_arrays(folder / "calibration.safetensors")),
             Forecast(**read_arrays(ahead)) if ahead.exists() else None,
         )
+
+    @property
+    def fallback(self) -> np.ndarray:
+        """[series]: true where seasonal_naive forecasts in the model's place."""
+        return Fitted.unpack(self.state)[1]
 
     def load(self, model: Model, context: Context) -> Fitted:
         return Fitted.load(model, self.state, self.schema.head(0), self.task, context)

@@ -1,29 +1,44 @@
 """A study's folder: its runs, its data and the record of what was last asked for."""
 
 import logging
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter, ValidationError
 
 from forecastlab.data.panel import Panel
+from forecastlab.errors import ForeignFile
 from forecastlab.runs.files import (
     Damaged,
     check_parts,
     read_json,
     read_parts,
-    replace_folder,
-    restore_folder,
     write_json,
     write_parts,
 )
+from forecastlab.runs.folder import finish_replacing, replace_folder
 from forecastlab.runs.run import Run
+from forecastlab.support.settings import StudySettings
 
 log = logging.getLogger(__name__)
+_START_OF_STUDY_FILE = re.compile(rb'\{\s*"format_version": \d+,\s*"command"')
+
+
+@dataclass(frozen=True)
+class StudyRecord:
+    """What was last asked for in a study's folder. It is stored as study.json."""
+
+    command: str = ""
+    sweep: str | None = None
+    options: StudySettings = field(default_factory=StudySettings)
+    tasks: tuple[str, ...] = ()  # their keys; the last is the report's headline
+    runs: tuple[str, ...] = ()  # the names of their folders
+    asked_at: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,7 +46,9 @@ class Store:
     folder: Path
 
     def run_folders(self) -> list[Path]:
-        return sorted(path.parent for path in self.folder.glob("*/result.json") if path.parent.name[0] != ".")
+        """Also those that have lost their result.json, so that they are reported as damaged."""
+        files = [*self.folder.glob("*/result.json"), *self.folder.glob("*/losses.safetensors")]
+        return sorted({file.parent for file in files if not file.parent.name.startswith(".")})
 
     def finished(self, name: str) -> Run | None:
         """The finished run of that name, if it is whole. A damaged one is to be repeated."""
@@ -56,7 +73,12 @@ class Store:
             log.info("Waiting for another process, which is working on %s.", name)
             held = lock.acquire()
         with held:
-            restore_folder(self.folder / name)
+            yield
+
+    @contextmanager
+    def lock_run(self, name: str) -> Iterator[None]:
+        with self.lock(name):
+            finish_replacing(self.folder / name)
             yield
 
     def is_partial(self, name: str) -> bool:
@@ -68,18 +90,24 @@ class Store:
         return self.folder / ".partial" / f"{name}.safetensors"
 
     @contextmanager
-    def writing(self, name: str) -> Iterator[Path]:
-        """An empty folder that takes the run's place only once the block has ended well. Hold its lock."""
-        scratch = self.folder / ".partial" / name
-        shutil.rmtree(scratch, ignore_errors=True)
-        scratch.mkdir(parents=True)
+    def scratch(self, name: str) -> Iterator[Path]:
+        """An empty folder that is removed after the block. Hold the lock of that name."""
+        folder = self.folder / ".partial" / name
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
         try:
-            yield scratch
-            replace_folder(scratch, self.folder / name)
-            if self.finished(name):  # a job that ran out of time or memory keeps its epochs for the next try
-                self.checkpoint(name).unlink(missing_ok=True)
+            yield folder
         finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            shutil.rmtree(folder, ignore_errors=True)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """An empty folder that takes the run's place only once the block has ended well. Hold the run's lock."""
+        with self.scratch(name) as folder:
+            yield folder
+            replace_folder(folder, self.folder / name)
+        if self.finished(name):  # a job that ran out of time or memory keeps its epochs for the next try
+            self.checkpoint(name).unlink(missing_ok=True)
 
     def keep_data(self, panel: Panel) -> None:
         stem = self.folder / "data" / panel.fingerprint
@@ -87,17 +115,34 @@ class Store:
             try:
                 check_parts(stem)
             except Damaged:
-                for leftover in stem.parent.glob(f".*-{stem.name}.*"):
+                for leftover in stem.parent.glob(f".{'[0-9a-f]' * 8}-{stem.name}.*"):  # of a write that was killed
                     leftover.unlink()
                 write_parts(stem, *panel.parts())
 
     def panel(self, fingerprint: str) -> Panel:
         return Panel.from_parts(*read_parts(self.folder / "data" / fingerprint))
 
-    def request(self) -> dict[str, Any]:
-        """What was last asked for: command, sweep, options (the `study` keys), tasks (their keys), runs, asked_at."""
+    def request(self) -> StudyRecord:
         path = self.folder / "study.json"
-        return read_json(path) if path.exists() else {}
+        if not path.exists():
+            return StudyRecord()
+        self.check_study_file()
+        try:
+            return TypeAdapter(StudyRecord).validate_python(read_json(path))
+        except ValidationError as error:
+            raise Damaged(path, error.errors()[0]["msg"]) from None
 
-    def record_request(self, request: dict[str, Any]) -> None:
-        write_json(self.folder / "study.json", request)
+    def record_request(self, request: StudyRecord) -> None:
+        self.check_study_file()
+        write_json(self.folder / "study.json", asdict(request))
+
+    def check_study_file(self) -> None:
+        """Raise UserError where study.json is not ours. One of ours that was cut short may be replaced."""
+        path = self.folder / "study.json"
+        if not path.exists():
+            return
+        with path.open("rb") as file:
+            start = file.read(64)
+        cut_within_start = len(start) < 40 and b'{\n "format_version": '.startswith(start[:21]) and b"}" not in start
+        if not (_START_OF_STUDY_FILE.match(start) or cut_within_start):
+            raise ForeignFile(path)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,10 @@ import numpy as np
 import yaml
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.future import continuing, forecast_table
-from forecastlab.data.panel import Panel
-from forecastlab.data.task import Task
-from forecastlab.report.drawing import draw_forecast
-from forecastlab.runs.files import write_arrays, write_json, write_text
+from forecastlab.runs.files import write_arrays, write_json
+from forecastlab.runs.folder import run_files
+from forecastlab.runs.record import RunRecord
+from forecastlab.support.files import write_text
 from forecastlab.support.settings import Settings
 
 _DOUBLE_PRECISION_CELLS = 4_000_000  # larger backtests are stored as float32
@@ -38,27 +38,20 @@ def write_backtest(folder: Path, forecasts: dict[str, Forecast], losses: dict[st
     write_arrays(folder / "losses.safetensors", sums)
 
 
-def write_forecast(folder: Path, panel: Panel, task: Task, forecast: Forecast, model: str) -> None:
-    """forecast.csv and its picture, from a forecast with quantiles at the panel's end."""
-    origin = np.array([panel.rows])
-    forecast = forecast.clipped(panel, origin)
-    table = forecast_table(panel, task, origin, forecast, continuing(panel, task))
-    write_text(folder / "forecast.csv", table.to_csv(index=False, lineterminator="\n"))
-    draw_forecast(folder / "forecast.png", panel, task, forecast, f"Forecast by {model}")
-
-
 def write_config(folder: Path, settings: Settings) -> None:
     write_text(folder / "config.yaml", yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
 
 
-def seal(folder: Path, result: dict[str, Any]) -> None:
+def seal(folder: Path, record: RunRecord) -> None:
     """result.json comes last, and lists the size of every file that a later command reads."""
     files = {
-        path.relative_to(folder).as_posix(): path.stat().st_size
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and path.name not in ("result.json", "log.txt", "forecast.png")
+        file.relative_to(folder).as_posix(): file.stat().st_size
+        for file in run_files(folder)
+        if file.name not in ("result.json", "log.txt", "forecast.png")
     }
-    write_json(folder / "result.json", result | {"files": files, "finished_at": datetime.now(UTC).isoformat()})
+    write_json(
+        folder / "result.json", replace(record, files=files, finished_at=datetime.now(UTC).isoformat()).to_json()
+    )
 
 
 class _LogFile(logging.FileHandler):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.leaks import giveaway
+from forecastlab.data.leaks import target_leak
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
@@ -30,7 +30,8 @@ class Finding(NamedTuple):
     text: str
 
     def __str__(self) -> str:
-        return f"{'skip' if self.passed is None else 'pass' if self.passed else 'FAIL'}  {self.check:<12}  {self.text}"
+        outcome = {True: "pass", False: "FAIL", None: "skip"}[self.passed]
+        return f"{outcome}  {self.check:<12}  {self.text}"
 
 
 def audit(plan: Plan) -> Iterator[Finding]:
@@ -39,7 +40,8 @@ def audit(plan: Plan) -> Iterator[Finding]:
     outcome = trial.outcome(fitted)
 
     # A model that calls itself deterministic runs once for all seeds, so another seed must change nothing.
-    again = trial.fit(context=replace(trial.context, seed=trial.context.seed + trial.model.deterministic))
+    seed = trial.context.seed + 1 if trial.model.deterministic else trial.context.seed
+    again = trial.fit(context=replace(trial.context, seed=seed))
     repeats = _same(outcome, trial.outcome(again))
     fault = "Two fits with one seed differ. Draw all randomness from context.seed."
     if trial.model.deterministic:
@@ -58,8 +60,8 @@ def audit(plan: Plan) -> Iterator[Finding]:
         yield from (Finding(check, None, "Cannot tell: its fit does not repeat.") for check in ("test period", "jit"))
 
     if plan.panel.future:
-        leak = giveaway(plan.panel, plan.task)
-        yield Finding("known future", not leak, leak or "No known-future column gives the target away.")
+        leak = target_leak(plan.panel, plan.task)
+        yield Finding("known future", not leak, str(leak) if leak else "No known-future column gives the target away.")
     else:
         yield Finding("known future", None, "The data has no known-future column.")
 
@@ -111,7 +113,7 @@ def _jit(trial: "_Trial", outcome: Columns) -> Finding:
 
     with tinygrad.Context(JIT=0):  # reaches a user's own TinyJit too
         plain = trial.outcome(trial.fit(context=replace(trial.context, jit=False)))
-    # Adam can turn the rounding of a zero gradient into a step, so weights are judged by what they give.
+    # Adam can turn the rounding of a zero gradient into a whole step, so forecasts are compared and not weights.
     results = [{key: value for key, value in side.items() if not key.startswith("state.")} for side in (outcome, plain)]
     if _same(results[0], results[1], _SAME_BUT_FOR_ROUNDING):
         return Finding("jit", True, "With and without the JIT, the losses and forecasts are the same.")

@@ -1,98 +1,120 @@
-"""The ensemble of a sweep's finished runs. It reads their stored forecasts, and runs none of them again."""
+"""A study's ensemble: the weighted sum of its runs' stored forecasts, recorded as a run. No model is fitted for it.
 
-from collections import Counter
-from dataclasses import asdict, dataclass, replace
+It is saved in the format of model=ensemble, with a config that names its members, so its folder forecasts on its own.
+"""
+
+import time
+from dataclasses import asdict, replace
 
 import numpy as np
 
-from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
-from forecastlab.data.task import SCORED_SPLITS, Task
-from forecastlab.models.base import Context, Forecaster, State
-from forecastlab.models.ensemble import Ensemble, Team
-from forecastlab.models.fitted import Fitted
+from forecastlab.data.task import Task
+from forecastlab.evaluation.blending import WeightedSum
+from forecastlab.models.base import Context, State
+from forecastlab.models.ensemble import ensemble_state, member_names, member_weights, weight_notes
+from forecastlab.models.fitted import Fitted, checked
 from forecastlab.runs.identity import digest
 from forecastlab.runs.run import Run
 from forecastlab.runs.saved_model import SavedModel
+from forecastlab.runs.store import Store
+from forecastlab.selection.ensemble import Members, choose_weights, scored_forecast
+from forecastlab.support.code_digest import code_digest
 from forecastlab.support.settings import Settings
-from forecastlab.workflows import experiment
 from forecastlab.workflows.plan import Plan
+from forecastlab.workflows.recording import BacktestOutput, FitOutput, record_refit, record_run
 
 
-def plan_ensemble(runs: list[Run], settings: Settings, panel: Panel) -> Plan:
-    """`runs` are finished runs of one task, and `settings` are those of any of their jobs."""
-    by_setting: dict[str, list[Run]] = {}
-    for run in runs:
-        by_setting.setdefault(digest(run.result["settings"]), []).append(run)
-    teams, members, seen = {}, {}, Counter[str]()
-    for team in by_setting.values():
-        model, config, context = team[0].result["model"], team[0].config(), Context.of(team[0].config())
-        seen[model] += 1
-        name = model if seen[model] == 1 else f"{model}_{seen[model]}"
-        teams[name] = team
-        members[name] = {
-            "model": config["model"],
-            "lookback": team[0].task.lookback,
-            "seeds": [run.result["seed"] for run in team],
-            "trainer": asdict(context.trainer),
-            "optimizer": asdict(context.optimizer),
+def blend(members: Members, settings: Settings, store: Store, command: str) -> Run:
+    """The members' ensemble, made unless it is there. `settings` are those of any of their jobs."""
+    config = {name: _member_config(seeds) for name, seeds in members.items()}
+    model = {"_target_": "ensemble", "name": "ensemble"}
+    panel = next(iter(members.values()))[0].panel()
+    plan = Plan.of(settings | {"model": model | {"members": config}}, panel)
+    runs = {name: [run.record.identity for run in seeds] for name, seeds in members.items()}
+    record = replace(
+        plan.record(command),
+        identity=digest([runs, asdict(plan.task), code_digest(__name__)]),
+        # Without the members, so that a later ensemble supersedes this one in the report.
+        settings={"model": model, "task": plan.settings["task"], "data": plan.settings["data"]},
+        deterministic=True,
+    )
+    return record_run(store, plan, record, lambda: _backtest(members, panel, plan.task))
+
+
+def members_in_use(members: Members, ensemble: Run) -> Members:
+    """Those that were given weight."""
+    return {name: members[name] for name in member_names(ensemble.saved_model().state)}
+
+
+def blend_refits(members: Members, ensemble: Run, panel: Panel) -> Run:
+    """Add the blend of the members' refits to their ensemble. Those in use must have been refitted."""
+
+    def blend_on_all_rows(chosen: State) -> FitOutput:
+        refits = {
+            name: [Run.open(run.folder).saved_model(refit=True) for run in members[name]]
+            for name in member_names(chosen)
         }
-    # The stored config names the plain Ensemble, which loads from the run's folder alone.
-    model = {"_target_": "ensemble", "name": "ensemble", "members": members}
-    plan = Plan.of(settings | {"model": model}, panel)
-    assert isinstance(plan.model, Ensemble)
-    return replace(plan, model=_EnsembleOfRuns(plan.model.members, runs=teams, whole=panel))
+        return _fit_output(refits, member_weights(chosen), panel, ensemble.task.on_all_rows(panel.rows))
+
+    return record_refit(ensemble, panel, blend_on_all_rows)
 
 
-def members_in_use(plan: Plan, ensemble: Run) -> list[Run]:
-    """Those of the plan's runs that were given weight."""
-    assert isinstance(plan.model, _EnsembleOfRuns)
-    names = SavedModel.read(ensemble.folder / "model").state.facts["members"]
-    return [run for name in names for run in plan.model.runs[name]]
+def _member_config(seeds: list[Run]) -> Settings:
+    config = seeds[0].config()
+    context = Context.of(config)
+    return {
+        "model": config["model"],
+        "lookback": seeds[0].task.lookback,
+        "seeds": [run.record.seed for run in seeds],
+        "trainer": asdict(context.trainer),
+        "optimizer": asdict(context.optimizer),
+    }
 
 
-@dataclass(frozen=True, kw_only=True)
-class _EnsembleOfRuns(Ensemble):
-    runs: dict[str, list[Run]]
-    whole: Panel  # `fit` is handed a part of it
+def _backtest(members: Members, panel: Panel, task: Task) -> BacktestOutput:
+    started = time.perf_counter()
+    weights = choose_weights(members, panel, task)
+    own_seconds = time.perf_counter() - started
 
-    deterministic = True
-    trained = on_device = False
-    unlisted_keys = ("members",)
+    saved = {name: [run.saved_model() for run in seeds] for name, seeds in members.items()}
+    # Validation is scored with weights that were fitted without the scored rows, where there are such.
+    on_validation = weights.final[None] if weights.held_out is None else weights.held_out
+    forecasts = {}
+    for split, by_origin in (("validation", on_validation), ("test", weights.final[None])):
+        total = WeightedSum()
+        for index, (name, seeds) in enumerate(members.items()):
+            if by_origin[..., index].any():
+                for run, model in zip(seeds, saved[name], strict=True):
+                    total.add(scored_forecast(run, panel, split), by_origin[..., index] / len(seeds), model.fallback)
+        forecasts[split] = checked(total.total(), panel, task, task.origins(panel, split), _no_fallback(panel))
 
-    def content(self) -> str:
-        return digest({name: [run.result["identity"] for run in team] for name, team in self.runs.items()})
-
-    def _suitable(self, panel: Panel, task: Task) -> list[str]:
-        return list(self.runs)
-
-    def _fit(self, name: str, panel: Panel, task: Task, context: Context) -> Team:
-        return [_replayed(run, "model") for run in self.runs[name]]
-
-    def _refit(self, name: str, chosen: State, panel: Panel, task: Task, context: Context) -> Team:
-        refits = [experiment.refit(Plan.of(run.config(), self.whole), run) for run in self.runs[name]]
-        return [_replayed(run, "refit") for run in refits]
-
-
-def _replayed(run: Run, stage: str) -> Fitted:
-    saved = SavedModel.read(run.folder / stage)
-    state, fallback = Fitted.unpack(saved.state)
-    return Fitted(_Replay(run, state, saved.ahead), saved.task, fallback)
+    in_use = {name: saved[name] for name, used in zip(members, weights.in_use, strict=True) if used}
+    records = [run.record for name in in_use for run in members[name]]
+    return BacktestOutput(
+        fit=_fit_output(in_use, weights.final[:, weights.in_use], panel, task),
+        forecasts=forecasts,
+        parameters=sum(record.parameters for record in records),
+        fit_seconds=own_seconds + sum(record.fit_seconds for record in records),
+        compile_seconds=sum(record.compile_seconds for record in records),
+        latency_seconds=sum(record.latency_seconds or 0 for record in records),
+        notes=weight_notes(list(members), weights),
+    )
 
 
-class _Replay(Forecaster):
-    """Answers for the origins that the run stored: those of each scored split, and the data's end."""
+def _fit_output(members: dict[str, list[SavedModel]], weights: np.ndarray, panel: Panel, task: Task) -> FitOutput:
+    """`weights` is [step, member]."""
+    state = Fitted.pack(ensemble_state(members, weights), _no_fallback(panel))
+    total, end = WeightedSum(), np.array([panel.rows])
+    for index, seeds in enumerate(members.values()):
+        for model in seeds:
+            if model.ahead is None:  # the data lacks the coming covariates
+                return FitOutput(state, task, None)
+            ahead = model.ahead.clipped(panel, end) if model.task.clip else model.ahead
+            total.add(ahead, weights[None, :, index] / len(seeds), model.fallback)
+    return FitOutput(state, task, checked(total.total(), panel, task, end, _no_fallback(panel)))
 
-    splits = SCORED_SPLITS
 
-    def __init__(self, run: Run, state: State, ahead: Forecast | None) -> None:
-        self.run, self.state, self.ahead = run, state, ahead
-        self.parameters = run.result["parameters"]
-        self.earlier_cost = {key: run.result[key] for key in ("fit_seconds", "compile_seconds", "latency_seconds")}
-
-    def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
-        for split in SCORED_SPLITS:
-            if np.array_equal(origins, self.run.task.origins(panel, split)):
-                return self.run.backtest(split)
-        assert self.ahead is not None and origins.tolist() == [panel.rows]
-        return self.ahead
+def _no_fallback(panel: Panel) -> np.ndarray:
+    """Each member has applied its own."""
+    return np.zeros(panel.series, bool)

@@ -1,6 +1,7 @@
 """A run's backtest as a table in the cross-validation format, in memory or in a file."""
 
 import gzip
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,20 +10,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from forecastlab.data.future import forecast_table
+from forecastlab.data.forecast_table import forecast_table
 from forecastlab.data.task import SCORED_SPLITS
-from forecastlab.errors import UserError
+from forecastlab.errors import ForeignFile, UserError
 from forecastlab.evaluation.backtest import Backtest
-from forecastlab.runs.files import atomically
 from forecastlab.runs.run import Run
+from forecastlab.support.files import atomically
 
 _ENDINGS = (".csv", ".tsv", ".csv.gz", ".parquet")
+_FIRST_COLUMNS = ["unique_id", "ds", "cutoff", "split", "y", "mean"]
+_QUANTILE = re.compile(r"q[\d.e-]+")
 
 
 def backtest_tables(run: Run) -> Iterator[pd.DataFrame]:
     """The forecasts as they were scored, clipped and with intervals, a few origins at a time."""
     panel, task = run.panel(), run.task
-    forecasts = {split: run.backtest(split) for split in SCORED_SPLITS if split in run.result["metrics"]}
+    forecasts = {split: run.backtest(split) for split in SCORED_SPLITS if split in run.record.metrics}
     for split, origins, forecast in Backtest(panel, task).walk(forecasts):
         actuals = task.actuals(panel, split, origins)
         table = forecast_table(panel, task, origins, forecast, ~np.isnan(actuals), cutoff=True)
@@ -39,25 +42,48 @@ def export(folder: Path, file: Path) -> int:
     run.check_whole()
     if not file.name.lower().endswith(_ENDINGS):
         raise UserError(f"{file} is of no kind that can be written.", f"End its name in one of {', '.join(_ENDINGS)}.")
-    sources = [*run.result["settings"]["data"].values(), *run.result["settings"]["model"].values()]
-    own = [folder / name for name in run.result["files"]] + [Path(s) for s in sources if isinstance(s, str)]
+    values = [*run.record.settings["data"].values(), *run.record.settings["model"].values()]
+    own = [folder / name for name in run.record.files] + [Path(value) for value in values if isinstance(value, str)]
     if file.exists() and file.resolve() in [path.expanduser().resolve() for path in own]:
         raise UserError(f"{file} is one of the run's own files, and would be lost.", "Give another name.")
-    if not run.result["backtested"]:
+    if file.exists() and not _is_export(file, run):
+        raise ForeignFile(file, "Move or rename it, or give another name.")
+    if not run.task.backtested:
         raise UserError("The run has no backtest: its data was too short.", "Run it with a lower task.horizon.")
     with atomically(file) as scratch:
-        return (_write_parquet if file.suffix.lower() == ".parquet" else _write_text)(scratch, run)
+        if file.suffix.lower() == ".parquet":
+            return _write_parquet(scratch, run)
+        return _write_text(scratch, run)
+
+
+def _is_export(file: Path, run: Run) -> bool:
+    """By its columns: one that the user has added makes it theirs."""
+    try:
+        if file.suffix.lower() == ".parquet":
+            columns = pyarrow.parquet.read_schema(file).names
+        else:
+            columns = list(pd.read_csv(file, sep=_separator(file), nrows=0))
+    except (OSError, EOFError, ValueError):
+        return False
+    id_columns = run.panel().id_columns
+    added = [
+        name for name in columns[len(_FIRST_COLUMNS) :] if name not in id_columns and not _QUANTILE.fullmatch(name)
+    ]
+    return columns[: len(_FIRST_COLUMNS)] == _FIRST_COLUMNS and not added
+
+
+def _separator(file: Path) -> str:
+    return "\t" if file.suffix.lower() == ".tsv" else ","
 
 
 def _write_text(file: Path, run: Run) -> int:
-    rows, name = 0, file.name.lower()
-    clock = run.panel().clock
-    with (gzip.open if name.endswith(".gz") else open)(file, "wt", encoding="utf-8", newline="") as stream:
+    rows, clock = 0, run.panel().clock
+    opener = gzip.open if file.suffix.lower() == ".gz" else open
+    with opener(file, "wt", encoding="utf-8", newline="") as stream:
         for table in backtest_tables(run):
             if clock.dated:
                 table = table.assign(ds=clock.texts(table["ds"]), cutoff=clock.texts(table["cutoff"]))
-            separator = "\t" if name.endswith(".tsv") else ","
-            table.to_csv(stream, sep=separator, header=not rows, index=False, lineterminator="\n")
+            table.to_csv(stream, sep=_separator(file), header=not rows, index=False, lineterminator="\n")
             rows += len(table)
     return rows
 

@@ -3,17 +3,19 @@
 import json
 import platform
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from importlib.metadata import version
-from typing import Any
 
-from forecastlab.data.leaks import giveaway
+from forecastlab.data.leaks import target_leak
 from forecastlab.data.panel import Panel, Source
 from forecastlab.data.task import Task, TaskSettings
-from forecastlab.models.base import Context, Model, build_model, own_code
-from forecastlab.runs.identity import digest, folder_name, package_digest, task_key
+from forecastlab.messages.base import Message
+from forecastlab.models.base import Context, Model, build_model
+from forecastlab.runs.identity import digest, folder_name, task_key
+from forecastlab.runs.record import RunRecord
+from forecastlab.support.code_digest import class_digest, code_digest
 from forecastlab.support.settings import JobSettings, Settings, StudySettings, build
-from forecastlab.support.targets import build_target
+from forecastlab.support.targets import build_target, with_stable_names
 
 
 def check(settings: Settings) -> None:
@@ -30,7 +32,7 @@ def check(settings: Settings) -> None:
 
 
 def load_panel(settings: Settings, asked_at: str) -> Panel:
-    """The jobs of one request share the reading of their data."""
+    """The jobs of one request, which have one `asked_at`, share the reading of their data."""
     return _load(json.dumps(settings["data"]), asked_at)
 
 
@@ -57,10 +59,11 @@ class Plan:
     context: Context
     panel: Panel
     task: Task
-    split_warnings: tuple[str, ...]
+    split_warnings: tuple[Message, ...]
 
     @staticmethod
     def of(settings: Settings, panel: Panel) -> "Plan":
+        settings = with_stable_names(settings)
         model, wanted = build_model(settings), build(TaskSettings, settings["task"], "task")
         task, warnings = wanted.resolve(panel)
         if wanted.lookback is None:
@@ -73,13 +76,16 @@ class Plan:
         self.model.check(self.panel, self.task)
         if self.study.select:
             self.model.check_worthwhile(self.panel, self.task)
-        self.task.check_size(self.panel, 1 + self.model.own_quantiles * len(self.task.quantiles))
+        values_per_cell = 1 + len(self.task.quantiles) if self.model.own_quantiles else 1
+        self.task.check_size(self.panel, values_per_cell)
 
     @cached_property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Message]:
         """What is doubtful about the data and its splits, whatever the model."""
-        leak = giveaway(self.panel, self.task)
-        return [*self.panel.warnings, *self.split_warnings, *([leak] if leak else [])]
+        warnings = [*self.panel.warnings, *self.split_warnings]
+        if leak := target_leak(self.panel, self.task):
+            warnings.append(leak)
+        return warnings
 
     @property
     def model_name(self) -> str:
@@ -92,8 +98,7 @@ class Plan:
     @cached_property
     def effective(self) -> Settings:
         """The settings that can change the result, but for the data's."""
-        model = {key: value for key, value in self.settings["model"].items() if key not in self.model.unlisted_keys}
-        groups = {"model": model, "task": self.settings["task"]}
+        groups = {"model": self.settings["model"], "task": self.settings["task"]}
         if self.model.trained:
             groups |= {"trainer": asdict(self.context.trainer), "optimizer": asdict(self.context.optimizer)}
         if self.model.on_device:
@@ -104,28 +109,39 @@ class Plan:
     def identity(self) -> str:
         model = {key: value for key, value in self.effective["model"].items() if key not in self.model.path_keys}
         settings = self.effective | {"model": model, "task": asdict(self.task)}
-        code = [package_digest(), own_code(self.model)]
+        code = [code_digest("forecastlab.workflows.experiment"), class_digest(type(self.model))]
         return digest([settings, self.model.content(), self.seed, self.panel.fingerprint, code])
 
     @property
     def name(self) -> str:
         return folder_name(self.model_name, self.seed, self.identity)
 
-    def describe(self) -> dict[str, Any]:
-        """The keys of result.json that every run has, finished or not."""
-        packages = ("forecastlab", "tinygrad", "numpy", "pandas", "hydra-core")
-        return {
-            "model": self.model_name,
-            "data": self.settings["data"].get("name"),
-            "seed": self.job.seed,
-            "identity": self.identity,
-            "fingerprint": self.panel.fingerprint,
-            "task": asdict(self.task),
-            "task_key": task_key(self.panel.fingerprint, self.task),
-            "settings": self.effective | {"data": self.settings["data"]},
-            "baseline": self.model.baseline,
-            "deterministic": self.model.deterministic,
-            "pretrained": self.model.pretrained,
-            "looks_ahead": self.model.looks_ahead,
-            "versions": {"python": platform.python_version()} | {name: version(name) for name in packages},
-        }
+    @property
+    def task_key(self) -> str:
+        return task_key(self.panel.fingerprint, self.task)
+
+    def record(self, command: str = "") -> RunRecord:
+        """What is known of the run before it starts."""
+        return RunRecord(
+            model=self.model_name,
+            data=str(self.settings["data"].get("name") or "data"),
+            seed=self.job.seed,
+            identity=self.identity,
+            fingerprint=self.panel.fingerprint,
+            task=self.task,
+            task_key=self.task_key,
+            settings=self.effective | {"data": self.settings["data"]},
+            baseline=self.model.baseline,
+            deterministic=self.model.deterministic,
+            pretrained=self.model.pretrained,
+            looks_ahead=self.model.looks_ahead,
+            versions=_versions(),
+            command=command,
+            data_warnings=tuple(self.warnings),
+        )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    packages = ("forecastlab", "tinygrad", "numpy", "pandas", "hydra-core")
+    return {"python": platform.python_version()} | {name: version(name) for name in packages}

@@ -3,30 +3,42 @@
 import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
 from forecastlab.data.conform import conform, side_by_side
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.future import continuing, forecast_table, future_inputs_absent
+from forecastlab.data.future import continuing, future_inputs_absent
 from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 from forecastlab.evaluation.backtest import Backtest
+from forecastlab.messages.base import Message
+from forecastlab.messages.models import SeriesNotFitted
+from forecastlab.messages.studies import (
+    AbsentFromNewerData,
+    EndedInNewerData,
+    NewerDataShort,
+    NewSeries,
+    NoKnownSeries,
+    RunNotRanked,
+)
 from forecastlab.models.base import Context, Forecaster, build_model
 from forecastlab.models.fitted import Fitted
 from forecastlab.models.local.baselines import SeasonalNaive
+from forecastlab.report.folders import forecast_folder
+from forecastlab.runs.candidate import Candidate, mean_over_seeds
 from forecastlab.runs.run import Run
-from forecastlab.runs.saved_model import SavedModel
 from forecastlab.runs.store import Store
 from forecastlab.support.settings import Settings
-from forecastlab.support.targets import stable_name
+from forecastlab.workflows.recording import table_beyond_data, write_forecast
 
 log = logging.getLogger(__name__)
 _TABLE = {"_target_": "table", "name": "table"}
-# The saved model holds the graph; and a future file belongs to one forecast, so an old one is stale.
+# These are not read again: the saved model holds the graph, and an old future file is stale.
 _FILES_OF_THE_RUN = ("edges", "nodes", "future_path")
 _CALIBRATION_ORIGINS = 100
 
@@ -35,23 +47,25 @@ _CALIBRATION_ORIGINS = 100
 class Prediction:
     panel: Panel  # the model's series, then the new ones
     task: Task
-    forecast: Forecast  # from the panel's end, with quantiles
-    warnings: list[str]
-
-    def table(self) -> pd.DataFrame:
-        end = np.array([self.panel.rows])
-        return forecast_table(self.panel, self.task, end, self.forecast, continuing(self.panel, self.task))
+    table: pd.DataFrame  # as forecast.csv
+    warnings: list[Message]
 
 
-def runs_in(folder: Path) -> list[Run]:
-    """The run in a run's folder; in a study's folder, its winner's, one a seed."""
+def open_candidate(folder: Path) -> tuple[Candidate, list[Message]]:
+    """The run in a run's folder, or the winner in a study's; and warnings about runs that could not be ranked.
+
+    The winner is chosen by the records alone, so that a damaged one is refused where it is read, and not passed over.
+    """
     if (folder / "result.json").exists() or not Store(folder).run_folders():
-        return [Run.open_finished(folder)]
-    from forecastlab.report.ranking import winner
+        run = Run.open_finished(folder)
+        return Candidate(run.record.model, {}, [run]), []
+    from forecastlab.selection.collect import collect  # SciPy's import would slow down a single run's forecast
 
-    if not (runs := winner(folder)):
+    study = collect([folder], by_record_alone=True)
+    if not (winner := study.headline.winner):
         raise UserError(f"No run in {folder} can supply a forecast.", "Name a study that has a finished run.")
-    return runs
+    unread = [run for run in study.left_out if run.status in ("damaged", "newer format")]
+    return winner, [RunNotRanked(run.run, winner.name) for run in unread]
 
 
 def data_settings(run: Run, given: Settings, table: bool = False) -> Settings:
@@ -60,16 +74,17 @@ def data_settings(run: Run, given: Settings, table: bool = False) -> Settings:
         if given.get(key):
             raise UserError("A saved model keeps the graph that it was fitted on.", f"Leave out data.{key}.")
     stored = run.config()["data"]
-    if stable_name(stored["_target_"]) != _TABLE["_target_"] and (table or ("path" in given and "path" not in stored)):
+    if stored["_target_"] != _TABLE["_target_"] and (table or ("path" in given and "path" not in stored)):
         stored = _TABLE
     return {key: None if key in _FILES_OF_THE_RUN else value for key, value in stored.items()} | given
 
 
-def forecast_newer(runs: list[Run], newer: Panel, given: Settings, device: Settings) -> Prediction:
-    """The mean over `runs`, the seeds of one setting. `given` holds the data keys that differ from theirs."""
-    if not runs[0].result["looks_ahead"]:
-        raise UserError(f"{runs[0].result['model']} holds a backtest and no model.", "Name another run's folder.")
-    saved = list(map(_saved_model, runs))
+def forecast_newer(candidate: Candidate, newer: Panel, given: Settings, device: Settings) -> Prediction:
+    """The mean over the candidate's seeds. `given` holds the data keys that differ from its runs'."""
+    record, runs = candidate.record, candidate.runs
+    if not record.looks_ahead:
+        raise UserError(f"{record.model} holds a backtest and no model.", "Name another run's folder.")
+    saved = [run.saved_model(refit=run.record.refit) for run in runs]
     task, end = saved[0].task, np.array([newer.rows])
     log.info("\n".join(describe(newer, task.on_all_rows(newer.rows))[:-1]))
     old_start = bool(runs[0].config()["data"].get("start")) and "start" not in given
@@ -84,29 +99,39 @@ def forecast_newer(runs: list[Run], newer: Panel, given: Settings, device: Setti
     for run, model in zip(runs, saved, strict=True):
         settings = run.config() | {"device": device}  # the machine that made the run may have had another
         fitted = model.load(build_model(settings), Context.of(settings))
-        by_seed.append(_values(model.calibration.complete(fitted.forecast(known, end)).clipped(known, end)))
-    values = np.mean(by_seed, axis=0)
-    pretrained = runs[0].result["pretrained"]
+        by_seed.append(model.calibration.complete(fitted.forecast(known, end)))
     if new.series:
-        extra = _of_new_series(new, task, fitted.forecaster if pretrained else None)
-        values = np.concatenate([values, _values(extra.clipped(new, end))], axis=2)
+        of_new = _of_new_series(new, task, fitted.forecaster if record.pretrained else None)
+        by_seed = [_joined(forecast, of_new) for forecast in by_seed]
     whole = side_by_side(known, new)
-    warnings = _warnings(whole, known, fitted, pd.Index(whole.ids).isin(newer.ids), pretrained)
-    return Prediction(whole, task, Forecast(values[..., 0], values[..., 1:]), warnings)
+    table = mean_over_seeds([table_beyond_data(whole, task, forecast) for forecast in by_seed])
+    warnings = _warnings(whole, known, fitted, pd.Index(whole.ids).isin(newer.ids), record.pretrained)
+    return Prediction(whole, task, table, warnings)
 
 
-def _saved_model(run: Run) -> SavedModel:
-    """Only the files that are needed must be whole: people open forecast.csv and save it again."""
-    stage = "refit" if run.result["refit"] else "model"
-    needed = {name: size for name, size in run.result["files"].items() if name.startswith((f"{stage}/", "config."))}
-    replace(run, result=run.result | {"files": needed}).check_whole()
-    return SavedModel.read(run.folder / stage)
+def check_forecast_folder(folder: Path) -> None:
+    """Raise UserError where writing a forecast there would lose a file."""
+    if (folder / "result.json").exists() or (folder / "leaderboard.csv").exists():
+        raise UserError(
+            f"{folder} holds a run or a report, whose forecast.csv would be lost.", "Set out to another folder."
+        )
+    if folder.is_file():
+        raise UserError(f"{folder} is a file.", "Set out to a folder; forecast.csv is written into it.")
+    forecast_folder(folder).check(["forecast.csv", "forecast.png"])
 
 
-def _values(forecast: Forecast) -> np.ndarray:
-    """[origin, step, series, 1 + level]: the mean first."""
-    assert forecast.quantiles is not None
-    return np.concatenate([forecast.mean[..., None], forecast.quantiles], axis=-1)
+def write_prediction(folder: Path, prediction: Prediction, model: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".forecastlab-", dir=folder) as scratch:
+        write_forecast(Path(scratch), prediction.panel, prediction.task, prediction.table, model)
+        forecast_folder(folder).publish(Path(scratch))
+
+
+def _joined(first: Forecast, second: Forecast) -> Forecast:
+    """The series of both."""
+    assert first.quantiles is not None and second.quantiles is not None
+    mean = np.concatenate([first.mean, second.mean], axis=2)
+    return Forecast(mean, np.concatenate([first.quantiles, second.quantiles], axis=2))
 
 
 def _of_new_series(panel: Panel, task: Task, pretrained: Forecaster | None) -> Forecast:
@@ -120,20 +145,21 @@ def _of_new_series(panel: Panel, task: Task, pretrained: Forecaster | None) -> F
     return calibration.complete(fitted.forecast(panel, np.array([panel.rows])))
 
 
-def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray, pretrained: bool) -> list[str]:
+def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray, pretrained: bool) -> list[Message]:
+    """`present` marks the series of `whole` that the newer data holds."""
     going_on, new = continuing(whole, fitted.task), np.arange(whole.series) >= known.series
     unfitted = np.pad(fitted.fallback, (0, whole.series - known.series))
     warnings = list(known.warnings)
-    for chosen, text in (
-        (new & going_on & (not pretrained), "are new, and get the seasonal_naive forecast."),
-        (unfitted & going_on, "could not be fitted, and get the seasonal_naive forecast."),
-        (present & ~going_on, "have ended, and are not forecast."),
-        (~present, "are not in the newer data, and are not forecast."),
-    ):
-        if chosen.any():
-            warnings.append(f"{named(whole, chosen)} {text}")
+    if not pretrained and (new & going_on).any():
+        warnings.append(NewSeries(named(whole, new & going_on)))
+    if (unfitted & going_on).any():
+        warnings.append(SeriesNotFitted(named(whole, unfitted & going_on)))
+    if (present & ~going_on).any():
+        warnings.append(EndedInNewerData(named(whole, present & ~going_on)))
+    if not present.all():
+        warnings.append(AbsentFromNewerData(named(whole, ~present)))
     if not present[: known.series].any():
-        warnings.append("The newer data holds none of the model's series. Check data.id and data.target.")
+        warnings.append(NoKnownSeries())
     if known.rows < fitted.task.lookback:
-        warnings.append(f"The newer data has {known.rows} rows, and the model reads up to {fitted.task.lookback}.")
+        warnings.append(NewerDataShort(known.rows, fitted.task.lookback))
     return warnings

@@ -8,8 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from forecastlab import __main__
-from forecastlab.runs import writing
-from forecastlab.workflows import study
+from forecastlab.workflows import recording, study
 
 OWN = Path(__file__).with_name("own")
 SMALL = ["--config-dir", str(OWN), "data.stops=6", "data.days=10", "out=study"]
@@ -32,7 +31,7 @@ def concluded(monkeypatch):
         return study.Conclusion(None, [])
 
     monkeypatch.setattr(study, "conclude", conclude)
-    monkeypatch.setattr(writing, "draw_forecast", lambda *_: None)
+    monkeypatch.setattr(recording, "draw_forecast", lambda *_: None)
     return calls
 
 

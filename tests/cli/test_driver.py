@@ -158,7 +158,7 @@ def test_two_sweeps_in_one_folder_repeat_nothing(command, concluded, fits):
 def test_help_imports_no_numerical_library_and_a_baseline_no_tinygrad():
     script = """
 import sys
-from forecastlab.__main__ import command
+from forecastlab.cli.main import command
 command(["--help"])
 assert not {"numpy", "pandas", "tinygrad"} & set(sys.modules)
 assert command(["model=seasonal_naive", "data.stops=6", "data.days=10"]) == 0

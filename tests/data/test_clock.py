@@ -63,7 +63,9 @@ def test_a_clock_that_cannot_be_names_its_key(start, freq):
 
 
 def test_calendar_features_repeat_weekly_and_leave_out_an_unseen_year():
-    features = calendar_features(Clock("2024-01-01", "h"), 0, 336, training_rows=200)
+    named = calendar_features(Clock("2024-01-01", "h"), 0, 336, training_rows=200)
+    assert list(named) == ["day_sin", "day_cos", "week_sin", "week_cos", "weekend"]
+    features = np.transpose(list(named.values()))
     assert features.shape == (336, 5)
     np.testing.assert_allclose(features[:168], features[168:], atol=1e-6)
     assert np.flatnonzero(features[:168, -1]).tolist() == list(range(120, 168))

@@ -7,17 +7,19 @@ from statsmodels.stats.multitest import multipletests
 
 from benchmarks.calibration import GAP, World
 from forecastlab.evaluation.bootstrap import interval
-from forecastlab.evaluation.paired import Design, Evidence, compare, holm, verdict
+from forecastlab.evaluation.paired import Pairing, SeedLosses, compare, holm, verdict
 from forecastlab.evaluation.promotion import passes
 
 
 def over_time(origins, overlap=1):
-    return Design.of(np.ones(origins), np.ones(1), overlap)
+    return Pairing.of(np.ones(origins), np.ones(1), overlap)
 
 
 def mae(design, losses):
     """From absolute errors [seed, unit] or [unit]."""
-    return Evidence.of("mae", design, [{"absolute": row, "cells": np.ones(len(row))} for row in np.atleast_2d(losses)])
+    return SeedLosses.of(
+        "mae", design, [{"absolute": row, "cells": np.ones(len(row))} for row in np.atleast_2d(losses)]
+    )
 
 
 @pytest.mark.parametrize("horizon", [1, 24])
@@ -32,7 +34,7 @@ def test_a_gap_of_a_tenth_is_found():
 
 def test_over_series_it_is_the_paired_t_test():
     a, b = np.random.default_rng(0).gamma(2, size=(2, 50))
-    design = Design.of(np.ones(1), np.ones(50), 48)
+    design = Pairing.of(np.ones(1), np.ones(50), 48)
     theirs = stats.ttest_rel(a, b)
     assert (design.axis, design.obstacle) == ("series", None)
     expected = (np.mean(a - b), *theirs.confidence_interval(), theirs.pvalue)
@@ -88,14 +90,14 @@ def test_too_few_origins_give_no_verdict_and_the_reason(origins, overlap, needed
     design = over_time(origins, overlap)
     found = compare(mae(design, np.ones(origins)), mae(design, np.full(origins, 9.0)), design)
     assert verdict(found.value, found.p) == "cannot tell"
-    assert f"{origins}, where a test needs {needed}" in design.obstacle
+    assert f"{origins}, where a test needs {needed}" in str(design.obstacle)
     assert np.isnan(interval(mae(design, np.ones(origins)), design)).all()
 
 
 def test_a_long_backtest_is_merged_without_changing_its_score():
     losses = np.random.default_rng(0).gamma(2, size=7001)
     cells = np.arange(7001) % 10 > 0
-    evidence = mae(Design.of(cells, np.ones(1), 1), losses)
+    evidence = mae(Pairing.of(cells, np.ones(1), 1), losses)
     assert len(evidence.influence) <= 2000
     assert evidence.score == pytest.approx(losses[cells].mean())
 
@@ -113,7 +115,7 @@ def test_a_models_own_interval_holds_its_true_error():
 
 
 def test_over_series_the_own_interval_is_about_scipys_bootstrap():
-    losses, design = np.random.default_rng(0).gamma(2, size=400), Design.of(np.ones(1), np.ones(400), 1)
+    losses, design = np.random.default_rng(0).gamma(2, size=400), Pairing.of(np.ones(1), np.ones(400), 1)
     theirs = stats.bootstrap([losses], np.mean, n_resamples=2000, method="percentile", rng=0).confidence_interval
     assert interval(mae(design, losses), design) == pytest.approx(theirs, abs=0.02)
 

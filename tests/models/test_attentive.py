@@ -14,10 +14,11 @@ from forecastlab.kernels.device import running_on
 from forecastlab.kernels.memory import owned, read, write
 from forecastlab.models.base import Context, build_model
 from forecastlab.models.neural.attentive import Attentive, Transformer
-from forecastlab.models.training.compiled import Engine, Pass
-from forecastlab.models.training.step import Examples, Learner
+from forecastlab.models.training.compiled import CompiledNetwork
+from forecastlab.models.training.step import Examples, TrainingStep
 from forecastlab.nn.gates import Gate
 from forecastlab.nn.layers import members, parameters
+from forecastlab.nn.traced import TracedFunction
 from forecastlab.support.settings import DeviceSettings
 from forecastlab.workflows.plan import Plan, load_panel
 from tests import attentive_reference as reference
@@ -62,7 +63,7 @@ def traced(model):
             owned(tensor) for tensor in (outputs, *(outputs - batch["target"]).square().sum().gradient(*named.values()))
         ]
 
-    replayed = Pass(both, jit=True)
+    replayed = TracedFunction(both, jit=True)
 
     def run(batch):
         with running_on(CPU):
@@ -87,8 +88,8 @@ def test_sizes_are_the_published_ones(settings, data, name, count):
     state = plan.model.prepare(plan.panel, plan.task, plan.context)
     feed = plan.model.feed(plan.panel, plan.task, state)
     with running_on(CPU):
-        engine = Engine(plan.model, feed, plan.panel, plan.task, state, plan.context)
-    assert sum(tensor.numel() for tensor in engine.parameters.values()) == count
+        compiled = CompiledNetwork(plan.model, feed, plan.panel, plan.task, state, plan.context)
+    assert sum(tensor.numel() for tensor in compiled.parameters.values()) == count
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -141,7 +142,7 @@ def test_no_covariates_and_windows_of_one_row(model):
     batch = drawn(BARE)
     with running_on(CPU):
         network = built(model, BARE)
-        found = read(Pass(lambda tensors: [owned(network(tensors))], jit=True)(batch)[0])
+        found = read(TracedFunction(lambda tensors: [owned(network(tensors))], jit=True)(batch)[0])
     np.testing.assert_allclose(found, in_numpy(model, network, batch), atol=2e-5)
 
 
@@ -153,30 +154,30 @@ def engine_on_noise(model):
     task, context = Task(13, 3, 1, 40, 50, 60), Context(device=CPU)
     state = model.prepare(panel, task, context)
     feed = model.feed(panel, task, state)
-    return Engine(model, feed, panel, task, state, context), feed, Examples(panel, task, False)
+    return CompiledNetwork(model, feed, panel, task, state, context), feed, Examples(panel, task, False)
 
 
 def test_the_transformer_forecasts_from_its_own_outputs():
     with running_on(CPU):
-        engine, *_ = engine_on_noise(tiny("transformer"))
+        compiled, *_ = engine_on_noise(tiny("transformer"))
         for seed in (0, 1):  # the second batch is a replay, which must start afresh
             batch = drawn(seed=seed)
-            forecast = read(engine.forward({name: batch[name] for name in SHAPES})[0])
+            forecast = read(compiled.forward({name: batch[name] for name in SHAPES})[0])
             np.testing.assert_allclose(
-                forecast, reference.transformer(engine.network, batch | {"target": forecast}), atol=2e-5
+                forecast, reference.transformer(compiled.network, batch | {"target": forecast}), atol=2e-5
             )
 
 
 def test_dropout_draws_a_mask_at_each_replayed_step_and_none_in_forecasts():
     random, batch = np.random.default_rng(0), drawn()
     with running_on(CPU, training=True):
-        engine, feed, examples = engine_on_noise(tiny("cross"))
-        learner = Learner(engine, feed, examples, 4, Context())
-        losses = [learner.step(np.arange(4), step, 0.0, random) for step in range(1, 5)]  # no weight moves
+        compiled, feed, examples = engine_on_noise(tiny("cross"))
+        take_step = TrainingStep(compiled, feed, examples, 4, Context())
+        losses = [take_step(np.arange(4), step, 0.0, random) for step in range(1, 5)]  # no weight moves
     assert len(set(losses)) == 4
     with running_on(CPU):
-        forecast = read(engine.forward({name: batch[name] for name in SHAPES})[0])
-    np.testing.assert_allclose(forecast, reference.attentive(engine.network, batch), atol=2e-5)
+        forecast = read(compiled.forward({name: batch[name] for name in SHAPES})[0])
+    np.testing.assert_allclose(forecast, reference.attentive(compiled.network, batch), atol=2e-5)
 
 
 @pytest.mark.parametrize(

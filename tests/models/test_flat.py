@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
-from forecastlab.features.windows import Windows, fit_scalers
+from forecastlab.features.scaling import fit_scalers
+from forecastlab.features.windows import Windows
 from forecastlab.kernels.device import running_on
 from forecastlab.kernels.memory import read, stored
 from forecastlab.models.base import Context
@@ -50,7 +51,7 @@ def test_ridge_is_least_squares_on_standardised_inputs_with_penalty_rows(seed, g
 
 def test_ridge_samples_a_large_data_set_and_says_so(monkeypatch):
     monkeypatch.setattr(ridge, "_MOST_PRODUCTS", 50 * 9 * 11)
-    assert "a random 50 of the 195" in Ridge().fit(walks(), Task(4, 2, 1, 70, 80, 100), Context()).notes[0]
+    assert "a random 50 of the 195" in str(Ridge().fit(walks(), Task(4, 2, 1, 70, 80, 100), Context()).notes[0])
 
 
 def test_ridge_refuses_too_wide_a_window():

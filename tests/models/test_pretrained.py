@@ -132,14 +132,14 @@ def test_levels_between_and_beyond_its_own(bolt):
 
 def test_notes_name_what_exceeds_the_model(models):
     notes = fit(models["chronos_bolt"], panel_of(TARGET), 9, (0.05, 0.5)).notes
-    assert all(words in " ".join(notes) for words in ("at most 64 rows", "Beyond step 8", "extrapolated"))
+    assert all(words in " ".join(map(str, notes)) for words in ("at most 64 rows", "Beyond step 8", "extrapolated"))
     assert not fit(replace(models["chronos_bolt"], context=64), panel_of(TARGET), 8).notes
 
 
 def test_a_long_backtest_names_a_stride_that_visits_every_phase(models):
     model, task = models["chronos2"], Task(1, 480, 24, 1000, 3000, 20_000)
     panel = panel_of(np.ones((20_000, 40)))
-    stride = int(model.cost_warning(panel, task).split("task.stride=")[1].split()[0])
+    stride = int(str(model.cost_warning(panel, task)).split("task.stride=")[1].split()[0])
     assert stride % 2 and stride % 3
     assert model.cost_warning(panel, replace(task, stride=stride)) is None
 

@@ -11,7 +11,7 @@ from forecastlab.data.graph import Graph
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
-from forecastlab.models.base import Context
+from forecastlab.models.base import Context, stored_notes
 from forecastlab.models.neural.dense import Dense
 from forecastlab.models.neural.mixer import SeasonalMixer
 from forecastlab.support.settings import OptimizerSettings, TrainerSettings
@@ -93,6 +93,6 @@ def test_dense_never_guesses_what_edge_weights_mean_and_a_placebo_needs_a_graph(
     panel = daily(np.ones(SHAPE), graph=Graph(np.array([0, 0]), np.array([1, 2]), np.array([1.0, 9.0])))
     state = Dense().prepare(panel, TASK, Context())
     assert state.arrays["graph.affinity"].tolist() == [1, 1]
-    assert "data.edge_weight" in state.facts["notes"][0]
+    assert "data.edge_weight" in str(stored_notes(state)[0])
     with pytest.raises(Unsuitable, match="needs a graph"):
         Dense(edges="shuffled").check(daily(np.ones(SHAPE)), TASK)

@@ -89,7 +89,7 @@ def test_a_batch_run_in_parts_gives_the_same_steps(fitted, monkeypatch):
 
 @pytest.mark.parametrize("model", [Diffusion(hidden=20), LSTM])
 def test_threads_change_no_number(model, monkeypatch):
-    monkeypatch.setattr(launch, "_WORTH_THREADS", 1)
+    monkeypatch.setattr(launch, "_LEAST_THREADED_WORK", 1)
     panel, trainer = Transit(stops=150, days=6).load(), replace(TRAINER, epochs=1)
     one, three = (fit(model, panel, trainer=trainer, device=DeviceSettings(threads=count)) for count in (1, 3))
     assert one.curve == three.curve
@@ -108,15 +108,15 @@ def test_training_stops_early_and_keeps_the_best_epoch():
 
 
 def test_an_interrupted_fit_resumes_to_the_same_numbers(fitted, tmp_path, monkeypatch):
-    keep, epochs = loop._keep, []
+    keep, epochs = loop.save_checkpoint, []
 
-    def keep_then_stop(path, learner, progress):
-        keep(path, learner, progress)
+    def keep_then_stop(path, take_step, progress):
+        keep(path, take_step, progress)
         epochs.append(progress.epoch)
         if progress.epoch == 2:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(loop, "_keep", keep_then_stop)
+    monkeypatch.setattr(loop, "save_checkpoint", keep_then_stop)
     with pytest.raises(KeyboardInterrupt):
         fit(checkpoint=tmp_path / "checkpoint")
     resumed = fit(checkpoint=tmp_path / "checkpoint")

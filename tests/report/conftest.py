@@ -79,7 +79,7 @@ class Lab:
         settings = BASE | {"task": BASE["task"] | (task or {}), "data": {"name": "rhythm"} | (data or {})}
         runs = []
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("forecastlab.runs.writing.draw_forecast", lambda *_: None)
+            patch.setattr("forecastlab.workflows.recording.draw_forecast", lambda *_: None)
             for seed in seeds:
                 model = BASELINES.get(name, BASELINES["zero"])
                 plan = Plan.of(settings | {"model": model, "seed": seed}, panel or self.panel())

@@ -6,8 +6,10 @@ import pandas as pd
 import pytest
 
 from forecastlab.data.graph import Graph
-from forecastlab.report.build import build_report
-from forecastlab.report.ranking import winner
+from forecastlab.messages.base import Text
+from forecastlab.runs.files import FORMAT_VERSION
+from forecastlab.selection.collect import collect
+from forecastlab.workflows.aggregate import build_report
 
 SEEDS = (0, 1, 2)
 
@@ -16,12 +18,19 @@ def said(lab):
     return build_report([lab.folder]).text
 
 
+def winner(folder):
+    chosen = collect([folder]).headline.winner
+    return chosen.runs if chosen else []
+
+
 def rewrite(run, **changes):
-    (run.folder / "result.json").write_text(json.dumps(run.result | changes))
+    (run.folder / "result.json").write_text(
+        json.dumps({"format_version": FORMAT_VERSION} | replace(run.record, **changes).to_json())
+    )
 
 
 def of_class(run, target):
-    return run.result["settings"] | {"model": run.result["settings"]["model"] | {"_target_": target}}
+    return run.record.settings | {"model": run.record.settings["model"] | {"_target_": target}}
 
 
 def test_the_last_lines_give_the_winner_its_score_the_verdict_and_two_files(lab):
@@ -49,7 +58,7 @@ def test_a_winning_baseline_claims_no_lead(lab):
 
 def test_an_ensemble_that_only_equals_a_member_does_not_win(lab):
     (blend,), _ = lab.run("ensemble"), lab.run("net")
-    rewrite(blend, settings=of_class(blend, "forecastlab.models.ensemble.Ensemble"))
+    rewrite(blend, settings=of_class(blend, "ensemble"))
     text = said(lab)
     assert "The winner is net" in text and "Training variance is unmeasured for ensemble" in text
 
@@ -86,9 +95,9 @@ def test_data_too_short_to_backtest_gets_the_stated_default(lab):
 def test_forecasts_made_elsewhere_never_win_and_without_validation_are_not_ranked(lab):
     (full,), (partial,) = lab.run("theirs"), lab.run("test_only")
     lab.run("net", miss=1.0)
-    external = of_class(full, "forecastlab.models.external.External")
-    rewrite(full, settings=external)
-    rewrite(partial, settings=external, ranked=False, metrics={"test": partial.result["metrics"]["test"]})
+    external = of_class(full, "external")
+    rewrite(full, settings=external, looks_ahead=False)
+    rewrite(partial, settings=external, looks_ahead=False, metrics={"test": partial.record.metrics["test"]})
     report = build_report([lab.folder])
     assert report.leaderboard["rank"].tolist() == [1, 2, pd.NA] and len(report.comparisons) == 3
     assert "The winner is net" in report.text and "theirs ranks higher" in report.text
@@ -96,8 +105,8 @@ def test_forecasts_made_elsewhere_never_win_and_without_validation_are_not_ranke
 
 def test_warnings_about_data_models_and_pretraining_reach_the_terminal_and_the_page(lab):
     (run,) = lab.run("net", panel=lab.panel(warnings=("This split leaks.",)))
-    metrics = run.result["metrics"] | {"test": run.result["metrics"]["test"] | {"coverage": 0.5}}
-    rewrite(run, pretrained=True, warnings=["It is no better than untrained."], metrics=metrics)
+    metrics = run.record.metrics | {"test": run.record.metrics["test"] | {"coverage": 0.5}}
+    rewrite(run, pretrained=True, warnings=(Text("It is no better than untrained."),), metrics=metrics)
     for text in (said(lab), (lab.folder / "report/report.html").read_text()):
         assert all(
             words in text for words in ("split leaks", "net: It is no better", "may have seen", "held only 50.0%")
@@ -134,7 +143,7 @@ def test_reversing_is_left_out_where_it_is_no_placebo(lab, reason):
     for edges in ("real", "none", "reversed", "shuffled"):
         (run,) = lab.run("net", panel=panel, edges=edges, placebo_miss=2.0)
         if "both ways" in reason:
-            rewrite(run, settings=of_class(run, "forecastlab.models.neural.recurrent.Diffusion"))
+            rewrite(run, settings=of_class(run, "diffusion"))
     assert f"Reversed edges are left out as a placebo, because {reason}." in said(lab)
     assert list(pd.read_csv(lab.folder / "report/graph_value.csv").placebo) == ["none", "shuffled"]
 
@@ -142,5 +151,5 @@ def test_reversing_is_left_out_where_it_is_no_placebo(lab, reason):
 def test_beating_one_placebo_is_not_enough(lab):
     for edges, later in (("real", 0.0), ("none", 2.0), ("shuffled", 0.0)):
         (run,) = lab.run("net", panel=lab.network(), edges=edges, later=later)
-        rewrite(run, settings=run.result["settings"] | {"model": {"name": "net", "edges": edges}})
+        rewrite(run, settings=run.record.settings | {"model": {"name": "net", "edges": edges}})
     assert "chance could explain the difference from shuffled edges." in said(lab)

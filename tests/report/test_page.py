@@ -10,9 +10,9 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from forecastlab.report.build import build_report
-from forecastlab.report.collect import collect
 from forecastlab.report.figures import canvas, costs, sweeps
+from forecastlab.selection.collect import collect
+from forecastlab.workflows.aggregate import build_report
 
 SCRIPT = "<script>alert(1)</script>"
 IDS = (SCRIPT, r"$\nocommand{x_1$", "=1+1", "東京 " + "a very long name " * 20)
@@ -88,25 +88,29 @@ def test_no_label_overlaps_another_or_is_cut_off(study):
 
 def test_the_sweep_chart_shows_the_runs_own_scores(study):
     figure = next(figure for figure, _ in study[1] if figure.texts[0].get_text() == "Error over model.hidden")
-    settings = [setting for setting in collect([study[0]]).headline.settings if setting.varied]
+    candidates = [candidate for candidate in collect([study[0]]).headline.candidates if candidate.varied]
     for bars, split in zip(figure.axes[0].containers, ("test", "train"), strict=True):
-        expected = [[s.varied["model.hidden"], np.mean([run.score(split) for run in s.runs])] for s in settings]
+        expected = [
+            [each.varied["model.hidden"], np.mean([run.score(split) for run in each.runs])] for each in candidates
+        ]
         np.testing.assert_allclose(bars.lines[0].get_xydata(), expected)
 
 
 def test_a_model_that_was_not_tested_on_noise_has_no_robustness(study):
-    contests = collect([study[0]]).contests
-    settings = [setting for setting in contests[0].tested if setting.model in ("mlp", "untested")]
-    growth = sweeps.robustness(contests)
-    noisy, quiet = (next(s for s in c.tested if s.model == "mlp").score("test", "rmse") for c in reversed(contests))
+    rankings = collect([study[0]]).rankings
+    candidates = [candidate for candidate in rankings[0].tested if candidate.model in ("mlp", "untested")]
+    growth = sweeps.robustness(rankings)
+    noisy, quiet = (
+        next(each for each in c.tested if each.model == "mlp").score("test", "rmse") for c in reversed(rankings)
+    )
     assert growth["mlp"] == pytest.approx(noisy / quiet)
-    scores = costs.radar_scores(contests[0], settings, growth)["Robustness\nto noise"]
-    assert [s.model for s, score in zip(settings, scores, strict=True) if np.isnan(score)] == ["untested"]
+    scores = costs.radar_scores(rankings[0], candidates, growth)["Robustness\nto noise"]
+    assert [each.model for each, score in zip(candidates, scores, strict=True) if np.isnan(score)] == ["untested"]
 
 
 def test_each_model_has_one_colour_of_its_own(study):
-    settings = [setting for contest in collect([study[0]]).contests for setting in contest.settings]
-    pairs = {(setting.model, canvas.Palette(settings).colour(setting)) for setting in settings}
+    candidates = [candidate for ranking in collect([study[0]]).rankings for candidate in ranking.candidates]
+    pairs = {(candidate.model, canvas.Palette(candidates).colour(candidate)) for candidate in candidates}
     assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values())) == 4
 
 

@@ -11,7 +11,9 @@ from statsmodels.stats.multitest import multipletests
 
 from forecastlab.errors import UserError
 from forecastlab.report import formats, words
-from forecastlab.report.build import build_report
+from forecastlab.runs.store import StudyRecord
+from forecastlab.support.settings import StudySettings
+from forecastlab.workflows.aggregate import build_report
 
 SEEDS = (0, 1, 2)
 
@@ -93,9 +95,11 @@ def test_failed_damaged_newer_and_superseded_runs_are_listed_and_not_ranked(lab)
     (old,), (cut,), (future,) = lab.run("net"), lab.run("persistence"), lab.run("zero")
     lab.run("broken", fails=True)
     (cut.folder / "losses.safetensors").write_bytes(b"")
-    (future.folder / "result.json").write_text(json.dumps(future.result | {"format_version": 99}))
+    (future.folder / "result.json").write_text(json.dumps(future.record.to_json() | {"format_version": 99}))
     new = shutil.copytree(old.folder, lab.folder / "net-again")
-    (new / "result.json").write_text(json.dumps(old.result | {"finished_at": "2999-01-01"}))
+    (new / "result.json").write_text(
+        json.dumps(json.loads((new / "result.json").read_text()) | {"finished_at": "2999-01-01"})
+    )
     report = build_report([lab.folder])
     assert report.leaderboard[["model", "seeds"]].values.tolist() == [["net", 1]]
     assert list(table(lab, "seeds").run) == ["net-again"]
@@ -135,11 +139,11 @@ def test_promotion_is_decided_on_validation_and_only_then_confirmed(lab):
 def test_a_named_control_is_paired_with_the_variant_of_its_own_settings(lab):
     for hidden in (4, 8):
         lab.run("plain", (0, 1), hidden=hidden), lab.run("fancy", (0, 1), hidden=hidden)
-    lab.store.record_request({"options": {"control": "plain"}})
+    lab.store.record_request(StudyRecord(options=StudySettings(control="plain")))
     build_report([lab.folder])
     expected = [[f"fancy hidden={hidden}", f"plain hidden={hidden}"] for hidden in (4, 8)]
     assert table(lab, "promotion")[["model", "control"]].values.tolist() == expected
-    lab.store.record_request({"options": {"control": "absent"}})
+    lab.store.record_request(StudyRecord(options=StudySettings(control="absent")))
     assert "study.control=absent has no run" in build_report([lab.folder]).text
 
 

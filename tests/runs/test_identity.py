@@ -23,5 +23,5 @@ def test_a_baseline_ignores_the_seed_and_the_training_keys():
 
 def test_runs_share_a_task_only_where_they_score_the_same_cells():
     overrides = ("seed=1", "task.lookback=12", "task.horizon=2", "task.stride=2", "data.seed=1")
-    first, *rest = (plan("model=zero", override).describe()["task_key"] for override in overrides)
+    first, *rest = (plan("model=zero", override).task_key for override in overrides)
     assert [key == first for key in rest] == [True, False, False, False]

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -6,16 +7,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forecastlab.runs.files import Damaged, atomically, read_arrays, read_json, write_arrays, write_json
+from forecastlab.cli.config import Composer
+from forecastlab.data.panel import Panel
+from forecastlab.runs.files import Damaged, read_arrays, read_json, write_arrays, write_json
 from forecastlab.runs.identity import folder_name
 from forecastlab.runs.store import Store
 from forecastlab.runs.writing import seal
+from forecastlab.support.files import atomically
+from forecastlab.workflows.plan import Plan
+
+RECORD = Plan.of(Composer().settings(["model=zero"]), Panel(np.zeros((20, 1)), ("a",))).record()
 
 
 def write_run(store, text, status="finished"):
-    with store.lock("run"), store.writing("run") as folder:
+    with store.lock_run("run"), store.writing("run") as folder:
         (folder / "forecast.csv").write_text(text)
-        seal(folder, {"status": status})
+        seal(folder, replace(RECORD, status=status))
 
 
 @pytest.mark.parametrize("killed_at", [0, 1])
@@ -31,7 +38,7 @@ def test_a_kill_at_either_rename_leaves_the_earlier_run(tmp_path, monkeypatch, k
     monkeypatch.setattr(Path, "rename", dying)
     with pytest.raises(KeyboardInterrupt):
         write_run(store, "later")
-    with store.lock("run"):
+    with store.lock_run("run"):
         assert (store.finished("run").folder / "forecast.csv").read_text() == "earlier"
     assert store.run_folders() == [tmp_path / "run"]
 
@@ -43,7 +50,7 @@ def test_what_a_killed_job_left_is_not_in_the_next_try(tmp_path):
     shutil.move(tmp_path / "run", tmp_path / ".partial" / "run")
     assert store.is_partial("run") and not store.finished("run") and not store.run_folders()
     write_run(store, "again")
-    assert list(store.finished("run").result["files"]) == ["forecast.csv"]
+    assert list(store.finished("run").record.files) == ["forecast.csv"]
 
 
 def test_a_checkpoint_stays_until_its_run_has_finished(tmp_path):

@@ -13,6 +13,9 @@ from forecastlab.data.scaling import Scaler
 from forecastlab.data.summary import named
 from forecastlab.data.task import Rows, Task
 from forecastlab.errors import Unsuitable
+from forecastlab.features.calendar import DAY_TYPES, day_type
+from forecastlab.messages.base import to_stored
+from forecastlab.messages.models import NoDayTypes, NoSeason, PeriodNotInRows, SeasonRunAlready, ShorterThanSeason
 from forecastlab.models.base import Context, Solved, State
 
 
@@ -47,7 +50,7 @@ class _Seasonal(Baseline):
             return self.season or task.season
         rows = panel.clock.rows_in({"day": DAY, "week": WEEK}[self.season])
         if rows is None:
-            raise Unsuitable(f"The data's frequency does not divide a {self.season}.", "Set model.season in rows.")
+            raise Unsuitable(PeriodNotInRows(self.season))
         return rows
 
     def check(self, panel: Panel, task: Task) -> None:
@@ -56,9 +59,9 @@ class _Seasonal(Baseline):
     def check_worthwhile(self, panel: Panel, task: Task) -> None:
         period = self.period(panel, task)
         if period == 1:
-            raise Unsuitable("The data has no known season.", "Set data.freq or task.season.")
+            raise Unsuitable(NoSeason())
         if isinstance(self.season, str) and period == task.season:
-            raise Unsuitable(f"A {self.season} is the task's own season, which is run already.")
+            raise Unsuitable(SeasonRunAlready(self.season))
 
 
 @dataclass(frozen=True)
@@ -69,10 +72,8 @@ class SeasonalNaive(_Seasonal):
 
     def learn(self, panel: Panel, task: Task, context: Context) -> State:
         short = panel.observed[: task.train_end].sum(axis=0) < self.period(panel, task)
-        note = (
-            f"{named(panel, short)} have under a season of training values: a phase not yet seen gets the last value."
-        )
-        return State(facts={"notes": [note] if short.any() else []})
+        notes = [to_stored(ShorterThanSeason(named(panel, short)))] if short.any() else []
+        return State(facts={"notes": notes})
 
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
         period = min(self.period(panel, task), panel.rows + task.horizon)
@@ -98,9 +99,8 @@ class _PhaseMean(Baseline):
         phase, count = self.phases(panel, task, np.arange(task.train_start, task.train_end))
         observed = ~np.isnan(values)
         cell = (phase * panel.series + np.arange(panel.series))[observed]
-        total, seen = (
-            np.bincount(cell, weights, count * panel.series).reshape(count, -1) for weights in (values[observed], None)
-        )
+        total = np.bincount(cell, values[observed], count * panel.series).reshape(count, -1)
+        seen = np.bincount(cell, None, count * panel.series).reshape(count, -1)
         return State({"means": np.where(seen > 0, total / np.maximum(seen, 1), Scaler.fit(values).mean)})
 
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
@@ -127,10 +127,7 @@ class DaytypeMean(_PhaseMean):
 
     def check(self, panel: Panel, task: Task) -> None:
         if not panel.clock.dated or panel.clock.seconds >= WEEK:
-            raise Unsuitable(
-                "daytype_mean needs dated rows that are less than a week apart.",
-                "Set data.start and data.freq, or use model=seasonal_mean.",
-            )
+            raise Unsuitable(NoDayTypes())
 
     def phases(self, panel: Panel, task: Task, rows: np.ndarray) -> tuple[np.ndarray, int]:
         steps = panel.clock.steps(rows)
@@ -138,4 +135,4 @@ class DaytypeMean(_PhaseMean):
         dates = panel.clock.dates(low, int(steps.max()) + 1)
         slots = min(panel.clock.rows_in(DAY) or 1, 24 * 60)
         slot = np.asarray(dates.hour * 60 + dates.minute) * slots // (24 * 60)
-        return (np.maximum(np.asarray(dates.day_of_week) - 4, 0) * slots + slot)[steps - low], 3 * slots
+        return (day_type(dates) * slots + slot)[steps - low], DAY_TYPES * slots

@@ -12,6 +12,7 @@ from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
+from forecastlab.messages.models import TooLongForEts, TooManySeriesForEts, TooManyZerosForEts
 from forecastlab.models.base import Context, Solved, State
 
 _FEWEST_VALUES = 8
@@ -29,11 +30,11 @@ class Ets(Solved):
     def check_worthwhile(self, panel: Panel, task: Task) -> None:
         values = task.training_rows(panel)
         if 0 < panel.clock.seconds < DAY or (not panel.clock.seconds and len(values) > 2 * _FITTED_ROWS):
-            raise Unsuitable("ets suits short daily, weekly, monthly and yearly series, and these are long or finer.")
+            raise Unsuitable(TooLongForEts())
         if (values == 0).sum() > _MOST_ZEROS * (~np.isnan(values)).sum():
-            raise Unsuitable("Most values are zero, and ets assumes errors of a smooth distribution.")
+            raise Unsuitable(TooManyZerosForEts())
         if panel.series > _MOST_SERIES:
-            raise Unsuitable(f"ets fits series one by one, which takes long for more than {_MOST_SERIES:,}.")
+            raise Unsuitable(TooManySeriesForEts(_MOST_SERIES))
 
     def learn(self, panel: Panel, task: Task, context: Context) -> State:
         period = task.season if task.season <= _LONGEST_SEASON else 1

@@ -12,7 +12,8 @@ from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 from forecastlab.features.windows import Windows
 from forecastlab.models.base import State
-from forecastlab.models.neural.network import Batch, Feed, Network, Recipe, Shapes
+from forecastlab.models.neural.network import Network
+from forecastlab.models.training.contract import Batch, Feed, Recipe, Shapes
 from forecastlab.support.settings import Share
 
 if TYPE_CHECKING:

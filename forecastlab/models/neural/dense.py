@@ -12,13 +12,17 @@ from forecastlab.data.graph import Edges, Graph
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
+from forecastlab.evaluation.metrics import wants_mean
 from forecastlab.features.covariates import scaled_covariates
-from forecastlab.features.levels import ColumnLookup, RecentMeans, wants_mean
-from forecastlab.features.seasonal import SeasonalFeed, side_by_side
+from forecastlab.features.lags import ColumnLookup, RecentMeans
+from forecastlab.features.ridge import NormalEquations
+from forecastlab.features.seasonal import joined_by_example, joined_by_step
+from forecastlab.messages.base import to_stored
+from forecastlab.messages.models import EdgeWeightsUnused, NoGraphForPlacebo
 from forecastlab.models.base import Context, State
-from forecastlab.models.neural.network import Batch, Feed, Shapes
 from forecastlab.models.neural.recurrent import Width
-from forecastlab.models.neural.seasonal import SeasonalNetwork
+from forecastlab.models.neural.seasonal import SeasonalFeed, SeasonalNetwork
+from forecastlab.models.training.contract import Batch, Feed, Shapes
 from forecastlab.support.settings import Share
 
 if TYPE_CHECKING:
@@ -47,55 +51,66 @@ class _DenseFeed(SeasonalFeed):
         past = scaled_covariates(panel, "past", state.arrays, panel.rows)
         rows = min(task.lookback, task.horizon + 6, max(1, _MOST_PAST_INPUTS // max(1, len(past))))
         self._past_rows, self._lags = ColumnLookup(past), np.arange(1, rows + 1)
-        self._blend, columns = state.arrays["blend"], []
-        if "graph.source" in state.arrays:
-            graph, shape = Graph.from_arrays(state.arrays), (panel.series, panel.series)
-            forward, reverse = graph.transitions(graph.affinity("road"))
-            begun = panel.first_observed <= np.arange(panel.rows)[:, None]
-            tables = [self.scaled * begun, self.surprise * begun]
-            columns.append(tables[0])
-            for weight, ends in ((forward, (graph.source, graph.target)), (reverse, (graph.target, graph.source))):
-                columns += [table @ sparse.csr_array((weight, ends), shape) for table in tables]
-        self._neighbours = RecentMeans(columns, self.spans)
+        self._blend = state.arrays["blend"]
+        self._neighbours = RecentMeans(self._neighbour_columns(panel, state), self.features.spans)
+
+    def _neighbour_columns(self, panel: Panel, state: State) -> Columns:
+        """Each series' own values, and its neighbours' values and residuals summed in each direction."""
+        if "graph.source" not in state.arrays:
+            return {}
+        graph, shape = Graph.from_arrays(state.arrays), (panel.series, panel.series)
+        forward, reverse = graph.transitions(graph.affinity("road"))
+        started = panel.first_observed <= np.arange(panel.rows)[:, None]
+        values, residuals = self.features.centred * started, self.features.residuals * started
+        matrices = {
+            "forward": sparse.csr_array((forward, (graph.source, graph.target)), shape),
+            "reverse": sparse.csr_array((reverse, (graph.target, graph.source)), shape),
+        }
+        columns = {"own": values}
+        for way, matrix in matrices.items():
+            columns |= {f"{way}.values": values @ matrix, f"{way}.residuals": residuals @ matrix}
+        return columns
 
     def inputs(self, origins: np.ndarray, series: np.ndarray) -> Columns:
-        reading = self.read(origins, series)
-        past = self._past_rows.at(origins[:, None] - self._lags, series).reshape(len(origins), -1)
-        window = np.hstack([reading.window @ self._pooling, past])
-        start = np.einsum("ehk,hk->eh", reading.estimates, self._blend)
+        batch = self.features.read(origins, series)
+        past = self._past_rows.at(origins[:, None] - self._lags, series).values.reshape(len(origins), -1)
+        window = np.hstack([batch.window @ self._pooling, past])
+        start = np.einsum("ehk,hk->eh", batch.estimates, self._blend)
+        summary = {"window": window} | batch.summary | {"neighbours": self._neighbours(origins, series).values}
         return {
             "window": window,
-            "summary": side_by_side([window, *reading.summary, self._neighbours(origins, series)]),
-            "steps": reading.steps,
+            "summary": joined_by_example(summary),
+            "steps": joined_by_step(batch.steps),
             "series": series,
-            "start": reading.centre + reading.scale * start,
-            "centre": reading.centre,
-            "scale": reading.scale,
+            "start": batch.centre + batch.scale * start,
+            "centre": batch.centre,
+            "scale": batch.scale,
         }
 
     def targets(self, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> np.ndarray:
-        return (self.actual(origins, series) - inputs["start"]) / inputs["scale"]
+        return (self.features.targets(origins, series) - inputs["start"]) / inputs["scale"]
 
     def finish(self, outputs: np.ndarray, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> Forecast:
-        values = self.in_own_units(outputs * inputs["scale"][..., None] + inputs["start"][..., None], series)
+        values = self.features.in_own_units(outputs * inputs["scale"][..., None] + inputs["start"][..., None], series)
         point = values[..., 0]
-        return Forecast(point.round() if self.counts and not wants_mean(self.task) else point, values[..., 1:])
+        return Forecast(self.point_forecast(point), values[..., 1:])
 
 
 def _fit_blend(feed: SeasonalFeed, panel: Panel, task: Task) -> np.ndarray:
     """[step, estimate]: the least-squares blend that the network corrects. Steps 2-3, 4-7, ... share their weights."""
     origins, series = task.pairs(panel, "train")
-    kept = np.random.default_rng(0).permutation(len(origins))[: int(np.clip(_BLEND_CELLS // task.horizon, 64, 20_000))]
+    count = int(np.clip(_BLEND_CELLS // task.horizon, 64, 20_000))
+    kept = np.random.default_rng(0).permutation(len(origins))[:count]
     origins, series = origins[kept], series[kept]
-    reading = feed.read(origins, series)
-    target = (feed.actual(origins, series) - reading.centre) / reading.scale
-    weight = feed.weights(origins, series, {"centre": reading.centre, "scale": reading.scale}) * ~np.isnan(target)
-    weighted = (reading.estimates * weight[..., None]).transpose(1, 2, 0).astype(np.float64)
-    gram, cross = weighted @ reading.estimates.swapaxes(0, 1), weighted @ np.nan_to_num(target).T[..., None]
+    batch = feed.features.read(origins, series)
+    target = (feed.features.targets(origins, series) - batch.centre) / batch.scale
+    weight = feed.weights(origins, series, {"centre": batch.centre, "scale": batch.scale}) * ~np.isnan(target)
+    weighted = (batch.estimates * weight[..., None]).transpose(1, 2, 0).astype(np.float64)
+    gram, cross = weighted @ batch.estimates.swapaxes(0, 1), weighted @ np.nan_to_num(target).T[..., None]
     band = np.log2(np.arange(task.horizon) + 1).astype(int)
-    gram, cross = (np.add.reduceat(sums, 2 ** np.unique(band) - 1) for sums in (gram, cross))
-    penalty = _BLEND_PENALTY * np.einsum("bkk->b", gram)[:, None, None] / gram.shape[1] + 1e-12
-    return np.linalg.solve(gram + penalty * np.eye(gram.shape[1]), cross)[band, :, 0].astype(np.float32)
+    first_steps = 2 ** np.unique(band) - 1
+    by_band = NormalEquations(np.add.reduceat(gram, first_steps), np.add.reduceat(cross, first_steps))
+    return by_band.solve(_BLEND_PENALTY * by_band.mean_square[:, None] + 1e-12)[band, :, 0].astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -109,7 +124,7 @@ class Dense(SeasonalNetwork):
     def check(self, panel: Panel, task: Task) -> None:
         super().check(panel, task)
         if panel.graph is None and self.edges in ("reversed", "shuffled"):
-            raise Unsuitable(f"model.edges={self.edges} needs a graph, and the data has none.", "Set data.edges.")
+            raise Unsuitable(NoGraphForPlacebo(self.edges))
 
     def prepare(self, panel: Panel, task: Task, context: Context) -> State:
         state, graph = super().prepare(panel, task, context), panel.graph
@@ -117,7 +132,7 @@ class Dense(SeasonalNetwork):
         notes = []
         if graph is not None:
             if unexplained := graph.weight is not None and graph.meaning is None:
-                notes.append("dense weights all edges alike. Set data.edge_weight=distance or affinity to use theirs.")
+                notes.append(to_stored(EdgeWeightsUnused()))
             affinity = graph.affinity("unit" if unexplained else "road")
             arrays |= graph.rewired(self.edges, affinity, context.seed).to_arrays()
         return State(state.arrays | arrays, state.facts | {"notes": notes})

@@ -9,12 +9,12 @@ import numpy as np
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
-from forecastlab.features.levels import wants_mean
-from forecastlab.features.seasonal import SeasonalFeed, side_by_side
+from forecastlab.evaluation.metrics import wants_mean
+from forecastlab.features.seasonal import joined_by_example, joined_by_step
 from forecastlab.models.base import State
-from forecastlab.models.neural.network import Batch, Feed, Shapes
 from forecastlab.models.neural.recurrent import Width
-from forecastlab.models.neural.seasonal import SeasonalNetwork
+from forecastlab.models.neural.seasonal import SeasonalFeed, SeasonalNetwork
+from forecastlab.models.training.contract import Batch, Feed, Shapes
 
 if TYPE_CHECKING:
     from tinygrad import Tensor
@@ -24,15 +24,15 @@ class _MixerFeed(SeasonalFeed):
     """The network works in units of the window's deviation."""
 
     def inputs(self, origins: np.ndarray, series: np.ndarray) -> Columns:
-        reading = self.read(origins, series)
-        centre, scale = reading.centre, reading.scale
-        estimates = reading.estimates + (centre / scale)[..., None]
+        batch = self.features.read(origins, series)
+        centre, scale = batch.centre, batch.scale
+        estimates = batch.estimates + (centre / scale)[..., None]
         if self.counts:
-            one = 1 / (scale * self.spread[series, None])
-            estimates += 0.5 / self.task.lookback * one[..., None]  # a window of zeros still has a rate
+            one_count = 1 / (scale * self.features.spread[series, None])
+            estimates += 0.5 / self.task.lookback * one_count[..., None]  # a window of zeros still has a rate
         inputs = {
-            "summary": side_by_side(reading.summary),
-            "steps": reading.steps,
+            "summary": joined_by_example(batch.summary),
+            "steps": joined_by_step(batch.steps),
             "estimates": np.maximum(estimates, 0) if self.positive else estimates,
             "centre": centre,
             "scale": scale,
@@ -40,16 +40,16 @@ class _MixerFeed(SeasonalFeed):
         if self.positive:
             inputs["gain"] = scale / np.maximum(abs(centre), scale)
         if self.counts:
-            inputs["count"] = one
+            inputs["count"] = one_count
         return inputs
 
     def targets(self, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> np.ndarray:
-        target = self.actual(origins, series) / inputs["scale"]
-        return np.maximum(target, 0) if self.counts else target  # an outlier can lie below a raised zero
+        target = self.features.targets(origins, series) / inputs["scale"]
+        return np.maximum(target, 0) if self.counts else target  # the features' zero may lie above an outlier
 
     def finish(self, outputs: np.ndarray, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> Forecast:
-        point = self.in_own_units(outputs[..., -1] * inputs["scale"], series)
-        return Forecast(point.round() if self.counts and not wants_mean(self.task) else point)
+        point = self.features.in_own_units(outputs[..., -1] * inputs["scale"], series)
+        return Forecast(self.point_forecast(point))
 
 
 @dataclass(frozen=True)

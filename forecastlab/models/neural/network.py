@@ -1,109 +1,15 @@
-"""What a network must say about itself. Importing this does not import tinygrad."""
+"""The base of every trained network, a user's own too."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
-
-import numpy as np
-
-from forecastlab.data.forecast import Forecast
-from forecastlab.data.panel import Columns, Panel
+from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
-from forecastlab.features.windows import Windows, fit_scalers
-from forecastlab.models.base import Context, Forecaster, Model, State, no_training_example
-
-if TYPE_CHECKING:
-    from tinygrad import Tensor
-
-Batch = Mapping[str, "Tensor"]
-Shapes = Mapping[str, tuple[int, ...]]  # of each input, without its first axis
+from forecastlab.models.base import Context, Forecaster, State
+from forecastlab.models.training.contract import Trainable
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """A model's own training settings. Those that the `trainer` and `optimizer` groups set replace them."""
-
-    epochs: int = 20
-    batch_size: int = 64
-    steps_per_epoch: int = 0  # the most; 0: every training example once
-    patience: int = 5  # validations without a better score; 0: never stop early
-    decay: bool = True  # the rate falls along a cosine
-    lr: float = 0.001
-    averaged: bool = False  # validate and keep the mean of the weights over each epoch
-
-    def overridden(self, context: Context) -> "Recipe":
-        given: dict[str, Any] = vars(context.trainer) | {"lr": context.optimizer.lr}
-        return replace(self, **{key: given[key] for key in vars(self) if given.get(key) is not None})
-
-
-class Feed:
-    """Turns examples into arrays, and the network's outputs into forecasts.
-
-    `origins` and `series` broadcast to [...]: [example], or [example, series] for a network of `all_series`.
-    Every input's first axis is the example.
-    """
-
-    def __init__(self, windows: Windows) -> None:
-        self.windows = windows
-
-    def inputs(self, origins: np.ndarray, series: np.ndarray) -> Columns:
-        return {
-            "history": self.windows.history(origins, series),
-            "future": self.windows.future(origins, series),
-            "static": self.windows.static(origins, series),
-        }
-
-    def targets(self, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> np.ndarray:
-        """[..., horizon], NaN where there is none."""
-        return self.windows.targets(origins, series)
-
-    def weights(self, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> np.ndarray | float:
-        """How much each target counts in the loss; broadcasts to [..., horizon]."""
-        return 1.0
-
-    def finish(self, outputs: np.ndarray, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> Forecast:
-        """A mean [..., horizon], and maybe quantiles [..., horizon, level], in the target's own units."""
-        return Forecast(self.windows.unscale(outputs, series))
-
-
-class Network(Model):
+class Network(Trainable):
     """A model that the one training loop fits. A subclass needs only `build`."""
 
-    trained = True
-    on_device = True
-    all_series: ClassVar[bool] = False  # an example is an origin with every series, not an (origin, series) pair
-
-    @abstractmethod
-    def build(
-        self, shapes: Shapes, panel: Panel, task: Task, state: State, random: np.random.Generator
-    ) -> Callable[[Batch], "Tensor"]:
-        """A callable object whose attributes hold its layers; it maps a batch to outputs [..., horizon].
-
-        The panel may have no rows. While training, the batch also holds `target`, with 0 for a missing one.
-        """
-
-    def prepare(self, panel: Panel, task: Task, context: Context) -> State:
-        """What `feed` and `build` need from the training rows. It is saved with the weights."""
-        return State(fit_scalers(panel, task))
-
-    def feed(self, panel: Panel, task: Task, state: State) -> Feed:
-        return Feed(Windows(panel, task, state.arrays, calendar=True))
-
-    def loss(self, outputs: "Tensor", batch: Batch, task: Task) -> "Tensor":
-        """[..., horizon]: the loop masks, weights and averages it."""
-        return (outputs - batch["target"]).square()
-
-    def recipe(self, panel: Panel, task: Task, examples: int) -> Recipe:
-        return Recipe(steps_per_epoch=500)
-
-    def working_floats(self, shapes: Shapes, task: Task) -> int:
-        """Roughly what training holds for one example. A batch that would not fit in memory is split by it."""
-        return 64 * sum(int(np.prod(shape)) for shape in shapes.values())
-
-    def check(self, panel: Panel, task: Task) -> None:
-        if not len(task.origins(panel, "train")):
-            raise no_training_example(task)
+    # The loop is imported on use, so that a command without a network never waits for tinygrad.
 
     def fit(self, panel: Panel, task: Task, context: Context) -> Forecaster:
         from forecastlab.models.training.loop import train

@@ -12,8 +12,10 @@ from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
 from forecastlab.features.windows import Windows
+from forecastlab.messages.models import NoGraph
 from forecastlab.models.base import Context, State
-from forecastlab.models.neural.network import Batch, Feed, Network, Recipe, Shapes
+from forecastlab.models.neural.network import Network
+from forecastlab.models.training.contract import Batch, Feed, Recipe, Shapes
 
 if TYPE_CHECKING:
     from tinygrad import Tensor
@@ -28,8 +30,8 @@ class _SequenceFeed(Feed):
 
     def inputs(self, origins: np.ndarray, series: np.ndarray) -> Columns:
         windows = self.windows
-        own_past, shared_past = windows.known_apart(origins, series, -windows.lookback, windows.lookback)
-        own_future, shared_future = windows.known_apart(origins, series, 0, windows.horizon)
+        own_past, shared_past = windows.own_and_shared(origins - windows.lookback, series, windows.lookback)
+        own_future, shared_future = windows.own_and_shared(origins, series, windows.horizon)
         history = windows.history(origins, series)
         return {
             "history": np.concatenate([history, own_past], axis=-1) if own_past.size else history,
@@ -47,7 +49,7 @@ class _Recurrent(Network):
     calendar: bool = True
 
     def lookback(self, panel: Panel, task: Task) -> int:
-        """Time grows with every row, and a small state forgets the early ones."""
+        """A short window: every row costs time, and a small state forgets the early ones anyway."""
         return min(task.lookback, int(np.clip(2 * task.horizon, 24, 48)))
 
     def feed(self, panel: Panel, task: Task, state: State) -> Feed:
@@ -101,5 +103,5 @@ class Diffusion(_Recurrent):
     @staticmethod
     def _graph(panel: Panel) -> Graph:
         if panel.graph is None:
-            raise Unsuitable("This model needs a graph, and the data has none.", "Set data.edges, or use model=lstm.")
+            raise Unsuitable(NoGraph())
         return panel.graph

@@ -14,7 +14,16 @@ from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import SCORED_SPLITS, Task
 from forecastlab.errors import Unsuitable, UserError
+from forecastlab.features.windows import WindowTable
 from forecastlab.kernels.device import running_on
+from forecastlab.messages.base import Message
+from forecastlab.messages.models import (
+    ForecastsFedBack,
+    HistoryLimited,
+    LongRunAhead,
+    QuantilesExtrapolated,
+    TooManyTokens,
+)
 from forecastlab.models.base import Context, Forecaster, Model, State
 from forecastlab.models.pretrained.checkpoint import CONFIG, Checkpoint
 from forecastlab.models.pretrained.patched import Patched
@@ -46,12 +55,9 @@ class Pretrained(Model):
         network = self._network(self._find(), panel)
         tokens = network.variates * network.tokens(min(self.context, panel.rows), task.horizon)
         if tokens > MOST_TOKENS:
-            raise Unsuitable(
-                f"With {network.variates - 1} covariates a window has {tokens:,} tokens; the limit is {MOST_TOKENS:,}.",
-                "Lower model.context, or name fewer columns in data.past and data.future.",
-            )
+            raise Unsuitable(TooManyTokens(network.variates - 1, tokens, MOST_TOKENS))
 
-    def cost_warning(self, panel: Panel, task: Task) -> str | None:
+    def cost_warning(self, panel: Panel, task: Task) -> Message | None:
         network = self._network(self._find(), panel)
         origins = np.concatenate([task.origins(panel, split) for split in SCORED_SPLITS])
         windows = int(np.searchsorted(np.sort(panel.first_observed), origins).sum())
@@ -61,10 +67,7 @@ class Pretrained(Model):
         least = min(ceil(task.stride * minutes / _PATIENT_MINUTES), task.test_end - task.validation_end)
         # A stride that shares a factor with the season would score some hours or weekdays only.
         stride = next(stride for stride in count(least) if gcd(stride, task.season) == 1)
-        return (
-            f"{self.checkpoint} will take roughly {minutes:,.0f} minutes of one core for {windows:,} forecasts. "
-            f"Set task.stride={stride} to score every model on fewer origins, or lower model.context."
-        )
+        return LongRunAhead(self.checkpoint, minutes, windows, stride)
 
     def fit(self, panel: Panel, task: Task, context: Context) -> Forecaster:
         found = self._find()
@@ -105,14 +108,14 @@ class _PretrainedForecaster(Forecaster):
         self.parameters = network.checkpoint.size
         self.notes = tuple(self._notes())
 
-    def _notes(self) -> Iterator[str]:
+    def _notes(self) -> Iterator[Message]:
         network, levels = self.network, self.task.quantiles
         if self.history < self.model.context:
-            yield f"{self.model.checkpoint} reads at most {self.history} rows of history."
+            yield HistoryLimited(self.model.checkpoint, self.history)
         if self.task.horizon > network.own_horizon:
-            yield f"Beyond step {network.own_horizon}, the model reads its own forecasts as history."
+            yield ForecastsFedBack(network.own_horizon)
         if levels[0] < network.levels[0] or levels[-1] > network.levels[-1]:
-            yield f"Quantiles outside {network.levels[0]} to {network.levels[-1]} are extrapolated with normal tails."
+            yield QuantilesExtrapolated(network.levels[0], network.levels[-1])
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         horizon, length = self.task.horizon, min(self.history, panel.rows)
@@ -124,18 +127,26 @@ class _PretrainedForecaster(Forecaster):
         at, series = np.nonzero(varying)
         if not len(at):
             return Forecast(mean, quantiles)
+        needed = min(length, int(origins[-1]))
+
+        def table(values: np.ndarray) -> WindowTable:
+            return WindowTable(values, -needed, panel.rows + horizon, np.nan, np.float64)
+
         past, known = self.model.covariates(panel)
+        of_history = [table(values) for values in (panel.target, *past)]
+        of_both = [table(values) for values in known]
         with running_on(self.context.device):
-            needed = min(length, int(origins[-1]))
             size = self.network.prepare(len(at), needed, length, horizon, self.context.jit)
             for start in range(0, len(at), size):
-                i, s = at[start : start + size], series[start : start + size]
-                history = _gather([panel.target, *past, *known], origins[i] - needed, s, needed)
+                place, which = at[start : start + size], series[start : start + size]
+                windows = [variate.take(origins[place] - needed, which, needed) for variate in of_history + of_both]
+                history = np.stack(windows, axis=1)  # [window, variate, time]
                 future = np.full((*history.shape[:2], horizon), np.nan)
-                future[:, 1 + len(past) :] = _gather(known, origins[i], s, horizon)
+                for index, variate in enumerate(of_both, len(of_history)):
+                    future[:, index] = variate.take(origins[place], which, horizon)
                 own = self.network.predict(history, future)[:, 0]
-                mean[i, :, s] = own[..., self.network.levels.index(0.5)]
-                quantiles[i, :, s] = self.network.at_levels(own, self.task.quantiles)
+                mean[place, :, which] = own[..., self.network.levels.index(0.5)]
+                quantiles[place, :, which] = self.network.at_levels(own, self.task.quantiles)
         return Forecast(mean, quantiles)
 
 
@@ -144,13 +155,3 @@ def _kinds_of_window(panel: Panel, origins: np.ndarray, length: int) -> tuple[np
     windows = [panel.target[max(0, origin - length) : origin] for origin in origins]
     spread = np.array([np.fmax.reduce(window) - np.fmin.reduce(window) for window in windows]).reshape(-1, panel.series)
     return np.isnan(spread), spread > 0
-
-
-def _gather(columns: list[np.ndarray], starts: np.ndarray, series: np.ndarray, length: int) -> np.ndarray:
-    """[window, column, length], NaN outside the data."""
-    rows = starts[:, None] + np.arange(length)
-    windows = np.empty((len(starts), len(columns), length))
-    for index, values in enumerate(columns):
-        inside = rows.clip(0, len(values) - 1)
-        windows[:, index] = np.where(rows == inside, values[inside, series[:, None] % values.shape[1]], np.nan)
-    return windows

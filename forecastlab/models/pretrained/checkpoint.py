@@ -15,6 +15,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from forecastlab.errors import Unsuitable, UserError, is_disk_fault
+from forecastlab.messages.models import CheckpointNotDownloaded, NoCheckpointInFolder
 
 if TYPE_CHECKING:
     from forecastlab.nn.pretrained.blocks import Weights
@@ -36,10 +37,7 @@ class Checkpoint:
         folder = Path(name).expanduser()
         if folder.exists() or folder.is_absolute() or name.startswith("."):
             if not ((folder / CONFIG).is_file() and (folder / WEIGHTS).is_file()):
-                raise Unsuitable(
-                    f"{folder} is not a folder that holds {CONFIG} and {WEIGHTS}.",
-                    "Set model.checkpoint to such a folder, or to a model's name on the Hugging Face Hub.",
-                )
+                raise Unsuitable(NoCheckpointInFolder(str(folder)))
             folder = folder.resolve()
             return Checkpoint(str(folder), None, _config(folder / CONFIG, name, architecture), folder / WEIGHTS)
         config_file = _fetch(name, CONFIG, revision)
@@ -86,6 +84,7 @@ class Checkpoint:
 
 @cache
 def _sha256(file: Path, size: int, changed: int) -> str:
+    """`size` and `changed` are only part of the cache's key."""
     with file.open("rb") as content:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
@@ -117,8 +116,7 @@ def _fetch(name: str, file: str, revision: str | None) -> Path:
     except Exception as error:  # the Hub's client and its transports share no base class
         if is_disk_fault(error):
             raise
-        command = f"hf download {name}" + (f" --revision {revision}" if revision else "")
-        raise Unsuitable(
-            f"{name} is not on this machine and could not be downloaded ({type(error).__name__}).",
-            f"Run `{command}` when online, or set model.checkpoint to a folder with its {CONFIG} and {WEIGHTS}.",
-        ) from error
+        command = f"hf download {name}"
+        if revision:
+            command += f" --revision {revision}"
+        raise Unsuitable(CheckpointNotDownloaded(name, type(error).__name__, command)) from error

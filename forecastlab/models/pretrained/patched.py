@@ -11,17 +11,17 @@ from tinygrad import Tensor
 
 from forecastlab.kernels.memory import owned, read
 from forecastlab.models.pretrained.checkpoint import Checkpoint
-from forecastlab.models.training.compiled import Pass
 from forecastlab.nn.pretrained.blocks import Weights
 from forecastlab.nn.pretrained.config import Config
+from forecastlab.nn.traced import TracedFunction
 
 _BATCH_TOKENS = 1536
-_PASS_TOKENS = 32  # reading every weight from memory takes as long as the arithmetic of this many
-_TRACING = 2e11  # arithmetic operations that take as long as tracing and compiling the network
+_PASS_TOKENS = 32  # the fixed cost of a pass, reading every weight from memory, counted in tokens
+_TRACING = 2e11  # the cost of tracing and compiling the network, counted in arithmetic operations
 _LEAST_SCALE = 1e-5  # the makers' scale for a constant covariate
 
 
-class Shape(NamedTuple):
+class BatchShape(NamedTuple):
     """Of a traced batch."""
 
     windows: int
@@ -47,7 +47,7 @@ class Patched(ABC):
             patching.context_length,
         )
         self._network: Callable[[Tensor, Tensor, int], Tensor] | None = None
-        self._traced: tuple[Shape, Pass] | None = None
+        self._traced: tuple[BatchShape, TracedFunction] | None = None
 
     @abstractmethod
     def build(self, weights: Weights) -> Callable[[Tensor, Tensor, int], Tensor]:
@@ -84,17 +84,17 @@ class Patched(ABC):
         return min(self.longest_history, history + (horizon - 1) // self.own_horizon * self.own_horizon)
 
     def prepare(self, windows: int, needed: int, likely: int, horizon: int, jit: bool) -> int:
-        """Trace the network for that many windows of `needed` rows, unless padding them is cheaper.
+        """Trace the network for windows of `needed` rows, unless it is cheaper to pad them to a longer shape.
 
         Later calls may need `likely` rows. Returns how many windows to give `predict` at a time.
         """
 
-        def fitting(history: int) -> Shape:
+        def fitting(history: int) -> BatchShape:
             most = max(1, _BATCH_TOKENS // (self.variates * self.tokens(history, horizon)))
             rows = ceil(self._longest(history, horizon) / self.patch) * self.patch
-            return Shape(min(most, windows), rows, self.future_patches(horizon) * self.patch)
+            return BatchShape(min(most, windows), rows, self.future_patches(horizon) * self.patch)
 
-        def cost(shape: Shape) -> float:
+        def cost(shape: BatchShape) -> float:
             tokens = shape.windows * self.variates * ((shape.history + shape.ahead) // self.patch + 1) + _PASS_TOKENS
             return ceil(windows / shape.windows) * self._passes(horizon) * tokens * self.token_operations()
 
@@ -106,7 +106,10 @@ class Patched(ABC):
                 with self.checkpoint.reading() as weights:
                     self._network = self.build(weights)
             network, ahead = self._network, shape.ahead // self.patch
-            self._traced = shape, Pass(lambda batch: [owned(network(batch["patches"], batch["present"], ahead))], jit)
+            self._traced = (
+                shape,
+                TracedFunction(lambda batch: [owned(network(batch["patches"], batch["present"], ahead))], jit),
+            )
         return shape.windows
 
     def predict(self, history: np.ndarray, future: np.ndarray) -> np.ndarray:
@@ -146,7 +149,7 @@ class Patched(ABC):
         made = made.reshape(windows, variates, -1, len(self.levels))[:, :, :steps].astype(np.float64)
         return (np.sinh(made) if self.arcsinh else made) * scale[..., None] + centre[..., None]
 
-    def _inputs(self, scaled: np.ndarray, shape: Shape, steps: int) -> dict[str, np.ndarray]:
+    def _inputs(self, scaled: np.ndarray, shape: BatchShape, steps: int) -> dict[str, np.ndarray]:
         scaled = scaled.reshape(-1, scaled.shape[-1])
         known, separator, cut = ~np.isnan(scaled), shape.history // self.patch, (len(scaled), -1, self.patch)
         features = np.broadcast_arrays(*self.features(np.where(known, scaled, 0), known, shape.history))

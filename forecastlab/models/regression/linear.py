@@ -11,9 +11,11 @@ from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.features.covariates import fit_effects, scaled_covariates, total_effect
-from forecastlab.features.levels import Strip, gapless, importance, normalised, typical
-from forecastlab.features.windows import fit_scalers
-from forecastlab.models.base import Context, Solved, State, no_training_example
+from forecastlab.features.ridge import NormalEquations
+from forecastlab.features.scaling import fit_scalers, normalised, series_scales, series_weights
+from forecastlab.features.windows import WindowTable, without_gaps
+from forecastlab.messages.models import NoTrainingExample, WindowTooLongForLinear
+from forecastlab.models.base import Context, Solved, State
 from forecastlab.support.settings import Positive
 
 _PENALTIES = tuple(10 ** (power / 2) for power in range(-8, 3))  # relative to the inputs' mean square
@@ -21,27 +23,29 @@ _UNVALIDATED_PENALTY = 0.01
 _LONGEST_DEFAULT, _LONGEST = 720, 4096
 _MOST_PRODUCTS = 2e10  # multiplications; more windows are sampled
 _MOST_VALIDATION_CELLS = 200_000
-_FULLEST = 0.5  # windows with fewer observed targets than this quantile are left out
+_SPARSE_QUANTILE = 0.5  # windows with fewer observed targets than this quantile are left out
 _CELLS_AT_ONCE = 1 << 19
 
 
-class _Windows:
+class _Examples:
     """The target less the effect of the known-future covariates, in units of each series' training spread."""
 
     def __init__(self, panel: Panel, task: Task, arrays: Columns) -> None:
-        self.task, self.series, (self.mean, self.spread) = task, panel.series, arrays["scales"]
+        self.task, self.series = task, panel.series
+        self.mean, self.spread = arrays["scales"]
         known = scaled_covariates(panel, "future", arrays, panel.rows + task.horizon)
         self.effect = total_effect(known, arrays["effects"]) if known else np.zeros((panel.rows + task.horizon, 1))
         rest = (panel.target - self.mean) / self.spread - self.effect[: panel.rows]
-        values = gapless(Panel(rest, panel.ids))
-        self._history, self.targets = (
-            Strip(values, task.lookback, np.float64),
-            Strip(values, task.horizon, np.float64).after,
-        )
+        values = without_gaps(Panel(rest, panel.ids))
+        self._table = WindowTable(values, -task.lookback, panel.rows + task.horizon, dtype=np.float64)
+
+    def targets(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
+        return self._table.take(origins, series, self.task.horizon)
 
     def inputs(self, origins: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The normalised window and a column of ones, with the window's mean and deviation."""
-        window, centre, scale = normalised(self._history.before(origins, series), 1)
+        lookback = self.task.lookback
+        window, centre, scale = normalised(self._table.take(origins - lookback, series, lookback))
         return np.hstack([window, np.ones_like(centre)]), centre, scale
 
     def forecasts(self, maps: list[np.ndarray], origins: np.ndarray) -> Iterator[Forecast]:
@@ -72,70 +76,72 @@ class Linear(Solved):
 
     def check(self, panel: Panel, task: Task) -> None:
         if task.lookback > _LONGEST:
-            raise Unsuitable(f"linear takes windows of at most {_LONGEST} rows.", "Lower task.lookback.")
+            raise Unsuitable(WindowTooLongForLinear(_LONGEST))
         if not len(task.origins(panel, "train")):
-            raise no_training_example(task)
+            raise Unsuitable(NoTrainingExample(task.train_end, task.horizon))
 
     def learn(self, panel: Panel, task: Task, context: Context) -> State:
-        arrays = fit_scalers(panel, task) | {"scales": typical(panel, task)}
+        arrays = fit_scalers(panel, task) | {"scales": series_scales(panel, task)}
         effects = fit_effects(panel, task, arrays)
-        penalties, uses = _PENALTIES, [True, False] if self.covariates and panel.future else [False]
-        if context.chosen:
-            penalties, uses = (context.chosen.facts["penalty"],), [context.chosen.facts["covariates"]]
-        elif not task.backtested:
-            penalties, uses = (_UNVALIDATED_PENALTY,), uses[:1]
-        penalties = (self.penalty,) if self.penalty else penalties
-
+        penalties, covariate_choices = self._choices(panel, task, context)
         fits = []
-        for used in uses:
-            given = arrays | {"effects": effects * used}
-            windows = _Windows(panel, task, given)
-            maps = _ridge_maps(*_products(windows, panel, task), penalties)
-            scores = _validation_scores(windows, maps, panel, task) if len(penalties) * len(uses) > 1 else [0.0]
+        for with_covariates in covariate_choices:
+            given = arrays | {"effects": effects if with_covariates else np.zeros_like(effects)}
+            windows = _Examples(panel, task, given)
+            equations = _equations(windows, panel, task)
+            unit = max(float(equations.mean_square), 1e-30)
+            maps = [equations.solve(penalty * unit) for penalty in penalties]
+            scores = [0.0]
+            if len(penalties) > 1 or len(covariate_choices) > 1:
+                scores = _validation_scores(windows, maps, panel, task)
             best = int(np.argmin(scores))
-            facts = {
-                "penalty": penalties[best],
-                "covariates": used,
-                "parameters": maps[best].size + used * effects.size,
-            }
+            parameters = maps[best].size + (effects.size if with_covariates else 0)
+            facts = {"penalty": penalties[best], "covariates": with_covariates, "parameters": parameters}
             fits.append((scores[best], State(given | {"weights": maps[best]}, facts)))
         return min(fits, key=lambda fit: fit[0])[1]
 
+    def _choices(self, panel: Panel, task: Task, context: Context) -> tuple[tuple[float, ...], list[bool]]:
+        """What validation is to choose among: the penalties, and whether to use the covariates."""
+        has_covariates = self.covariates and bool(panel.future)
+        penalties: tuple[float, ...]
+        if context.chosen:
+            penalties, uses = (context.chosen.facts["penalty"],), [context.chosen.facts["covariates"]]
+        elif not task.backtested:
+            penalties, uses = (_UNVALIDATED_PENALTY,), [has_covariates]
+        else:
+            penalties, uses = _PENALTIES, [True, False] if has_covariates else [False]
+        if self.penalty:
+            return (self.penalty,), uses
+        return penalties, uses
+
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
-        return next(_Windows(panel, task, state.arrays).forecasts([state.arrays["weights"]], origins))
+        return next(_Examples(panel, task, state.arrays).forecasts([state.arrays["weights"]], origins))
 
 
-def _ridge_maps(gram: np.ndarray, cross: np.ndarray, penalties: tuple[float, ...]) -> list[np.ndarray]:
-    values, vectors = np.linalg.eigh(gram)
-    rotated, unit = vectors.T @ cross, max(np.trace(gram) / len(gram), 1e-30)
-    return [vectors @ (rotated / (np.maximum(values, 0) + penalty * unit)[:, None]) for penalty in penalties]
-
-
-def _validation_scores(windows: _Windows, maps: list[np.ndarray], panel: Panel, task: Task) -> list[float]:
+def _validation_scores(windows: _Examples, maps: list[np.ndarray], panel: Panel, task: Task) -> list[float]:
     origins, backtest = task.origins(panel, "validation"), Backtest(panel, task)
     count = max(1, _MOST_VALIDATION_CELLS // (panel.series * task.horizon))
     origins = np.sort(np.random.default_rng(0).permutation(origins)[:count])
     return [backtest.score("validation", origins, made) for made in windows.forecasts(maps, origins)]
 
 
-def _products(windows: _Windows, panel: Panel, task: Task) -> tuple[np.ndarray, np.ndarray]:
-    """X'X and X'Y, added up a few windows at a time. A window counts by its deviation, as it does in the score."""
+def _equations(windows: _Examples, panel: Panel, task: Task) -> NormalEquations:
+    """A window is weighted by its deviation, so that errors count in the series' units, as they do in the score."""
     origins, series = task.pairs(panel, "train")
     # A gap holds the value before it, which would teach the map to forecast flat stretches.
     seen = np.pad(panel.observed.cumsum(axis=0, dtype=np.int32), ((1, 0), (0, 0)))
     targets = seen[origins + task.horizon, series] - seen[origins, series]
-    fuller = targets >= np.quantile(targets, _FULLEST) if len(targets) else slice(None)
+    fuller = targets >= np.quantile(targets, _SPARSE_QUANTILE) if len(targets) else slice(None)
     origins, series = origins[fuller], series[fuller]
-    width, weight = task.lookback + 1, np.sqrt(importance(task, windows.spread))
+    width, weight = task.lookback + 1, np.sqrt(series_weights(task, windows.spread))
     most = max(20 * width, int(_MOST_PRODUCTS / width / (width + task.horizon)))
     if len(origins) > most:
         kept = np.sort(np.random.default_rng(0).choice(len(origins), most, replace=False))
         origins, series = origins[kept], series[kept]
-    gram, cross = np.zeros((width, width)), np.zeros((width, task.horizon))
+    equations = NormalEquations.empty(width, task.horizon)
     for part in chunks(len(origins), width + task.horizon, _CELLS_AT_ONCE):
         inputs, centre, scale = windows.inputs(origins[part], series[part])
         root = weight[series[part], None]
         inputs *= root * scale
-        gram += inputs.T @ inputs
-        cross += inputs.T @ (root * (windows.targets(origins[part], series[part]) - centre))
-    return gram, cross
+        equations.add(inputs, root * (windows.targets(origins[part], series[part]) - centre))
+    return equations

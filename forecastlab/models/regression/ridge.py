@@ -1,17 +1,20 @@
-"""Models that read a window as one flat row of numbers: ridge regression and a multilayer perceptron."""
+"""Ridge regression on a window as one flat row of numbers, as in the attention study."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve
 
 from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
-from forecastlab.features.windows import Windows, fit_scalers
-from forecastlab.models.base import Context, Solved, State, no_training_example
+from forecastlab.features.ridge import NormalEquations
+from forecastlab.features.scaling import fit_scalers
+from forecastlab.features.windows import Windows
+from forecastlab.messages.base import to_stored
+from forecastlab.messages.models import NoTrainingExample, TooManyInputsForRidge, WindowsSampled
+from forecastlab.models.base import Context, Solved, State
 from forecastlab.support.settings import Positive
 
 _MOST_INPUTS = 6000  # the normal equations hold its square
@@ -28,13 +31,10 @@ class Ridge(Solved):
 
     def check(self, panel: Panel, task: Task) -> None:
         if not len(task.pairs(panel, "train")[0]):
-            raise no_training_example(task)
+            raise Unsuitable(NoTrainingExample(task.train_end, task.horizon))
         width = self._width(Windows(panel, task, fit_scalers(panel, task), self.calendar))
         if width > _MOST_INPUTS:
-            raise Unsuitable(
-                f"A window holds {width:,} inputs, and ridge takes at most {_MOST_INPUTS:,}.",
-                "Lower task.lookback or task.horizon, or use fewer covariates.",
-            )
+            raise Unsuitable(TooManyInputsForRidge(width, _MOST_INPUTS))
 
     def learn(self, panel: Panel, task: Task, context: Context) -> State:
         scalers = fit_scalers(panel, task)
@@ -42,7 +42,7 @@ class Ridge(Solved):
         width, notes = self._width(windows), []
         most = int(_MOST_PRODUCTS / (width * (width + task.horizon)))
         if len(origins) > most:
-            notes.append(f"ridge was fitted on a random {most:,} of the {len(origins):,} training windows.")
+            notes.append(to_stored(WindowsSampled(most, len(origins))))
             chosen = np.random.default_rng(0).choice(len(origins), most, replace=False)
             origins, series = origins[chosen], series[chosen]
         weight = self._solve(windows, origins, series)
@@ -66,31 +66,32 @@ class Ridge(Solved):
         """[intercept and input, step]. Each step is fitted on the examples whose target it has."""
         width = 1 + self._width(windows)
 
-        def rows(chosen: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            for block in chunks(len(chosen), width + windows.horizon, _BLOCK_FLOATS):
-                x = np.ones((len(chosen[block]), width))
-                x[:, 1:] = windows.flat(origins[chosen[block]], series[chosen[block]])
-                yield chosen[block], x
+        def blocks(examples: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            """Some of the examples at a time, with their inputs behind a column of ones."""
+            for block in chunks(len(examples), width + windows.horizon, _BLOCK_FLOATS):
+                chosen = examples[block]
+                x = np.ones((len(chosen), width))
+                x[:, 1:] = windows.flat(origins[chosen], series[chosen])
+                yield chosen, x
 
-        gram, moments = np.zeros((width, width)), np.zeros((width, windows.horizon))
+        equations = NormalEquations.empty(width, windows.horizon)
         missing = np.empty((windows.horizon, len(origins)), bool)
-        for examples, x in rows(np.arange(len(origins))):
-            y = windows.targets(origins[examples], series[examples])
-            missing[:, examples] = np.isnan(y).T
-            gram += x.T @ x
-            moments += x.T @ np.nan_to_num(y)
+        for chosen, x in blocks(np.arange(len(origins))):
+            y = windows.targets(origins[chosen], series[chosen])
+            missing[:, chosen] = np.isnan(y).T
+            equations.add(x, np.nan_to_num(y))
         # Penalising by an input's variance is the same as standardising it. The intercept is free.
-        variance = np.diag(gram) / len(origins) - (gram[0] / len(origins)) ** 2
+        means, mean_squares = equations.gram[0] / len(origins), np.diag(equations.gram) / len(origins)
+        variance = mean_squares - means**2
         penalty = self.alpha * np.where(variance > 1e-10, variance, 1)
         penalty[0] = 0
-        gram[np.diag_indices(width)] += penalty
 
         if not missing.any():
-            return solve(gram, moments, assume_a="sym")
-        weight = np.zeros_like(moments)
+            return equations.solve(penalty)
+        weight = np.zeros_like(equations.cross)
         for step in np.flatnonzero(~missing.all(axis=1)):
-            own = gram.copy()
-            for _, x in rows(np.flatnonzero(missing[step])):
-                own -= x.T @ x
-            weight[:, step] = solve(own, moments[:, step], assume_a="sym")
+            of_step = NormalEquations(equations.gram.copy(), equations.cross[:, [step]])
+            for _, x in blocks(np.flatnonzero(missing[step])):
+                of_step.gram -= x.T @ x
+            weight[:, [step]] = of_step.solve(penalty)
         return weight

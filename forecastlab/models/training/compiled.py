@@ -1,8 +1,5 @@
 """A built network on its device: forecasts from it, and its weights."""
 
-import time
-from collections.abc import Callable
-from functools import partial
 from math import ceil
 
 import numpy as np
@@ -14,42 +11,22 @@ from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 from forecastlab.kernels.device import running_on
 from forecastlab.kernels.launch import MOST_LANES
-from forecastlab.kernels.memory import owned, read, stored, write
-from forecastlab.kernels.replay import Replay
-from forecastlab.models.base import Context, Forecaster, State
-from forecastlab.models.neural.network import Batch, Feed, Network
+from forecastlab.kernels.memory import is_realized, owned, read, stored, write
+from forecastlab.models.base import Context, Forecaster, State, stored_notes
+from forecastlab.models.training.contract import Feed, Trainable
 from forecastlab.models.training.rollout import Rollout, Stepwise
 from forecastlab.nn.layers import parameters
+from forecastlab.nn.traced import TracedFunction
 
 WEIGHT = "weight."  # the prefix of the weights among a state's arrays
 _MOST_WORKING_FLOATS = 1 << 27
 _FORECAST_EXAMPLES = 256
 
 
-class Pass:
-    """A function of a batch of fixed shapes. It is traced at its first call and replayed after that."""
+class CompiledNetwork:
+    """A network with its weights on the device, and its traced forward pass. Use it inside `running_on`."""
 
-    def __init__(self, function: Callable[[Batch], list[Tensor]], jit: bool) -> None:
-        self._batch: dict[str, Tensor] = {}
-        self._replay = Replay(partial(function, self._batch), jit)
-        self.compile_seconds = 0.0
-
-    def __call__(self, arrays: Columns) -> list[Tensor]:
-        if self._batch:
-            for name, tensor in self._batch.items():
-                write(tensor, arrays[name])
-            return self._replay()
-        started = time.perf_counter()
-        self._batch |= {name: stored(values).is_param_(False) for name, values in arrays.items()}
-        results = self._replay()
-        self.compile_seconds = time.perf_counter() - started
-        return results
-
-
-class Engine:
-    """Make it and use it inside `running_on`."""
-
-    def __init__(self, model: Network, feed: Feed, panel: Panel, task: Task, state: State, context: Context) -> None:
+    def __init__(self, model: Trainable, feed: Feed, panel: Panel, task: Task, state: State, context: Context) -> None:
         self.model, self.task, self.series = model, task, panel.series
         sample = feed.inputs(*self.address(np.ones(1, int), np.zeros(1, int)))
         shapes = {name: values.shape[1:] for name, values in sample.items()}
@@ -57,31 +34,30 @@ class Engine:
         self.network = network = model.build(shapes, panel, task, state, np.random.default_rng(context.seed))
         self.parameters = parameters(network)
         for tensor in self.parameters.values():
-            if not tensor.uop.is_realized:
+            if not is_realized(tensor):
                 tensor.replace(stored(tensor.numpy()))
         fitting = max(1, _MOST_WORKING_FLOATS // max(1, model.working_floats(shapes, task)))
-        # The recurrent kernels take a vector of examples in the time of one.
+        # Whole vectors of examples: the recurrent kernels take as long for one example as for a vector of them.
         self.most_examples = max(MOST_LANES, fitting // MOST_LANES * MOST_LANES)
         # Fixed by the shapes alone, so that a forecast does not depend on which others are asked for.
         wanted = ceil(_FORECAST_EXAMPLES / (self.series if model.all_series else 1) / MOST_LANES) * MOST_LANES
         self._forecast_examples = min(self.most_examples, wanted)
-        self.forward: Pass | Rollout = Pass(lambda batch: [owned(network(batch))], context.jit)
+        self.forward: TracedFunction | Rollout = TracedFunction(lambda batch: [owned(network(batch))], context.jit)
         if isinstance(network, Stepwise):
-            self.forward = Rollout(Pass(network.begin, context.jit), network, context.jit)
+            self.forward = Rollout(TracedFunction(network.begin, context.jit), network, context.jit)
 
     def address(self, origins: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The examples' origins and series as a Feed takes them."""
         return (origins[:, None], np.arange(self.series)[None]) if self.model.all_series else (origins, series)
 
     def forecast(self, feed: Feed, origins: np.ndarray) -> Forecast:
-        per_origin, size = 1 if self.model.all_series else self.series, self._forecast_examples
+        per_origin = 1 if self.model.all_series else self.series
+        examples, size = len(origins) * per_origin, self._forecast_examples
         mean = np.empty((len(origins), self.task.horizon, self.series))
         quantiles = np.empty((*mean.shape, len(self.task.quantiles))) if self.model.own_quantiles else None
-        for start in range(0, len(origins) * per_origin, size):
+        for start in range(0, examples, size):
             # The last batch is filled up with its last example.
-            at, series = np.divmod(
-                np.minimum(np.arange(start, start + size), len(origins) * per_origin - 1), per_origin
-            )
+            at, series = np.divmod(np.minimum(np.arange(start, start + size), examples - 1), per_origin)
             inputs = feed.inputs(*self.address(origins[at], series))
             made = feed.finish(read(self.forward(inputs)[0]), *self.address(origins[at], series), inputs)
             at, series = self.address(at, series)
@@ -103,17 +79,17 @@ class Engine:
 
 class NetworkForecaster(Forecaster):
     def __init__(
-        self, model: Network, state: State, task: Task, context: Context, engine: Engine | None = None
+        self, model: Trainable, state: State, task: Task, context: Context, compiled: CompiledNetwork | None = None
     ) -> None:
-        self.model, self.state, self.task, self.context, self._engine = model, state, task, context, engine
+        self.model, self.state, self.task, self.context, self._compiled = model, state, task, context, compiled
         self.parameters = sum(values.size for name, values in state.arrays.items() if name.startswith(WEIGHT))
         self.unfitted = state.arrays.get("unfitted")
-        self.notes = tuple(state.facts.get("notes", ()))
+        self.notes = stored_notes(state)
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         feed = self.model.feed(panel, self.task, self.state)
         with running_on(self.context.device):
-            if self._engine is None:
-                self._engine = Engine(self.model, feed, panel, self.task, self.state, self.context)
-                self._engine.restore(self.state.arrays)
-            return self._engine.forecast(feed, origins)
+            if self._compiled is None:
+                self._compiled = CompiledNetwork(self.model, feed, panel, self.task, self.state, self.context)
+                self._compiled.restore(self.state.arrays)
+            return self._compiled.forecast(feed, origins)

@@ -8,9 +8,9 @@ from typing import Protocol, runtime_checkable
 from tinygrad import Tensor
 
 from forecastlab.data.panel import Columns
-from forecastlab.kernels.memory import owned
+from forecastlab.kernels.memory import alias, owned
 from forecastlab.kernels.replay import Replay
-from forecastlab.models.neural.network import Batch
+from forecastlab.models.training.contract import Batch
 
 
 @runtime_checkable
@@ -23,7 +23,7 @@ class Stepwise(Protocol):
 
 
 class Rollout:
-    """Stands in for a forward Pass. `begin` is the Pass of the network's own `begin`."""
+    """A forward pass that advances once for each step. `begin` is the network's own `begin`, traced."""
 
     def __init__(self, begin: Callable[[Columns], list[Tensor]], network: Stepwise, jit: bool) -> None:
         self._begin = begin
@@ -44,5 +44,5 @@ class Rollout:
 def _advance(network: Stepwise, state: list[Tensor]) -> list[Tensor]:
     following = [owned(tensor) for tensor in network.advance(state)]
     Tensor.realize(*following)  # all are read before any is replaced
-    Tensor.realize(*(Tensor(old.uop).assign(new) for old, new in zip(state, following, strict=False)))
+    Tensor.realize(*(alias(old).assign(new) for old, new in zip(state, following, strict=False)))
     return []

@@ -11,10 +11,11 @@ from forecastlab.data.task import Task
 from forecastlab.kernels.memory import owned, read, stored, write
 from forecastlab.kernels.replay import Replay
 from forecastlab.models.base import Context
-from forecastlab.models.neural.network import Batch, Feed
-from forecastlab.models.training.compiled import Engine, Pass
+from forecastlab.models.training.compiled import CompiledNetwork
+from forecastlab.models.training.contract import Batch, Feed
 from forecastlab.nn.layers import Dropout, members
 from forecastlab.nn.optimizer import Optimizer
+from forecastlab.nn.traced import TracedFunction
 
 
 class Examples:
@@ -32,67 +33,81 @@ class Examples:
         return len(self.origins)
 
 
-class Learner:
-    """Make it and use it inside `running_on(device, training=True)`.
+class TrainingStep:
+    """Calling it takes one step. Make it and use it inside `running_on(device, training=True)`."""
 
-    A batch too large for memory is run in parts, whose gradients are added in order.
-    """
-
-    def __init__(self, engine: Engine, feed: Feed, examples: Examples, batch_size: int, context: Context) -> None:
-        self.engine, self.feed, self.examples = engine, feed, examples
-        self.optimizer = Optimizer(engine.parameters, context.optimizer)
-        self._part_size = min(batch_size, engine.most_examples)
-        self._dropouts = [layer for _, layer in members(engine.network, Dropout) if layer.rate]
-        self._backward = Pass(partial(_loss_and_gradients, engine, self._part_size < batch_size), context.jit)
-        self._totals = None
-        if self._part_size < batch_size:
-            self._totals = [stored(np.zeros(tensor.shape)) for tensor in engine.parameters.values()]
-        self._gradients: list[Tensor] = []
+    def __init__(
+        self, compiled: CompiledNetwork, feed: Feed, examples: Examples, batch_size: int, context: Context
+    ) -> None:
+        self.compiled, self.feed, self.examples = compiled, feed, examples
+        self.optimizer = Optimizer(compiled.parameters, context.optimizer)
+        self._dropouts = [layer for _, layer in members(compiled.network, Dropout) if layer.rate]
+        # A batch too large for memory is run in parts, whose gradients are accumulated.
+        self._part_size = min(batch_size, compiled.most_examples)
+        self._accumulates = self._part_size < batch_size
+        self._gradients: list[Tensor] = []  # what the update reads
+        if self._accumulates:
+            self._gradients += [stored(np.zeros(tensor.shape)) for tensor in compiled.parameters.values()]
+        self._backward = TracedFunction(partial(_loss_and_gradients, compiled, self._accumulates), context.jit)
         self._update = Replay(partial(self.optimizer.update, self._gradients), context.jit)
-        self._update_seconds = 0.0
+        self._first_update_seconds = 0.0
 
     @property
     def compile_seconds(self) -> float:
-        return self._backward.compile_seconds + self._update_seconds
+        return self._backward.compile_seconds + self._first_update_seconds
 
-    def step(self, chosen: np.ndarray, number: int, rate: float, random: np.random.Generator) -> float:
-        """Learns from the examples at these positions, and returns their mean loss before the update."""
-        loss, totals, weight = 0.0, None, 0.0
+    def __call__(self, chosen: np.ndarray, number: int, rate: float, random: np.random.Generator) -> float:
+        """Learn from the examples at the positions `chosen`, and return their mean loss. `number` counts from 1."""
+        total_loss, total_weight = 0.0, 0.0
+        sums: list[np.ndarray | float] = [0.0] * len(self.compiled.parameters)
         for start in range(0, len(chosen), self._part_size):
-            batch, share = self._batch(chosen[start : start + self._part_size])
+            # 1. Gather the inputs and targets.
+            batch, weight = self._batch(chosen[start : start + self._part_size])
             for layer in self._dropouts:
                 layer.redraw(random)
-            part_loss, *gradients = self._backward(batch)
-            loss, weight = loss + share * float(read(part_loss)), weight + share
-            if self._totals is not None:
-                parts = [share * read(gradient) for gradient in gradients]
-                totals = parts if totals is None else [a + b for a, b in zip(totals, parts, strict=True)]
-        if self._totals is not None and totals is not None:
-            for tensor, total in zip(self._totals, totals, strict=True):
-                write(tensor, total / weight)
-        self._gradients[:] = self._totals or gradients
+            # 2. Run forward and backward.
+            loss, *gradients = self._backward(batch)
+            total_loss += weight * float(read(loss))
+            total_weight += weight
+            if self._accumulates:
+                sums = [so_far + weight * read(gradient) for so_far, gradient in zip(sums, gradients, strict=True)]
+
+        if self._accumulates:
+            for tensor, summed in zip(self._gradients, sums, strict=True):
+                write(tensor, np.asarray(summed) / total_weight)
+        else:
+            self._gradients[:] = gradients
+
+        # 3. Update the weights, by the formulas of nn/optimizer.py.
         self.optimizer.prepare(number, rate)
         started = time.perf_counter()
         self._update()
-        self._update_seconds = self._update_seconds or time.perf_counter() - started
-        return loss / weight
+        if not self._first_update_seconds:
+            self._first_update_seconds = time.perf_counter() - started
+        return total_loss / total_weight
 
     def _batch(self, chosen: np.ndarray) -> tuple[Columns, float]:
-        """Filled up to a fixed size with examples of no weight; and the sum of its weights, which are divided by it."""
+        """The arrays of these examples, with loss weights that add up to 1; and what the weights added up to before.
+
+        A traced function takes one size only, so a short batch is filled up with examples of no weight.
+        """
         padded = np.resize(chosen, self._part_size)
-        address = self.engine.address(self.examples.origins[padded], self.examples.series[padded])
-        inputs = self.feed.inputs(*address)
-        target = self.feed.targets(*address, inputs)
+        origins, series = self.compiled.address(self.examples.origins[padded], self.examples.series[padded])
+        inputs = self.feed.inputs(origins, series)
+        target = self.feed.targets(origins, series, inputs)
         counted = ~np.isnan(target)
         counted[len(chosen) :] = False
         if self.examples.members is not None:
             counted &= self.examples.members[padded, :, None]
-        weight = np.where(counted, self.feed.weights(*address, inputs), 0).astype(np.float32)
+        weight = np.where(counted, self.feed.weights(origins, series, inputs), 0).astype(np.float32)
         total = max(float(weight.sum(dtype=np.float64)), 1e-30)
         return inputs | {"target": np.where(np.isnan(target), 0, target), "weight": weight / total}, total
 
 
-def _loss_and_gradients(engine: Engine, readable: bool, batch: Batch) -> list[Tensor]:
-    loss = (engine.model.loss(engine.network(batch), batch, engine.task) * batch["weight"]).sum()
-    gradients = loss.gradient(*engine.parameters.values())
+def _loss_and_gradients(compiled: CompiledNetwork, readable: bool, batch: Batch) -> list[Tensor]:
+    """With `readable`, the gradients can be copied out of the device."""
+    outputs = compiled.network(batch)
+    losses = compiled.model.loss(outputs, batch, compiled.task)
+    loss = (losses * batch["weight"]).sum()
+    gradients = loss.gradient(*compiled.parameters.values())
     return [owned(loss), *(owned(gradient) if readable else gradient.contiguous() for gradient in gradients)]

@@ -15,9 +15,10 @@ from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from forecastlab.report.contest import Candidate, Ranking, deviation
-from forecastlab.report.drawing import INK, fitted
+from forecastlab.report.drawing import INK, shortened
 from forecastlab.report.words import listed, metric_with_unit
+from forecastlab.runs.candidate import Candidate, deviation
+from forecastlab.runs.decisions import Ranking
 
 WIDTH = 5.0  # inches
 MOST_LINES, MOST_ROWS = 10, 16
@@ -53,36 +54,37 @@ class Chart:
 
 
 class Palette:
-    """A colour for each model, and a marker and dashes for each of its settings. Baselines yield and are grey."""
+    """A colour for each model, and a marker and dashes for each of its candidates. Baselines are grey beside others."""
 
-    def __init__(self, settings: Sequence[Candidate]) -> None:
-        models = list(dict.fromkeys(setting.model for setting in settings))
-        baselines = list(dict.fromkeys(setting.model for setting in settings if setting.baseline))
+    def __init__(self, candidates: Sequence[Candidate]) -> None:
+        models = list(dict.fromkeys(candidate.model for candidate in candidates))
+        baselines = list(dict.fromkeys(candidate.model for candidate in candidates if candidate.baseline))
         self._colours = dict(zip(baselines, cycle(_GREYS))) if baselines != models else {}
         for colour, usual in _COLOURS.items():
-            self._colours |= dict.fromkeys([model for model in usual if model in models][:1], colour)
+            if present := [model for model in usual if model in models]:
+                self._colours[present[0]] = colour
         free = [colour for colour in _COLOURS if colour not in self._colours.values()]
         self._colours |= dict(zip([m for m in models if m not in self._colours], cycle([*free, *_SPARES, *_COLOURS])))
-        self._markers = dict(zip(dict.fromkeys(setting.label for setting in settings), cycle(_MARKERS)))
+        self._markers = dict(zip(dict.fromkeys(candidate.label for candidate in candidates), cycle(_MARKERS)))
         self._dashes: dict[str, str] = {}
         for model in models:
-            self._dashes |= zip(dict.fromkeys(s.label for s in settings if s.model == model), cycle(_DASHES))
+            self._dashes |= zip(dict.fromkeys(each.label for each in candidates if each.model == model), cycle(_DASHES))
 
-    def colour(self, setting: Candidate) -> str:
-        return self._colours[setting.model]
+    def colour(self, candidate: Candidate) -> str:
+        return self._colours[candidate.model]
 
-    def style(self, setting: Candidate, **changes: Any) -> dict[str, Any]:
-        return {"color": self.colour(setting), "marker": self._markers[setting.label], "ms": 4.5} | changes
+    def style(self, candidate: Candidate, **changes: Any) -> dict[str, Any]:
+        return {"color": self.colour(candidate), "marker": self._markers[candidate.label], "ms": 4.5} | changes
 
-    def line(self, setting: Candidate, **changes: Any) -> dict[str, Any]:
-        return self.style(setting, ls=self._dashes[setting.label], **changes)
+    def line(self, candidate: Candidate, **changes: Any) -> dict[str, Any]:
+        return self.style(candidate, ls=self._dashes[candidate.label], **changes)
 
 
 def canvas(height: float = 2.7, xlabel: str = "", ylabel: str = "") -> Axes:
     axes = blank(height).add_subplot()
     axes.locator_params(nbins=5)  # ticks that followed the axes' size would change after the layout
-    axes.set_xlabel(fitted(xlabel, 40, 2))
-    axes.set_ylabel(fitted(ylabel, 32, 2))
+    axes.set_xlabel(shortened(xlabel, 40, 2))
+    axes.set_ylabel(shortened(ylabel, 32, 2))
     return axes
 
 
@@ -92,9 +94,10 @@ def blank(height: float) -> Figure:
 
 def rows_canvas(labels: Sequence[str], xlabel: str) -> Axes:
     """Axes with a row for each label, the first on top."""
-    texts = [fitted(label, 28, 2) for label in labels]
+    texts = [shortened(label, 28, 2) for label in labels]
     lines = max(text.count("\n") for text in texts) + 1
-    axes = canvas(0.7 + 0.15 * (len(xlabel) > 40) + len(texts) * (0.07 + 0.145 * lines), xlabel)
+    margins = 0.85 if len(xlabel) > 40 else 0.7  # a long label takes two lines
+    axes = canvas(margins + len(texts) * (0.07 + 0.145 * lines), xlabel)
     axes.set_yticks(range(len(texts)), texts)
     axes.set_ylim(len(texts) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
@@ -108,15 +111,15 @@ def finish(axes: Axes, name: str, title: str, caption: str) -> Chart:
     figure = axes.get_figure(root=True)
     assert figure is not None
     handles, labels = axes.get_legend_handles_labels()
-    labels = [fitted(label, 56, 3) for label in labels]
+    labels = [shortened(label, 56, 3) for label in labels]
     longest = max(map(len, labels), default=1)
     columns = min(3, max(1, 72 // (longest + 7)))
     legend_lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
-    below = legend_lines * _LEGEND_LINE + 0.06 * bool(labels)
+    below = legend_lines * _LEGEND_LINE + 0.06 if labels else 0
     height = figure.get_figheight() + _TITLE + below
     figure.set_figheight(height)
     output = FigureCanvasAgg(figure)
-    heading = figure.text(0.02, 1 - 0.1 / height, fitted(title, 56), va="top", size=10, weight="bold", color=INK)
+    heading = figure.text(0.02, 1 - 0.1 / height, shortened(title, 56), va="top", size=10, weight="bold", color=INK)
     heading.set_fontsize(10 * min(1, 0.94 * figure.bbox.width / heading.get_window_extent().width))
     if labels:
         figure.legend(handles, labels, loc="lower center", ncols=columns, fontsize=8.5, borderaxespad=0.2)
@@ -129,34 +132,36 @@ def finish(axes: Axes, name: str, title: str, caption: str) -> Chart:
 def _png(pixels: np.ndarray) -> bytes:
     """In 256 colours, which makes the page a third of the size."""
     image, file = Image.fromarray(pixels).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE), io.BytesIO()
-    image.putpalette([255 if level > 252 else level for level in image.getpalette() or ()])  # it greys the white
+    image.putpalette(
+        [255 if level > 252 else level for level in image.getpalette() or ()]
+    )  # quantizing turns white into a light grey
     image.save(file, "png")
     return file.getvalue()
 
 
-def shown(contest: Ranking, settings: Iterable[Candidate], most: int) -> list[Candidate]:
+def shown(ranking: Ranking, candidates: Iterable[Candidate], most: int) -> list[Candidate]:
     """The first few, always with the leader and the best baseline if they are among them."""
-    settings = list(settings)
-    kept = sorted(settings, key=lambda setting: setting not in (contest.leader, contest.best_baseline))[:most]
-    return [setting for setting in settings if setting in kept]
+    candidates = list(candidates)
+    kept = sorted(candidates, key=lambda candidate: candidate not in (ranking.leader, ranking.best_baseline))[:most]
+    return [candidate for candidate in candidates if candidate in kept]
 
 
-def within_reach(contest: Ranking, settings: Iterable[Candidate]) -> list[Candidate]:
+def near_the_leader(ranking: Ranking, candidates: Iterable[Candidate]) -> list[Candidate]:
     """Without those so far behind that they would squeeze the others into one line, if three or more are left."""
-    settings = list(settings)
-    limit = _FAR_BEHIND * contest.leader.score("test", contest.metric) if contest.leader else math.inf
-    near = [setting for setting in settings if setting.score("test", contest.metric) <= limit]
-    return near if len(near) >= 3 else settings
+    candidates = list(candidates)
+    limit = _FAR_BEHIND * ranking.leader.score("test", ranking.metric) if ranking.leader else math.inf
+    near = [candidate for candidate in candidates if candidate.score("test", ranking.metric) <= limit]
+    return near if len(near) >= 3 else candidates
 
 
-def selection(drawn: Sequence[Candidate], of: Sequence[Candidate]) -> str:
+def left_out_note(drawn: Sequence[Candidate], of: Sequence[Candidate]) -> str:
     """What a caption adds where some are left out."""
-    absent = [setting.label for setting in of if setting not in drawn]
+    absent = [candidate.label for candidate in of if candidate not in drawn]
     return f" Left out for clarity: {listed(absent, 3)}." if absent else ""
 
 
-def error_label(contest: Ranking, split: str = "Test", metric: str | None = None) -> str:
-    return f"{split} {metric_with_unit(metric or contest.metric, contest.panel, contest.task)}".strip()
+def error_label(ranking: Ranking, split: str = "Test", metric: str | None = None) -> str:
+    return f"{split} {metric_with_unit(metric or ranking.metric, ranking.panel, ranking.task)}".strip()
 
 
 def line(axes: Axes, x: Any, values: np.ndarray, label: str, **style: Any) -> None:

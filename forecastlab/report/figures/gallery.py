@@ -9,7 +9,7 @@ import pandas as pd
 
 from forecastlab.errors import UserError
 from forecastlab.report.drawing import drawing
-from forecastlab.report.figures import costs, errors, history, ranking, sweeps, training
+from forecastlab.report.figures import costs, errors, history, standings, sweeps, training
 from forecastlab.report.figures.canvas import Chart, Palette
 from forecastlab.report.findings import Findings
 
@@ -20,39 +20,39 @@ log = logging.getLogger(__name__)
 
 def draw_all(folder: Path, tasks: list[Findings], forecast: pd.DataFrame | None) -> Gallery:
     """Returns the headline task's charts. Those of other tasks go to task_2, task_3, ... in the page's order."""
-    palette = Palette([setting for findings in tasks for setting in findings.contest.settings])
+    palette = Palette([candidate for findings in tasks for candidate in findings.ranking.candidates])
     with drawing():
         gallery = _of_task(tasks[0], tasks, palette)
-        gallery["forecast"] = _drawn("forecast", [history.forecasts(tasks[0].contest, forecast, palette)])
+        gallery["forecast"] = _drawn("forecast", [history.forecasts(tasks[0].ranking, forecast, palette)])
         _write(folder, gallery)
         # A task with the data set and models of an earlier one is a point in that one's sweep charts.
         distinct: dict[tuple[str, frozenset[str]], int] = {}
         for at, findings in enumerate(tasks):
-            labels = frozenset(setting.label for setting in findings.contest.entries)
-            distinct.setdefault((findings.contest.source, labels), at)
+            labels = frozenset(candidate.label for candidate in findings.ranking.candidates)
+            distinct.setdefault((findings.ranking.source, labels), at)
         for at in list(distinct.values())[1 : 1 + _MOST_OTHER_TASKS]:
             _write(folder / f"task_{at + 1}", _of_task(tasks[at], tasks, palette))
     return gallery
 
 
 def _of_task(findings: Findings, tasks: list[Findings], palette: Palette) -> Gallery:
-    contest = findings.contest
-    if not contest.entries:
+    ranking = findings.ranking
+    if not ranking.candidates:
         return {}
-    contests = [contest, *(other.contest for other in tasks if other is not findings)]
+    rankings = [ranking, *(other.ranking for other in tasks if other is not findings)]
     sections = {
-        "leaderboard": [ranking.leaderboard(contest, palette), ranking.intervals(findings, palette)],
-        "comparisons": [ranking.differences(findings, palette), ranking.verdicts(findings)],
+        "leaderboard": [standings.leaderboard(ranking, palette), standings.intervals(findings, palette)],
+        "comparisons": [standings.differences(findings, palette), standings.verdicts(findings)],
         "errors": [
-            draw(contest, palette) for draw in (errors.by_step, errors.over_time, errors.coverage, errors.by_series)
+            draw(ranking, palette) for draw in (errors.by_step, errors.over_time, errors.coverage, errors.by_series)
         ],
-        "sweeps": [sweeps.over_settings(contest, palette), sweeps.over_tasks(contests, palette)],
+        "sweeps": [sweeps.over_keys(ranking, palette), sweeps.over_tasks(rankings, palette)],
         "measures": [
-            *(draw(contest, palette) for draw in (ranking.measures, costs.latency, costs.trade_offs)),
-            costs.radar(contest, sweeps.robustness(contests), palette),
+            *(draw(ranking, palette) for draw in (standings.measures, costs.latency, costs.trade_offs)),
+            costs.radar(ranking, sweeps.robustness(rankings), palette),
         ],
-        "training": [training.curves(contest, palette), training.best_epochs(contest, palette)],
-        "data": [history.splits(contest), history.recent(contest)],
+        "training": [training.curves(ranking, palette), training.best_epochs(ranking, palette)],
+        "data": [history.splits(ranking), history.recent(ranking)],
     }
     return {section: _drawn(section, drawers) for section, drawers in sections.items()}
 

@@ -7,32 +7,29 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.clock import DAY
-from forecastlab.data.future import quantile_column
-from forecastlab.report.contest import Ranking
-from forecastlab.report.drawing import INK, draw_series, fitted, largest_series, time_axis, times
+from forecastlab.report.drawing import INK, draw_series, largest_series, shortened, time_axis, times
 from forecastlab.report.figures.canvas import Chart, Palette, blank, canvas, finish
+from forecastlab.runs.decisions import Ranking
 
 _MOST_POINTS = 3000
 _ZOOM_DAYS = 14
 
 
-def forecasts(contest: Ranking, table: pd.DataFrame | None, palette: Palette) -> Iterator[Chart]:
-    if table is None or contest.winner is None:
+def forecasts(ranking: Ranking, table: pd.DataFrame | None, palette: Palette) -> Iterator[Chart]:
+    if table is None or ranking.winner is None:
         return
-    panel, task = contest.panel, contest.winner.runs[0].task
+    panel, task = ranking.panel, ranking.winner.record.task
     for place, series in enumerate(largest_series(panel, task)):
-        rows = table[table["unique_id"] == panel.ids[series]]
-        quantiles = rows[list(map(quantile_column, task.quantiles))].to_numpy()
         axes = canvas(2.4)
-        draw_series(axes, panel, task, series, rows["mean"].to_numpy(), quantiles, palette.colour(contest.winner))
+        draw_series(axes, panel, task, series, table, palette.colour(ranking.winner))
         time_axis(axes, panel, 7)
         name = f"forecast_{place + 1}" if place else "forecast"
         legible = re.fullmatch(r"[\w .-]{,40}", panel.ids[series], re.ASCII)  # else the title may lose part of it
         yield finish(axes, name, f"Forecast of {panel.ids[series]}", "" if legible else f"Series: {panel.ids[series]}")
 
 
-def splits(contest: Ranking) -> Iterator[Chart]:
-    panel, task = contest.panel, contest.task
+def splits(ranking: Ranking) -> Iterator[Chart]:
+    panel, task = ranking.panel, ranking.task
     size = -(-panel.rows // _MOST_POINTS)
     rows = np.arange(panel.rows)
     mean = pd.DataFrame(panel.target, copy=False).mean(axis=1).groupby(rows // size).mean()
@@ -45,19 +42,25 @@ def splits(contest: Ranking) -> Iterator[Chart]:
         for at, (name, colour) in enumerate((("training", "#eef0f3"), ("validation", "#fbe3b0"), ("test", "#bfe0f5"))):
             axes.axvspan(ends[at], ends[at + 1], color=colour, lw=0, zorder=0, label=name)
     time_axis(axes, panel, 7)
-    caption = "The mean of all series. " * (panel.series > 1) + f"Each point is the mean of {size} rows." * (size > 1)
+    caption = "The mean of all series. " if panel.series > 1 else ""
+    if size > 1:
+        caption += f"Each point is the mean of {size} rows."
     yield finish(axes, "data_splits", "The whole history", caption)
 
 
-def recent(contest: Ranking) -> Iterator[Chart]:
+def recent(ranking: Ranking) -> Iterator[Chart]:
     """The last fortnight of the largest series and of one covariate, where the rhythm of a week can be seen."""
-    panel = contest.panel
+    panel = ranking.panel
     per_day = panel.clock.rows_in(DAY)
-    rows = np.arange(max(0, panel.rows - (min(_ZOOM_DAYS * per_day, _MOST_POINTS) if per_day else 120)), panel.rows)
-    series = sorted(largest_series(panel, contest.task))
+    count = min(_ZOOM_DAYS * per_day, _MOST_POINTS) if per_day else 120
+    rows = np.arange(max(0, panel.rows - count), panel.rows)
+    series = sorted(largest_series(panel, ranking.task))
     lines = [(panel.ids[index], panel.target_name, index, panel.target[rows, index]) for index in series]
-    for name, values in [item for item in (panel.past | panel.future).items() if "=" not in item[0]][:1]:
-        lines += [(name, "covariate", index, values[rows, index % values.shape[1]]) for index in series[:1]]
+    covariates = panel.past | panel.future
+    numeric = [name for name in covariates if "=" not in name]  # a category's levels are named column=level
+    if numeric and series:
+        values = covariates[numeric[0]]
+        lines.append((numeric[0], "covariate", series[0], values[rows, series[0] % values.shape[1]]))
     if not lines or (len(lines) == 1 and 2 * len(rows) > panel.rows):
         return
     aligned = len(np.unique(panel.clock.offsets)) == 1
@@ -65,8 +68,8 @@ def recent(contest: Ranking) -> Iterator[Chart]:
     for axes, (title, unit, index, values) in zip(stack[:, 0], lines, strict=True):
         when = times(panel, index, rows)
         axes.plot(when, values, color="#D55E00" if unit == "covariate" else INK, lw=0.8)
-        axes.set_title(fitted(title, 44), loc="left", size=9, y=1, pad=3)
-        axes.set_ylabel(fitted(unit, 12, 2), size=7.5)
+        axes.set_title(shortened(title, 44), loc="left", size=9, y=1, pad=3)
+        axes.set_ylabel(shortened(unit, 12, 2), size=7.5)
         axes.locator_params(axis="y", nbins=3)
         if panel.clock.dated and panel.clock.seconds <= DAY:
             days = np.unique(when.astype("datetime64[D]"))

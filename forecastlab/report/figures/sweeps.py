@@ -8,35 +8,36 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from forecastlab.report import naming
-from forecastlab.report.contest import Candidate, Ranking, deviation
-from forecastlab.report.drawing import INK, fitted
+from forecastlab.report.drawing import INK, shortened
 from forecastlab.report.figures.canvas import MOST_LINES, Chart, Palette, canvas, error_label, finish, plain_log
 from forecastlab.report.words import metric_name
+from forecastlab.runs import naming
+from forecastlab.runs.candidate import Candidate, deviation
+from forecastlab.runs.decisions import Ranking
 
-Line = list[tuple[Any, Candidate]]  # the key's values, each with its setting
+Line = list[tuple[Any, Candidate]]  # the key's values, each with its candidate
 _MOST_GROUPS, _MOST_TICKS = 5, 8
 _NOISE = "data.noise"
 _UNITS = {_NOISE: "deviation of the added noise", "task.horizon": "rows", "task.lookback": "rows"}
 
 
-def over_settings(contest: Ranking, palette: Palette) -> Iterator[Chart]:
-    for key in dict.fromkeys(key for setting in contest.tested for key in setting.varied):
+def over_keys(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
+    for key in dict.fromkeys(key for candidate in ranking.tested for key in candidate.varied):
         groups: dict[str, Line] = defaultdict(list)
-        swept = [setting for setting in contest.tested if key in setting.varied]
-        choices = [(setting.model, naming.canonical(setting.varied[key])) for setting in swept]
-        for setting, free in zip(swept, naming.varying([s.varied for s in swept], choices), strict=True):
-            # A group's name, as in optimizer=adamw, brings other keys along, which are no axes of their own.
-            others = free if key.endswith(".name") else {k: v for k, v in setting.varied.items() if k != key}
-            groups[naming.name(setting.model, others)].append((setting.varied[key], setting))
+        swept = [candidate for candidate in ranking.tested if key in candidate.varied]
+        choices = [(candidate.model, naming.canonical(candidate.varied[key])) for candidate in swept]
+        for candidate, free in zip(swept, naming.varying([each.varied for each in swept], choices), strict=True):
+            # Choosing a group, as in optimizer=adamw, also changes its other keys. Those do not split the lines.
+            others = free if key.endswith(".name") else {k: v for k, v in candidate.varied.items() if k != key}
+            groups[naming.name(candidate.model, others)].append((candidate.varied[key], candidate))
         if not (lines := [(label, points) for label, points in groups.items() if len(points) > 1]):
             continue
-        axes = canvas(2.7, _axis_label(key), error_label(contest, ""))
+        axes = canvas(2.7, _axis_label(key), error_label(ranking, ""))
         places = _places(axes, key, [points for _, points in lines[:_MOST_GROUPS]])
         for label, points in lines[:_MOST_GROUPS]:
             axes.plot([], [], label=label, **palette.style(points[0][1]))
             for split, look in (("test", {}), ("train", {"ls": ":", "mfc": "white"})):
-                scores = [setting.scores(split, contest.metric) for _, setting in points]
+                scores = [candidate.scores(split, ranking.metric) for _, candidate in points]
                 _draw(
                     axes, [places[naming.canonical(v)] for v, _ in points], scores, palette.style(points[0][1]) | look
                 )
@@ -48,45 +49,46 @@ def over_settings(contest: Ranking, palette: Palette) -> Iterator[Chart]:
         yield finish(axes, _file_name(key), f"Error over {key}", caption)
 
 
-def over_tasks(contests: list[Ranking], palette: Palette) -> Iterator[Chart]:
+def over_tasks(rankings: list[Ranking], palette: Palette) -> Iterator[Chart]:
     """Absolute and relative error over each numeric key that tells the headline's task from others."""
-    for key in contests[0].varied:
-        if not (lines := task_lines(contests, key)[:MOST_LINES]):
+    for key in rankings[0].varied:
+        if not (lines := task_lines(rankings, key)[:MOST_LINES]):
             continue
-        metric = contests[0].metric
+        metric = rankings[0].metric
         for relative in (False, True):
-            label = f"Test {metric_name(metric)} (first point = 1)" if relative else error_label(contests[0])
+            label = f"Test {metric_name(metric)} (first point = 1)" if relative else error_label(rankings[0])
             axes = canvas(2.7, _axis_label(key), label)
             places = _places(axes, key, lines)
             for points in lines:
                 first = (points[0][1].score("test", metric) or np.nan) if relative else 1
-                scores = [setting.scores("test", metric) / first for _, setting in points]
+                scores = [candidate.scores("test", metric) / first for _, candidate in points]
                 _draw(axes, [places[naming.canonical(v)] for v, _ in points], scores, palette.style(points[0][1]))
                 axes.plot([], [], label=points[0][1].label, **palette.style(points[0][1]))
             title = f"{'Growth of error' if relative else 'Error'} over {key}"
             caption = "Each value is a task of its own, ranked apart. Whiskers show the spread over seeds."
-            yield finish(axes, _file_name(key) + "_relative" * relative, title, caption)
+            name = f"{_file_name(key)}_relative" if relative else _file_name(key)
+            yield finish(axes, name, title, caption)
 
 
-def task_lines(contests: list[Ranking], key: str) -> list[Line]:
-    """Each setting that was tested at several values of the key, with all else as in the first task."""
+def task_lines(rankings: list[Ranking], key: str) -> list[Line]:
+    """Each candidate that was tested at several values of the key, with all else as in the first task."""
 
-    def rest(contest: Ranking) -> tuple[Any, ...]:
-        return contest.source, contest.metric, {k: v for k, v in contest.varied.items() if k != key}
+    def rest(ranking: Ranking) -> tuple[Any, ...]:
+        return ranking.source, ranking.metric, {k: v for k, v in ranking.varied.items() if k != key}
 
     lines: dict[str, dict[float, Candidate]] = defaultdict(dict)
-    for contest in contests:
-        if rest(contest) == rest(contests[0]) and _numeric(contest.varied.get(key)):
-            for setting in contest.tested:
+    for ranking in rankings:
+        if rest(ranking) == rest(rankings[0]) and _numeric(ranking.varied.get(key)):
+            for candidate in ranking.tested:
                 # A lookback that follows from the task is no choice of the user's.
-                own = {k: v for k, v in setting.values.items() if not k.startswith("task.") or k in setting.varied}
-                lines[naming.canonical([setting.model, own])].setdefault(contest.varied[key], setting)
+                own = {k: v for k, v in candidate.values.items() if not k.startswith("task.") or k in candidate.varied}
+                lines[naming.canonical([candidate.model, own])].setdefault(ranking.varied[key], candidate)
     return [sorted(points.items()) for points in lines.values() if len(points) > 1]
 
 
-def robustness(contests: list[Ranking]) -> dict[str, float]:
+def robustness(rankings: list[Ranking]) -> dict[str, float]:
     """By model, the factor by which its error grows from the least noise to the most, over the levels all share."""
-    lines, metric = [dict(points) for points in task_lines(contests, _NOISE)], contests[0].metric
+    lines, metric = [dict(points) for points in task_lines(rankings, _NOISE)], rankings[0].metric
     if not lines or len(shared := sorted(set.intersection(*map(set, lines)))) < 2:
         return {}
     ends = [(points[shared[0]], points[shared[-1]]) for points in reversed(lines)]
@@ -113,13 +115,17 @@ def _places(axes: Axes, key: str, lines: list[Line]) -> dict[str, float]:
     )
     every = -(-len(order) // _MOST_TICKS)
     width = 48 // len(order[::every])
-    axes.set_xticks(range(len(order))[::every], [fitted(naming.text(key, values[v]), width, 3) for v in order[::every]])
+    axes.set_xticks(
+        range(len(order))[::every], [shortened(naming.text(key, values[v]), width, 3) for v in order[::every]]
+    )
     axes.set_xlim(-0.4, len(order) - 0.6)
     return {text: at for at, text in enumerate(order)}
 
 
 def _draw(axes: Axes, places: list[float], scores: list[np.ndarray], style: dict[str, Any]) -> None:
-    x, mean, spread = np.transpose(sorted((x, s.mean(), deviation(s)) for x, s in zip(places, scores, strict=True)))
+    x, mean, spread = np.transpose(
+        sorted((x, each.mean(), deviation(each)) for x, each in zip(places, scores, strict=True))
+    )
     axes.errorbar(x, mean, spread, lw=1.3, elinewidth=1, capsize=2, **style)
 
 

@@ -1,0 +1,50 @@
+"""Named columns at chosen rows, and their means over the rows just before an origin."""
+
+import numpy as np
+
+from forecastlab.data.panel import Columns
+from forecastlab.features.named import Features
+
+
+class ColumnLookup:
+    """Columns [time, series or 1] side by side, so that one look-up reads them all. Shared ones are stored once."""
+
+    def __init__(self, columns: Columns, dtype: type = np.float32) -> None:
+        self._names, self._dtype = tuple(columns), dtype
+        arrays = list(columns.values())
+        self._groups = []  # of the shared columns and of the others: their positions, and a table [series, row, column]
+        for width in {array.shape[1] for array in arrays}:
+            positions = [position for position, array in enumerate(arrays) if array.shape[1] == width]
+            table: np.ndarray = np.empty((width, len(arrays[0]), len(positions)), dtype)
+            np.stack([arrays[position].T for position in positions], axis=-1, out=table)
+            self._groups.append((positions, table))
+
+    def at(self, rows: np.ndarray, series: np.ndarray) -> Features:
+        """rows [example, k] -> [example, k, column]. A row beyond either end stands for the nearest."""
+        found: np.ndarray = np.empty((*rows.shape, len(self._names)), self._dtype)
+        for positions, table in self._groups:
+            width, length, _ = table.shape
+            flat = (series % width * length)[:, None] + np.clip(rows, 0, length - 1)
+            part = table.reshape(width * length, -1).take(flat, axis=0)
+            if len(self._groups) == 1:  # spares a copy
+                return Features(self._names, part)
+            found[..., positions] = part
+        return Features(self._names, found)
+
+
+class RecentMeans:
+    """The means of columns [time, series or 1] over the last few rows before an origin, for several spans."""
+
+    def __init__(self, columns: Columns, spans: np.ndarray) -> None:
+        self._spans, self._rows_back = spans, np.r_[0, spans]
+        running_sums = {
+            name: np.pad(column.cumsum(axis=0, dtype=np.float64), ((1, 0), (0, 0))) for name, column in columns.items()
+        }
+        self._sums = ColumnLookup(running_sums, np.float64)
+
+    def __call__(self, origins: np.ndarray, series: np.ndarray) -> Features:
+        """[example, span, column]"""
+        sums = self._sums.at(origins[:, None] - self._rows_back, series)
+        at_origin, at_span_start = sums.values[:, :1], sums.values[:, 1:]
+        rows = np.minimum(self._spans, origins[:, None])[..., None]
+        return Features(sums.names, ((at_origin - at_span_start) / rows).astype(np.float32))

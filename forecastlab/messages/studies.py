@@ -1,0 +1,111 @@
+"""What is said of a study's runs and comparisons, and of a forecast from newer data."""
+
+from forecastlab.messages.base import Message, Names, Reason
+
+# Why a run has no result, or does not count.
+
+
+class ModelExited(Reason):
+    words = "The model called sys.exit."
+
+
+class WorkerKilled(Reason):
+    words = "Its worker was killed, most often for lack of memory."
+    advice = "Lower jobs, or give the machine more memory."
+
+
+class JobVanished(Reason):
+    folder: str
+    words = "Its job ended without a result, most often for lack of memory or time."
+    advice = "Its output is in {folder}."
+
+
+class CodeChanged(Reason):
+    words = "The code or a model's file changed after the sweep began, or differs on this machine."
+
+
+class Superseded(Reason):
+    newer: str
+    words = "{newer} is newer."
+
+
+class EnsembleFailed(Reason):
+    problem: str
+    fix: str
+    words = "ensemble: {problem}"
+    advice = "{fix}"
+
+
+# Why two models cannot be compared. Each is a phrase that follows "because of".
+
+
+class TooFewOrigins(Message):
+    origins: int
+    needed: int
+    overlapping: bool  # the horizon raised the number that is needed
+
+    def __str__(self) -> str:
+        text = f"too few test origins: {self.origins}, where a test needs {self.needed}"
+        return f"{text} at this horizon" if self.overlapping else text
+
+
+class MetricUndefined(Message):
+    words = "too few cells where the metric is defined"
+
+
+# Why reversed edges are no placebo.
+
+
+class GraphSymmetric(Message):
+    words = "Reversed edges are left out as a placebo, because the graph is symmetric."
+
+
+class DiffusesBothWays(Message):
+    model: str
+    words = "Reversed edges are left out as a placebo, because {model} diffuses both ways."
+
+
+# Warnings about a forecast from newer data.
+
+
+class RunNotRanked(Message):
+    folder: str
+    winner: str
+    words = (
+        "The run in {folder} is damaged or of a newer format, and may have been the winner. "
+        "Without it, {winner} wins and gives the forecast."
+    )
+
+
+class NewSeries(Message):
+    series: Names
+    words = "{series.count:,} series ({series}) are new, and get the seasonal_naive forecast."
+
+
+class EndedInNewerData(Message):
+    series: Names
+    words = "{series.count:,} series ({series}) have ended, and are not forecast."
+
+
+class AbsentFromNewerData(Message):
+    series: Names
+    words = "{series.count:,} series ({series}) are not in the newer data, and are not forecast."
+
+
+class NoKnownSeries(Message):
+    words = "The newer data holds none of the model's series. Check data.id and data.target."
+
+
+class NewerDataShort(Message):
+    rows: int
+    lookback: int
+    words = "The newer data has {rows} rows, and the model reads up to {lookback}."
+
+
+# Warnings about the user's files.
+
+
+class EditedFileKept(Message):
+    path: str
+    kept: str
+    words = "{path} was changed after forecastlab wrote it. That version is kept as {kept}."

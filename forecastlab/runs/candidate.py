@@ -1,0 +1,140 @@
+"""The runs that differ only in their seed, and their averages."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from forecastlab.data.panel import Columns
+from forecastlab.evaluation import metrics
+from forecastlab.messages.base import Message
+from forecastlab.runs.naming import Values, name, own_values
+from forecastlab.runs.record import RunRecord
+from forecastlab.runs.run import Run
+
+Measure = Literal["parameters", "fit_seconds", "compile_seconds", "latency_seconds"]
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One model with one value of every key: a finished run for each seed."""
+
+    name: str
+    varied: Values  # the keys that vary among this task's runs of its model
+    runs: list[Run]
+
+    @property
+    def record(self) -> RunRecord:
+        """The first seed's, for what all seeds share."""
+        return self.runs[0].record
+
+    @property
+    def model(self) -> str:
+        return self.record.model
+
+    @property
+    def label(self) -> str:
+        """Its name without the keys that only tell tasks apart."""
+        return name(self.model, self.varied)
+
+    @cached_property
+    def values(self) -> Values:
+        return own_values(self.runs[0])
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        """Empty where the seed changes nothing."""
+        return () if self.record.deterministic else tuple(run.record.seed for run in self.runs)
+
+    @property
+    def baseline(self) -> bool:
+        return self.record.baseline
+
+    @property
+    def kind(self) -> str:
+        return self.record.kind
+
+    @property
+    def external(self) -> bool:
+        """Its forecasts were made elsewhere, so it has none beyond the data."""
+        return not self.record.looks_ahead
+
+    @property
+    def ensemble(self) -> bool:
+        return self.kind == "ensemble"
+
+    @property
+    def notes(self) -> list[Message]:
+        return _distinct(note for run in self.runs for note in run.record.notes)
+
+    @property
+    def warnings(self) -> list[Message]:
+        return _distinct(warning for run in self.runs for warning in run.record.warnings)
+
+    @property
+    def data_warnings(self) -> list[Message]:
+        return _distinct(warning for run in self.runs for warning in run.record.data_warnings)
+
+    def scores(self, split: str, metric: str) -> np.ndarray:
+        """[seed], NaN where there is none."""
+        return np.array([run.score(split, metric) for run in self.runs], float)
+
+    def score(self, split: str, metric: str) -> float:
+        return float(self.scores(split, metric).mean())
+
+    def gain_over(self, other: "Candidate", metric: str) -> float:
+        """The share by which its test error lies below the other's."""
+        theirs = other.score("test", metric)
+        return 1 - self.score("test", metric) / theirs if theirs else np.nan
+
+    def measures(self, key: Measure) -> np.ndarray:
+        """[seed]. `fit_seconds` is without the compilation."""
+        values = np.array([getattr(run.record, key) for run in self.runs], float)
+        return np.maximum(values - self.measures("compile_seconds"), 0) if key == "fit_seconds" else values
+
+    def sums(self, axis: str, split: str = "test") -> Columns:
+        """Loss sums along `origin`, `step` or `series`, each [seed, position]."""
+        seeds = [run.losses(split, axis) for run in self.runs]
+        return {loss: np.stack([sums[loss] for sums in seeds]) for loss in seeds[0]}
+
+    def scores_by_step(self, split: str) -> Columns:
+        """Every metric, each [seed, step]."""
+        sums = self.sums("step", split)
+        return {key: metrics.metric(key, sums) for key in metrics.METRICS}
+
+    @cached_property
+    def by_step(self) -> Columns:
+        """`scores_by_step` on test, which many tables and charts read."""
+        return self.scores_by_step("test")
+
+    @cached_property
+    def curves(self) -> dict[int, pd.DataFrame]:
+        """The learning curve of each seed that has one."""
+        return {run.record.seed: curve for run in self.runs if (curve := run.curve()) is not None}
+
+    def forecast(self) -> pd.DataFrame | None:
+        """Beyond the data."""
+        tables = [table for run in self.runs if (table := run.forecast()) is not None]
+        return mean_over_seeds(tables) if tables else None
+
+
+def mean_over_seeds(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """Of forecast tables that list the same rows."""
+    values = tables[0].select_dtypes(float).columns
+    return tables[0].assign(**{column: sum(table[column] for table in tables) / len(tables) for column in values})
+
+
+def deviation(values: np.ndarray) -> Any:
+    """The sample deviation over the first axis: NaN for one value."""
+    return values.std(axis=0, ddof=1) if len(values) > 1 else values[0] * np.nan
+
+
+def _distinct(messages: Iterable[Message]) -> list[Message]:
+    found: list[Message] = []
+    for message in messages:
+        if message not in found:
+            found.append(message)
+    return found

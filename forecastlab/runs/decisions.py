@@ -1,0 +1,152 @@
+"""What was decided about a study's runs, as values. `selection` makes them, and `report` draws them."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from forecastlab.data.panel import Panel
+from forecastlab.data.task import Task
+from forecastlab.evaluation.paired import Difference, Pairing, Verdict
+from forecastlab.messages.base import Message, Reason
+from forecastlab.runs.candidate import Candidate
+from forecastlab.runs.naming import Values
+from forecastlab.runs.run import Run
+from forecastlab.runs.store import StudyRecord
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The candidates of one task."""
+
+    name: str
+    source: str  # the data set's or file's name
+    varied: Values  # the keys that tell it from the study's other tasks on that source
+    sample: Run  # any run of the task, finished if one is
+    metric: str  # the task's own, or MAE where the data leaves that undefined
+    ranked: list[Candidate]  # best on validation first
+    candidates: list[Candidate]  # the ranked ones in order, then the rest
+    tested: list[Candidate]  # those of them that have a test score
+    winner: Candidate | None  # it supplies the forecast
+    best_baseline: Candidate | None
+    leader: Candidate | None  # what the others are measured against: the winner, if it has a test score
+
+    @property
+    def task(self) -> Task:
+        return self.sample.task
+
+    @property
+    def panel(self) -> Panel:
+        return _panel(self.sample)
+
+    def skill(self, candidate: Candidate) -> float:
+        """The share by which its test error lies below the best baseline's."""
+        return candidate.gain_over(self.best_baseline, self.metric) if self.best_baseline else math.nan
+
+
+@lru_cache(maxsize=1)  # a study of many tasks holds one task's data at a time
+def _panel(run: Run) -> Panel:
+    return run.panel()
+
+
+class PairedComparison(NamedTuple):
+    """`a` against `b` on test: a negative difference favours `a`."""
+
+    a: Candidate
+    b: Candidate
+    difference: Difference
+    p_adjusted: float
+    verdict: Verdict  # of `a`
+    obstacle: Message | None  # why the two could not be tested
+    headline: bool  # the winner against the best baseline
+
+    @property
+    def testable(self) -> bool:
+        return self.obstacle is None
+
+    def flipped(self) -> "PairedComparison":
+        value, low, high, p = self.difference
+        opposite: dict[Verdict, Verdict] = {"better": "worse", "worse": "better", "cannot tell": "cannot tell"}
+        difference = Difference(-value, -high, -low, p)
+        return self._replace(a=self.b, b=self.a, difference=difference, verdict=opposite[self.verdict])
+
+
+@dataclass(frozen=True, eq=False)
+class Comparisons:
+    """Every pair of one task's tested candidates."""
+
+    pairing: Pairing
+    intervals: dict[Candidate, tuple[float, float]]  # of each one's own test score
+    pairs: dict[tuple[Candidate, Candidate], PairedComparison]  # the better on validation first
+    leader: Candidate | None
+
+    @property
+    def headline(self) -> PairedComparison | None:
+        return next((pair for pair in self.pairs.values() if pair.headline), None)
+
+    def between(self, a: Candidate, b: Candidate) -> PairedComparison:
+        return self.pairs.get((a, b)) or self.pairs[b, a].flipped()
+
+    def against_leader(self) -> dict[Candidate, PairedComparison]:
+        if self.leader is None:
+            return {}
+        return {other: self.between(other, self.leader) for other in self.intervals if other is not self.leader}
+
+    def tied_with_best(self) -> list[Candidate]:
+        """The leader, and all that cannot be told from it."""
+        tied = [other for other, pair in self.against_leader().items() if pair.verdict == "cannot tell"]
+        return [self.leader, *tied] if self.leader else []
+
+
+@dataclass(frozen=True, eq=False)
+class Promotion:
+    """Whether a variant replaces its control."""
+
+    variant: Candidate
+    control: Candidate
+    seeds: list[int | None]  # those that both ran with
+    deltas: dict[str, dict[str, np.ndarray]]  # by split and metric, [seed]: the variant's score minus the control's
+    enough_seeds: bool
+    qualifies: bool  # on validation
+    confirmed: bool | None  # on test, which is consulted only for a variant that qualified
+
+
+@dataclass(frozen=True, eq=False)
+class GraphValue:
+    """One network on the real edges, against itself on each placebo."""
+
+    network: str
+    placebos: dict[str, PairedComparison]  # by the value of model.edges
+    answer: Literal["helps", "hurts", "not shown to help"]
+    obstacle: Message | None
+    why_not_reversed: Message | None  # where reversed edges are no placebo
+    missing: list[str]  # the placebos that have no finished run
+
+
+@dataclass(frozen=True, eq=False)
+class TaskDecisions:
+    ranking: Ranking
+    comparisons: Comparisons
+    control: str | None  # as study.control names it
+    promotions: list[Promotion]
+    graph_values: list[GraphValue]
+
+
+class LeftOut(NamedTuple):
+    """A run that does not count."""
+
+    model: str
+    task: str
+    seed: int | None
+    status: Literal["failed", "skipped", "superseded", "damaged", "newer format"]
+    reason: Reason
+    run: str
+
+
+@dataclass(frozen=True, eq=False)
+class StudyDecisions:
+    tasks: list[TaskDecisions]  # the one last asked for comes first
+    left_out: list[LeftOut]
+    request: StudyRecord

@@ -1,0 +1,16 @@
+"""Every decision about a study."""
+
+from forecastlab.runs.decisions import StudyDecisions, TaskDecisions
+from forecastlab.selection.collect import RankedStudy
+from forecastlab.selection.comparisons import compare_candidates
+from forecastlab.selection.graphs import decide_graph_values
+from forecastlab.selection.promotion import decide_promotions
+
+
+def decide(study: RankedStudy) -> StudyDecisions:
+    control, tasks = study.request.options.control, []
+    for ranking in study.rankings:
+        comparisons = compare_candidates(ranking)
+        promotions, graph_values = decide_promotions(ranking, control), decide_graph_values(ranking, comparisons)
+        tasks.append(TaskDecisions(ranking, comparisons, control, promotions, graph_values))
+    return StudyDecisions(tasks, study.left_out, study.request)

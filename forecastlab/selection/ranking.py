@@ -1,0 +1,47 @@
+"""Rank one task's candidates on validation, and choose the winner."""
+
+from typing import Any
+
+import numpy as np
+
+from forecastlab.runs.candidate import Candidate
+from forecastlab.runs.decisions import Ranking
+from forecastlab.runs.naming import Values
+from forecastlab.runs.run import Run
+
+_DEFAULT_MODELS = ("ets", "seasonal_naive", "persistence")  # in order of preference, where nothing is backtested
+
+
+def rank(name: str, source: str, varied: Values, entries: list[Candidate], sample: Run) -> Ranking:
+    """`sample` is any run of the task."""
+    metric = _metric(entries, sample.task.metric)
+
+    def order(entry: Candidate) -> tuple[Any, ...]:
+        """Of equal scores, the simpler model first."""
+        score = entry.score("validation", metric)
+        return score, not entry.baseline, entry.ensemble, entry.record.parameters, entry.name
+
+    ranked = sorted((entry for entry in entries if np.isfinite(entry.score("validation", metric))), key=order)
+    candidates = ranked + sorted((entry for entry in entries if entry not in ranked), key=lambda entry: entry.name)
+    tested = [candidate for candidate in candidates if np.isfinite(candidate.score("test", metric))]
+    winner = choose_winner(ranked if sample.task.backtested else sorted(candidates, key=_preference))
+    best_baseline = next((candidate for candidate in ranked if candidate.baseline), None)
+    leader = next((candidate for candidate in (winner, *ranked) if candidate in tested), None)
+    return Ranking(name, source, varied, sample, metric, ranked, candidates, tested, winner, best_baseline, leader)
+
+
+def choose_winner(best_first: list[Candidate]) -> Candidate | None:
+    """The first that can forecast beyond the data."""
+    return next((candidate for candidate in best_first if not candidate.external), None)
+
+
+def _preference(candidate: Candidate) -> int:
+    if candidate.model in _DEFAULT_MODELS:
+        return _DEFAULT_MODELS.index(candidate.model)
+    return len(_DEFAULT_MODELS)
+
+
+def _metric(entries: list[Candidate], asked: str) -> str:
+    scored = [run for entry in entries for run in entry.runs if run.record.ranked]
+    undefined = bool(scored) and all(run.score("validation", asked) is None for run in scored)
+    return "mae" if undefined else asked

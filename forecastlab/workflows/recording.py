@@ -1,0 +1,169 @@
+"""Make forecasts into a run's folder: score them, calibrate their intervals, and save all of it at once."""
+
+import logging
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from forecastlab.data.forecast import Forecast
+from forecastlab.data.forecast_table import forecast_table
+from forecastlab.data.future import continuing, future_inputs_absent
+from forecastlab.data.panel import Panel
+from forecastlab.data.summary import describe, named
+from forecastlab.data.task import Task
+from forecastlab.errors import Unsuitable, UserError, is_disk_fault, reason_of
+from forecastlab.evaluation.backtest import Backtest
+from forecastlab.evaluation.intervals import Calibration
+from forecastlab.evaluation.metrics import scores
+from forecastlab.messages.base import Message
+from forecastlab.messages.models import SeriesEnded
+from forecastlab.models.base import State
+from forecastlab.report.drawing import draw_forecast
+from forecastlab.runs.folder import run_files
+from forecastlab.runs.record import RunRecord
+from forecastlab.runs.run import Run
+from forecastlab.runs.saved_model import SavedModel
+from forecastlab.runs.store import Store
+from forecastlab.runs.writing import logging_to, seal, write_backtest, write_config
+from forecastlab.support.files import write_text
+from forecastlab.workflows.plan import Plan
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class FitOutput:
+    state: State  # as `Fitted.state`
+    task: Task
+    ahead: Forecast | None  # from the data's end, where there can be a forecast
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BacktestOutput:
+    """What a model or a blend of runs gave. The fields from `parameters` on go into the run's record."""
+
+    fit: FitOutput
+    forecasts: dict[str, Forecast]  # by scored split
+    training_sample: tuple[np.ndarray, Forecast] | None = None  # some training origins, and the forecasts from them
+    curve: tuple[dict[str, float], ...] = ()
+    parameters: int
+    fit_seconds: float
+    compile_seconds: float
+    latency_seconds: float | None
+    notes: tuple[Message, ...] = ()
+    warnings: tuple[Message, ...] = ()
+
+
+def record_run(store: Store, plan: Plan, record: RunRecord, backtest: Callable[[], BacktestOutput]) -> Run:
+    """The run of that record. Unless it is there, `backtest` is called, and its output or its failure is stored."""
+    name = record.folder_name
+    with store.lock_run(name):
+        earlier = store.finished(name)
+        store.keep_data(plan.panel)
+        if earlier and not plan.job.force:
+            log.info("Finished earlier; force=true repeats it.")
+            return earlier
+        with store.writing(name) as folder:
+            record = _attempt(folder, plan.panel, record, backtest)
+            if earlier and record.reason:
+                raise UserError(record.reason.cause, f"The earlier run in {earlier.folder} is kept.")
+            write_config(folder, plan.settings)
+            seal(folder, record)
+        return Run.open(store.folder / name)
+
+
+def record_refit(finished: Run, panel: Panel, fit_on_all_rows: Callable[[State], FitOutput]) -> Run:
+    """Add a refit to a run that has none. `fit_on_all_rows` is given the state of the backtest's fit."""
+    store, name = Store(finished.folder.parent), finished.folder.name
+    with store.lock_run(name):
+        finished = Run.open(finished.folder)
+        if finished.record.refit or not finished.task.backtested:  # without a backtest, no row was kept back
+            return finished
+        with store.writing(name) as folder:
+            for file in run_files(finished.folder):
+                copy = folder / file.relative_to(finished.folder)
+                copy.parent.mkdir(exist_ok=True)
+                shutil.copy2(file, copy)
+            saved = finished.saved_model()
+            with logging_to(folder):
+                try:
+                    _save(folder / "refit", panel, fit_on_all_rows(saved.state), saved.calibration, finished.record)
+                except Exception as error:
+                    raise UserError(
+                        f"The refit failed: {reason_of(error).cause}",
+                        f"The backtest and its forecast in {finished.folder} are kept.",
+                    ) from error
+            seal(folder, replace(finished.record, refit=True))
+        return Run.open(finished.folder)
+
+
+def write_forecast(folder: Path, panel: Panel, task: Task, table: pd.DataFrame, model: str) -> None:
+    write_text(folder / "forecast.csv", table.to_csv(index=False, lineterminator="\n"))
+    draw_forecast(folder / "forecast.png", panel, task, table, f"Forecast by {model}")
+
+
+def table_beyond_data(panel: Panel, task: Task, forecast: Forecast) -> pd.DataFrame:
+    """A forecast from the panel's end as the rows of forecast.csv."""
+    origin = np.array([panel.rows])
+    return forecast_table(panel, task, origin, forecast.clipped(panel, origin), continuing(panel, task))
+
+
+def _attempt(folder: Path, panel: Panel, record: RunRecord, backtest: Callable[[], BacktestOutput]) -> RunRecord:
+    with logging_to(folder):
+        try:
+            log.debug("\n".join([*describe(panel, record.task), *map(str, record.data_warnings)]))
+            return _score_and_save(folder, panel, record, backtest())
+        except Exception as error:
+            if is_disk_fault(error):
+                raise
+            log.debug("The run ended here:", exc_info=True)
+            return record.unfinished("skipped" if isinstance(error, Unsuitable) else "failed", reason_of(error))
+
+
+def _score_and_save(folder: Path, panel: Panel, record: RunRecord, output: BacktestOutput) -> RunRecord:
+    task = record.task
+    backtest = Backtest(panel, task)
+    losses = backtest.losses(output.forecasts)
+    metrics = {split: scores(axes["origin"]) for split, axes in losses.items()}
+    assert backtest.calibration is not None
+    calibration = backtest.calibration
+    if output.training_sample is not None:
+        origins, forecast = output.training_sample
+        metrics["train"] = scores(backtest.sums("train", origins, forecast)) | {"pinball": None, "coverage": None}
+        if not task.backtested:
+            calibration = backtest.calibrate_in_sample(origins, forecast)
+
+    write_backtest(folder, output.forecasts, losses)
+    if output.curve:
+        pd.DataFrame(output.curve).to_csv(folder / "curve.csv", index=False)
+    _save(folder / "model", panel, output.fit, calibration, record)
+
+    notes = list(output.notes)
+    if (ended := ~continuing(panel, task)).any():
+        notes.append(SeriesEnded(named(panel, ended)))
+    if record.looks_ahead and (no_forecast := future_inputs_absent(panel, task)):
+        notes.append(no_forecast)
+    log.debug("\n".join(map(str, [*notes, *output.warnings])))
+    return replace(
+        record,
+        status="finished",
+        metrics=metrics,
+        parameters=output.parameters,
+        fit_seconds=output.fit_seconds,
+        compile_seconds=output.compile_seconds,
+        latency_seconds=output.latency_seconds,
+        notes=tuple(notes),
+        warnings=output.warnings,
+    )
+
+
+def _save(folder: Path, panel: Panel, fit: FitOutput, calibration: Calibration, record: RunRecord) -> None:
+    """The model into `folder`, and its forecast beyond the data, if it has one, beside that."""
+    if fit.ahead is not None:
+        table = table_beyond_data(panel, record.task, calibration.complete(fit.ahead))
+        write_forecast(folder.parent, panel, record.task, table, record.model)
+    SavedModel.of(fit.state, fit.task, panel, calibration, fit.ahead).write(folder)

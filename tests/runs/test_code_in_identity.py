@@ -1,0 +1,88 @@
+"""Which edits to the package make which runs stale. Each is made in a copy of the source."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import forecastlab
+from forecastlab.support import code_digest as digests
+from forecastlab.support.targets import BUILT_IN
+
+MODELS = {name: path.rpartition(".") for name, path in BUILT_IN.items() if path.startswith("forecastlab.models.")}
+NETWORKS = {"mlp", "lstm", "diffusion", "attentive", "transformer", "seasonal_mixer", "dense"}
+
+
+def forget():
+    for function in vars(digests).values():
+        if hasattr(function, "cache_clear"):
+            function.cache_clear()
+
+
+def code_of_each_model():
+    forget()
+    procedure = digests.code_digest("forecastlab.workflows.experiment")
+    return {name: (procedure, digests.code_digest(module, kind)) for name, (module, _, kind) in MODELS.items()}
+
+
+@pytest.fixture(scope="module")
+def before():
+    return code_of_each_model()
+
+
+@pytest.fixture
+def stale_after(before, tmp_path, monkeypatch):
+    copy = shutil.copytree(forecastlab.__path__[0], tmp_path / "forecastlab", ignore=shutil.ignore_patterns("*.pyc"))
+    monkeypatch.setattr(digests, "_PACKAGE", Path(copy))
+
+    def edit(file, old, new):
+        text = (copy / file).read_text("utf-8")
+        assert old in text
+        (copy / file).write_text(text.replace(old, new, 1), "utf-8")
+        return {name for name, code in code_of_each_model().items() if code != before[name]}
+
+    yield edit
+    forget()
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "stale"),
+    [
+        ("models/local/ets.py", "_KEPT_FORMS = 3", "_KEPT_FORMS = 2", {"ets"}),
+        ("models/local/baselines.py", "np.zeros((len(origins)", "np.ones((len(origins)", {"zero"}),
+        (
+            "models/local/baselines.py",
+            "panel.filled[origins - 1, None], task",
+            "panel.target[origins - 1, None], task",
+            {"persistence"},
+        ),
+        ("nn/networks/perceptron.py", "256", "255", {"mlp"}),
+        ("kernels/diffusion.h", "\n", "\n#define EDITED 1\n", {"diffusion"}),
+        ("kernels/vector.h", "\n", "\n#define EDITED 1\n", NETWORKS | {"chronos_bolt", "chronos2"}),
+        ("features/profiles.py", "0.97", "0.96", {"seasonal_mixer", "dense"}),
+        ("models/training/loop.py", "_FINAL_RATE = 0.02", "_FINAL_RATE = 0.03", NETWORKS),
+        ("evaluation/intervals.py", "_PRIOR_WINDOWS = 5.0", "_PRIOR_WINDOWS = 6.0", set(MODELS)),
+        ("data/forecast.py", "0.0, -np.inf", "1.0, -np.inf", set(MODELS)),
+        ("models/fitted.py", "import numpy as np", "import cupy as np", set(MODELS)),
+    ],
+)
+def test_an_edit_that_can_change_a_result_stales_the_models_that_reach_it(stale_after, file, old, new, stale):
+    assert stale_after(file, old, new) == stale
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("messages/models.py", "could not be fitted", "were not fitted"),
+        ("models/fitted.py", "are not finite numbers", "are infinite"),
+        ("models/training/resuming.py", "Resuming after epoch", "Going on from epoch"),
+        ("workflows/experiment.py", "made unless it is there", "made once"),
+        ("evaluation/intervals.py", "class ErrorMemory:", "# A remark.\n\n\nclass ErrorMemory:"),
+        ("kernels/vector.h", "\n", "\n// A remark.\n"),
+        ("report/drawing.py", "dpi=100", "dpi=120"),
+        ("data/table/assemble/grid.py", "0.75", "0.8"),  # the data's content is hashed instead
+        ("selection/ranking.py", '"ets", ', ""),
+    ],
+)
+def test_wording_drawing_and_reading_stale_nothing(stale_after, file, old, new):
+    assert stale_after(file, old, new) == set()

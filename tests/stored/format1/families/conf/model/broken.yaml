@@ -1,0 +1,3 @@
+_target_: own_model.Median
+name: broken
+fails: true
