@@ -62,7 +62,7 @@ def load(arguments):
 
 
 def write_task(path, panel, task, origins):
-    """What peers.py reads."""
+    """Save the data, the splits and the origins in the form that peers.py reads."""
     panel = panel.head(task.test_end)
     steps = panel.clock.steps(np.arange(panel.rows))
     dates = panel.clock.dates(0, steps.max() + 1)

@@ -2,26 +2,15 @@
 
 python benchmarks/aggregation.py [--runs 200] [OVERRIDE ...]
 
-Every run is a setting of its own, which gives the most pairs to compare.
+Each run has a different model.season, so the report has as many pairs to compare as the runs allow.
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-
-def measured(*arguments: str) -> tuple[float, float]:
-    """The wall seconds and peak megabytes of `python -m ...`."""
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{arguments[0]} failed.")
-    return time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+from timing import timed
 
 
 def main() -> None:
@@ -29,14 +18,15 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("overrides", nargs="*")
     arguments = parser.parse_args()
-    run = ("forecastlab", "model=seasonal_naive", *arguments.overrides)
+    run = (sys.executable, "-m", "forecastlab", "model=seasonal_naive", *arguments.overrides)
     with tempfile.TemporaryDirectory() as folder:
-        measured(*run, "--multirun", f"model.season=range(1,{arguments.runs + 1})", f"out={folder}/study")
-        baseline, _ = measured(*run, f"out={folder}/single")
-        seconds, megabytes = measured("forecastlab.aggregate", f"{folder}/study")
+        timed([*run, "--multirun", f"model.season=range(1,{arguments.runs + 1})", f"out={folder}/study"])
+        baseline = timed([*run, f"out={folder}/single"]).seconds
+        report = timed([sys.executable, "-m", "forecastlab.aggregate", f"{folder}/study"])
         page = Path(folder, "study", "report", "report.html").stat().st_size / 1e6
     print(f"One baseline run: {baseline:.1f} s")
-    print(f"Aggregating {arguments.runs} runs: {seconds:.1f} s ({seconds / baseline:.1f} times), {megabytes:.0f} MB")
+    ratio = report.seconds / baseline
+    print(f"Aggregating {arguments.runs} runs: {report.seconds:.1f} s ({ratio:.1f} times), {report.megabytes:.0f} MB")
     print(f"report.html: {page:.1f} MB")
 
 

@@ -58,7 +58,7 @@ GAP = World(series=1, autocorrelation=0, seeds=1, seed_noise=0, ratio=1.1)
 
 
 def _mixed(draws: np.ndarray, correlation: float) -> np.ndarray:
-    """[1 + n, ...] independent -> [n, ...] correlated through the first."""
+    """Turn 1 + n independent draws into n correlated ones, by mixing the first into each of the others."""
     return np.sqrt(correlation) * draws[:1] + np.sqrt(1 - correlation) * draws[1:]
 
 

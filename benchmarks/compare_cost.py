@@ -7,26 +7,19 @@ Linux only. Each command of ours starts with an empty kernel cache.
 
 import argparse
 import os
-import subprocess
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 from accuracy import TASKS, forecastlab_command, load, peer_command, table, write_task
+from timing import ONE_THREAD, timed
 
 CASES = {"bike": TASKS["bike"], "electricity": TASKS["electricity"], "air": table("air_passengers.csv", 12)}
 
 
 def measured(command, cache):
-    threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    started = time.perf_counter()
-    process = subprocess.Popen(command, env=os.environ | threads | {"CACHEDB": str(cache)}, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"This failed: {command}")
-    seconds = {"seconds": time.perf_counter() - started, "CPU seconds": usage.ru_utime + usage.ru_stime}
-    return seconds | {"peak MB": usage.ru_maxrss / 1024}
+    timing = timed(command, env=os.environ | ONE_THREAD | {"CACHEDB": str(cache)})
+    return {"seconds": timing.seconds, "CPU seconds": timing.cpu_seconds, "peak MB": timing.megabytes}
 
 
 def main():

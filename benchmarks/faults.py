@@ -38,10 +38,10 @@ def has_processes(session):
 
 
 def wait_for_epoch(sweep, out):
-    """Until the sweep has written a checkpoint of its own, or has ended."""
+    """Wait until the sweep has written a new checkpoint, or has ended."""
 
     def stamps():
-        with suppress(FileNotFoundError):  # its run has just finished
+        with suppress(FileNotFoundError):  # a run that finishes meanwhile removes its checkpoint
             return {path.stat().st_mtime_ns for path in out.glob(".partial/*.safetensors")}
         return set()
 
@@ -104,7 +104,7 @@ def shared(folder, flags):
 
 
 def full_disk(folder, flags):
-    """A small file system where one can be mounted, and else a limit on the size of files."""
+    """Fill a small tmpfs. Where none can be mounted, a limit on the size of files stands in for a full disk."""
     mounted = (
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "none", folder], capture_output=True).returncode == 0
     )
@@ -128,7 +128,7 @@ def full_disk(folder, flags):
 
 
 def read_only(folder, flags):
-    under = ["setpriv", "--bounding-set=-dac_override"] if os.getuid() == 0 else []  # or root may write anywhere
+    under = ["setpriv", "--bounding-set=-dac_override"] if os.getuid() == 0 else []  # root ignores file modes
     home, out = folder / "home", folder / "study"
     home.mkdir(0o555)
     environment = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
@@ -175,7 +175,8 @@ if __name__ == "__main__":
     parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--small-jobs", type=int, default=200)
     flags = parser.parse_intermixed_args()
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # or sweeps would inherit a background job's deafness
+    # A background job ignores SIGINT. Restore the handler, so that the sweeps do not inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as scratch:
         for name in flags.checks or checks:
             Path(scratch, name).mkdir()

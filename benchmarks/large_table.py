@@ -2,19 +2,17 @@
 
     python benchmarks/large_table.py [--series 1000 10000] [--days 1000] [--repeats 3]
 
-Each side is a whole new process, imports included; the time is the least of the repeats, and the memory its peak.
+Each side is a whole new process, imports included; the time and the peak memory are the fastest repeat's.
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import MEGABYTE, timed
 
 _READ_CSV = "import sys, pandas; pandas.read_csv(sys.argv[1], parse_dates=['ds'])"
 
@@ -26,17 +24,13 @@ def write_table(path: Path, series: int, days: int) -> None:
         ids = [f"series{index:05}" for index in range(first, min(first + 100, series))]
         values = random.gamma(20, random.uniform(1, 9, (len(ids), 1)) * week).round(2)
         part = pd.DataFrame({"unique_id": np.repeat(ids, days), "ds": np.tile(dates, len(ids)), "y": values.ravel()})
-        part.to_csv(path, mode="a", header=not first, index=False)
+        part.to_csv(path, mode="a", header=first == 0, index=False)
 
 
 def measure(*arguments: str) -> tuple[float, float]:
     """Seconds and peak GB."""
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: {' '.join(arguments)}")
-    return time.perf_counter() - started, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    timing = timed([sys.executable, *arguments])
+    return timing.seconds, timing.megabytes * MEGABYTE / 1e9
 
 
 def main() -> None:

@@ -8,12 +8,17 @@ jobs=1 is timed twice: held to one core, and free to use all of them inside each
 import argparse
 import os
 import tempfile
-import time
 from pathlib import Path
 
-from sweeping import leaderboard, run
+from sweeping import leaderboard, sweep_command
+from timing import ONE_THREAD, timed
 
-THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+def sweep_seconds(arguments, out, environment):
+    timing = timed(sweep_command(arguments, out), env=environment, capture="both")
+    assert "Traceback" not in timing.output, timing.output
+    return timing.seconds
+
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -22,20 +27,19 @@ if __name__ == "__main__":
     parser.add_argument("overrides", nargs="*")
     flags = parser.parse_intermixed_args()
     models = ["model=lstm,diffusion_road", *flags.overrides]
-    free = {name: value for name, value in os.environ.items() if name not in THREAD_LIMITS}
+    free = {name: value for name, value in os.environ.items() if name not in ONE_THREAD}
     cases = {
         f"jobs={flags.jobs}": (flags.jobs, free),
         "jobs=1, all cores": (1, free),
-        "jobs=1, one core": (1, free | dict.fromkeys(THREAD_LIMITS, "1")),
+        "jobs=1, one core": (1, free | ONE_THREAD),
     }
     with tempfile.TemporaryDirectory() as folder:
         for index, (jobs, environment) in enumerate(cases.values()):
-            run([*models, "trainer.epochs=1", f"jobs={jobs}"], Path(folder, f"warm{index}"), env=environment)
+            sweep_seconds([*models, "trainer.epochs=1", f"jobs={jobs}"], Path(folder, f"warm{index}"), environment)
         seconds, boards = [], []
         for name, (jobs, environment) in cases.items():
-            out, started = Path(folder, str(len(seconds))), time.perf_counter()
-            run([*models, f"seed=range({flags.seeds})", f"jobs={jobs}"], out, env=environment)
-            seconds.append(time.perf_counter() - started)
+            out = Path(folder, str(len(seconds)))
+            seconds.append(sweep_seconds([*models, f"seed=range({flags.seeds})", f"jobs={jobs}"], out, environment))
             boards.append(leaderboard(out))
             print(
                 f"{name}: {2 * flags.seeds} fits in {seconds[-1]:.1f} s, {seconds[-1] / seconds[0]:.2f} times the first"

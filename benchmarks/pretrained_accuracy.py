@@ -32,7 +32,7 @@ TASKS = {
 
 
 def errors(model, arguments):
-    """In every scored test cell, as forecast and after clipping at zero."""
+    """The errors in every scored test cell: of the raw forecast, and of the forecast clipped at zero."""
     panel, task, _ = load(arguments)
     origins = task.origins(panel, "test")
     made, actual = (

@@ -28,7 +28,7 @@ LONGEST, TOLERANCE = 336, 1e-3
 
 
 def theirs(peer, model, panel, horizon):
-    """[series, step, level], from the panel's end."""
+    """The quantiles [series, step, level] that chronos-forecasting gives from the panel's end."""
     past, known = model.covariates(panel)
     history = np.stack([values[: panel.rows].T for values in (panel.target, *past, *known)], axis=1)
     future = np.reshape([values[panel.rows :][:horizon] for values in known], (len(known), horizon, panel.series))
@@ -49,10 +49,13 @@ def ours(model, panel, horizon):
 
 
 def real_windows(horizon):
-    """One series a window. Those of the bike and electricity files have a past and a known-future covariate."""
+    """The target, a past and a known-future covariate, each [row, window].
+
+    The covariates are NaN except in the windows of the bike and electricity files.
+    """
     folder, random = Path(os.environ["FORECASTLAB_DATA"]), np.random.default_rng(0)
     bike = pd.read_csv(folder / "bike_hour.csv")
-    bike = bike.set_index(pd.to_datetime(bike.dteday) + pd.to_timedelta(bike.hr, "h")).asfreq("h")  # absent hours
+    bike = bike.set_index(pd.to_datetime(bike.dteday) + pd.to_timedelta(bike.hr, "h")).asfreq("h")  # absent hours: NaN
     prices = pd.read_csv(folder / "electricity-short-with-ex-vars.csv").groupby("unique_id")
     parts = pd.read_csv(folder / "carparts.csv", index_col=0).dropna()
     air = pd.read_csv(folder / "air_passengers.csv")[["value"]].to_numpy()
@@ -90,8 +93,9 @@ def compare(peer):
         difference = abs(ours(model, panel, horizon) - theirs(peer, model, panel, horizon)).max(axis=(1, 2))
         largest = (difference / np.nanstd(panel.target, axis=0)).max()
         worst = np.maximum(worst, largest)
+        inputs = ", covariates" if covariates else ""
         print(
-            f"{model.checkpoint}, horizon {horizon}{', covariates' * covariates}: on {panel.series} windows "
+            f"{model.checkpoint}, horizon {horizon}{inputs}: on {panel.series} windows "
             f"the largest difference is {largest:.4%} of the window's standard deviation"
         )
     return worst <= TOLERANCE

@@ -9,14 +9,12 @@ script that makes one forecast. Both sides find the weights on disk.
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from accuracy import forecastlab_command, load, table
+from timing import ONE_THREAD, timed
 
 from forecastlab.models.pretrained.chronos import Chronos2, ChronosBolt
 
@@ -25,19 +23,13 @@ MODELS = {"chronos_bolt": ChronosBolt(), "chronos2": Chronos2()}
 
 def measure(command, folder):
     """Wall seconds, CPU seconds and peak MB."""
-    settings = {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1", "CACHEDB": str(folder / "kernels.db")}
-    started = time.perf_counter()
-    with (folder / "output.txt").open("w") as output:
-        process = subprocess.Popen(command, env=os.environ | settings, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit((folder / "output.txt").read_text())
-    seconds, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
-    return f"{seconds:.1f} s ({cpu:.1f} s of CPU), {usage.ru_maxrss / 1024:.0f} MB"
+    settings = ONE_THREAD | {"HF_HUB_OFFLINE": "1", "CACHEDB": str(folder / "kernels.db")}
+    timing = timed(command, env=os.environ | settings, capture="both")
+    return f"{timing.seconds:.1f} s ({timing.cpu_seconds:.1f} s of CPU), {timing.megabytes:.0f} MB"
 
 
 def compare(name, arguments, windows, horizon, options, warm=False):
-    MODELS[name].content()  # downloads
+    MODELS[name].content()  # downloads the weights, so that neither side is timed doing it
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         ours = forecastlab_command(f"model={name}", *arguments, f"out={folder / 'study'}", "force=true")
@@ -75,4 +67,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     for part in options.parts:
-        one(options) if part == "one" else backtest(part, options)
+        if part == "one":
+            one(options)
+        else:
+            backtest(part, options)

@@ -23,7 +23,8 @@ def rate(call, operations):
 def compare(rows, inputs, outputs):
     random = np.random.default_rng(0)
     x, weight = (random.standard_normal(shape, np.float32) for shape in ((rows, inputs), (inputs, outputs)))
-    weights, left = [stored(weight) for _ in range(4)], stored(x)  # several in one replay, as in a network
+    # One replay runs several products, as it does in a network.
+    weights, left = [stored(weight) for _ in range(4)], stored(x)
     operations = 2 * rows * inputs * outputs
     ours = rate(Replay(lambda: [linear(left, right) for right in weights], jit=True), len(weights) * operations)
     theirs = rate(partial(np.matmul, x, weight, out=np.empty((rows, outputs), np.float32)), operations)

@@ -6,14 +6,13 @@ DIR holds montevideo_bus.json, los_speed.csv and los_adj.csv.
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from stepping import median_seconds, training
+from timing import ONE_THREAD, timed
 
 MONTEVIDEO = ("data=montevideo", "device.threads=1")
 DIFFUSION, LSTM = (*MONTEVIDEO, "model=diffusion_road"), (*MONTEVIDEO, "model=lstm")
@@ -27,20 +26,23 @@ def los_angeles():
 
 
 def in_pytorch(peer, mode, plan, weights):
+    """What torch_reference.py gives in this mode, and the seconds that its process took."""
     graph = plan.panel.graph
     edges = {"source": graph.source, "target": graph.target, "affinity": graph.affinity("road")}
     with tempfile.TemporaryDirectory() as folder:
         case = Path(folder, "case.npz")
         np.savez(case, counts=plan.panel.target, **weights, **({} if plan.model_name == "lstm" else edges))
         command = [peer, "-W", "ignore", Path(__file__).with_name("torch_reference.py"), mode, case]
-        return json.loads(subprocess.check_output(command))
+        timing = timed(command, capture="stdout")
+    return json.loads(timing.output), timing.seconds
 
 
 def losses(peer):
     for overrides in (DIFFUSION, LSTM):
         with training(*overrides) as (plan, weights, step):
             ours = np.array([step() for _ in range(20)])
-        gap = abs(ours / in_pytorch(peer, "losses", plan, weights) - 1).max()
+        theirs, _ = in_pytorch(peer, "losses", plan, weights)
+        gap = abs(ours / theirs - 1).max()
         print(f"{plan.model_name}: the first 20 losses differ by at most {gap:.1e}, relative")
 
 
@@ -54,32 +56,24 @@ def steps(peer):
     for name, overrides in cases.items():
         with training(*overrides) as (plan, weights, step):
             ours = median_seconds(step)
-        theirs = in_pytorch(peer, "step", plan, weights)
+        theirs, _ = in_pytorch(peer, "step", plan, weights)
         print(f"{name}: {1e3 * ours:.1f} ms, PyTorch {1e3 * theirs:.0f} ms, {theirs / ours:.1f} times", flush=True)
 
 
 def study(peer):
     with tempfile.TemporaryDirectory() as folder:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, "-m", "forecastlab", "sweep=montevideo", f"out={folder}/study"],
-            env=os.environ | {"CACHEDB": f"{folder}/cold.db"},
-            stdout=subprocess.DEVNULL,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        ours = time.perf_counter() - started
-    assert status == 0
+        command = [sys.executable, "-m", "forecastlab", "sweep=montevideo", f"out={folder}/study"]
+        ours = timed(command, env=os.environ | {"CACHEDB": f"{folder}/cold.db"})
     with training(*DIFFUSION) as (plan, weights, _):
-        started = time.perf_counter()
-        rmse = in_pytorch(peer, "fit", plan, weights)
-        theirs = time.perf_counter() - started
-    print(f"sweep=montevideo, nothing compiled yet: {ours:.0f} s, {usage.ru_maxrss / 1024:.0f} MB")
-    print(f"one PyTorch diffusion fit: {theirs:.0f} s, test RMSE {rmse:.4f}; the sweep takes {ours / theirs:.2f} of it")
+        rmse, theirs = in_pytorch(peer, "fit", plan, weights)
+    ratio = ours.seconds / theirs
+    print(f"sweep=montevideo, nothing compiled yet: {ours.seconds:.0f} s, {ours.megabytes:.0f} MB")
+    print(f"one PyTorch diffusion fit: {theirs:.0f} s, test RMSE {rmse:.4f}; the sweep takes {ratio:.2f} of it")
 
 
 if __name__ == "__main__":
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    os.environ["OMP_NUM_THREADS"] = "1"
+    os.environ.update(ONE_THREAD)
     parts = {"losses": losses, "steps": steps, "study": study}
     for part in sys.argv[2:] or parts:
         parts[part](sys.argv[1])

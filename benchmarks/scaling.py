@@ -4,13 +4,12 @@ python benchmarks/scaling.py [nodes] [threads]
 """
 
 import resource
-import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 
 from stepping import median_seconds, training
+from timing import timed
 
 
 def measure(stops):
@@ -21,7 +20,7 @@ def measure(stops):
 
 def nodes():
     for stops in (675, 6_750, 67_500):
-        with ProcessPoolExecutor(1) as fresh:
+        with ProcessPoolExecutor(1) as fresh:  # a new process for each size, so that each has its own peak memory
             seconds, megabytes = fresh.submit(measure, stops).result()
         print(f"{stops:>6} nodes: {1e3 * seconds:7.0f} ms a step, {megabytes:5.0f} MB", flush=True)
 
@@ -30,11 +29,9 @@ def threads():
     def fit(*overrides):
         with tempfile.TemporaryDirectory() as out:
             command = [sys.executable, "-m", "forecastlab", "data=montevideo", "model.hidden=32", f"out={out}"]
-            started = time.perf_counter()
-            subprocess.run([*command, *overrides], check=True, capture_output=True)
-            return time.perf_counter() - started
+            return timed([*command, *overrides], capture="both").seconds
 
-    fit("trainer.epochs=1")  # compiles the kernels for both
+    fit("trainer.epochs=1")  # compiles the kernels, so that neither timed fit has to
     one, two = fit("device.threads=1"), fit("device.threads=2")
     print(f"the whole command at width 32: one core {one:.1f} s, two {two:.1f} s, {one / two:.2f} times")
 

@@ -43,7 +43,7 @@ daemons+=($!)
 slurmd -D 2>slurmd.log &
 daemons+=($!)
 
-within() { # seconds, then a command that must come to succeed
+within() { # within SECONDS COMMAND...: retry the command until it succeeds, or exit
   local deadline=$((SECONDS + $1))
   shift
   until "$@"; do

@@ -103,8 +103,9 @@ def main(mode, path):
         return float(np.median(times[2:]))
     scores = []  # (validation score, weights)
     for epoch in range(11):
-        for rows in batches if epoch else ():
-            step(rows)
+        if epoch > 0:  # epoch 0 only scores the initial weights
+            for rows in batches:
+                step(rows)
         if epoch % 5 == 0:
             scores.append((rmse(TRAIN_END, VALIDATION_END), {k: v.clone() for k, v in model.state_dict().items()}))
     model.load_state_dict(min(scores, key=lambda pair: pair[0])[1])
