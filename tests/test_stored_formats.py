@@ -23,7 +23,7 @@ import pytest
 import forecastlab
 from forecastlab.cli.config import Composer
 from forecastlab.cli.predict import predict
-from forecastlab.messages.base import KINDS, Names
+from forecastlab.messages.base import KINDS, Names, as_dataclass
 from forecastlab.messages.data import NoFutureInputs
 from forecastlab.messages.models import LosesToPersistence
 from forecastlab.models.base import Model, State
@@ -145,7 +145,9 @@ def test_the_sentences_that_code_acts_on_become_values(tmp_path):
 
 def test_no_kind_of_message_loses_its_name_or_a_field():
     """Runs store both. messages.json lists those of the release; add new kinds to it."""
-    fields = {kind: [field.name for field in dataclasses.fields(message)] for kind, message in KINDS.items()}
+    fields = {
+        kind: [field.name for field in dataclasses.fields(as_dataclass(message))] for kind, message in KINDS.items()
+    }
     assert json.loads((FORMAT_2 / "messages.json").read_text()) == fields
 
 

@@ -1,6 +1,8 @@
 """What every entry shares: plain log lines, and a user's mistake in two lines."""
 
+import atexit
 import errno
+import gc
 import io
 import logging
 import os
@@ -36,6 +38,7 @@ def printing() -> Iterator[None]:
 
 @contextmanager
 def console() -> Iterator[None]:
+    atexit.register(gc.freeze)  # else Python searches the libraries' objects for garbage as it exits, which is slow
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if os.getcwd() not in sys.path:  # as under python -m, for a user's own model; last, so that it hides no library

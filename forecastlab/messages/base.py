@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import cache
-from typing import Any, ClassVar, dataclass_transform
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from pydantic import TypeAdapter
 
+M = TypeVar("M")
 KINDS: dict[str, type["Message"]] = {}
 
 
@@ -47,9 +48,11 @@ class Message:
     words: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
-        dataclass(frozen=True)(cls)
         cls.kind = re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
         KINDS[cls.kind] = cls
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        return super().__new__(as_dataclass(cls))
 
     def __str__(self) -> str:
         return self.words.format(**vars(self))
@@ -88,6 +91,13 @@ class StatedReason(Reason):
     advice = "{fix}"
 
 
+def as_dataclass(kind: type[M]) -> type[M]:
+    """A kind becomes a dataclass on its first use: making all of them would add a tenth of a second to every start."""
+    if "__dataclass_fields__" not in vars(kind):
+        dataclass(frozen=True)(kind)
+    return kind
+
+
 def to_stored(message: Message) -> dict[str, Any]:
     """As JSON values. The text serves a reader that does not know the kind."""
     fields = json.dumps(asdict(message), default=lambda number: number.item())  # type: ignore[call-overload]
@@ -107,4 +117,4 @@ def as_message(value: Message | dict[str, Any] | str) -> Message:
 
 @cache
 def _reader(kind: str) -> TypeAdapter[Message]:
-    return TypeAdapter(KINDS[kind])
+    return TypeAdapter(as_dataclass(KINDS[kind]))
