@@ -192,6 +192,7 @@ def test_a_winner_whose_table_was_saved_again_still_forecasts(winner, capsys):
 @pytest.mark.parametrize("record", [None, "{", '{"format_version": 99}', '{"format_version": 2}'])
 def test_a_run_without_a_readable_record_is_named_beside_the_model_that_forecasts(winner, record, capsys):
     (winner / "result.json").unlink()
+    (winner / "losses.safetensors").unlink()
     if record:
         (winner / "result.json").write_text(record)
     predicted("study", long(WIDE))

@@ -1,7 +1,9 @@
 """No command removes or overwrites a file that forecastlab did not write."""
 
 import json
+import os
 import shutil
+import time
 from pathlib import Path
 
 import pandas as pd
@@ -174,3 +176,39 @@ def test_an_export_with_a_column_of_the_users_is_theirs():
     pd.read_csv("a.csv").assign(MyModel=1).to_csv("a.csv", index=False)
     with pytest.raises(UserError, match="did not write it"):
         export(run, Path("a.csv"))
+
+
+def test_a_table_that_a_run_scores_as_external_is_the_users():
+    study = shutil.copytree(FAMILIES / "study", Path("study"))
+    run = next(study.glob("zero-*"))
+    export(run, Path("theirs.csv"))  # the stored external run names this file
+    with pytest.raises(UserError, match="did not write it"):
+        export(run, Path("theirs.csv"))
+
+
+@pytest.mark.parametrize("name", ["forecast.csv", "forecast.png", "log.txt"])
+def test_an_edit_that_keeps_the_size_of_a_runs_file_is_kept(name):
+    command(["model=train_mean", *SMALL])
+    (file,) = Path().glob(f"train_mean-*/{name}")
+    edited = file.read_bytes()[:-2] + b"77"
+    file.write_bytes(edited)
+    command(["model=train_mean", *SMALL, "force=true"])
+    assert [kept.read_bytes() for kept in file.parent.glob("*.kept-*")] == [edited]
+
+
+def test_a_later_edit_to_a_report_of_the_first_release_is_kept_also_without_its_page():
+    study = shutil.copytree(FAMILIES / "study", Path("study"), copy_function=shutil.copy)
+    (study / "report/report.html").unlink()
+    table = study / "report/leaderboard.md"
+    table.write_text(table.read_text() + "my note")
+    os.utime(table, (time.time() + 60,) * 2)
+    build_report([study])
+    assert [kept.read_text()[-7:] for kept in study.glob("report/*.kept-*")] == ["my note"]
+
+
+def test_another_programs_result_json_is_no_run(capsys):
+    plant("result.json", "other/result.json")
+    command(SWEEP)
+    assert not Path("report/left_out.csv").exists()
+    predict(["run=.", "out=ahead"])
+    assert "WARNING" not in capsys.readouterr().out

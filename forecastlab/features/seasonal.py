@@ -30,8 +30,8 @@ class SeasonalLayout:
     flags: list[str]  # the known-future columns that get a profile of their own
     calendar_rows: int  # the longest calendar cycle
     cross_section: bool  # whether the mean over all series is read
-    long: bool  # whether a window may be measured against its series' training mean and spread
-    values: int  # observed in the training rows
+    long: bool  # whether the series are long enough for their training mean and spread to be features
+    values: int  # the number of observed training values
 
     @staticmethod
     def of(panel: Panel, task: Task) -> "SeasonalLayout":

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from forecastlab.support.output_folder import OutputFolder
 
+_FEWEST_REPORT_FILES = 3  # one or two alone may be the user's, whatever their form
 _TABLES = "leaderboard|comparisons|promotion|seeds|identifiability"
 _FIGURES = (
     "forecast(_[234])?|leaderboard|intervals|differences|verdicts|error_(by_step|over_time|by_series|map)|coverage"
@@ -39,7 +40,7 @@ def forecast_folder(path: Path) -> OutputFolder:
 def _files_of_report(folder: Path) -> list[Path]:
     files = [*folder.glob("*"), *folder.glob("figures/*"), *folder.glob("figures/task_*/*")]
     ours = list(_matching(folder, files, _REPORT_FILES))
-    return ours if folder / "report.html" in ours else []
+    return ours if len(ours) >= _FEWEST_REPORT_FILES else []
 
 
 def _files_of_forecast(folder: Path) -> list[Path]:

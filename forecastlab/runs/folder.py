@@ -1,17 +1,28 @@
 """Which files of a run's folder are the run's, and how one folder takes another's place without losing the rest."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from forecastlab.errors import UserError
 from forecastlab.runs.files import read_json
-from forecastlab.support.files import free_name
+from forecastlab.support.files import file_hash, free_name
 
+EDITABLE_FILES = ("forecast.csv", "forecast.png", "curve.csv", "log.txt")
+_RUN_FOLDER_NAME = re.compile(r"-[0-9a-f]{10}$")
 _RUN_FILE = re.compile(
     r"result\.json|config\.yaml|log\.txt|forecast\.(csv|png)|curve\.csv|(backtest|losses)\.safetensors"
     r"|(model|refit)/((state|schema)\.(json|safetensors)|(calibration|ahead)\.safetensors)"
 )
+
+
+def is_run_folder(folder: Path) -> bool:
+    """Also one that has lost files. Another program's folder with a result.json is none."""
+    present = {
+        name for name in ("result.json", "config.yaml", "losses.safetensors", "model") if (folder / name).exists()
+    }
+    if _RUN_FOLDER_NAME.search(folder.name):
+        return bool(present)
+    return "losses.safetensors" in present or present >= {"result.json", "config.yaml"}  # the user has renamed it
 
 
 def is_run_file(name: str) -> bool:
@@ -24,7 +35,7 @@ def run_files(folder: Path) -> list[Path]:
 
 
 def replace_folder(new: Path, path: Path) -> None:
-    """Put a complete run in the place of another, which goes only once the new one stands. Hold the run's lock."""
+    """Put a complete run in the place of another. The old one is removed last. Hold the run's lock."""
     if path.exists():
         path.rename(_set_aside(path))
     new.rename(path)
@@ -32,14 +43,14 @@ def replace_folder(new: Path, path: Path) -> None:
 
 
 def finish_replacing(path: Path) -> None:
-    """Also mends a `replace_folder` that was killed: the old run comes back unless the new one stands."""
+    """Also mends a `replace_folder` that was killed: the old run comes back unless the new one is in place."""
     old = _set_aside(path)
     if not old.is_dir():
         return
     if not path.exists():
         old.rename(path)
         return
-    tables = _tables_of_the_user(old)
+    edited = _edited_files(old)
     # Deepest first, so that each folder is empty when its turn comes.
     for entry in sorted(old.rglob("*"), key=lambda entry: -len(entry.parts)):
         name = entry.relative_to(old).as_posix()
@@ -47,22 +58,26 @@ def finish_replacing(path: Path) -> None:
             if name not in ("model", "refit"):
                 (path / name).mkdir(parents=True, exist_ok=True)
             entry.rmdir()
-        elif is_run_file(name) and name not in tables:
+        elif is_run_file(name) and name not in edited:
             entry.unlink()
         else:
             (path / name).parent.mkdir(parents=True, exist_ok=True)
-            taken = name in tables or (path / name).exists()
+            taken = name in edited or (path / name).exists()
             entry.rename(free_name(path / name) if taken else path / name)
     old.rmdir()
 
 
-def _tables_of_the_user(folder: Path) -> list[str]:
-    """The files with the names of a run's tables that the user has edited, or has put there."""
-    with suppress(UserError, KeyError):  # without a readable record, nothing tells them from the run's
-        sizes = read_json(folder / "result.json")["files"]
-        present = [folder / name for name in ("forecast.csv", "curve.csv") if (folder / name).is_file()]
-        return [file.name for file in present if file.stat().st_size != sizes.get(file.name)]
-    return []
+def _edited_files(folder: Path) -> list[str]:
+    """Those with the name of one of the run's files that the user has changed, or has put there."""
+    try:
+        record = read_json(folder / "result.json")
+    except UserError:  # without the record, an edit cannot be detected
+        return []
+    present = [folder / name for name in EDITABLE_FILES if (folder / name).is_file()]
+    if "hashes" in record:
+        return [file.name for file in present if file_hash(file) != record["hashes"].get(file.name)]
+    sizes = record.get("files", {})  # format 1 has only the tables' sizes
+    return [file.name for file in present if file.suffix == ".csv" and file.stat().st_size != sizes.get(file.name)]
 
 
 def _set_aside(path: Path) -> Path:

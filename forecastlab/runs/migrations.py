@@ -34,7 +34,7 @@ def migrate_record(values: dict[str, Any]) -> dict[str, Any]:
     if error := values.get("error"):
         cause, _, remedy = error.partition("\n")
         messages["reason"] = to_stored(StatedReason(cause, remedy))
-    # A refit listed whatever it found in the folder, the user's own notes too.
+    # In format 1 a refit listed every file in the folder, the user's own notes too.
     files = {name: size for name, size in values.get("files", {}).items() if is_run_file(name)}
     return values | {"settings": with_stable_names(values["settings"]), "messages": messages, "files": files}
 
@@ -60,17 +60,17 @@ def migrate_state(state: State, version: int, schema: Panel) -> State:
             prefix, role, position = found.groups()
             key = f"{prefix}scaler.{role}.{list(getattr(schema, role))[int(position)]}"
         arrays[key] = values
-    return State(arrays, _with_named_flags(state.facts, list(schema.future)))
+    return State(arrays, _with_new_layout(state.facts, list(schema.future)))
 
 
-def _with_named_flags(facts: Any, known: list[str]) -> Any:
-    """The layout of `seasonal_mixer` and `dense`, wherever it lies within an ensemble's facts."""
+def _with_new_layout(facts: Any, known: list[str]) -> Any:
+    """Find each SeasonalLayout, also within an ensemble: its flag columns get their names, and `crowd` is renamed."""
     if isinstance(facts, list):
-        return [_with_named_flags(item, known) for item in facts]
+        return [_with_new_layout(item, known) for item in facts]
     if not isinstance(facts, dict):
         return facts
     if facts.keys() == {"periods", "flags", "calendar_rows", "crowd", "long", "values"}:
         layout = facts | {"flags": [known[position] for position in facts["flags"]]}
         layout["cross_section"] = layout.pop("crowd")
         return layout
-    return {key: _with_named_flags(value, known) for key, value in facts.items()}
+    return {key: _with_new_layout(value, known) for key, value in facts.items()}

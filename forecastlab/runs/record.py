@@ -55,6 +55,7 @@ class RunRecord:
 
     # Set as it is stored.
     files: dict[str, int] = field(default_factory=dict)  # the size of each file that a later command reads
+    hashes: dict[str, str] = field(default_factory=dict)  # of the files that people open, to notice their edits
     finished_at: str = ""
 
     @property

@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from forecastlab.data.panel import Panel
 from forecastlab.errors import ForeignFile
 from forecastlab.runs.files import (
+    FORMAT_VERSION,
     Damaged,
     check_parts,
     read_json,
@@ -21,7 +22,7 @@ from forecastlab.runs.files import (
     write_json,
     write_parts,
 )
-from forecastlab.runs.folder import finish_replacing, replace_folder
+from forecastlab.runs.folder import finish_replacing, is_run_folder, replace_folder
 from forecastlab.runs.run import Run
 from forecastlab.support.settings import StudySettings
 
@@ -46,9 +47,7 @@ class Store:
     folder: Path
 
     def run_folders(self) -> list[Path]:
-        """Also those that have lost their result.json, so that they are reported as damaged."""
-        files = [*self.folder.glob("*/result.json"), *self.folder.glob("*/losses.safetensors")]
-        return sorted({file.parent for file in files if not file.parent.name.startswith(".")})
+        return sorted(folder for folder in self.folder.glob("[!.]*") if is_run_folder(folder))
 
     def finished(self, name: str) -> Run | None:
         """The finished run of that name, if it is whole. A damaged one is to be repeated."""
@@ -143,6 +142,11 @@ class Store:
             return
         with path.open("rb") as file:
             start = file.read(64)
-        cut_within_start = len(start) < 40 and b'{\n "format_version": '.startswith(start[:21]) and b"}" not in start
-        if not (_START_OF_STUDY_FILE.match(start) or cut_within_start):
+        if not (_START_OF_STUDY_FILE.match(start) or _is_cut_start(start)):
             raise ForeignFile(path)
+
+
+def _is_cut_start(content: bytes) -> bool:
+    """Whether it is what remains of a study.json of ours that was cut within its first two lines."""
+    starts = (f'{{\n "format_version": {version},\n "command"'.encode() for version in range(1, FORMAT_VERSION + 1))
+    return any(start.startswith(content) for start in starts)

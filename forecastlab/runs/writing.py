@@ -13,9 +13,9 @@ import yaml
 
 from forecastlab.data.forecast import Forecast
 from forecastlab.runs.files import write_arrays, write_json
-from forecastlab.runs.folder import run_files
+from forecastlab.runs.folder import EDITABLE_FILES, run_files
 from forecastlab.runs.record import RunRecord
-from forecastlab.support.files import write_text
+from forecastlab.support.files import file_hash, write_text
 from forecastlab.support.settings import Settings
 
 _DOUBLE_PRECISION_CELLS = 4_000_000  # larger backtests are stored as float32
@@ -49,9 +49,9 @@ def seal(folder: Path, record: RunRecord) -> None:
         for file in run_files(folder)
         if file.name not in ("result.json", "log.txt", "forecast.png")
     }
-    write_json(
-        folder / "result.json", replace(record, files=files, finished_at=datetime.now(UTC).isoformat()).to_json()
-    )
+    hashes = {name: file_hash(folder / name) for name in EDITABLE_FILES if (folder / name).is_file()}
+    sealed = replace(record, files=files, hashes=hashes, finished_at=datetime.now(UTC).isoformat())
+    write_json(folder / "result.json", sealed.to_json())
 
 
 class _LogFile(logging.FileHandler):

@@ -50,12 +50,12 @@ def collect(folders: list[Path], by_record_alone: bool = False) -> RankedStudy:
 
     rankings = []
     for members, source, values, name in zip(tasks, sources, varied, names, strict=True):
-        across = {
+        varied_between_tasks = {
             model: naming.varying([values, *rows], [0] * (len(rows) + 1))[0]
             for (their_source, model), rows in tasks_of_model.items()
             if their_source == source
         }
-        entries = _candidates(members, across, name, left_out)
+        entries = _candidates(members, varied_between_tasks, name, left_out)
         rankings.append(rank(name, source, values, entries, entries[0].runs[0] if entries else members[0]))
     return RankedStudy(rankings, left_out, request)
 
@@ -99,9 +99,9 @@ def _shared_values(runs: list[Run]) -> naming.Values:
 
 
 def _candidates(
-    runs: list[Run], across: dict[str, naming.Values], task: str, left_out: list[LeftOut]
+    runs: list[Run], varied_between_tasks: dict[str, naming.Values], task: str, left_out: list[LeftOut]
 ) -> list[Candidate]:
-    """Group one task's runs, given newest first. `across` holds, by model, the keys that vary between its tasks."""
+    """Group one task's runs, given newest first. `varied_between_tasks` holds keys by model."""
     models = [run.record.model for run in runs]
     varied = naming.varying(list(map(naming.own_values, runs)), models)
     groups: dict[str, tuple[str, naming.Values, list[Run]]] = {}
@@ -111,7 +111,7 @@ def _candidates(
         key = naming.canonical([model, run.record.deterministic, settings])
         groups.setdefault(key, (model, values, []))[2].append(run)
     found = list(groups.values())
-    names = [naming.name(model, values | across[model]) for model, values, _ in found]
+    names = [naming.name(model, values | varied_between_tasks[model]) for model, values, _ in found]
     names = naming.distinct(names, lambda at: found[at][2][0].folder.name[-6:])
 
     candidates = []

@@ -10,7 +10,7 @@ _USUAL_CONTROL = "diffusion_unit"  # of the weighted diffusion networks, where t
 
 
 def decide_promotions(ranking: Ranking, control_name: str | None) -> list[Promotion]:
-    """The variants are the other models of the control's kind. For a named control without any, all but baselines."""
+    """The variants are the other models of the control's kind, or, if a named control has none, all but baselines."""
     wanted = control_name or _USUAL_CONTROL
     controls = [each for each in ranking.ranked if wanted in (each.model, each.label, each.name)]
     others = [each for each in ranking.ranked if each not in controls and not each.baseline]

@@ -1,5 +1,6 @@
 """Writing a file so that a fault leaves the old one whole."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
@@ -40,3 +41,8 @@ def free_name(path: Path) -> Path:
     """A name beside `path` that nothing has yet, such as forecast.kept-1.csv."""
     names = (path.with_name(f"{path.stem}.kept-{number}{path.suffix}") for number in count(1))
     return next(name for name in names if not os.path.lexists(name))
+
+
+def file_hash(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

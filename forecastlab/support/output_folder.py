@@ -1,10 +1,10 @@
 """A folder that we write into and that may also hold the user's files, which are never removed or overwritten."""
 
-import hashlib
 import json
 import logging
 import os
 import shutil
+import statistics
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,10 +14,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from forecastlab.errors import ForeignFile
 from forecastlab.messages.studies import EditedFileKept
-from forecastlab.support.files import free_name, write_text
+from forecastlab.support.files import file_hash, free_name, write_text
 
 log = logging.getLogger(__name__)
 MANIFEST = ".forecastlab-files.json"
+_WRITING_SECONDS = 15  # more than lies between the files of one report
 Manifest = dict[str, list[str]]  # a file's path within the folder -> the hashes of what we have written there
 
 
@@ -41,7 +42,7 @@ class OutputFolder:
 
     def publish(self, source: Path) -> None:
         """Move the files of `source` in, in place of all that we wrote here before."""
-        new = {file.relative_to(source).as_posix(): [_hash(file)] for file in source.rglob("*") if file.is_file()}
+        new = {file.relative_to(source).as_posix(): [file_hash(file)] for file in source.rglob("*") if file.is_file()}
         self.check(new)
         old = self._manifest()
         # Until all files have moved, both versions are listed, so that a kill leaves none that looks foreign.
@@ -50,7 +51,7 @@ class OutputFolder:
             file = self.path / name
             if not file.is_file():
                 continue
-            if _hash(file) not in hashes:
+            if file_hash(file) not in hashes:
                 log.warning("WARNING: %s", EditedFileKept(str(file), file.rename(free_name(file)).name))
             elif name not in new:
                 file.unlink()
@@ -65,15 +66,19 @@ class OutputFolder:
         try:
             listed = TypeAdapter(Manifest).validate_json((self.path / MANIFEST).read_bytes())
         except (FileNotFoundError, NotADirectoryError, ValidationError):
-            return {file.relative_to(self.path).as_posix(): [_hash(file)] for file in self.recognise(self.path)}
+            return self._inferred_manifest()
         # The folder may come from someone else, so no entry may lead out of it.
         inside = self.path.resolve()
         return {name: hashes for name, hashes in listed.items() if (inside / name).resolve().is_relative_to(inside)}
 
+    def _inferred_manifest(self) -> Manifest:
+        """Our files were written together, so one that is much newer than most of them has been edited."""
+        times = {file: file.stat().st_mtime for file in self.recognise(self.path)}
+        latest = statistics.median_low(times.values() or [0]) + _WRITING_SECONDS
+        return {
+            file.relative_to(self.path).as_posix(): [file_hash(file)] if time <= latest else []
+            for file, time in times.items()
+        }
+
     def _write_manifest(self, manifest: Manifest) -> None:
         write_text(self.path / MANIFEST, json.dumps(manifest, indent=1, sort_keys=True))
-
-
-def _hash(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()

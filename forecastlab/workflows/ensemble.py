@@ -116,5 +116,5 @@ def _fit_output(members: dict[str, list[SavedModel]], weights: np.ndarray, panel
 
 
 def _no_fallback(panel: Panel) -> np.ndarray:
-    """Each member has applied its own."""
+    """The members' forecasts already hold the fallback wherever a member needed it."""
     return np.zeros(panel.series, bool)

@@ -3,6 +3,7 @@
 import gzip
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.errors import ForeignFile, UserError
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.runs.run import Run
+from forecastlab.runs.store import Store
 from forecastlab.support.files import atomically
 
 _ENDINGS = (".csv", ".tsv", ".csv.gz", ".parquet")
@@ -57,7 +59,12 @@ def export(folder: Path, file: Path) -> int:
 
 
 def _is_export(file: Path, run: Run) -> bool:
-    """By its columns: one that the user has added makes it theirs."""
+    """By its columns. A table with a column of the user's, or one that a run scores as model=external, is theirs."""
+    for folder in Store(run.folder.parent).run_folders():
+        with suppress(UserError):
+            scored = Run.open(folder).record.settings["model"].get("path")
+            if scored and Path(scored).expanduser().resolve() == file.resolve():
+                return False
     try:
         if file.suffix.lower() == ".parquet":
             columns = pyarrow.parquet.read_schema(file).names
@@ -65,11 +72,12 @@ def _is_export(file: Path, run: Run) -> bool:
             columns = list(pd.read_csv(file, sep=_separator(file), nrows=0))
     except (OSError, EOFError, ValueError):
         return False
+    has_quantiles = any(map(_QUANTILE.fullmatch, columns))
     id_columns = run.panel().id_columns
     added = [
         name for name in columns[len(_FIRST_COLUMNS) :] if name not in id_columns and not _QUANTILE.fullmatch(name)
     ]
-    return columns[: len(_FIRST_COLUMNS)] == _FIRST_COLUMNS and not added
+    return columns[: len(_FIRST_COLUMNS)] == _FIRST_COLUMNS and has_quantiles and not added
 
 
 def _separator(file: Path) -> str:

@@ -56,7 +56,7 @@ def open_candidate(folder: Path) -> tuple[Candidate, list[Message]]:
 
     The winner is chosen by the records alone, so that a damaged one is refused where it is read, and not passed over.
     """
-    if (folder / "result.json").exists() or not Store(folder).run_folders():
+    if not Store(folder).run_folders():
         run = Run.open_finished(folder)
         return Candidate(run.record.model, {}, [run]), []
     from forecastlab.selection.collect import collect  # SciPy's import would slow down a single run's forecast

@@ -16,11 +16,12 @@ from forecastlab.runs.writing import seal
 from forecastlab.support.files import atomically
 from forecastlab.workflows.plan import Plan
 
+RUN = "zero-0123456789"
 RECORD = Plan.of(Composer().settings(["model=zero"]), Panel(np.zeros((20, 1)), ("a",))).record()
 
 
 def write_run(store, text, status="finished"):
-    with store.lock_run("run"), store.writing("run") as folder:
+    with store.lock_run(RUN), store.writing(RUN) as folder:
         (folder / "forecast.csv").write_text(text)
         seal(folder, replace(RECORD, status=status))
 
@@ -38,29 +39,29 @@ def test_a_kill_at_either_rename_leaves_the_earlier_run(tmp_path, monkeypatch, k
     monkeypatch.setattr(Path, "rename", dying)
     with pytest.raises(KeyboardInterrupt):
         write_run(store, "later")
-    with store.lock_run("run"):
-        assert (store.finished("run").folder / "forecast.csv").read_text() == "earlier"
-    assert store.run_folders() == [tmp_path / "run"]
+    with store.lock_run(RUN):
+        assert (store.finished(RUN).folder / "forecast.csv").read_text() == "earlier"
+    assert store.run_folders() == [tmp_path / RUN]
 
 
 def test_what_a_killed_job_left_is_not_in_the_next_try(tmp_path):
     store = Store(tmp_path)
     write_run(store, "whole")
-    (tmp_path / "run" / "stale").touch()
-    shutil.move(tmp_path / "run", tmp_path / ".partial" / "run")
-    assert store.is_partial("run") and not store.finished("run") and not store.run_folders()
+    (tmp_path / RUN / "stale").touch()
+    shutil.move(tmp_path / RUN, tmp_path / ".partial" / RUN)
+    assert store.is_partial(RUN) and not store.finished(RUN) and not store.run_folders()
     write_run(store, "again")
-    assert list(store.finished("run").record.files) == ["forecast.csv"]
+    assert list(store.finished(RUN).record.files) == ["forecast.csv"]
 
 
 def test_a_checkpoint_stays_until_its_run_has_finished(tmp_path):
     store = Store(tmp_path)
     write_run(store, "", "failed")
-    store.checkpoint("run").touch()
+    store.checkpoint(RUN).touch()
     write_run(store, "", "failed")
-    assert store.checkpoint("run").exists()
+    assert store.checkpoint(RUN).exists()
     write_run(store, "")
-    assert not store.checkpoint("run").exists()
+    assert not store.checkpoint(RUN).exists()
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
