@@ -191,6 +191,17 @@ class ManySeriesEndEarly(Message):
     words = "Many series end long before the last. To test and forecast each from its own end, set data.align=end."
 
 
+class WildValues(Message):
+    cells: Names  # worst first, each as "series at date (value)"
+
+    def __str__(self) -> str:
+        counted = "1 value lies" if self.cells.count == 1 else f"{self.cells.count:,} values lie"
+        return (
+            f"{counted} far from all others nearby, and may be mistyped: {self.cells}. Such values do not steer "
+            "the forecast, though scores still use them. task.guard=false turns this off."
+        )
+
+
 # Known-future inputs
 
 

@@ -1,0 +1,54 @@
+"""Tell a series that has stopped selling from one that merely has many zeros."""
+
+import math
+
+import numpy as np
+
+from forecastlab.data.clock import DAY, Clock
+from forecastlab.data.forecast import chunks
+from forecastlab.data.panel import Panel
+
+_LONGER_BY = 1.5  # an off-season varies in length from year to year
+_CHANCE = 0.001
+
+
+def gone_to_zero(panel: Panel, season: int, origins: np.ndarray) -> np.ndarray:
+    """[origin, series]: it had sales, and the zeros just before the origin are many and unlike its past.
+
+    Only rows before each origin are read. Gaps neither end a run of zeros nor add to it.
+    """
+    gone = np.zeros((len(origins), panel.series), bool)
+    target = panel.target[: origins.max(initial=0)]
+    last = np.clip(origins, 1, len(target)) - 1
+    long_enough = _long_enough(panel.clock, season)
+    with_zeros = np.flatnonzero((target == 0).sum(axis=0) >= 4)
+    for part in chunks(len(with_zeros), len(target)):
+        columns = with_zeros[part]
+        gone[:, columns] = _gone(np.ascontiguousarray(target[:, columns].T), last, long_enough).T
+    return gone
+
+
+def _long_enough(clock: Clock, season: int) -> int:
+    """The rows that a run of zeros must span to be more than a stock-out or a holiday."""
+    if not clock.seconds:
+        return max(2 * season, 12)
+    days = 7 if clock.seconds < DAY else 28
+    return max(4, math.ceil(days * DAY / clock.seconds))
+
+
+def _gone(values: np.ndarray, last: np.ndarray, long_enough: int) -> np.ndarray:
+    """[series, time] -> [series, origin], where `last` is the last row that each origin may read."""
+    sale = (values != 0) & ~np.isnan(values)
+    sales = np.cumsum(sale, axis=1, dtype=np.int32)
+    zeros = np.cumsum((values == 0) & (sales > 0), axis=1, dtype=np.int32)  # those before a launch say nothing
+    earlier_zeros = np.maximum.accumulate(zeros * sale, axis=1)  # up to the latest sale
+    run = zeros - earlier_zeros
+    longest = np.zeros_like(run)  # of the runs that a sale has ended
+    longest[:, 1:] = np.maximum.accumulate(run[:, :-1] * sale[:, 1:], axis=1)
+    row = np.arange(values.shape[1], dtype=np.int32)
+    span = np.maximum.accumulate(row * (values == 0), axis=1) - np.maximum.accumulate(row * sale, axis=1)
+
+    sales, earlier_zeros, run, longest, span = (each[:, last] for each in (sales, earlier_zeros, run, longest, span))
+    share = (earlier_zeros + 1) / (earlier_zeros + sales + 2)
+    long = (span >= long_enough) & (run >= max(4, long_enough / 4))
+    return np.asarray(long & (run > _LONGER_BY * longest) & (run * np.log(share) < math.log(_CHANCE)))

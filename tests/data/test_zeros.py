@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from forecastlab.data.clock import Clock
+from forecastlab.data.panel import Panel
+from forecastlab.data.zeros import gone_to_zero
+
+
+def gone(values, freq="D"):
+    panel = Panel(np.array(values, float)[:, None], ("a",), Clock("2020-01-01", freq) if freq else Clock())
+    return gone_to_zero(panel, 1, np.array([panel.rows])).item()
+
+
+@pytest.mark.parametrize(("freq", "rows"), [("h", 168), ("D", 28), ("B", 20), ("W", 4), ("MS", 4), (None, 12)])
+def test_the_zeros_must_last(freq, rows):
+    assert gone([5] * 50 + [0] * rows, freq)
+    assert not gone([5] * 50 + [0] * (rows - 1), freq)
+
+
+def test_zeros_that_are_like_the_past_are_no_end():
+    year = [9] * 200 + [0] * 165
+    assert not gone(year * 2 + [0] * 20) and gone(year * 2 + [0] * 120)
+    assert not gone(([1] + [0] * 19) * 10 + [0] * 40)
+    assert not gone([0] * 100) and not gone([5] * 50 + [np.nan] * 50)
+
+
+def by_loop(values):
+    sales = zeros = run = longest = span = rows_since_sale = 0
+    for value in values:
+        rows_since_sale += 1
+        if value == 0 and sales:
+            run, span = run + 1, rows_since_sale
+        elif value > 0:
+            sales, zeros, longest = sales + 1, zeros + run, max(longest, run)
+            run = span = rows_since_sale = 0
+    return span >= 12 and run >= 4 and run > 1.5 * longest and ((zeros + 1) / (zeros + sales + 2)) ** run < 0.001
+
+
+def test_every_origin_agrees_with_a_loop_over_the_rows_before_it():
+    rng = np.random.default_rng(0)
+    target = rng.poisson(rng.uniform(0, 3, 40), (90, 40)) * (np.arange(90)[:, None] < rng.integers(0, 120, 40))
+    target = np.where(rng.random(target.shape) < 0.2, np.nan, target)
+    found = gone_to_zero(Panel(target, tuple(map(str, range(40)))), 1, np.arange(91))
+    assert found.any() and found.tolist() == [[by_loop(y) for y in target[:origin].T] for origin in range(91)]
