@@ -10,6 +10,7 @@ from forecastlab.data.panel import Panel
 
 _LONGER_BY = 1.5  # an off-season varies in length from year to year
 _CHANCE = 0.001
+_FEWEST_SALES = 6  # fewer may be one burst of a slow seller
 
 
 def gone_to_zero(panel: Panel, season: int, origins: np.ndarray) -> np.ndarray:
@@ -49,6 +50,17 @@ def _gone(values: np.ndarray, last: np.ndarray, long_enough: int) -> np.ndarray:
     span = np.maximum.accumulate(row * (values == 0), axis=1) - np.maximum.accumulate(row * sale, axis=1)
 
     sales, earlier_zeros, run, longest, span = (each[:, last] for each in (sales, earlier_zeros, run, longest, span))
-    share = (earlier_zeros + 1) / (earlier_zeros + sales + 2)
     long = (span >= long_enough) & (run >= max(4, long_enough / 4))
-    return np.asarray(long & (run > _LONGER_BY * longest) & (run * np.log(share) < math.log(_CHANCE)))
+    unlike_its_past = (run > _LONGER_BY * longest) & (_chance(run, earlier_zeros, sales) < _CHANCE)
+    return np.asarray(long & unlike_its_past & (sales >= _FEWEST_SALES))
+
+
+def _chance(run: np.ndarray, zeros: np.ndarray, sales: np.ndarray) -> np.ndarray:
+    """Of `run` zeros in a row, where each has the chance (zeros so far + 1) / (values so far + 1).
+
+    Letting each zero raise the chance of the next allows for a share that a short past only roughly shows.
+    """
+    log_factorial = np.cumsum(np.log(np.maximum(1, np.arange((run + zeros + sales).max(initial=0) + 1))))
+    above = log_factorial[zeros + run] - log_factorial[zeros]
+    below = log_factorial[zeros + sales + run] - log_factorial[zeros + sales]
+    return np.asarray(np.exp(above - below))

@@ -21,6 +21,7 @@ def test_zeros_that_are_like_the_past_are_no_end():
     year = [9] * 200 + [0] * 165
     assert not gone(year * 2 + [0] * 20) and gone(year * 2 + [0] * 120)
     assert not gone(([1] + [0] * 19) * 10 + [0] * 40)
+    assert not gone([0] * 10 + [4, 1] + [0] * 30, "MS")
     assert not gone([0] * 100) and not gone([5] * 50 + [np.nan] * 50)
 
 
@@ -33,7 +34,8 @@ def by_loop(values):
         elif value > 0:
             sales, zeros, longest = sales + 1, zeros + run, max(longest, run)
             run = span = rows_since_sale = 0
-    return span >= 12 and run >= 4 and run > 1.5 * longest and ((zeros + 1) / (zeros + sales + 2)) ** run < 0.001
+    chance = np.prod([(zeros + more + 1) / (zeros + sales + more + 1) for more in range(run)])
+    return span >= 12 and run >= 4 and run > 1.5 * longest and chance < 0.001 and sales >= 6
 
 
 def test_every_origin_agrees_with_a_loop_over_the_rows_before_it():
