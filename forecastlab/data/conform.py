@@ -56,12 +56,18 @@ def conform(newer: Panel, schema: Panel, old_start: bool = False) -> tuple[Panel
 
 
 def side_by_side(known: Panel, new: Panel) -> Panel:
-    """The targets of both parts that `conform` gives."""
+    """The targets and known-future columns of both parts that `conform` gives."""
     offsets = np.concatenate([np.broadcast_to(part.clock.offsets, part.series) for part in (known, new)])
+    future = dict(known.future)
+    for name in future if new.series else ():
+        # A column that all series share stays one column.
+        if future[name].shape[1] > 1 or not np.array_equal(future[name], new.future[name], equal_nan=True):
+            future[name] = np.hstack([_series(part.future[name], np.arange(part.series)) for part in (known, new)])
     return PanelTail(
         np.hstack([known.target, new.target]),
         known.ids + new.ids,
         replace(known.clock, offsets=offsets),
+        future=future,
         id_columns={name: parts + new.id_columns.get(name, list(new.ids)) for name, parts in known.id_columns.items()},
         target_name=known.target_name,
         signed=np.pad(known.first_negative < known.rows, (0, new.series)),

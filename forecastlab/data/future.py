@@ -1,37 +1,110 @@
-"""Which series can be forecast beyond the data's end."""
+"""Which series and steps can be forecast beyond the data's end."""
+
+from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
-from forecastlab.data.panel import Panel
+from forecastlab.data.clock import WEEK
+from forecastlab.data.closed import closed_steps
+from forecastlab.data.panel import Columns, Panel
+from forecastlab.data.summary import named
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
-from forecastlab.messages.base import Names
-from forecastlab.messages.data import NoFutureInputs
+from forecastlab.messages.base import Message, Names
+from forecastlab.messages.data import ClosedStepsLeftOut, NoFutureInputs, StoppedSeriesLeftOut
 
 
 def continuing(panel: Panel, task: Task) -> np.ndarray:
-    """[series]: false for one that has ended, with no value in the last season, horizon or three rows."""
-    return np.asarray(panel.observed[-max(task.season, task.horizon, 3) :].any(axis=0))
+    """[series]: false for one that has ended."""
+    return _outlook(panel, task)[0].copy()
+
+
+def coming_cells(panel: Panel, task: Task) -> np.ndarray:
+    """[step, series]: what forecast.csv holds, which is each continuing series at the steps when it is not closed."""
+    going_on, closed = _outlook(panel, task)
+    return np.asarray(going_on & ~closed)
+
+
+def left_out_warnings(panel: Panel, task: Task) -> Iterator[Message]:
+    """What forecast.csv lacks."""
+    if (ended := ~continuing(panel, task)).any():
+        yield StoppedSeriesLeftOut(named(panel, ended))
+    if closed := closed_steps_warning(panel, task):
+        yield closed
+
+
+def closed_steps_warning(panel: Panel, task: Task) -> ClosedStepsLeftOut | None:
+    going_on, closed = _outlook(panel, task)
+    closed = closed & going_on
+    if not closed.any():
+        return None
+    step, series = np.argwhere(closed)[0]
+    first = panel.clock.label(panel.rows + step, series)
+    return ClosedStepsLeftOut(named(panel, closed.any(axis=0)), int(closed.sum()), first)
 
 
 def future_inputs_absent(panel: Panel, task: Task) -> NoFutureInputs | None:
     """Why there can be no forecast beyond the data, or None. Inputs that are only partly there are an error."""
-    inputs = {}  # each [step, series]
-    for name, values in panel.future.items():
-        inputs[name] = np.full((task.horizon, panel.series), np.nan)
-        known = values[panel.rows : panel.rows + task.horizon]
-        inputs[name][: len(known)] = known
-    if inputs and all(np.isnan(values).all() for values in inputs.values()):
-        columns = dict.fromkeys(name.partition("=")[0] for name in inputs)
+    lacking = _lacking_inputs(panel, task)
+    if not lacking:
+        return None
+    going_on, closed = _outlook(panel, task)
+    if closed.all():
+        return None
+    if all(missing.all() for missing in lacking.values()):
+        columns = dict.fromkeys(name.partition("=")[0] for name in lacking)
         return NoFutureInputs(Names.of(columns), task.horizon)
-    wanted = continuing(panel, task)
-    for name, values in inputs.items():
-        missing = np.isnan(values) & wanted
-        if missing.any():
-            step, series = np.argwhere(missing)[0]
+    wanted = going_on & ~closed
+    for name, missing in lacking.items():
+        if (missing & wanted).any():
+            step, series = np.argwhere(missing & wanted)[0]
             raise UserError(
                 f"The known-future column {name.partition('=')[0]} has no value for series {panel.ids[series]} "
                 f"at {panel.clock.label(panel.rows + step, series)}.",
                 f"Add that step to data.future_path, or lower task.horizon from {task.horizon}.",
             )
     return None
+
+
+def _lacking_inputs(panel: Panel, task: Task) -> Columns:
+    """For each known-future column, [step, series or 1]: true where its coming value is not given."""
+    lacking = {}
+    for name, values in panel.future.items():
+        known = values[panel.rows : panel.rows + task.horizon]
+        lacking[name] = np.ones((task.horizon, values.shape[1]), bool)
+        lacking[name][: len(known)] = np.isnan(known)
+    return lacking
+
+
+@lru_cache(maxsize=1)  # a run asks many times, and a large panel with gaps takes seconds
+def _outlook(panel: Panel, task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """Which [series] continue, and which coming cells [step, series] are closed."""
+    closed, closed_ahead = np.split(closed_steps(panel.observed, panel.clock, task.horizon), [panel.rows])
+    all_given, none_given = _own_inputs(panel, task, closed_ahead)
+    most = max(task.season, task.horizon, 3)
+    quarter = round(13 * WEEK / panel.clock.seconds) if panel.clock.seconds else task.season
+    usual = max(task.horizon, 3, min(task.season, quarter))
+
+    going_on = panel.first_observed < panel.rows
+    for series in np.flatnonzero(going_on & ~panel.observed[-1:].all(axis=0)):
+        seen = panel.observed[~closed[:, series], series]  # nobody misses a row on a closed day
+        rows = np.flatnonzero(seen)
+        silent, longest_gap = len(seen) - 1 - rows[-1], np.diff(rows).max(initial=1) - 1
+        expected_back = silent <= usual or silent <= 1.5 * longest_gap or all_given[series]
+        going_on[series] = silent == 0 or (silent < most and expected_back and not none_given[series])
+    return going_on, closed_ahead.copy()
+
+
+def _own_inputs(panel: Panel, task: Task, closed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[series]: it has all its coming covariates; and it has none, though another series has some.
+
+    Both show whether the user expects a forecast for it. A column that all series share shows nothing.
+    """
+    lacking = [missing for missing in _lacking_inputs(panel, task).values() if missing.shape[1] > 1]
+    some = np.zeros(panel.series, bool)
+    complete = np.ones(panel.series, bool)
+    for missing in lacking:
+        some |= ~missing.all(axis=0)
+        complete &= (~missing | closed).all(axis=0)
+    return some & complete, ~some & some.any()

@@ -176,6 +176,15 @@ class GapsMayBeZeros(Message):
     )
 
 
+class AbsentTotalsMayBeZeros(Message):
+    gaps: int
+    share: float
+    words = (
+        "Rows were summed, and {gaps:,} steps ({share:.0%}) have none. If nothing happened on those, set "
+        "data.gaps=zero: otherwise they count as unknown, and every forecast is too high."
+    )
+
+
 class MostlyGaps(Message):
     share: float
     words = "{share:.0%} of the steps have no value. If the data is coarser than that, set data.freq."
@@ -200,6 +209,27 @@ class WildValues(Message):
             f"{counted} far from all others nearby, and may be mistyped: {self.cells}. Such values do not steer "
             "the forecast, though scores still use them. task.guard=false turns this off."
         )
+
+
+# What a forecast leaves out
+
+
+class StoppedSeriesLeftOut(Message):
+    series: Names
+    words = (
+        "The rows of {series.count:,} series ({series}) stop before the data's end, so they get no forecast. If a "
+        "missing row means zero, set data.gaps=zero; data.align=end forecasts each series from its own end."
+    )
+
+
+class ClosedStepsLeftOut(Message):
+    series: Names
+    count: int
+    first: str
+    words = (
+        "Some weekdays or times of day never have a value in {series.count:,} series ({series}). They are taken as "
+        "closed and left out of the forecast: {count:,} in all, the first at {first}."
+    )
 
 
 # Known-future inputs

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.forecast_table import quantile_column
-from forecastlab.data.future import continuing
+from forecastlab.data.future import coming_cells
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 
@@ -86,14 +86,18 @@ def recent_rows(panel: Panel, task: Task) -> np.ndarray:
 
 
 def largest_series(panel: Panel, task: Task) -> list[int]:
-    """The few continuing series with the largest recent values."""
-    size = np.where(continuing(panel, task), np.nansum(abs(panel.target[recent_rows(panel, task)]), axis=0), -1)
+    """The few series with a forecast that have the largest recent values."""
+    size = np.where(
+        coming_cells(panel, task).any(axis=0), np.nansum(abs(panel.target[recent_rows(panel, task)]), axis=0), -1
+    )
     return [int(index) for index in np.argsort(-size, kind="stable")[:_MOST_SERIES] if size[index] >= 0]
 
 
 def draw_series(axes: "Axes", panel: Panel, task: Task, series: int, forecast: pd.DataFrame, colour: str) -> None:
     """One series' recent history, and its rows of a forecast table."""
     own = forecast[forecast["unique_id"] == panel.ids[series]]
+    if len(own) < task.horizon:  # closed steps have no row, and become breaks in the line
+        own = own.set_axis(np.flatnonzero(coming_cells(panel, task)[:, series])).reindex(range(task.horizon))
     mean, quantiles = own["mean"].to_numpy(), own[list(map(quantile_column, task.quantiles))].to_numpy()
     rows = recent_rows(panel, task)
     past, ahead = times(panel, series, rows), times(panel, series, panel.rows + np.arange(task.horizon))

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property, lru_cache
 from importlib.metadata import version
 
+from forecastlab.data.future import left_out_warnings
 from forecastlab.data.leaks import target_leak
 from forecastlab.data.panel import Panel, Source
 from forecastlab.data.task import Task, TaskSettings
@@ -82,7 +83,7 @@ class Plan:
     @cached_property
     def warnings(self) -> list[Message]:
         """What is doubtful about the data and its splits, whatever the model."""
-        warnings = [*self.panel.warnings, *self.split_warnings]
+        warnings = [*self.panel.warnings, *self.split_warnings, *left_out_warnings(self.panel, self.task)]
         if leak := target_leak(self.panel, self.task):
             warnings.append(leak)
         return warnings

@@ -10,7 +10,7 @@ import pandas as pd
 
 from forecastlab.data.conform import conform, side_by_side
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.future import continuing, future_inputs_absent
+from forecastlab.data.future import closed_steps_warning, continuing, future_inputs_absent
 from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
@@ -156,6 +156,8 @@ def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray, p
         warnings.append(SeriesNotFitted(named(whole, unfitted & going_on)))
     if (present & ~going_on).any():
         warnings.append(EndedInNewerData(named(whole, present & ~going_on)))
+    if closed := closed_steps_warning(whole, fitted.task):
+        warnings.append(closed)
     if not present.all():
         warnings.append(AbsentFromNewerData(named(whole, ~present)))
     if not present[: known.series].any():

@@ -11,7 +11,7 @@ import pandas as pd
 
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.forecast_table import forecast_table
-from forecastlab.data.future import continuing, future_inputs_absent
+from forecastlab.data.future import coming_cells, continuing, future_inputs_absent
 from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
@@ -109,7 +109,7 @@ def write_forecast(folder: Path, panel: Panel, task: Task, table: pd.DataFrame, 
 def table_beyond_data(panel: Panel, task: Task, forecast: Forecast) -> pd.DataFrame:
     """A forecast from the panel's end as the rows of forecast.csv."""
     origin = np.array([panel.rows])
-    return forecast_table(panel, task, origin, forecast.clipped(panel, origin), continuing(panel, task))
+    return forecast_table(panel, task, origin, forecast.clipped(panel, origin), coming_cells(panel, task))
 
 
 def _attempt(folder: Path, panel: Panel, record: RunRecord, backtest: Callable[[], BacktestOutput]) -> RunRecord:

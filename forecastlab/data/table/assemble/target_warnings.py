@@ -5,10 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from forecastlab.data.clock import Clock
+from forecastlab.data.closed import closed_steps, within_span
 from forecastlab.data.panel import first_true
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.messages.base import Message
-from forecastlab.messages.data import GapsMayBeZeros, LongGap, ManySeriesEndEarly, MostlyGaps, PossibleMissingMarker
+from forecastlab.messages.data import (
+    AbsentTotalsMayBeZeros,
+    GapsMayBeZeros,
+    LongGap,
+    ManySeriesEndEarly,
+    MostlyGaps,
+    PossibleMissingMarker,
+)
 
 _SENTINELS = (-99, -99.9, -200, -999, -999.9, -9999, -99999, 9999, 99999, 999999)
 
@@ -24,17 +32,23 @@ def target_warnings(target: np.ndarray, clock: Clock, marked: int, settings: Tab
             yield PossibleMissingMarker(float(extreme), len(values) - len(rest))
     if len(values) == target.size:
         return
-    after = first_true(observed[::-1])
-    spans = np.maximum(len(target) - after - first_true(observed), 0).sum()
-    gaps = max(0, int(spans) - len(values) - marked)
+    closed, span = closed_steps(observed, clock), within_span(observed)
+    due = int((span & ~closed).sum())
+    gaps = max(0, due - len(values) - marked)
     counts = values.all() and np.mean(values > 0) > 0.95 and (values == np.round(values)).all()
     if gaps and counts and settings.gaps != "zero":
         yield GapsMayBeZeros(gaps)
-    elif gaps > 0.6 * spans:
-        yield MostlyGaps(float(gaps / spans))
+    elif gaps and settings.duplicates == "sum" and settings.gaps != "zero":
+        yield AbsentTotalsMayBeZeros(gaps, gaps / due)
+    elif gaps > 0.6 * due:
+        yield MostlyGaps(gaps / due)
+    elif len(values) + marked < 0.4 * span.sum() and not (observed[1:] & observed[:-1]).any():
+        yield MostlyGaps(float(1 - (len(values) + marked) / span.sum()))  # not opening hours, but coarser data
     rows = np.flatnonzero(observed.any(axis=1))
-    if len(rows) > 1 and (apart := np.diff(rows)).max() > max(20, 0.1 * len(target)):
+    open_rows = np.cumsum(~closed.all(axis=1))
+    if len(rows) > 1 and (apart := np.diff(open_rows[rows])).max() > max(20, 0.1 * open_rows[-1]):
         widest = apart.argmax()
         yield LongGap(clock.label(rows[widest]), clock.label(rows[widest + 1]))
+    after = first_true(observed[::-1])
     if settings.align == "calendar" and np.mean(after > 0.1 * len(target)) >= 0.4:
         yield ManySeriesEndEarly()
