@@ -23,14 +23,17 @@ task: # null follows from the data
   horizon: null
   season: null
   train_start: 0
-  train_end: 0.7
-  validation_end: 0.8
+  train_end: null # a fraction, a row or a date; 0.7 unless rolling
+  validation_end: null # 0.8 unless rolling
   test_end: null
   stride: 1
   quantiles: [0.1, 0.5, 0.9]
   metric: rmse
   units: raw
   clip: true
+  rolling: false # count the periods back from the end; it yields to train_end and validation_end
+  folds: null # fit anew at this many cutoffs in the test period
+  guard: null # against wild values and series that have gone to zero; on where rolling
 
 trainer: # null leaves the choice to the model
   epochs: null

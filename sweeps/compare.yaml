@@ -1,5 +1,8 @@
 # @package _global_
 # Which model is best for this data? Runs the candidates that suit it, blends them, and refits the winner.
+task:
+  rolling: true
+
 study:
   select: true
 

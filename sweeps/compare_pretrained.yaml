@@ -1,5 +1,8 @@
 # @package _global_
 # sweep=compare, with the pretrained models among the candidates. Their weights are downloaded once.
+task:
+  rolling: true
+
 study:
   select: true
 

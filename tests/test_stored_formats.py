@@ -16,7 +16,6 @@ import json
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -122,8 +121,8 @@ def test_a_network_within_an_ensemble_is_migrated_too():
     folder = next(FAMILIES.glob("study/dense-*"))
     arrays, stored = read_parts(folder / "model" / "state")
     alone = Run.open(folder).saved_model()
-    old = ensemble_state({"dense": [dataclasses.replace(alone, state=State(arrays, stored["facts"]))]}, np.ones((2, 1)))
-    migrated, expected = migrate_state(old, 1, alone.schema), ensemble_state({"dense": [alone]}, np.ones((2, 1)))
+    old = ensemble_state({"dense": [dataclasses.replace(alone, state=State(arrays, stored["facts"]))]}, {})
+    migrated, expected = migrate_state(old, 1, alone.schema), ensemble_state({"dense": [alone]}, {})
     assert migrated.facts == expected.facts != old.facts
     assert migrated.arrays.keys() == expected.arrays.keys() != old.arrays.keys()
 

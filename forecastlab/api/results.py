@@ -1,5 +1,6 @@
 """What the Python functions return: finished runs, read as DataFrames."""
 
+import datetime
 import json
 import os
 import warnings
@@ -172,7 +173,7 @@ def plain(values: Mapping[str, Any]) -> Settings:
     def convert(value: Any) -> Any:
         if hasattr(value, "tolist"):
             return value.tolist()
-        if isinstance(value, os.PathLike | pd.Timestamp):
+        if isinstance(value, os.PathLike | datetime.date):
             return str(value)
         raise UserError(f"{value!r} cannot be stored as a setting.", "Give numbers, text and lists of them.")
 

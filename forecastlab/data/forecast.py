@@ -20,6 +20,17 @@ class Forecast:
     def __getitem__(self, origins: slice | np.ndarray) -> "Forecast":
         return Forecast(self.mean[origins], None if self.quantiles is None else self.quantiles[origins])
 
+    @staticmethod
+    def joined(parts: list["Forecast"]) -> "Forecast":
+        """Along the origins. Where only some have quantiles, the others' are NaN."""
+        mean = np.concatenate([part.mean for part in parts])
+        levels = [part.quantiles.shape[-1] for part in parts if part.quantiles is not None]
+        if not levels:
+            return Forecast(mean)
+        absent = [np.broadcast_to(np.nan, (*part.mean.shape, levels[0])) for part in parts]
+        given = [none if part.quantiles is None else part.quantiles for part, none in zip(parts, absent, strict=True)]
+        return Forecast(mean, np.concatenate(given))
+
     def clipped(self, panel: Panel, origins: np.ndarray) -> "Forecast":
         """No value below zero for a series that had none before the origin."""
         floor = np.where(panel.first_negative >= origins[:, None], 0.0, -np.inf)[:, None]

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from forecastlab.data.forecast import chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.spikes import Packed, Spikes, find_jumps, find_spikes, recurring
+from forecastlab.data.task import Task
 from forecastlab.messages.base import Names
 from forecastlab.messages.data import WildValues
 
@@ -29,6 +31,14 @@ def without_wild_values(panel: Panel, season: int, cutoff: int) -> Panel:
     """The panel with gaps in their place, or the same object if it has none."""
     wild = wild_values(panel, season, cutoff)
     return replace(panel, target=np.where(wild, np.nan, panel.target)) if wild.any() else panel
+
+
+def guarded(panel: Panel, task: Task, cutoff: int) -> Panel:
+    """What models, blend weights and intervals learn from. Scores use the panel itself."""
+    return _cached_without_wild_values(panel, task.season, min(cutoff, panel.rows)) if task.guard else panel
+
+
+_cached_without_wild_values = lru_cache(maxsize=3)(without_wild_values)  # every run of a study asks for the same
 
 
 def wild_value_warning(panel: Panel, season: int) -> WildValues | None:

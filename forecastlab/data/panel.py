@@ -70,6 +70,11 @@ class Panel:
         return first_true(self.target < 0)
 
     @cached_property
+    def first_fractional(self) -> np.ndarray:
+        """[series]: the first row whose value is no whole number. Up to it, the series looks like a count."""
+        return first_true(self.observed & (self.target != np.round(self.target)))
+
+    @cached_property
     def filled(self) -> np.ndarray:
         """The target with each gap holding the last value before it. For inputs, never for scores."""
         return forward_fill(self.target)

@@ -6,24 +6,63 @@ import numpy as np
 
 from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.panel import Panel
-from forecastlab.data.task import Task
+from forecastlab.data.task import BACKTEST_SPLITS, SCORED_SPLITS, Task
+from forecastlab.evaluation.adaptive_intervals import AdaptiveCalibration, IntervalLearner
 from forecastlab.evaluation.intervals import Calibration, ErrorMemory
 from forecastlab.evaluation.metrics import Scorer, Sums, Tally, metric, totals
+from forecastlab.evaluation.variability import Variability
 
 _RECALIBRATIONS = 20  # over the test period
+_IN_SAMPLE_ORIGINS = 100
+
+
+def in_sample_origins(panel: Panel) -> np.ndarray:
+    """The latest ones, for `calibrate_in_sample`. Of a single row, its end."""
+    return np.arange(1, max(panel.rows, 2))[-_IN_SAMPLE_ORIGINS:]
+
+
+AnyCalibration = Calibration | AdaptiveCalibration
 
 
 class Backtest:
-    """Validation intervals are calibrated on all validation errors. Test intervals start from those,
-    and take in test errors once their targets lie before the origin."""
+    """Under a fixed split, validation intervals are calibrated on all validation errors. Test intervals start from
+    those, and take in test errors once their targets lie before the origin. A rolling task does the latter throughout.
+    """
 
-    def __init__(self, panel: Panel, task: Task) -> None:
-        self.panel, self.task = panel, task
+    def __init__(self, panel: Panel, task: Task, external: bool = False) -> None:
+        """The quantiles of `external` forecasts are always scored as they came."""
+        self.panel, self.task, self.external = panel, task, external
         self.scorer = Scorer(panel, task)
-        self.calibration: Calibration | None = None  # after a walk: from every error, for what lies beyond
+        self.calibration: AnyCalibration | None = None  # after a walk: from every error, for what lies beyond
 
     def walk(self, forecasts: Mapping[str, Forecast]) -> Iterator[tuple[str, np.ndarray, Forecast]]:
-        """Yields (split, origins, finished forecast), a few origins at a time."""
+        """Yields (scored split, origins, finished forecast), a few origins at a time."""
+        if self.task.rolling and forecasts:
+            return self._walk_rolling(forecasts)
+        return self._walk_fixed(forecasts)
+
+    def _walk_rolling(self, forecasts: Mapping[str, Forecast]) -> Iterator[tuple[str, np.ndarray, Forecast]]:
+        panel, task = self.panel, self.task
+        splits = [split for split in BACKTEST_SPLITS if split in forecasts]
+        every_origin = np.concatenate([task.origins(panel, split) for split in splits])
+        learner = IntervalLearner(panel, task, every_origin, [forecasts[split] for split in splits])
+        for split in (split for split in splits if split in SCORED_SPLITS):
+            origins = task.origins(panel, split)
+            places = np.searchsorted(every_origin, origins)
+            stretch = learner.stretches()[places]
+            for block in np.split(np.arange(len(origins)), np.flatnonzero(np.diff(stretch)) + 1):
+                for part in self._chunks(len(block)):
+                    at = block[part]
+                    given = forecasts[split][at]
+                    made = learner.calibration(places[at]).complete(given, panel, task, origins[at])
+                    if self.external and given.quantiles is not None and made.quantiles is not None:
+                        made = Forecast(
+                            given.mean, np.where(np.isnan(given.quantiles), made.quantiles, given.quantiles)
+                        )
+                    yield split, origins[at], self._clip(made, origins[at])
+        self.calibration = learner.calibration(np.array([len(every_origin)]))
+
+    def _walk_fixed(self, forecasts: Mapping[str, Forecast]) -> Iterator[tuple[str, np.ndarray, Forecast]]:
         task = self.task
         memory = self._memory(len(task.origins(self.panel, "validation")))
         for split, forecast in forecasts.items():
@@ -37,14 +76,15 @@ class Backtest:
                 calibration = memory.calibration(np.inf if in_sample else origins[at][0])
                 for part in self._chunks(len(block)):
                     now = origins[at][part]
-                    yield split, now, self._clip(calibration.complete(forecast[at][part]), now)
+                    yield split, now, self._clip(calibration.complete(forecast[at][part], self.panel, task, now), now)
                 if split != "validation":
                     self._remember(memory, split, origins[at], forecast[at])
-        self.calibration = memory.calibration()
+        unit = Variability.before(self.panel, task, np.array([self.panel.rows])).unit[0]
+        self.calibration = memory.final_calibration(unit)
 
     def losses(self, forecasts: Mapping[str, Forecast]) -> dict[str, dict[str, dict[str, np.ndarray]]]:
         """split -> axis -> loss -> sums."""
-        tallies = {split: Tally() for split in forecasts}
+        tallies = {split: Tally() for split in forecasts if split in SCORED_SPLITS}
         for split, origins, forecast in self.walk(forecasts):
             tallies[split].add(self.scorer.losses(split, origins, forecast))
         return {split: tally.by_axis() for split, tally in tallies.items()}
@@ -62,12 +102,9 @@ class Backtest:
         value = float(metric(self.task.metric, total))
         return float(metric("mae", total)) if np.isnan(value) else value
 
-    def calibrate_in_sample(self, origins: np.ndarray, forecast: Forecast) -> Calibration:
-        """For a model with no backtest: from its errors on the rows that it was fitted on."""
-        memory = self._memory(len(origins))
-        if len(origins):
-            self._remember(memory, "train", origins, forecast)
-        return memory.calibration()
+    def calibrate_in_sample(self, origins: np.ndarray, forecast: Forecast) -> AdaptiveCalibration:
+        """For a model with no backtest: from its errors on the rows that it was fitted on, and the data's variation."""
+        return IntervalLearner(self.panel, self.task, origins, [forecast]).calibration(np.array([len(origins)]))
 
     def _memory(self, origins: int) -> ErrorMemory:
         typical = self.scorer.naive_error(np.array([self.task.train_end]))[0]

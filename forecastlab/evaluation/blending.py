@@ -38,20 +38,22 @@ class WeightedSum:
         self._quantiles: Any = 0.0
         self._weight_with_quantiles: Any = 0.0
 
-    def add(self, forecast: Forecast, weight: np.ndarray, fallback: np.ndarray) -> None:
-        """weight [origin or 1, step]; `fallback` [series] marks those for which this member has no quantiles."""
-        weight = weight[..., None]
+    def add(self, forecast: Forecast, weight: np.ndarray) -> None:
+        """`weight` broadcasts to [origin, step, series]."""
         self._mean += weight * forecast.mean
         if forecast.quantiles is not None:
-            self._weight_with_quantiles += weight * ~fallback
+            self._weight_with_quantiles = self._weight_with_quantiles + weight * ~np.isnan(forecast.quantiles[..., 0])
             self._quantiles += weight[..., None] * np.nan_to_num(forecast.quantiles)
 
-    def total(self) -> Forecast:
-        """Members' own quantiles are blended where they hold half of the weight; the rest is left to calibration."""
-        share = self._weight_with_quantiles
-        if np.max(share) < 0.5:
+    def total(self, task: Task) -> Forecast:
+        """Members' own quantiles are blended where they hold half of the weight; the rest is left to calibration.
+
+        A rolling task calibrates all quantiles, and takes only their width as a hint, so there any weight will do.
+        """
+        share, least = self._weight_with_quantiles, 1e-6 if task.rolling else 0.5
+        if np.max(share) < least:
             return Forecast(self._mean)
-        return Forecast(self._mean, self._quantiles / np.where(share >= 0.5, share, np.nan)[..., None])
+        return Forecast(self._mean, self._quantiles / np.where(share >= least, share, np.nan)[..., None])
 
 
 class Blender:
@@ -93,19 +95,10 @@ class Blender:
             return Weights(np.tile(fair / fair.sum(), (horizon, 1)), None)
 
         shrinkage = 1 / (horizons * np.sqrt(len(np.unique(self.cells[2]))))
-        band = np.log2(np.arange(horizon) + 1).astype(int) // 2  # steps 1-3, 4-15, 16-63, ...
 
         def fitted(used: np.ndarray) -> np.ndarray:
-            def over(cells: np.ndarray) -> np.ndarray:
-                return _bagged(errors[cells], block[at[cells], step[cells]], squared, shrinkage)
-
-            # Near and far steps suit different members, so each band averages its own weights with the overall ones.
-            weights = np.tile(over(used), (horizon, 1))
-            if band[-1] > 0:
-                for index in range(band[-1] + 1):
-                    if (cells := used & (band[step] == index)).any():
-                        weights[band == index] = (weights[band == index] + over(cells)) / 2
-            return _without_negligible(weights)
+            blocks = block[at[used], step[used]]
+            return _without_negligible(weights_by_step(errors[used], blocks, step[used], horizon, squared, shrinkage))
 
         by_fold = np.stack([fitted(fold[at, step] != index) for index in range(_FOLDS)])
         return Weights(fitted(np.ones(len(errors), bool)), by_fold[fold, np.arange(horizon)])
@@ -115,6 +108,23 @@ class Blender:
         unit = abs(self.actual) + np.median(abs(samples), axis=1) if self.task.metric == "smape" else self.unit
         errors = samples - self.actual[:, None]
         return errors / np.where(unit > 0, unit, np.inf)[:, None] if (unit > 0).any() else errors
+
+
+def weights_by_step(
+    errors: np.ndarray, block: np.ndarray, step: np.ndarray, horizon: int, squared: bool, shrinkage: float
+) -> np.ndarray:
+    """[step, member], from errors [cell, member] and each cell's block of time and step.
+
+    Near and far steps suit different members, so each band of steps averages its own weights with the overall ones.
+    """
+    band = np.log2(np.arange(horizon) + 1).astype(int) // 2  # steps 1-3, 4-15, 16-63, ...
+    weights = np.tile(_bagged(errors, block, squared, shrinkage), (horizon, 1))
+    if band[-1] > 0:
+        for index in range(band[-1] + 1):
+            if (own := band[step] == index).any():
+                of_band = _bagged(errors[own], block[own], squared, shrinkage)
+                weights[band == index] = (weights[band == index] + of_band) / 2
+    return weights
 
 
 def _bagged(errors: np.ndarray, block: np.ndarray, squared: bool, shrinkage: float) -> np.ndarray:

@@ -1,10 +1,12 @@
-"""Conformal quantiles from a model's own past errors, by horizon step and scaled by series."""
+"""Quantiles for a fixed split: conformal, from a model's own past errors, by horizon step and scaled by series."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
+from forecastlab.data.panel import Panel
+from forecastlab.data.task import Task
 
 _SAMPLED_WINDOWS = 4000  # about this many error windows a split set the quantiles
 _ENOUGH_ERRORS = 100  # a step with fewer borrows from its neighbours
@@ -16,8 +18,8 @@ class Calibration:
     scale: np.ndarray  # [series]
     offsets: np.ndarray  # [step, level], in units of the scale
 
-    def complete(self, forecast: Forecast) -> Forecast:
-        """The forecast with quantiles wherever the model gave none."""
+    def complete(self, forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
+        """The forecast with quantiles wherever the model gave none. Only AdaptiveCalibration needs the rest."""
         own = forecast.quantiles
         if own is not None and not np.isnan(own).any():
             return forecast
@@ -58,18 +60,23 @@ class ErrorMemory:
             self._series.append(series)
             self._errors.append(errors)
         self._series, self._errors = [np.concatenate(self._series)], [np.concatenate(self._errors)]
-        scale = self._scale()
+        scale = self._scale(self.typical)
         divisor = np.where(scale > 0, scale, np.nan)[self._series[0], None]
         return Calibration(scale, _offsets(self._errors[0] / divisor, self.levels))
 
-    def _scale(self) -> np.ndarray:
+    def final_calibration(self, unit: np.ndarray) -> Calibration:
+        """From every error. A series too young to have a `typical` size takes one from `unit` [series] instead."""
+        calibration = self.calibration()
+        return Calibration(np.where(self.typical > 0, calibration.scale, self._scale(unit)), calibration.offsets)
+
+    def _scale(self, typical: np.ndarray) -> np.ndarray:
         """Each series' mean absolute error, drawn towards what its variability suggests where errors are few."""
-        comparable = (self.typical > 0) & (self._count > 0)
+        comparable = (typical > 0) & (self._count > 0)
         ratio = 1.0
         if comparable.any():
-            ratio = np.median(self._total[comparable] / self._count[comparable] / self.typical[comparable])
-        prior = _PRIOR_WINDOWS * self.horizon * (self.typical > 0)
-        return (self._total + prior * ratio * self.typical) / np.maximum(self._count + prior, 1)
+            ratio = np.median(self._total[comparable] / self._count[comparable] / typical[comparable])
+        prior = _PRIOR_WINDOWS * self.horizon * (typical > 0)
+        return (self._total + prior * ratio * typical) / np.maximum(self._count + prior, 1)
 
 
 def _offsets(errors: np.ndarray, levels: tuple[float, ...]) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
-from forecastlab.data.task import SCORED_SPLITS, Task
+from forecastlab.data.task import BACKTEST_SPLITS, Task
 from forecastlab.messages.base import Message, as_message
 from forecastlab.support.settings import DeviceSettings, Group, OptimizerSettings, Settings, TrainerSettings, build
 from forecastlab.support.targets import build_target
@@ -59,7 +59,7 @@ class Forecaster(ABC):
     compile_seconds: float = 0.0
     curve: tuple[dict[str, float], ...] = ()  # by epoch: epoch, train_loss, validation (in the task's metric)
     unfitted: np.ndarray | None = None  # [series]: true where the fallback must forecast instead
-    splits: tuple[str, ...] = ("train", *SCORED_SPLITS)  # those that it can forecast
+    splits: tuple[str, ...] = ("train", *BACKTEST_SPLITS)  # those that it can forecast
     held_out: Forecast | None = None  # cross-fitted validation forecasts, where the fit itself used those rows
     notes: tuple[Message, ...] = ()
     warnings: tuple[Message, ...] = ()

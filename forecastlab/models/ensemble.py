@@ -3,7 +3,7 @@
 A study blends runs that it already has (workflows/ensemble.py), and saves the result in this model's format.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Protocol
 
@@ -11,9 +11,10 @@ import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.panel import Panel
+from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Rows, Task
 from forecastlab.errors import Unsuitable, UserError
+from forecastlab.evaluation.adaptive_blend import AdaptiveBlender, AdaptiveWeights, finished_blend
 from forecastlab.evaluation.blending import Blender, WeightedSum, Weights
 from forecastlab.messages.base import Message
 from forecastlab.messages.models import EnsembleUnweighted, EnsembleWeights
@@ -61,11 +62,17 @@ class Ensemble(Model):
 
     def fit(self, panel: Panel, task: Task, context: Context) -> Forecaster:
         if (chosen := context.chosen) is not None:
-            refits = {name: self._refit(name, chosen, panel, task, context) for name in member_names(chosen)}
-            return EnsembleForecaster(refits, member_weights(chosen))
+            return self._fit_again(chosen, panel, task, context)
         fits = {name: self._fit(name, panel, task, context) for name in self._suitable(panel, task)}
         if not task.backtested:
-            return EnsembleForecaster(fits, np.full((task.horizon, len(fits)), 1 / len(fits)))
+            return EnsembleForecaster(
+                fits, same_for_all_series(np.full((1, task.horizon, len(fits)), 1 / len(fits))), task
+            )
+        if task.rolling:
+            prior = prior_weights([self.members[name].recipe.baseline for name in fits])
+            return AdaptiveEnsembleForecaster(
+                fits, task, prior, task.backtest_origins(panel) + int(panel.clock.offsets.min())
+            )
         blender = Blender(panel, task)
         samples = [
             np.mean([blender.sample(_as_scored(fit, panel, blender.origins).mean) for fit in seeds], axis=0)
@@ -73,10 +80,10 @@ class Ensemble(Model):
         ]
         weights = blender.weights(np.stack(samples, axis=1))
         in_use = {name: fits[name] for name, used in zip(fits, weights.in_use, strict=True) if used}
-        forecaster = EnsembleForecaster(in_use, weights.final[:, weights.in_use])
+        forecaster = EnsembleForecaster(in_use, same_for_all_series(weights.final[None]).of_used_members(), task)
         forecaster.notes = weight_notes(list(fits), weights)
         if weights.held_out is not None:
-            forecaster.held_out = _blended(fits, weights.held_out, panel, blender.origins)
+            forecaster.held_out = _blended(fits, same_for_all_series(weights.held_out), panel, task, blender.origins)
         return forecaster
 
     def load(self, state: State, panel: Panel, task: Task, context: Context) -> Forecaster:
@@ -87,7 +94,21 @@ class Ensemble(Model):
                 Fitted.load(member.recipe, part, panel, own_task, member.context(context, seed))
                 for seed, part in zip(member.seeds or [context.seed], _member_states(state, name), strict=False)
             ]
-        return EnsembleForecaster(fits, member_weights(state))
+        if "prior" in state.arrays:
+            return AdaptiveEnsembleForecaster(fits, task, state.arrays["prior"], state.arrays["origin_steps"])
+        return EnsembleForecaster(fits, member_weights(state), task)
+
+    def _fit_again(self, chosen: State, panel: Panel, task: Task, context: Context) -> Forecaster:
+        """With the weights that the earlier fit has reached by the end of the training rows."""
+        if "prior" in chosen.arrays:
+            earlier = self.load(chosen, panel, replace(task, **chosen.facts["periods"]), context)
+            assert isinstance(earlier, AdaptiveEnsembleForecaster)
+            weights = earlier.weights_at(panel, np.array([task.train_end]))
+        else:
+            weights = member_weights(chosen)
+        names = [name for name, used in zip(member_names(chosen), weights.in_use, strict=True) if used]
+        refits = {name: self._refit(name, chosen, panel, task, context) for name in names}
+        return EnsembleForecaster(refits, weights.of_used_members(), task)
 
     def _suitable(self, panel: Panel, task: Task) -> list[str]:
         names, reasons = [], []
@@ -119,24 +140,75 @@ class Ensemble(Model):
         ]
 
 
-class EnsembleForecaster(Forecaster):
-    def __init__(self, members: dict[str, list[Fitted]], weights: np.ndarray) -> None:
-        """Each member has a fit for each of its seeds. `weights` is [step, member]."""
-        self.members, self.weights = members, weights
+class _OfMembers(Forecaster):
+    def __init__(self, members: dict[str, list[Fitted]], task: Task) -> None:
+        """Each member has a fit for each of its seeds."""
+        self.members, self.task = members, task
         forecasters = [fit.forecaster for seeds in members.values() for fit in seeds]
         self.parameters = sum(forecaster.parameters for forecaster in forecasters)
         self.compile_seconds = sum(forecaster.compile_seconds for forecaster in forecasters)
         self.splits = tuple(split for split in self.splits if all(split in each.splits for each in forecasters))
-        self.notes = (EnsembleWeights(dict(zip(members, weights.mean(axis=0).tolist(), strict=True))),)
-        self.state = ensemble_state(members, weights)
+
+
+class EnsembleForecaster(_OfMembers):
+    """Its weights are the same at every origin."""
+
+    def __init__(self, members: dict[str, list[Fitted]], weights: AdaptiveWeights, task: Task) -> None:
+        super().__init__(members, task)
+        self.weights, self.notes = weights, (share_note(list(members), weights),)
+        self.state = ensemble_state(members, weight_arrays(weights))
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
-        return _blended(self.members, self.weights[None], panel, origins)
+        return _blended(self.members, self.weights, panel, self.task, origins)
+
+
+class AdaptiveEnsembleForecaster(_OfMembers):
+    """Its weights at an origin come from the members' errors before it, at the origins of a rolling backtest."""
+
+    def __init__(
+        self, members: dict[str, list[Fitted]], task: Task, prior: np.ndarray, origin_steps: np.ndarray
+    ) -> None:
+        """`origin_steps` are those origins as steps of the clock, since newer data may start at another row."""
+        super().__init__(members, task)
+        self.prior, self.origin_steps = prior, origin_steps
+        self.splits = tuple(split for split in self.splits if split != "train")
+        state = ensemble_state(members, {"prior": prior, "origin_steps": origin_steps})
+        periods = {key: getattr(task, key) for key in ("train_end", "validation_end", "test_end")}
+        self.state = State(state.arrays, state.facts | {"periods": periods})
+
+    def weights_at(self, panel: Panel, rows: np.ndarray) -> AdaptiveWeights:
+        origins = self.origin_steps - int(panel.clock.offsets.min())
+        origins = origins[(origins > 0) & (origins < panel.rows)]
+        if not len(origins):  # newer data that holds none of the backtest
+            origins = np.array([panel.rows])
+        blender = AdaptiveBlender(panel, self.task, origins, rows)
+        for seeds in self.members.values():
+            blender.add(np.mean([_as_scored(fit, panel, origins).mean for fit in seeds], axis=0))
+        return blender.weights(self.prior)
+
+    def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
+        return _blended(self.members, self.weights_at(panel, origins), panel, self.task, origins)
+
+
+def prior_weights(baselines: list[bool]) -> np.ndarray:
+    """[member]: before any error is known, the models count equally, and the baselines only if they are alone."""
+    is_model = ~np.array(baselines)
+    return is_model.astype(float) if is_model.any() else np.ones(len(baselines))
+
+
+def same_for_all_series(by_step: np.ndarray) -> AdaptiveWeights:
+    """From weights [origin or 1, step, member]."""
+    return AdaptiveWeights(by_step, np.ones((len(by_step), 1, by_step.shape[-1])))
+
+
+def share_note(names: list[str], weights: AdaptiveWeights) -> Message:
+    """The members' weights at the last origin, averaged over steps and series."""
+    shares = weights.shares()[-1].mean(axis=0).tolist()
+    return EnsembleWeights({name: share for name, share in zip(names, shares, strict=True) if share})
 
 
 def weight_notes(names: list[str], weights: Weights) -> tuple[Message, ...]:
-    means = weights.final.mean(axis=0).tolist()
-    note = EnsembleWeights({name: mean for name, mean, used in zip(names, means, weights.in_use, strict=True) if used})
+    note = share_note(names, same_for_all_series(weights.final[None]))
     return (note, EnsembleUnweighted()) if weights.held_out is None else (note,)
 
 
@@ -150,11 +222,11 @@ class MemberFit(Protocol):
     def task(self) -> Task: ...
 
 
-def ensemble_state(members: Mapping[str, Sequence[MemberFit]], weights: np.ndarray) -> State:
+def ensemble_state(members: Mapping[str, Sequence[MemberFit]], own_arrays: Columns) -> State:
     """All members' states as one. The arrays of a member's fit get the prefix `MEMBER.FIT.`, both counted from 0."""
-    arrays, facts = {"weights": weights}, {}
+    arrays, facts = dict(own_arrays), {}
     for index, (name, fits) in enumerate(members.items()):
-        own_task = {key: getattr(fits[0].task, key) for key in ("lookback", "season", "clip")}
+        own_task = {key: getattr(fits[0].task, key) for key in ("lookback", "season", "clip", "guard")}
         facts[name] = {"task": own_task, "fits": [fit.state.facts for fit in fits]}
         for place, fit in enumerate(fits):
             arrays |= {f"{index}.{place}.{key}": values for key, values in fit.state.arrays.items()}
@@ -165,9 +237,16 @@ def member_names(state: State) -> list[str]:
     return list(state.facts["members"])
 
 
-def member_weights(state: State) -> np.ndarray:
-    """[step, member]"""
-    return state.arrays["weights"]
+def weight_arrays(weights: AdaptiveWeights) -> Columns:
+    """Of one origin, for the state."""
+    return {"weights": weights.by_step[0], "series_factors": weights.by_series[0]}
+
+
+def member_weights(state: State) -> AdaptiveWeights:
+    by_step = state.arrays["weights"][None]
+    if "series_factors" not in state.arrays:  # format 1
+        return same_for_all_series(by_step)
+    return AdaptiveWeights(by_step, state.arrays["series_factors"][None])
 
 
 def _member_task(state: State, name: str, task: Task) -> Task:
@@ -188,11 +267,26 @@ def _as_scored(fit: Fitted, panel: Panel, origins: np.ndarray) -> Forecast:
     return forecast.clipped(panel, origins) if fit.task.clip else forecast
 
 
-def _blended(members: dict[str, list[Fitted]], weights: np.ndarray, panel: Panel, origins: np.ndarray) -> Forecast:
-    """By weights [origin or 1, step, member]. A member's seeds share its weight."""
-    blend = WeightedSum()
-    for index, seeds in enumerate(members.values()):
-        if weights[..., index].any():
-            for fit in seeds:
-                blend.add(_as_scored(fit, panel, origins), weights[..., index] / len(seeds), fit.fallback)
-    return blend.total()
+def _blended(
+    members: dict[str, list[Fitted]], weights: AdaptiveWeights, panel: Panel, task: Task, origins: np.ndarray
+) -> Forecast:
+    forecasts = ((_as_scored(fit, panel, origins) for fit in seeds) for seeds in members.values())
+    return weighted_blend(forecasts, [len(seeds) for seeds in members.values()], weights, panel, task, origins)
+
+
+def weighted_blend(
+    forecasts: Iterable[Iterable[Forecast]],
+    seeds: list[int],
+    weights: AdaptiveWeights,
+    panel: Panel,
+    task: Task,
+    origins: np.ndarray,
+) -> Forecast:
+    """`forecasts` has each member's, one for each of its `seeds`. Those of a member without weight are not read."""
+    total = WeightedSum()
+    for of_member, count, weight in zip(forecasts, seeds, weights.by_member(), strict=True):
+        if weight.any():
+            for forecast in of_member:
+                total.add(forecast, weight / count)
+    blend = total.total(task)
+    return finished_blend(blend, panel, task, origins) if task.rolling else blend

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
+from forecastlab.data.guard import guarded
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.data.zeros import gone_to_zero
 from forecastlab.errors import Diverged, UserError
 from forecastlab.models.base import Context, Forecaster, Model, State
 from forecastlab.models.local.baselines import SeasonalNaive
@@ -20,7 +22,7 @@ class Fitted:
 
     @staticmethod
     def fit(model: Model, panel: Panel, task: Task, context: Context) -> "Fitted":
-        forecaster = model.fit(task.visible(panel), task, context)
+        forecaster = model.fit(task.visible(guarded(panel, task, task.train_end)), task, context)
         fallback = np.isnan(task.training_rows(panel)).all(axis=0) & model.per_series
         return Fitted(forecaster, task, fallback if forecaster.unfitted is None else fallback | forecaster.unfitted)
 
@@ -50,7 +52,11 @@ class Fitted:
         return Fitted.pack(self.forecaster.state, self.fallback)
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
-        return checked(self.forecaster.forecast(panel, origins), panel, self.task, origins, self.fallback)
+        # From the data's end, every row may be judged with hindsight. In a backtest, only the training rows.
+        cutoff = panel.rows if origins[0] >= panel.rows else self.task.train_end
+        inputs = guarded(panel, self.task, cutoff)
+        made = checked(self.forecaster.forecast(inputs, origins), inputs, self.task, origins, self.fallback)
+        return _zero_where_gone(made, inputs, self.task, origins) if self.task.guard else made
 
     def backtest(self, panel: Panel, split: str) -> Forecast:
         """The forecasts that a split is scored on."""
@@ -58,6 +64,14 @@ class Fitted:
         if split == "validation" and held_out is not None:
             return checked(held_out, panel, self.task, origins, self.fallback)
         return self.forecast(panel, origins)
+
+
+def _zero_where_gone(forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
+    gone = gone_to_zero(panel, task.season, origins)[:, None]
+    if not gone.any():
+        return forecast
+    quantiles = None if forecast.quantiles is None else np.where(gone[..., None], np.nan, forecast.quantiles)
+    return Forecast(np.where(gone, 0.0, forecast.mean), quantiles)
 
 
 def checked(made: Forecast, panel: Panel, task: Task, origins: np.ndarray, fallback: np.ndarray) -> Forecast:

@@ -10,7 +10,8 @@ from forecastlab.runs.run import Run
 
 Values = dict[str, Any]  # dotted key -> value
 
-_WITHIN_A_TASK = ("lookback", "clip", "season", "quantiles")  # the task keys that runs ranked together may differ in
+# The task keys that runs ranked together may differ in.
+_WITHIN_A_TASK = ("lookback", "clip", "season", "quantiles", "folds", "guard")
 _NEVER_NAMED = ("model.name", "model._target_", "model.members", "data.name", "data._target_", "data.path")
 
 
@@ -60,7 +61,7 @@ def short_key(key: str) -> str:
 
 
 def distinct(names: list[str], suffix: Callable[[int], str]) -> list[str]:
-    """The names, with the suffix of its position after each that is there twice."""
+    """A name that occurs more than once gets `suffix(its position)` in brackets."""
     count = Counter(names)
     return [f"{one} ({suffix(index)})" if count[one] > 1 else one for index, one in enumerate(names)]
 

@@ -97,6 +97,12 @@ class Run:
         """Loss sums along `origin`, `step` or `series`, for `evaluation.metrics.metric`."""
         return read_arrays(self.folder / "losses.safetensors", f"{split}.{axis}.")
 
+    def backtest_splits(self) -> list[str]:
+        """Those that it holds forecasts for. Forecasts made elsewhere cover scored splits only."""
+        return [
+            split for split in self.task.backtest_splits() if self.record.looks_ahead or split in self.record.metrics
+        ]
+
     def backtest(self, split: str) -> Forecast:
         """As the model gave it, at `task.origins(panel, split)`: `evaluation.backtest` adds intervals and clips."""
         arrays = read_arrays(self.folder / "backtest.safetensors", f"{split}.")

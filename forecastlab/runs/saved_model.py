@@ -3,12 +3,12 @@
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from forecastlab.data.conform import PanelTail
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.evaluation.adaptive_intervals import AdaptiveCalibration
+from forecastlab.evaluation.backtest import AnyCalibration
 from forecastlab.evaluation.intervals import Calibration
 from forecastlab.models.base import Context, Model, State
 from forecastlab.models.fitted import Fitted
@@ -23,11 +23,11 @@ class SavedModel:
     state: State
     task: Task
     schema: PanelTail  # the last rows of the run's data: its ids, columns and graph, and where it ended
-    calibration: Calibration
+    calibration: AnyCalibration
     ahead: Forecast | None  # from the data's end, as the model gave it
 
     @staticmethod
-    def of(state: State, task: Task, panel: Panel, calibration: Calibration, ahead: Forecast | None) -> "SavedModel":
+    def of(state: State, task: Task, panel: Panel, calibration: AnyCalibration, ahead: Forecast | None) -> "SavedModel":
         first = max(0, panel.rows - _LAST_ROWS)
         schema = replace(
             panel,
@@ -53,19 +53,15 @@ class SavedModel:
         arrays, stored = read_parts(folder / "state")
         schema_arrays, schema_facts = read_parts(folder / "schema")
         schema = PanelTail.of(Panel.from_parts(schema_arrays, schema_facts), schema_arrays["signed"])
+        calibration = read_arrays(folder / "calibration.safetensors")
         ahead = folder / "ahead.safetensors"
         return SavedModel(
             migrate_state(State(arrays, stored["facts"]), stored["format_version"], schema),
             Task(**stored["task"] | {"quantiles": tuple(stored["task"]["quantiles"])}),
             schema,
-            Calibration(**read_arrays(folder / "calibration.safetensors")),
+            Calibration(**calibration) if "offsets" in calibration else AdaptiveCalibration(**calibration),
             Forecast(**read_arrays(ahead)) if ahead.exists() else None,
         )
-
-    @property
-    def fallback(self) -> np.ndarray:
-        """[series]: true where seasonal_naive forecasts in the model's place."""
-        return Fitted.unpack(self.state)[1]
 
     def load(self, model: Model, context: Context) -> Fitted:
         return Fitted.load(model, self.state, self.schema.head(0), self.task, context)

@@ -5,20 +5,32 @@ It is saved in the format of model=ensemble, with a config that names its member
 
 import time
 from dataclasses import asdict, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
-from forecastlab.evaluation.blending import WeightedSum
+from forecastlab.evaluation.adaptive_blend import AdaptiveWeights
+from forecastlab.messages.base import Message
 from forecastlab.models.base import Context, State
-from forecastlab.models.ensemble import ensemble_state, member_names, member_weights, weight_notes
+from forecastlab.models.ensemble import (
+    ensemble_state,
+    member_names,
+    member_weights,
+    same_for_all_series,
+    share_note,
+    weight_arrays,
+    weight_notes,
+    weighted_blend,
+)
 from forecastlab.models.fitted import Fitted, checked
 from forecastlab.runs.identity import digest
 from forecastlab.runs.run import Run
 from forecastlab.runs.saved_model import SavedModel
 from forecastlab.runs.store import Store
-from forecastlab.selection.ensemble import Members, choose_weights, scored_forecast
+from forecastlab.selection.ensemble import Members, choose_adaptive_weights, choose_weights, scored_forecast
 from forecastlab.support.code_digest import code_digest
 from forecastlab.support.settings import Settings
 from forecastlab.workflows.plan import Plan
@@ -74,45 +86,64 @@ def _member_config(seeds: list[Run]) -> Settings:
 
 def _backtest(members: Members, panel: Panel, task: Task) -> BacktestOutput:
     started = time.perf_counter()
-    weights = choose_weights(members, panel, task)
+    choose = _rolling_weights if task.rolling else _fixed_weights
+    by_split, final, notes = choose(members, panel, task)
     own_seconds = time.perf_counter() - started
 
-    saved = {name: [run.saved_model() for run in seeds] for name, seeds in members.items()}
-    # Validation is scored with weights that were fitted without the scored rows, where there are such.
-    on_validation = weights.final[None] if weights.held_out is None else weights.held_out
-    forecasts = {}
-    for split, by_origin in (("validation", on_validation), ("test", weights.final[None])):
-        total = WeightedSum()
-        for index, (name, seeds) in enumerate(members.items()):
-            if by_origin[..., index].any():
-                for run, model in zip(seeds, saved[name], strict=True):
-                    total.add(scored_forecast(run, panel, split), by_origin[..., index] / len(seeds), model.fallback)
-        forecasts[split] = checked(total.total(), panel, task, task.origins(panel, split), _no_fallback(panel))
+    forecasts, seeds = {}, [len(runs) for runs in members.values()]
+    for split, weights in by_split.items():
+        origins = task.origins(panel, split)
+        stored = (map(partial(scored_forecast, panel=panel, split=split), runs) for runs in members.values())
+        blended = weighted_blend(stored, seeds, weights, panel, task, origins)
+        forecasts[split] = checked(blended, panel, task, origins, _no_fallback(panel))
 
-    in_use = {name: saved[name] for name, used in zip(members, weights.in_use, strict=True) if used}
+    in_use = [name for name, used in zip(members, final.in_use, strict=True) if used]
+    saved = {name: [run.saved_model() for run in members[name]] for name in in_use}
     records = [run.record for name in in_use for run in members[name]]
     return BacktestOutput(
-        fit=_fit_output(in_use, weights.final[:, weights.in_use], panel, task),
+        fit=_fit_output(saved, final.of_used_members(), panel, task),
         forecasts=forecasts,
         parameters=sum(record.parameters for record in records),
         fit_seconds=own_seconds + sum(record.fit_seconds for record in records),
         compile_seconds=sum(record.compile_seconds for record in records),
         latency_seconds=sum(record.latency_seconds or 0 for record in records),
-        notes=weight_notes(list(members), weights),
+        notes=notes,
     )
 
 
-def _fit_output(members: dict[str, list[SavedModel]], weights: np.ndarray, panel: Panel, task: Task) -> FitOutput:
-    """`weights` is [step, member]."""
-    state = Fitted.pack(ensemble_state(members, weights), _no_fallback(panel))
-    total, end = WeightedSum(), np.array([panel.rows])
-    for index, seeds in enumerate(members.values()):
-        for model in seeds:
-            if model.ahead is None:  # the data lacks the coming covariates
-                return FitOutput(state, task, None)
-            ahead = model.ahead.clipped(panel, end) if model.task.clip else model.ahead
-            total.add(ahead, weights[None, :, index] / len(seeds), model.fallback)
-    return FitOutput(state, task, checked(total.total(), panel, task, end, _no_fallback(panel)))
+class _Chosen(NamedTuple):
+    by_split: dict[str, AdaptiveWeights]
+    final: AdaptiveWeights  # for the forecast beyond the data
+    notes: tuple[Message, ...]
+
+
+def _fixed_weights(members: Members, panel: Panel, task: Task) -> _Chosen:
+    weights = choose_weights(members, panel, task)
+    final = same_for_all_series(weights.final[None])
+    # Validation is scored with weights that were fitted without the scored rows, where there are such.
+    on_validation = final if weights.held_out is None else same_for_all_series(weights.held_out)
+    return _Chosen({"validation": on_validation, "test": final}, final, weight_notes(list(members), weights))
+
+
+def _rolling_weights(members: Members, panel: Panel, task: Task) -> _Chosen:
+    weights, origins = choose_adaptive_weights(members, panel, task), task.backtest_origins(panel)
+    by_split = {
+        split: weights[np.searchsorted(origins, task.origins(panel, split))] for split in task.backtest_splits()
+    }
+    return _Chosen(by_split, weights[-1:], (share_note(list(members), weights),))
+
+
+def _fit_output(members: dict[str, list[SavedModel]], weights: AdaptiveWeights, panel: Panel, task: Task) -> FitOutput:
+    state = Fitted.pack(ensemble_state(members, weight_arrays(weights)), _no_fallback(panel))
+    end, aheads = np.array([panel.rows]), []
+    for seeds in members.values():
+        aheads.append(
+            [model.ahead.clipped(panel, end) if model.task.clip else model.ahead for model in seeds if model.ahead]
+        )
+    if not all(aheads):  # the data lacks the coming covariates
+        return FitOutput(state, task, None)
+    blended = weighted_blend(aheads, list(map(len, aheads)), weights, panel, task, end)
+    return FitOutput(state, task, checked(blended, panel, task, end, _no_fallback(panel)))
 
 
 def _no_fallback(panel: Panel) -> np.ndarray:

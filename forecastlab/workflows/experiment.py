@@ -1,5 +1,6 @@
 """One run, top to bottom: fit the model and forecast. `recording` then scores and saves what it gave."""
 
+import logging
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,7 +12,7 @@ from forecastlab.data.forecast import Forecast
 from forecastlab.data.future import future_inputs_absent
 from forecastlab.data.summary import named
 from forecastlab.data.task import SCORED_SPLITS
-from forecastlab.evaluation.backtest import Backtest
+from forecastlab.evaluation.backtest import Backtest, in_sample_origins
 from forecastlab.messages.base import Message, as_message
 from forecastlab.messages.models import LosesToPersistence, SeriesNotFitted
 from forecastlab.models.base import State
@@ -21,6 +22,7 @@ from forecastlab.runs.store import Store
 from forecastlab.workflows.plan import Plan
 from forecastlab.workflows.recording import BacktestOutput, FitOutput, record_refit, record_run
 
+log = logging.getLogger(__name__)
 _TRAINING_SAMPLE_CELLS = 500_000
 
 
@@ -54,15 +56,18 @@ def _backtest(plan: Plan, checkpoint: Path) -> BacktestOutput:
     fit_seconds, forecaster = time.perf_counter() - started, fitted.forecaster
 
     forecasts, latency_seconds = {}, None
-    for split in SCORED_SPLITS:
-        if task.backtested and split in forecaster.splits:
+    for split in task.backtest_splits():
+        if split in forecaster.splits:
             started = time.perf_counter()
             forecasts[split] = fitted.backtest(panel, split)
-            pairs = len(forecasts[split].mean) * panel.series
-            latency_seconds = (time.perf_counter() - started) / pairs  # the last split's, which is warm
+            if split in SCORED_SPLITS:  # the last one's time stays, since that is warm
+                latency_seconds = (time.perf_counter() - started) / (len(forecasts[split].mean) * panel.series)
+    if task.folds and task.backtested and plan.model.looks_ahead:
+        forecasts |= _forecast_by_folds(plan, fitted.state)
 
     training_sample = None
-    if "train" in forecaster.splits and len(origins := _training_origins(plan)):
+    # Without a backtest, these forecasts also calibrate the intervals.
+    if ("train" in forecaster.splits or not task.backtested) and len(origins := _training_origins(plan)):
         training_sample = origins, fitted.forecast(panel, origins)
 
     notes = list(map(as_message, forecaster.notes))
@@ -82,6 +87,20 @@ def _backtest(plan: Plan, checkpoint: Path) -> BacktestOutput:
     )
 
 
+def _forecast_by_folds(plan: Plan, chosen: State) -> dict[str, Forecast]:
+    """The test period's forecasts, each by a fit on all rows before the latest cutoff, with what validation chose."""
+    panel, task = plan.panel, plan.task
+    splits = [split for split in task.backtest_splits() if split in ("test", "late_test")]
+    origins = np.concatenate([task.origins(panel, split) for split in splits])
+    cutoffs, parts = task.cutoffs(panel), []
+    for cutoff, own_origins in zip(cutoffs, np.split(origins, np.searchsorted(origins, cutoffs[1:])), strict=True):
+        log.info("Fitting anew on the rows before %s.", panel.clock.label(cutoff))
+        fitted = Fitted.refit(plan.model, chosen, panel, task.on_all_rows(int(cutoff)), plan.context)
+        parts.append(fitted.forecast(panel, own_origins))
+    whole = Forecast.joined(parts)
+    return {split: whole[np.isin(origins, task.origins(panel, split))] for split in splits}
+
+
 def _output(plan: Plan, fitted: Fitted) -> FitOutput:
     ahead = None
     if plan.model.looks_ahead and not future_inputs_absent(plan.panel, plan.task):
@@ -91,8 +110,8 @@ def _output(plan: Plan, fitted: Fitted) -> FitOutput:
 
 def _training_origins(plan: Plan) -> np.ndarray:
     """Evenly spread: enough for a training score, and a small part of the backtest's cost."""
-    origins = plan.task.origins(plan.panel, "train")
-    wanted = len(plan.task.origins(plan.panel, "validation")) if plan.task.backtested else 100
+    origins = plan.task.origins(plan.panel, "train") if plan.task.backtested else in_sample_origins(plan.panel)
+    wanted = len(plan.task.origins(plan.panel, "validation")) if plan.task.backtested else len(origins)
     count = max(1, min(wanted, 256, _TRAINING_SAMPLE_CELLS // (plan.task.horizon * plan.panel.series)))
     return origins[np.unique(np.linspace(len(origins) - 1, 0, min(count, len(origins))).astype(int))]
 

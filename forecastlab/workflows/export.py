@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from forecastlab.data.forecast_table import forecast_table
-from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.errors import ForeignFile, UserError
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.runs.run import Run
@@ -27,8 +26,8 @@ _QUANTILE = re.compile(r"q[\d.e-]+")
 def backtest_tables(run: Run) -> Iterator[pd.DataFrame]:
     """The forecasts as they were scored, clipped and with intervals, a few origins at a time."""
     panel, task = run.panel(), run.task
-    forecasts = {split: run.backtest(split) for split in SCORED_SPLITS if split in run.record.metrics}
-    for split, origins, forecast in Backtest(panel, task).walk(forecasts):
+    forecasts = {split: run.backtest(split) for split in run.backtest_splits()}
+    for split, origins, forecast in Backtest(panel, task, external=not run.record.looks_ahead).walk(forecasts):
         actuals = task.actuals(panel, split, origins)
         table = forecast_table(panel, task, origins, forecast, ~np.isnan(actuals), cutoff=True)
         by_series = actuals.transpose(2, 0, 1)

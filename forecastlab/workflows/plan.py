@@ -7,9 +7,11 @@ from functools import cache, cached_property, lru_cache
 from importlib.metadata import version
 
 from forecastlab.data.future import left_out_warnings
+from forecastlab.data.guard import wild_value_warning
 from forecastlab.data.leaks import target_leak
 from forecastlab.data.panel import Panel, Source
-from forecastlab.data.task import Task, TaskSettings
+from forecastlab.data.task import Task
+from forecastlab.data.task_settings import TaskSettings
 from forecastlab.messages.base import Message
 from forecastlab.models.base import Context, Model, build_model
 from forecastlab.runs.identity import digest, folder_name, task_key
@@ -40,6 +42,9 @@ def load_panel(settings: Settings, asked_at: str) -> Panel:
 @lru_cache(maxsize=1)
 def _load(data: str, asked_at: str) -> Panel:
     return data_source(json.loads(data)).load()
+
+
+_wild_values = lru_cache(maxsize=1)(wild_value_warning)  # the same for every job of a study
 
 
 def data_source(values: Settings) -> Source:
@@ -84,6 +89,8 @@ class Plan:
     def warnings(self) -> list[Message]:
         """What is doubtful about the data and its splits, whatever the model."""
         warnings = [*self.panel.warnings, *self.split_warnings, *left_out_warnings(self.panel, self.task)]
+        if self.task.guard and (wild := _wild_values(self.panel, self.task.season)):
+            warnings.append(wild)
         if leak := target_leak(self.panel, self.task):
             warnings.append(leak)
         return warnings

@@ -11,11 +11,12 @@ import pandas as pd
 from forecastlab.data.conform import conform, side_by_side
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.future import closed_steps_warning, continuing, future_inputs_absent
+from forecastlab.data.guard import wild_value_warning
 from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
-from forecastlab.evaluation.backtest import Backtest
+from forecastlab.evaluation.backtest import Backtest, in_sample_origins
 from forecastlab.messages.base import Message
 from forecastlab.messages.models import SeriesNotFitted
 from forecastlab.messages.studies import (
@@ -40,7 +41,6 @@ log = logging.getLogger(__name__)
 _TABLE = {"_target_": "table", "name": "table"}
 # These are not read again: the saved model holds the graph, and an old future file is stale.
 _FILES_OF_THE_RUN = ("edges", "nodes", "future_path")
-_CALIBRATION_ORIGINS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ def forecast_newer(candidate: Candidate, newer: Panel, given: Settings, device: 
     for run, model in zip(runs, saved, strict=True):
         settings = run.config() | {"device": device}  # the machine that made the run may have had another
         fitted = model.load(build_model(settings), Context.of(settings))
-        by_seed.append(model.calibration.complete(fitted.forecast(known, end)))
+        by_seed.append(model.calibration.complete(fitted.forecast(known, end), known, task, end))
     if new.series:
         of_new = _of_new_series(new, task, fitted.forecaster if record.pretrained else None)
         by_seed = [_joined(forecast, of_new) for forecast in by_seed]
@@ -138,11 +138,12 @@ def _of_new_series(panel: Panel, task: Task, pretrained: Forecaster | None) -> F
     """seasonal_naive, with intervals from its errors on the series' own recent past; a pretrained model needs none."""
     task = replace(task.on_all_rows(panel.rows), train_start=0, lookback=task.season)
     fitted = Fitted.fit(SeasonalNaive(), panel, task, Context())
-    origins = np.arange(1, panel.rows)[-_CALIBRATION_ORIGINS:]
+    origins = in_sample_origins(panel)
     calibration = Backtest(panel, task).calibrate_in_sample(origins, fitted.forecast(panel, origins))
     if pretrained is not None:
         fitted = replace(fitted, forecaster=pretrained)
-    return calibration.complete(fitted.forecast(panel, np.array([panel.rows])))
+    end = np.array([panel.rows])
+    return calibration.complete(fitted.forecast(panel, end), panel, task, end)
 
 
 def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray, pretrained: bool) -> list[Message]:
@@ -150,6 +151,8 @@ def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray, p
     going_on, new = continuing(whole, fitted.task), np.arange(whole.series) >= known.series
     unfitted = np.pad(fitted.fallback, (0, whole.series - known.series))
     warnings = list(known.warnings)
+    if fitted.task.guard and (wild := wild_value_warning(known, fitted.task.season)):
+        warnings.append(wild)
     if not pretrained and (new & going_on).any():
         warnings.append(NewSeries(named(whole, new & going_on)))
     if (unfitted & going_on).any():

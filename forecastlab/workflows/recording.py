@@ -16,8 +16,7 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable, UserError, is_disk_fault, reason_of
-from forecastlab.evaluation.backtest import Backtest
-from forecastlab.evaluation.intervals import Calibration
+from forecastlab.evaluation.backtest import AnyCalibration, Backtest
 from forecastlab.evaluation.metrics import scores
 from forecastlab.messages.base import Message
 from forecastlab.messages.models import SeriesEnded
@@ -47,7 +46,7 @@ class BacktestOutput:
     """What a model or a blend of runs gave. The fields from `parameters` on go into the run's record."""
 
     fit: FitOutput
-    forecasts: dict[str, Forecast]  # by scored split
+    forecasts: dict[str, Forecast]  # by split
     training_sample: tuple[np.ndarray, Forecast] | None = None  # some training origins, and the forecasts from them
     curve: tuple[dict[str, float], ...] = ()
     parameters: int
@@ -126,7 +125,7 @@ def _attempt(folder: Path, panel: Panel, record: RunRecord, backtest: Callable[[
 
 def _score_and_save(folder: Path, panel: Panel, record: RunRecord, output: BacktestOutput) -> RunRecord:
     task = record.task
-    backtest = Backtest(panel, task)
+    backtest = Backtest(panel, task, external=not record.looks_ahead)
     losses = backtest.losses(output.forecasts)
     metrics = {split: scores(axes["origin"]) for split, axes in losses.items()}
     assert backtest.calibration is not None
@@ -161,9 +160,11 @@ def _score_and_save(folder: Path, panel: Panel, record: RunRecord, output: Backt
     )
 
 
-def _save(folder: Path, panel: Panel, fit: FitOutput, calibration: Calibration, record: RunRecord) -> None:
+def _save(folder: Path, panel: Panel, fit: FitOutput, calibration: AnyCalibration, record: RunRecord) -> None:
     """The model into `folder`, and its forecast beyond the data, if it has one, beside that."""
     if fit.ahead is not None:
-        table = table_beyond_data(panel, record.task, calibration.complete(fit.ahead))
+        table = table_beyond_data(
+            panel, record.task, calibration.complete(fit.ahead, panel, record.task, np.array([panel.rows]))
+        )
         write_forecast(folder.parent, panel, record.task, table, record.model)
     SavedModel.of(fit.state, fit.task, panel, calibration, fit.ahead).write(folder)

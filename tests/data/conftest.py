@@ -1,7 +1,8 @@
 import pytest
 
 from forecastlab.data.panel import Source
-from forecastlab.data.task import SCORED_SPLITS, TaskSettings
+from forecastlab.data.task import SCORED_SPLITS
+from forecastlab.data.task_settings import TaskSettings
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.evaluation.metrics import scores
 from forecastlab.models.base import Context

@@ -17,7 +17,7 @@ from forecastlab.data.leaks import target_leak
 from forecastlab.data.panel import Panel, forward_fill
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.summary import describe
-from forecastlab.data.task import TaskSettings
+from forecastlab.data.task_settings import TaskSettings
 
 NAN = np.nan
 GAPPY = arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=9), elements=st.integers(-99, 99) | st.just(NAN))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
-from forecastlab.data.task import TaskSettings
+from forecastlab.data.task_settings import TaskSettings
 from forecastlab.errors import UserError
 
 

@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt, ValidationError
 
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
-from forecastlab.data.task import SCORED_SPLITS, Task
+from forecastlab.data.task import BACKTEST_SPLITS, Task
 from forecastlab.errors import Unsuitable, UserError
 from forecastlab.features.windows import WindowTable
 from forecastlab.kernels.device import running_on
@@ -59,7 +59,7 @@ class Pretrained(Model):
 
     def cost_warning(self, panel: Panel, task: Task) -> Message | None:
         network = self._network(self._find(), panel)
-        origins = np.concatenate([task.origins(panel, split) for split in SCORED_SPLITS])
+        origins = task.backtest_origins(panel)
         windows = int(np.searchsorted(np.sort(panel.first_observed), origins).sum())
         minutes = windows * network.operations(min(self.context, panel.rows), task.horizon) / _OPERATIONS_A_MINUTE
         if minutes <= _PATIENT_MINUTES:
@@ -100,7 +100,7 @@ class Pretrained(Model):
 
 
 class _PretrainedForecaster(Forecaster):
-    splits = SCORED_SPLITS
+    splits = BACKTEST_SPLITS
 
     def __init__(self, model: Pretrained, network: Patched, state: State, task: Task, context: Context) -> None:
         self.model, self.network, self.state, self.task, self.context = model, network, state, task, context

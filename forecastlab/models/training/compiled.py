@@ -92,4 +92,6 @@ class NetworkForecaster(Forecaster):
             if self._compiled is None:
                 self._compiled = CompiledNetwork(self.model, feed, panel, self.task, self.state, self.context)
                 self._compiled.restore(self.state.arrays)
-            return self._compiled.forecast(feed, origins)
+            forecast = self._compiled.forecast(feed, origins)
+        # The quantiles of initial weights say nothing about the data, so they are left to calibration.
+        return Forecast(forecast.mean) if self.state.facts.get("untrained") else forecast

@@ -96,6 +96,8 @@ def train(model: Trainable, panel: Panel, task: Task, context: Context) -> Netwo
         compiled.restore(history.best)
 
     facts = state.facts | {"epoch": history.best_epoch, "recipe": vars(recipe)}
+    if history.best_epoch == 0:
+        facts["untrained"] = True
     forecaster = NetworkForecaster(model, State(state.arrays | history.best, facts), task, context, compiled)
     forecaster.curve = tuple(history.curve)
     forecaster.compile_seconds = take_step.compile_seconds + compiled.forward.compile_seconds

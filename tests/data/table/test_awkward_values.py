@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.task import TaskSettings
+from forecastlab.data.task_settings import TaskSettings
 from forecastlab.models.base import Context, Solved
 from forecastlab.models.fitted import Fitted
 from forecastlab.workflows.plan import Plan

@@ -1,0 +1,172 @@
+"""Blend weights that move from origin to origin and differ by series, from the errors known at each origin.
+
+The panel's weights start as a robust combination, and move to the best-fitting ones as evidence grows. Each series
+then tilts them by its own errors: a little for small differences, and wholly where a member clearly fails.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from forecastlab.data.forecast import Forecast
+from forecastlab.data.guard import guarded
+from forecastlab.data.panel import Panel
+from forecastlab.data.task import Task
+from forecastlab.evaluation.blending import weights_by_step
+from forecastlab.evaluation.known_errors import CellSample, fading_sums, latest_updates
+from forecastlab.evaluation.metrics import Scorer, wants_mean
+
+_MOST_CELLS = 20_000
+_UPDATES = 8  # of the panel's weights
+_BLOCKS = 12  # of time, which are resampled
+_SHORTEST_STRETCH = 4  # rows; evidence is counted in horizons, or in these
+_SLOW_HORIZONS, _FAST_HORIZONS = 5.0, 0.25  # the half-lives of the two memories
+_SLOW_ROWS, _FAST_ROWS = 30, 2  # and their least values
+_ROBUST_POWER = 8.0  # the robust weights are proportional to each member's error to minus this power
+_EVIDENCE_FOR_FIT = 30.0  # horizons times the root of the number of series, at which fitted weights count half
+_SERIES_POWER, _EVIDENCE_FOR_SERIES = 3.0, 4.0  # the same two for a series' own errors
+# A member fails where its error is this many times the best one's: over the slow memory, and over the fast one.
+_SLOW_FAILURE, _FAST_FAILURE, _FAILURE_POWER = 1.7, 2.2, 8.0
+_NEGLIGIBLE, _NOTABLE = (
+    0.02,
+    0.15,
+)  # a member is dropped below the first on average, unless a series gives it the second
+
+
+@dataclass(frozen=True, eq=False)
+class AdaptiveWeights:
+    """A member's weight in a cell is the product of its two factors, over the sum of all members' products."""
+
+    by_step: np.ndarray  # [origin, step, member]: the panel's weights
+    by_series: np.ndarray  # [origin, series or 1, member]
+
+    def __getitem__(self, origins: slice | np.ndarray) -> "AdaptiveWeights":
+        return AdaptiveWeights(self.by_step[origins], self.by_series[origins])
+
+    @property
+    def in_use(self) -> np.ndarray:
+        """[member]"""
+        return np.asarray(self.by_step.any(axis=(0, 1)))
+
+    def of_used_members(self) -> "AdaptiveWeights":
+        return AdaptiveWeights(self.by_step[..., self.in_use], self.by_series[..., self.in_use])
+
+    def shares(self) -> np.ndarray:
+        """[origin, series, member]: the weights at an average step."""
+        products = self.by_step.mean(axis=1, keepdims=True) * self.by_series
+        return products / products.sum(axis=-1, keepdims=True)
+
+    def by_member(self) -> Iterator[np.ndarray]:
+        """Each member's weights [origin, step, series] in turn."""
+        total = self.by_step @ self.by_series.swapaxes(1, 2)
+        for member in range(self.by_step.shape[-1]):
+            yield self.by_step[:, :, None, member] * self.by_series[:, None, :, member] / total
+
+
+class _PanelWeights(NamedTuple):
+    by_step: np.ndarray  # [step, member]
+    loss: np.ndarray  # [member]: the logarithm of its error over the best member's
+
+
+class AdaptiveBlender:
+    """Takes the members' forecasts one at a time, and keeps only a sample of their errors and sums by series."""
+
+    def __init__(self, panel: Panel, task: Task, origins: np.ndarray, at: np.ndarray) -> None:
+        """Members forecast from `origins`, and weights are wanted at the rows `at`. Both ascend."""
+        panel = guarded(panel, task, task.train_end)
+        self.horizon, self.origins, self.at = task.horizon, origins, at
+        self._squared = wants_mean(task)
+        self._power = 2 if self._squared else 1
+        self._stretch = max(task.horizon, _SHORTEST_STRETCH)
+        self._slow = max(_SLOW_HORIZONS * task.horizon, _SLOW_ROWS)
+        self._fast = max(_FAST_HORIZONS * task.horizon, _FAST_ROWS)
+        self._actual = panel.actuals(origins, task.horizon)
+        self._cells = CellSample.draw(origins, task.horizon, panel.series, _MOST_CELLS)
+        # Each series counts in units of its own naive error, so that a large one does not choose for the others.
+        unit = Scorer(panel, task).naive_error(origins)
+        unit = np.where(unit > 0, unit, 0.1 * abs(panel.filled[origins - 1]))[self._cells.place, self._cells.series]
+        self._unit = np.where(unit > 0, unit, np.nan)
+        known = ~np.isnan(self._actual) & (panel.first_observed < origins[:, None])[:, None]
+        self._slow_rows, self._fast_rows = (self._known_sums(known, life) for life in (self._slow, self._fast))
+        self._samples: list[np.ndarray] = []
+        self._slow_losses: list[np.ndarray] = []
+        self._fast_losses: list[np.ndarray] = []
+
+    def add(self, mean: np.ndarray) -> None:
+        """One member's forecasts [origin, step, series]."""
+        error = mean - self._actual
+        self._samples.append(self._cells.of(error) / self._unit)
+        loss = np.nan_to_num(abs(error) ** self._power)
+        self._slow_losses.append(self._known_sums(loss, self._slow))
+        self._fast_losses.append(self._known_sums(loss, self._fast))
+
+    def weights(self, prior: np.ndarray) -> AdaptiveWeights:
+        """`prior` [member] holds until an error is known."""
+        errors, updated = np.stack(self._samples, axis=1), latest_updates(self.origins, self.at, _UPDATES)
+        at_update = {row: self._panel_weights(errors, row, prior) for row in np.unique(updated)}
+        by_step = np.stack([at_update[row].by_step for row in updated])
+        by_series = self._series_factors(np.stack([at_update[row].loss for row in updated]))
+        shares = AdaptiveWeights(by_step, by_series).shares()
+        # A member that is dropped at the data's end need not be refitted, stored or run.
+        needed = (shares.mean(axis=1) >= _NEGLIGIBLE) | (shares.max(axis=1) >= _NOTABLE)
+        needed |= shares.mean(axis=1) == shares.mean(axis=1).max(axis=-1, keepdims=True)
+        return AdaptiveWeights(by_step * needed[:, None], by_series)
+
+    def _known_sums(self, values: np.ndarray, half_life: float) -> np.ndarray:
+        return fading_sums(values, self.origins, self.at, half_life)
+
+    def _panel_weights(self, errors: np.ndarray, row: int, prior: np.ndarray) -> _PanelWeights:
+        cells = self._cells
+        known = (cells.row < row) & ~np.isnan(errors).any(axis=1)
+        if not errors[known].any():
+            return _PanelWeights(np.tile(prior / prior.sum() + 1e-9, (self.horizon, 1)), np.zeros(len(prior)))
+        weight = cells.weight[known] * 0.5 ** ((cells.row[known].max() - cells.row[known]) / self._slow)
+        errors = _without_extremes(errors[known]) * (weight ** (1 / self._power))[:, None]
+        size = (abs(errors) ** self._power).sum(axis=0) ** (1 / self._power)
+        size += 1e-6 * size.max()
+        loss = np.log(size / size.min())
+        robust = np.exp(-_ROBUST_POWER * loss)
+
+        # Series share their hard days, so many of them count for less than as much more time.
+        evidence = weight.sum() / self._stretch / np.sqrt(len(np.unique(cells.series[known])))
+        first = cells.row[known].min()
+        block = (cells.row[known] - first) * _BLOCKS // (row - first)
+        fitted = weights_by_step(errors, block, cells.step[known], self.horizon, self._squared, 1 / evidence)
+        trust = evidence / (evidence + _EVIDENCE_FOR_FIT)
+        # No weight is quite zero, so that a series can still turn to a member that fails on the others.
+        return _PanelWeights(trust * fitted + (1 - trust) * robust / robust.sum() + 1e-9, loss)
+
+    def _series_factors(self, panel_loss: np.ndarray) -> np.ndarray:
+        """[at, series, member], from `panel_loss` [at, member]."""
+        slow, fast = self._relative_losses(self._slow_losses), self._relative_losses(self._fast_losses)
+        horizons, recent_rows = self._slow_rows[..., None] / self._stretch, self._fast_rows[..., None]
+        penalty = _SERIES_POWER * horizons / (horizons + _EVIDENCE_FOR_SERIES) * (slow - panel_loss[:, None])
+        penalty += _FAILURE_POWER * horizons / (horizons + 1) * np.maximum(slow - np.log(_SLOW_FAILURE), 0)
+        penalty += _FAILURE_POWER * recent_rows / (recent_rows + 1) * np.maximum(fast - np.log(_FAST_FAILURE), 0)
+        return np.exp(-np.minimum(penalty - penalty.min(axis=-1, keepdims=True), 200))
+
+    def _relative_losses(self, losses: list[np.ndarray]) -> np.ndarray:
+        """[at, series, member]: the logarithm of each member's error over the best one's."""
+        size = np.stack(losses, axis=-1) ** (1 / self._power)
+        # A little is added to all, so that one lucky hit is not infinitely better than the rest.
+        size += 0.01 * np.median(size, axis=-1, keepdims=True) + 1e-6 * size.max(axis=-1, keepdims=True) + 1e-300
+        return np.log(size / size.min(axis=-1, keepdims=True))
+
+
+def _without_extremes(errors: np.ndarray) -> np.ndarray:
+    """[cell, member]. Cells in which most members are far off are scaled down, so that a few cannot decide."""
+    typical = np.median(abs(errors), axis=1)
+    limit = 10 * np.quantile(typical, 0.9)
+    if not limit:
+        return errors
+    return errors * (limit / np.maximum(typical, limit))[:, None]
+
+
+def finished_blend(blend: Forecast, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
+    """The median of counts is a whole number, which a weighted mean of medians is not."""
+    if wants_mean(task):
+        return blend
+    counts = (panel.first_fractional >= origins[:, None])[:, None]
+    return Forecast(np.where(counts, blend.mean.round(), blend.mean), blend.quantiles)

@@ -1,0 +1,76 @@
+"""How large and how variable each series has lately been, from the rows before each origin."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forecastlab.data.panel import Panel
+from forecastlab.data.task import Task
+
+_LEAST_ROWS, _SEASONS = 100, 4  # the window is the longer of these
+_ENOUGH_CHANGES = 8  # a series with fewer borrows from the others
+_BORROWED_CHANGES = 2  # the weight of what it borrows
+_USUAL_VARIATION = 0.2  # change over level, where no series is long enough to tell
+
+
+@dataclass(frozen=True, eq=False)
+class Variability:
+    """Each [origin, series]."""
+
+    unit: np.ndarray  # the typical size of a change; 0 for a constant series
+    level: np.ndarray  # the mean absolute value
+    drift: np.ndarray  # the logarithm of how much larger a change over the horizon is than the unit
+    zeros: np.ndarray  # the recent share of zeros
+    values: np.ndarray  # how many the window holds
+
+    @staticmethod
+    def before(panel: Panel, task: Task, origins: np.ndarray) -> "Variability":
+        width = max(_LEAST_ROWS, _SEASONS * task.season)
+        far_lag = task.horizon  # in whole seasons, unless that is much longer
+        if task.season <= 2 * task.horizon:
+            far_lag = -(-task.horizon // task.season) * task.season
+        first = max(0, int(origins[0]) - width - max(task.season, far_lag))
+        target, ends = panel.target[first:], origins - first
+
+        def change(lag: int) -> tuple[np.ndarray, np.ndarray]:
+            return _window_means(abs(target[lag:] - target[:-lag]), ends - lag, width)
+
+        level, values = _window_means(abs(target), ends, width)
+        (by_row, changes), (by_season, seasonal_changes) = change(1), change(task.season)
+        unit = np.where(seasonal_changes >= _ENOUGH_CHANGES / 2, np.clip(by_season, 0.05 * by_row, by_row), by_row)
+        # Where values scatter around a level, the mean misses by less than any earlier value does.
+        from_start = target - panel.target[np.minimum(panel.first_observed, panel.rows - 1), np.arange(panel.series)]
+        (mean, _), (mean_square, _) = (_window_means(power, ends, width) for power in (from_start, from_start**2))
+        scatter = 0.8 * np.sqrt(np.maximum(mean_square - mean**2, 0) * values / np.maximum(values - 1, 1))
+        unit = np.clip(scatter, 0.5 * unit, unit)
+        long_enough = changes >= _ENOUGH_CHANGES
+        borrowed = _typical_variation(unit, level, long_enough & (unit > 0)) * level
+        unit = np.where(
+            long_enough, unit, (changes * unit + _BORROWED_CHANGES * borrowed) / (changes + _BORROWED_CHANGES)
+        )
+
+        far, far_changes = change(far_lag)
+        ratio = far / np.where(unit > 0, unit, np.inf)
+        drift = np.log((far_changes * ratio + 3 * 1.3) / (far_changes + 3))  # as if by three more changes of 1.3 units
+        is_zero = np.where(np.isnan(target), np.nan, target == 0)
+        zeros, _ = _window_means(is_zero, ends, int(np.clip(2 * task.season, 24, _LEAST_ROWS)))
+        return Variability(unit, level, drift, zeros, values)
+
+
+def _typical_variation(unit: np.ndarray, level: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """[origin, 1]: the median of unit over level among the usable series."""
+    medians = [
+        np.median(units[chosen] / levels[chosen]) if chosen.any() else _USUAL_VARIATION
+        for units, levels, chosen in zip(unit, level, usable & (level > 0), strict=True)
+    ]
+    return np.array(medians)[:, None]
+
+
+def _window_means(values: np.ndarray, ends: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """[end, series] twice: the mean of the `width` rows before each end, 0 where there is no value; and their count."""
+    ends = np.clip(ends, 0, len(values))
+    starts = np.maximum(ends - width, 0)
+    sums = np.pad(np.cumsum(np.nan_to_num(values), axis=0), ((1, 0), (0, 0)))
+    counts = np.pad(np.cumsum(~np.isnan(values), axis=0), ((1, 0), (0, 0)))
+    count = counts[ends] - counts[starts]
+    return (sums[ends] - sums[starts]) / np.maximum(count, 1), count
