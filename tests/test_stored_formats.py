@@ -42,6 +42,7 @@ STORED = Path(__file__).parent / "stored" / "format1"
 RUNS = sorted(path.parent for path in STORED.glob("*/*/result.json"))
 FAMILIES, FORMAT_2 = STORED / "families", STORED.with_name("format2")
 NEWER = [f"data.path={FAMILIES / 'newer.csv'}", f"data.future_path={FAMILIES / 'newer_future.csv'}"]
+BY_THE_PAIRED_TEST = ("p_value", "p_adjusted", "verdict", "note", "tied_with_best")
 
 
 def contents(folder):
@@ -76,6 +77,7 @@ def test_a_stored_study_is_ranked_and_its_backtests_give_its_scores():
         error = (tested["y"] - tested["mean"]).abs().mean()
         assert result.scores.loc["test", "mae"] == pytest.approx(error)
         assert result.scores_by_step.loc["test", "mae"].mean() == pytest.approx(error)
+        assert result.scores["bias"].isna().all() and result.scores_by_step["bias"].isna().all()
 
 
 @pytest.mark.parametrize(
@@ -106,7 +108,12 @@ def test_aggregating_gives_the_releases_tables_and_changes_no_run(stored, tmp_pa
     tables = sorted(stored.glob("report/*.csv"))
     assert "leaderboard.csv" in [table.name for table in tables]
     for table in tables:
-        pd.testing.assert_frame_equal(pd.read_csv(study / "report" / table.name), pd.read_csv(table), obj=table.name)
+        made, released = pd.read_csv(study / "report" / table.name), pd.read_csv(table)
+        assert list(made.columns[: released.shape[1]]) == list(released.columns)  # new columns come last
+        # A pair's interval is its p-value in another form. A model's own interval, in the leaderboard, must not change.
+        free = BY_THE_PAIRED_TEST + (() if table.name == "leaderboard.csv" else ("ci_low", "ci_high"))
+        kept = [column for column in released.columns if column not in free]
+        pd.testing.assert_frame_equal(made[kept], released[kept], obj=table.name)
     assert before.items() <= contents(study).items()
 
 

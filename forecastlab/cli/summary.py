@@ -9,7 +9,7 @@ from forecastlab.messages.base import some
 from forecastlab.report.words import counted
 from forecastlab.runs.run import Run
 
-_SHOWN = ("mae", "rmse", "mase", "smape", "pinball", "coverage")
+_SHOWN = ("mae", "rmse", "mase", "smape", "pinball", "coverage", "bias")
 
 
 def of_run(run: Run) -> Iterator[str]:

@@ -30,6 +30,7 @@ _FORMULAS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "direction": (np.divide, ("direction", "direction_cells")),
     "pinball": (np.divide, ("pinball", "cells")),
     "coverage": (np.divide, ("covered", "cells")),
+    "bias": (np.divide, ("signed", "cells")),
 }
 METRICS = tuple(_FORMULAS)
 
@@ -46,6 +47,8 @@ def needed(name: str, sums: Sums) -> Sums:
 
 def metric(name: str, sums: Sums) -> np.ndarray:
     """NaN where it is undefined."""
+    if name == "bias" and "signed" not in sums:  # runs of format 1 did not store that sum
+        return np.full(np.shape(sums["cells"]), np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
         values = np.asarray(_FORMULAS[name][0](*needed(name, sums).values()), np.float64)
     return np.where(np.isfinite(values), values, np.nan)
@@ -116,7 +119,8 @@ class Scorer:
         def in_units(values: np.ndarray) -> np.ndarray:
             return values if self.per_unit is None else values * self.per_unit
 
-        raw_error, size = kept(abs(mean - actual)), kept(abs(actual))
+        signed = kept(mean - actual)
+        raw_error, size = abs(signed), kept(abs(actual))
         both = size + kept(abs(mean))
         error, centred = in_units(raw_error), in_units(kept(actual - self.centre))
         naive = np.where(self.flat, 0, np.nan_to_num(self.naive_error(origins)))[:, None]
@@ -126,6 +130,7 @@ class Scorer:
         has_size, has_both = size > 0, both > 0
         losses = {
             "cells": scored,
+            "signed": in_units(signed),
             "absolute": error,
             "squared": error * error,
             "actual": centred,

@@ -11,6 +11,7 @@ from forecastlab.runs.decisions import Comparisons, Ranking
 
 COSTS: tuple[Measure, ...] = ("parameters", "fit_seconds", "compile_seconds", "latency_seconds")
 _SCORES = [(split, name) for name in METRICS for split in ("validation", "test", "train")]
+_LAST_COLUMNS = [f"{split}_bias{end}" for split in ("validation", "test", "train") for end in ("", "_std")]
 
 
 def leaderboard(ranking: Ranking, comparisons: Comparisons) -> pd.DataFrame:
@@ -29,11 +30,13 @@ def leaderboard(ranking: Ranking, comparisons: Comparisons) -> pd.DataFrame:
         row |= {"skill": ranking.skill(candidate), "tied_with_best": candidate in tied}
         row |= {key: candidate.measures(key).mean() for key in COSTS}
         rows.append(row | {"baseline": candidate.baseline})
-    return pd.DataFrame(rows).astype({"rank": "Int64"}) if rows else pd.DataFrame(columns=["model", "task"])
+    if not rows:
+        return pd.DataFrame(columns=["model", "task"])
+    return _bias_last(pd.DataFrame(rows).astype({"rank": "Int64"}))
 
 
 def by_seed(ranking: Ranking) -> pd.DataFrame:
-    return _joined(
+    table = _joined(
         ranking,
         [
             {"model": candidate.name, "seed": pd.array(candidate.seeds or [None], "Int64")}
@@ -43,6 +46,7 @@ def by_seed(ranking: Ranking) -> pd.DataFrame:
             for candidate in ranking.candidates
         ],
     )
+    return _bias_last(table)
 
 
 def by_step(ranking: Ranking) -> pd.DataFrame:
@@ -76,6 +80,11 @@ def by_epoch(ranking: Ranking) -> pd.DataFrame:
             for seed, curve in candidate.curves.items()
         ],
     )
+
+
+def _bias_last(table: pd.DataFrame) -> pd.DataFrame:
+    """So that the columns of earlier releases keep their positions."""
+    return table[sorted(table.columns, key=lambda column: column in _LAST_COLUMNS)]
 
 
 def _joined(ranking: Ranking, parts: list[dict[str, Any]]) -> pd.DataFrame:

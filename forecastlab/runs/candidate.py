@@ -98,7 +98,8 @@ class Candidate:
     def sums(self, axis: str, split: str = "test") -> Columns:
         """Loss sums along `origin`, `step` or `series`, each [seed, position]."""
         seeds = [run.losses(split, axis) for run in self.runs]
-        return {loss: np.stack([sums[loss] for sums in seeds]) for loss in seeds[0]}
+        shared = [loss for loss in seeds[0] if all(loss in sums for sums in seeds)]  # an older seed may lack some
+        return {loss: np.stack([sums[loss] for sums in seeds]) for loss in shared}
 
     def scores_by_step(self, split: str) -> Columns:
         """Every metric, each [seed, step]."""

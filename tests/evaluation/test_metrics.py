@@ -53,6 +53,7 @@ def test_scores_along_each_axis_equal_those_of_utilsforecast(axis, column):
         "mape": 100 * losses.mape(table, ["m"]),
         "smape": 200 * losses.smape(table, ["m"]),
         "wape": 100 * losses.wape(table, ["m"]),
+        "bias": losses.bias(table, ["m"]),
         "pinball": losses.mqloss(table, {"m": ["m-lo-80", "median", "m-hi-80"]}, LEVELS),
         "coverage": losses.coverage(table, ["m"], 80),
     }
@@ -87,7 +88,8 @@ def test_r2_sign_and_direction_equal_a_loop():
 def test_standardised_units_divide_by_each_series_training_deviation():
     panel, task, origins, forecast = backtest(walk() * [1, 10, 100], units="standardised")
     errors = (forecast.mean - panel.actuals(origins, 3)) / panel.target[:20].std(axis=0)
-    assert scores(tallied(panel, task, origins, forecast)["origin"])["mse"] == pytest.approx(np.mean(errors**2))
+    found = scores(tallied(panel, task, origins, forecast)["origin"])
+    assert (found["mse"], found["bias"]) == pytest.approx((np.mean(errors**2), np.mean(errors)))
 
 
 @given(st.integers(0, 999), st.integers(2, 12))
