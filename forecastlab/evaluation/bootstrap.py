@@ -18,9 +18,7 @@ def interval(losses: SeedLosses, pairing: Pairing) -> tuple[float, float]:
     if pairing.obstacle or np.isnan(losses.influence).any():
         return math.nan, math.nan
     units, seeds = len(losses.influence), len(losses.scores)
-    # As many blocks as the paired test finds independent stretches, if each then spans a few horizons.
-    stretches = min(len(pairing.damping(losses.influence)), int(0.4 * len(pairing.scored) / pairing.overlap))
-    blocks = units if pairing.axis == "series" else max(_FEWEST_BLOCKS, stretches)
+    blocks = units if pairing.axis == "series" else _blocks(losses.influence, pairing)
     counts = _counts(units, blocks)
     draws = metric(losses.metric, {loss: values @ counts for loss, values in losses.sums.items()}).mean(axis=0)
     # Percentiles from few blocks are too narrow, by the ratio of Student's quantile to the normal one.
@@ -29,6 +27,17 @@ def interval(losses: SeedLosses, pairing: Pairing) -> tuple[float, float]:
     over_seeds = _t_quantile(seeds) * losses.scores.std(ddof=1) / math.sqrt(seeds) if seeds > 1 else 0.0
     below, above = np.hypot(over_time, over_seeds)
     return max(0.0, losses.score - below), losses.score + above
+
+
+def _blocks(influence: np.ndarray, pairing: Pairing) -> int:
+    """As many as there are independent stretches, if each then spans a few horizons."""
+    units, lag = len(influence), pairing.lag
+    most = min(0.4 * units ** (2 / 3), 0.4 * len(pairing.scored) / pairing.overlap)
+    if (lagged := influence[lag:] @ influence[:-lag]) > 0:
+        carried = lagged / (influence @ influence)
+        carried = min(0.999, carried + (1 + 3 * carried) / units)  # a sample understates it by that much
+        most = min(most, pairing.undamped_waves(units, carried))
+    return max(_FEWEST_BLOCKS, int(most))
 
 
 def _t_quantile(sample: int) -> float:

@@ -3,17 +3,22 @@
 The variance over time is the equal-weighted cosine estimate: the mean square of the slowest cosine waves in the loss
 difference, scaled up by what dependence takes from them. With k waves the statistic follows Student's t on k degrees of
 freedom, which is the small-sample correction.
+
+Where origins are too few for that, many series take their place. And one error may be so many times the other that no
+dependence explains it, however little data there is.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.fft import dct
-from scipy.special import stdtr, stdtrit
+from scipy.special import fdtr, stdtr, stdtrit
 
+from forecastlab.evaluation.common_shock import common_errors, common_variance
 from forecastlab.evaluation.metrics import Sums, metric, needed
 from forecastlab.messages.studies import TooFewOrigins
 
@@ -22,6 +27,8 @@ ALPHA = 0.05
 _MOST_UNITS = 2000  # beyond this, neighbours are merged, so that no later step grows with the backtest
 _FEWEST_ORIGINS, _FEWEST_HORIZONS, _FEWEST_SERIES = 12, 3, 20
 _FEWEST_WAVES = 2
+_UNEVEN_SHOCK = 1.5  # the mean over series understates a shock that hits some harder than others
+_FEWEST_EXACT_CELLS = 12  # on counts, fewer cells than this are hit exactly by luck
 _SEED_INFLATION = 4.0  # three seeds often understate their variance, so the degrees of freedom allow for this factor
 _ROUNDING = 1e-7  # scores closer than this, relatively, are the same forecasts stored twice
 
@@ -30,16 +37,23 @@ _ROUNDING = 1e-7  # scores closer than this, relatively, are the same forecasts 
 class Pairing:
     """The units over which the losses of one task are paired."""
 
-    axis: str  # origin, or series where there is one origin
+    axis: str  # origin, or series where origins are too few
     scored: np.ndarray  # the positions on that axis that have a scored cell
     overlap: int = 1  # how many neighbouring origins share a target row
+    stretches: float = 1.0  # how many horizons the scored origins cover
+    cells: int = 0
+    rows: np.ndarray | None = None  # [origin, step]: each cell's target row, for a pairing over series
 
     @staticmethod
-    def of(origin_cells: np.ndarray, series_cells: np.ndarray, overlap: int) -> "Pairing":
+    def of(
+        origin_cells: np.ndarray, series_cells: np.ndarray, overlap: int, rows: np.ndarray | None = None
+    ) -> "Pairing":
         origins, series = np.flatnonzero(origin_cells), np.flatnonzero(series_cells)
-        if len(origins) == 1 and len(series) >= _FEWEST_SERIES:
-            return Pairing("series", series)
-        return Pairing("origin", origins, overlap)
+        stretches = 1 + (len(origins) - 1) / overlap
+        over_time = Pairing("origin", origins, overlap, stretches, int(origin_cells.sum()))
+        if over_time.obstacle and len(series) >= _FEWEST_SERIES:
+            return replace(over_time, axis="series", scored=series, rows=rows)
+        return over_time
 
     @property
     def obstacle(self) -> TooFewOrigins | None:
@@ -68,16 +82,48 @@ class Pairing:
         count = len(series)
         if self.axis == "series":
             return np.ones(count - 1)
-        span, lag = max(1, self.overlap / self.merged), -(-self.overlap // self.merged)
-        carried = 1e-9
-        if (lagged := series[lag:] @ series[:-lag]) > 0:
-            carried = lagged / (series @ series)
-            carried = min(0.999, carried + (1 + 3 * carried) / count)  # a sample understates it by that much
-        # Only waves that are damped little: up to two thirds of the frequency at which half the power is lost.
-        most = min(0.4 * count ** (2 / 3), count / span, -count * math.log(carried) / lag / (1.5 * math.pi))
+        carried = self._carried(series)
+        most = min(0.5 * count ** (2 / 3), count / self._span, self.undamped_waves(count, carried))
         turns = np.arange(1, max(_FEWEST_WAVES, int(most)) + 1) / (2 * count)  # in one unit
-        by_overlap = (np.sinc(turns * span) / np.sinc(turns)) ** 2
-        return by_overlap * (1 - carried) ** 2 / (1 + carried**2 - 2 * carried * np.cos(2 * np.pi * turns * lag))
+        by_overlap = (np.sinc(turns * self._span) / np.sinc(turns)) ** 2
+        angles = 2 * np.pi * turns * self.lag
+        return by_overlap * (1 - carried) ** 2 / (1 + carried**2 - 2 * carried * np.cos(angles))
+
+    def freedom(self, series: np.ndarray) -> float:
+        """One degree for each wave, but down to one in all where even the slowest two are damped much."""
+        waves = len(self.damping(series))
+        if self.axis == "series":
+            return waves
+        return min(waves, max(1.0, self.undamped_waves(len(series), self._carried(series))))
+
+    @property
+    def _span(self) -> float:
+        """The overlap in units."""
+        return max(1, self.overlap / self.merged)
+
+    @property
+    def lag(self) -> int:
+        """How many units apart two must be to share no target row."""
+        return math.ceil(self._span)
+
+    def _carried(self, series: np.ndarray) -> float:
+        """The correlation that outlasts the overlap: the larger of two estimates, since a short sample hides it."""
+        count, power = len(series), float(series @ series)
+        if not power > 0:
+            return 1e-9
+        shortness = min(1.0, 30 / count)
+        direct = float(series[self.lag :] @ series[: -self.lag]) / power
+        if direct > 0:
+            direct += (1 + 3 * direct) / count * (1 + shortness)  # a sample understates it by about that much
+        # A few horizons say little about origins a horizon apart. But overlap alone leaves neighbours a roughness of
+        # about 1 / span, so a series that is much smoother must carry more. The constants are set by simulation.
+        roughness = float(np.mean(np.diff(series) ** 2)) / (2 * power / count)
+        from_smoothness = 1 - 1.5 * roughness * self._span + 0.27 * shortness
+        return min(0.999, max(1e-9, direct, from_smoothness))
+
+    def undamped_waves(self, count: int, carried: float) -> float:
+        """Those up to two thirds of the frequency at which half the power is lost."""
+        return -count * math.log(carried) / self.lag / (1.5 * math.pi)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,11 +132,28 @@ class SeedLosses:
 
     metric: str
     sums: Sums  # each [seed, unit]
+    common: np.ndarray | None = None  # [origin, step]: what the series miss together, in the units of `size`
+    validation: float = math.nan  # its score on the period before
 
     @staticmethod
-    def of(name: str, pairing: Pairing, seeds: list[Sums]) -> "SeedLosses":
+    def of(name: str, pairing: Pairing, seeds: Sequence[Sums]) -> "SeedLosses":
         units = [pairing.units(needed(name, sums)) for sums in seeds]
         return SeedLosses(name, {loss: np.stack([sums[loss] for sums in units]) for loss in units[0]})
+
+    def with_common_errors(self, errors: Iterable[np.ndarray], by_series: Sums) -> "SeedLosses":
+        """For a pairing over series. Each seed's errors are [origin, step, series], and `by_series` is one seed's."""
+        loss, _ = needed(self.metric, by_series).values()
+        weights = np.sqrt(loss) if self.metric in ("rmse", "mse") else loss
+        return replace(self, common=self.size * np.mean([common_errors(seed, weights) for seed in errors], axis=0))
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """[seed]: the scores, on a scale that doubles when the errors do."""
+        return np.sqrt(self.scores) if self.metric == "mse" else self.scores
+
+    @property
+    def size(self) -> float:
+        return float(self.sizes.mean())
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -114,7 +177,10 @@ class SeedLosses:
 
 
 class Difference(NamedTuple):
-    """The first score minus the second, with its 95% interval. NaN where no test is possible."""
+    """The first score minus the second, with its 95% interval. NaN where no test is possible.
+
+    Where only `ratio_bound` tells the two apart, there is a p-value but no interval.
+    """
 
     value: float
     low: float = math.nan
@@ -124,34 +190,84 @@ class Difference(NamedTuple):
 
 def compare(a: SeedLosses, b: SeedLosses, pairing: Pairing, paired_seeds: bool = False) -> Difference:
     """`paired_seeds` says that the two started from the same draws, seed by seed."""
+    tested, bound = _paired_test(a, b, pairing, paired_seeds), ratio_bound(a, b, pairing)
+    if math.isnan(bound):
+        return tested
+    if tested.p < ALPHA:
+        return tested._replace(p=min(tested.p, bound))
+    return Difference(tested.value, p=bound)
+
+
+def _paired_test(a: SeedLosses, b: SeedLosses, pairing: Pairing, paired_seeds: bool) -> Difference:
     value = a.score - b.score
     if pairing.obstacle:
         return Difference(value)
-    damping = pairing.damping(a.influence - b.influence)
-    waves = len(damping)
-    slow = a.cosines[:waves] - b.cosines[:waves]
-    over_time = float(slow @ slow / damping.sum()) / len(a.influence)
+    influence = a.influence - b.influence
+    damping = pairing.damping(influence)
+    slow = a.cosines[: len(damping)] - b.cosines[: len(damping)]
+    over_units = float(slow @ slow / damping.sum()) / len(influence)
     samples = [a.scores - b.scores] if paired_seeds else [a.scores, b.scores]
     over_seeds = [(float(s.var(ddof=1)) / len(s), len(s) - 1) for s in samples if len(s) > 1]
-    variance = over_time + sum(part for part, _ in over_seeds)
+    variance = over_units + sum(part for part, _ in over_seeds)
     if not math.isfinite(variance):
         return Difference(value)
     negligible = abs(value) <= _ROUNDING * abs(a.score)
-    if not variance:
-        return Difference(value, value, value, float(negligible))
+    if negligible and not variance:
+        return Difference(value, value, value, 1.0)
+    if not variance:  # every unit differs by the same amount, which may still be one common shock
+        variance = over_units = (_ROUNDING * value) ** 2
 
     # Welch and Satterthwaite's degrees of freedom, never more than those of the plain formula.
+    waves = pairing.freedom(influence)
     freedom = min(
-        _freedom([(over_time, waves), *((weight * part, df) for part, df in over_seeds)])
+        _freedom([(over_units, waves), *((weight * part, df) for part, df in over_seeds)])
         for weight in (1, _SEED_INFLATION)
     )
-    error = math.sqrt(variance)
-    half_width = error * float(stdtrit(freedom, 1 - ALPHA / 2))
-    p = 1.0 if negligible else 2 * float(stdtr(freedom, -abs(value) / error))
+    if waves <= _FEWEST_WAVES:  # the variance over time is then a guess, which the seeds must not make look firmer
+        freedom = min(freedom, waves)
+    # A common shock is either one more source of variance, or its part of the difference is not believed at all.
+    # Each way is cautious enough alone, so the one that leaves more evidence counts.
+    shared_part, shared_variance = _shared_by_series(a, b, pairing)
+    error, widened = math.sqrt(variance), math.sqrt(variance + shared_variance)
+    quantile = float(stdtrit(freedom, 1 - ALPHA / 2))
+    half_width = min(quantile * widened, quantile * error + abs(shared_part))
+    t = max(abs(value) / widened, (abs(value) - abs(shared_part)) / error)
+    p = 1.0 if negligible else 2 * float(stdtr(freedom, -t))
     return Difference(value, value - half_width, value + half_width, p)
 
 
-def _freedom(parts: list[tuple[float, int]]) -> float:
+def _shared_by_series(a: SeedLosses, b: SeedLosses, pairing: Pairing) -> tuple[float, float]:
+    """The part of the difference in score that is due to shocks common to the series, and its variance."""
+    if a.common is None or b.common is None or pairing.rows is None:
+        return 0.0, 0.0
+    per_square = 1.0 if a.metric == "mse" else 1 / (a.size + b.size)  # from a difference of squares to one of scores
+    part = per_square * float(np.mean(a.common**2 - b.common**2))
+    without_shock = (a.score - b.score) / len(pairing.scored)  # the mean of independent series holds this much too
+    variance = per_square**2 * common_variance(a.common, b.common, pairing.rows)
+    return _UNEVEN_SHOCK * (part - without_shock), _UNEVEN_SHOCK * variance
+
+
+def ratio_bound(a: SeedLosses, b: SeedLosses, pairing: Pairing) -> float:
+    """A p-value from the ratio of the two errors alone, or NaN where it is not below ALPHA.
+
+    At worst, all of a model's errors are one random draw, and the squared ratio follows F on 1 and 1 degrees of
+    freedom: it takes a ratio of 25. It takes 6 where there are two draws: in twelve horizons, or in a test period
+    and a validation period that both show the ratio.
+    """
+    better, worse = (a, b) if a.score < b.score else (b, a)
+    small, large = better.sizes.max(), worse.sizes.min()  # the two seeds that are closest
+    if not small < large or (small <= _ROUNDING * large and pairing.cells < _FEWEST_EXACT_CELLS):
+        return math.nan
+    draws = min(2.0, max(1.0, math.sqrt(pairing.stretches / _FEWEST_HORIZONS)))
+    squared_ratio = (small / large) ** 2
+    p = 2 * float(fdtr(draws, draws, squared_ratio))
+    if better.validation < worse.validation:
+        earlier = (better.validation / worse.validation) ** (1 if a.metric == "mse" else 2)
+        p = min(p, 2 * float(fdtr(2, 2, max(squared_ratio, earlier))))
+    return p if p < ALPHA else math.nan
+
+
+def _freedom(parts: list[tuple[float, float]]) -> float:
     total = sum(variance for variance, _ in parts)
     return 1 / sum((variance / total) ** 2 / freedom for variance, freedom in parts)
 

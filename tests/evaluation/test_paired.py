@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from benchmarks.calibration import GAP, World
+from benchmarks.calibration import GAP, SHOCKS, FewOrigins, World
 from forecastlab.evaluation.bootstrap import interval
 from forecastlab.evaluation.paired import Pairing, SeedLosses, compare, holm, verdict
 from forecastlab.evaluation.promotion import passes
@@ -30,6 +32,46 @@ def test_equally_good_models_are_rarely_called_different(horizon, seed_noise):
 
 def test_a_gap_of_a_tenth_is_found():
     assert GAP.called_different(300) >= 0.8
+
+
+@pytest.mark.parametrize("horizon", [1, 3, 7])
+def test_thirty_origins_of_persistent_errors_are_rarely_called_different(horizon):
+    assert World(30, horizon, 4, 0.95, seeds=1, seed_noise=0).called_different(500) <= 0.09
+
+
+@pytest.mark.parametrize("shock", SHOCKS)
+@pytest.mark.parametrize(("origins", "stride"), [(1, 7), (3, 7), (8, 1)])
+def test_a_shock_that_the_series_share_is_not_taken_for_a_difference(origins, stride, shock):
+    assert FewOrigins(origins, 60, shock, stride=stride).called_different(150) <= 0.09
+
+
+@pytest.mark.parametrize(("shock", "ratio"), [("none", 1.1), ("in the data", 1.3)])
+def test_many_series_show_a_gap_that_three_origins_cannot(shock, ratio):
+    assert FewOrigins(3, 100, shock, shock_size=0.5, ratio=ratio).called_different(100) >= 0.85
+
+
+@pytest.mark.parametrize(("origins", "overlap"), [(1, 1), (3, 1), (20, 14), (12, 1), (42, 14)])
+def test_a_hundred_times_the_error_is_worse_however_few_the_origins(origins, overlap):
+    design, trend = over_time(origins, overlap), np.linspace(0.2, 1.8, origins) ** 3
+    found = compare(mae(design, 100 * trend / trend.mean()), mae(design, np.ones(origins)), design)
+    assert verdict(found.value, found.p) == "worse" and not found.low <= 0
+
+
+def test_the_ratios_bound_holds_where_all_errors_are_one_draw():
+    design, draws = over_time(1), abs(np.random.default_rng(0).normal(size=(2000, 2, 1)))
+    assert 0.03 < np.mean([compare(mae(design, a), mae(design, b), design).p < 0.05 for a, b in draws]) < 0.065
+
+
+def test_a_ratio_of_eight_counts_only_where_validation_showed_it_too():
+    design = over_time(1)
+    small = replace(mae(design, np.ones(1)), validation=1.0)
+    large = [replace(mae(design, np.full(1, 8.0)), validation=earlier) for earlier in (8.0, 2.0, 0.1, np.nan)]
+    assert [compare(small, each, design).p < 0.05 for each in large] == [True, False, False, False]
+
+
+def test_a_few_exact_hits_prove_nothing():
+    design = over_time(3)
+    assert np.isnan(compare(mae(design, np.zeros(3)), mae(design, np.ones(3)), design).p)
 
 
 def test_over_series_it_is_the_paired_t_test():
@@ -88,7 +130,7 @@ def test_forecasts_that_differ_by_rounding_are_not_told_apart():
 @pytest.mark.parametrize(("origins", "overlap", "needed"), [(11, 1, 12), (35, 12, 36), (1, 1, 12)])
 def test_too_few_origins_give_no_verdict_and_the_reason(origins, overlap, needed):
     design = over_time(origins, overlap)
-    found = compare(mae(design, np.ones(origins)), mae(design, np.full(origins, 9.0)), design)
+    found = compare(mae(design, np.ones(origins)), mae(design, np.full(origins, 3.0)), design)
     assert verdict(found.value, found.p) == "cannot tell"
     assert f"{origins}, where a test needs {needed}" in str(design.obstacle)
     assert np.isnan(interval(mae(design, np.ones(origins)), design)).all()
