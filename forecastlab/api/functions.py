@@ -83,7 +83,7 @@ def compare(
     if report.winner is None:
         raise UserError("No candidate can supply a forecast.", "Add a model that is not `external` to `models`.")
     winner = Result(report.winner, files)
-    for warning in (*winner.warnings, *failures, *late_failures):
+    for warning in (*winner.warnings, *report.warnings, *failures, *late_failures):
         warnings.warn(str(warning), stacklevel=2)
     return Comparison(winner, report.leaderboard, report.comparisons, report.text, report.folder / "report.html")
 

@@ -53,6 +53,24 @@ class MetricUndefined(Message):
     words = "too few cells where the metric is defined"
 
 
+# Warnings about the choice of a winner.
+
+
+class MetricFavoursZero(Message):
+    metric: str
+    model: str  # `zero`, or the winner whose forecast is almost all zeros
+    delivered: bool  # the winner's forecast is almost all zeros; otherwise `model` only scores as well
+
+    def __str__(self) -> str:
+        sign = f"forecasting nothing at all ({self.model}) scores best, or within 1% of the best, on validation"
+        if self.delivered:
+            sign = f"the forecast of the winner, {self.model}, is all or almost all zeros, while the recent data is not"
+        return (
+            f"task.metric={self.metric} favours an all-zero forecast on sparse data such as this: {sign}. "
+            "A better metric is task.metric=rmse for expected totals, or task.metric=pinball for stock levels."
+        )
+
+
 # Why reversed edges are no placebo.
 
 

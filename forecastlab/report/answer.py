@@ -17,14 +17,14 @@ _MOST_MODEL_WARNINGS = 6
 @dataclass(frozen=True)
 class Answer:
     title: str
-    outcome: str  # the headline's verdict, or baseline, no baseline, untested or nothing
+    outcome: str  # the headline's verdict, or lost (to any baseline), baseline, no baseline, untested or nothing
     sentences: list[str]  # the winner, its test score, its lead, and whether that is real
     remarks: list[str]  # what qualifies them
     warnings: list[str]
 
 
 def answer(task: TaskDecisions) -> Answer:
-    ranking, winner, headline = task.ranking, task.ranking.winner, task.comparisons.headline
+    ranking, winner = task.ranking, task.ranking.winner
     warnings = list(_warnings(task))
     if not ranking.candidates:
         return Answer("No run finished", "nothing", ["No run finished, so there is no winner."], [], warnings)
@@ -36,22 +36,47 @@ def answer(task: TaskDecisions) -> Answer:
         sentence = f"{winner.name} {why}. It supplies the forecast, and nothing is known of its accuracy."
         return Answer(f"{winner.name} forecasts, untested", "untested", [sentence], [], warnings)
 
-    sentences, remarks = [_choice(ranking, winner)], list(_remarks(task, winner))
-    if headline:
+    title, outcome, sentences = _standing(task, winner)
+    if ahead := task.comparisons.baselines_ahead:
+        # Whatever else is true of the winner, this must be read first.
+        which = "another baseline" if winner.baseline else "a baseline"
+        title, outcome = f"{winner.name} won on validation, but lost to {which} on test", "lost"
+        sentences = [_loss(task, winner, ahead), *sentences]
+    return Answer(title, outcome, sentences, list(_remarks(task, winner)), warnings)
+
+
+def _standing(task: TaskDecisions, winner: Candidate) -> tuple[str, str, list[str]]:
+    """The title, outcome and sentences of a tested winner."""
+    ranking, sentences = task.ranking, [_choice(task.ranking, winner)]
+    if headline := task.comparisons.headline:
         titles = {
             "better": f"{winner.name} wins, and its lead over the baselines is real",
             "worse": f"{winner.name} won on validation, but lost to a baseline on test",
             "cannot tell": f"{winner.name} ranks first, but is not shown to beat a baseline",
         }
-        sentences += [_lead(ranking, headline), _verdict(headline)]
-        return Answer(titles[headline.verdict], headline.verdict, sentences, remarks, warnings)
+        sentences += [_lead(ranking, headline), _verdict(headline, bool(task.comparisons.baselines_ahead))]
+        return titles[headline.verdict], headline.verdict, sentences
     if winner.baseline:
         others = any(not candidate.baseline and not candidate.external for candidate in ranking.ranked)
         why = "no other model beat it on validation" if others else "no model but baselines competed"
         sentences.append(f"It is itself the best baseline: {why}, so there is no lead to test.")
-        return Answer(f"A simple baseline, {winner.name}, ranks first", "baseline", sentences, remarks, warnings)
+        return f"A simple baseline, {winner.name}, ranks first", "baseline", sentences
     sentences.append("The study has no baseline, such as model=seasonal_naive, to measure its lead against.")
-    return Answer(f"{winner.name} ranks first", "no baseline", sentences, remarks, warnings)
+    return f"{winner.name} ranks first", "no baseline", sentences
+
+
+def _loss(task: TaskDecisions, winner: Candidate, ahead: list[Candidate]) -> str:
+    metric, best = task.ranking.metric, ahead[0]
+    ours, theirs = (number(each.score("test", metric)) for each in (winner, best))
+    pair = task.comparisons.between(winner, best)
+    chance = "which chance could explain" if pair.testable else "with too little data to rule out chance"
+    if pair.verdict == "worse":
+        chance = "by more than chance explains"
+    also = f" It also lost to {listed(each.name for each in ahead[1:])}." if ahead[1:] else ""
+    return (
+        f"On test, {winner.name} lost to the baseline {best.name}: "
+        f"{metric_name(metric)} {ours} against {theirs}, {chance}.{also}"
+    )
 
 
 def _choice(ranking: Ranking, winner: Candidate) -> str:
@@ -67,13 +92,16 @@ def _lead(ranking: Ranking, pair: PairedComparison) -> str:
     return f"That is {change(ranking.skill(pair.a))} than the {theirs} of the best baseline, {pair.b.name}."
 
 
-def _verdict(pair: PairedComparison) -> str:
+def _verdict(pair: PairedComparison, lost_to_a_baseline: bool) -> str:
     if obstacle := pair.obstacle:
         return f"Cannot tell whether the difference is more than chance, because of {obstacle}."
     _, low, high, p = pair.difference
     evidence = f"95% interval of the difference {brief(low, '+')} to {brief(high, '+')}, {p_statement(p)}"
+    if pair.by_ratio_alone:
+        evidence = f"one error is many times the other, {p_statement(p)}"
+    lead = f"Its lead over {pair.b.name}" if lost_to_a_baseline else "The lead"
     finding = {
-        "better": "The lead is real: chance is unlikely to explain it",
+        "better": f"{lead} is real: chance is unlikely to explain it",
         "worse": "It has no lead: on test the baseline is better, by more than chance explains",
         "cannot tell": "Cannot tell the two apart: chance could explain the difference",
     }
@@ -84,7 +112,7 @@ def _remarks(task: TaskDecisions, winner: Candidate) -> Iterator[str]:
     ranking, comparisons = task.ranking, task.comparisons
     against, obstacle = comparisons.against_leader(), comparisons.pairing.obstacle
     if against and obstacle and not comparisons.headline:
-        yield f"Cannot tell any two models apart, because of {obstacle}."
+        yield f"Cannot tell two models apart unless one's error is many times the other's, because of {obstacle}."
     yield from caveats(task, ranking.tested)
     if tied := [each.name for each, pair in against.items() if pair.testable and pair.verdict == "cannot tell"]:
         yield f"On test, {listed(tied)} cannot be told from the winner."
@@ -97,6 +125,7 @@ def _remarks(task: TaskDecisions, winner: Candidate) -> Iterator[str]:
 def _warnings(task: TaskDecisions) -> Iterator[str]:
     ranking, comparisons = task.ranking, task.comparisons
     yield from dict.fromkeys(str(warning) for each in ranking.candidates for warning in each.data_warnings)
+    yield from map(str, comparisons.warnings)
     if ranking.metric != ranking.task.metric:
         yield f"{metric_name(ranking.task.metric)} is undefined on this data, so MAE ranks the models."
     against = comparisons.against_leader().items()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from forecastlab.messages.base import Message
 from forecastlab.messages.data import NoFutureInputs
 from forecastlab.report import display, formats, page
 from forecastlab.report.figures.gallery import draw_all
@@ -32,6 +33,7 @@ class Report:
     text: str  # what the terminal shows
     leaderboard: pd.DataFrame
     comparisons: pd.DataFrame
+    warnings: list[Message]  # about the choice of that winner
 
 
 def write_report(study: StudyDecisions, folder: Path, home: Path) -> Report:
@@ -46,7 +48,7 @@ def write_report(study: StudyDecisions, folder: Path, home: Path) -> Report:
     html = page.render(study, tasks, gallery, why_not if forecast is None else forecast)
     (folder / "report.html").write_text(html, "utf-8")
     text = summary(tasks, study.left_out, why_not if forecast is None else home / "forecast.csv", home / "report.html")
-    return Report(home, winner, text, tables["leaderboard"], tables["comparisons"])
+    return Report(home, winner, text, tables["leaderboard"], tables["comparisons"], tasks[0].comparisons.warnings)
 
 
 def _write_tables(folder: Path, tasks: list[Findings], left_out: list[LeftOut]) -> dict[str, pd.DataFrame]:

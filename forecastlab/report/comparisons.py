@@ -19,8 +19,8 @@ def caveats(task: TaskDecisions, candidates: Sequence[Candidate]) -> list[str]:
     found, pairing = [], task.comparisons.pairing
     if pairing.axis == "series":
         found.append(
-            f"There is one test origin, so errors are paired over {len(pairing.scored):,} series, "
-            "taken as independent: the verdicts hold for that period only."
+            f"Test origins are few, so errors are paired over {len(pairing.scored):,} series, "
+            "allowing for shocks that they share: the verdicts hold for that period only."
         )
     if single := [candidate.name for candidate in candidates if len(candidate.seeds) == 1]:
         found.append(f"With one seed, training variance is unmeasured for {listed(single)}.")
@@ -34,6 +34,8 @@ def comparison_table(task: TaskDecisions) -> pd.DataFrame:
     rows = []
     for pair in task.comparisons.pairs.values():
         note = str(pair.obstacle) if pair.obstacle else " ".join(caveats(task, [pair.a, pair.b]))
+        if pair.by_ratio_alone:
+            note = f"The verdict rests on the ratio of the two errors, so there is no interval. {note}".strip()
         names = (pair.a.name, pair.b.name, task.ranking.name, task.ranking.metric)
         outcome = (*pair.difference, pair.p_adjusted, pair.verdict, pair.headline)
         rows.append((*names, *outcome, task.comparisons.pairing.axis, note))

@@ -64,6 +64,7 @@ def measures(findings: Findings) -> Rows:
             "Fit (s)": brief(round(candidate.measures("fit_seconds").mean(), 3)),
             "Compiling (s)": brief(round(candidate.measures("compile_seconds").mean(), 3)),
             "Latency (µs)": brief(1e6 * candidate.measures("latency_seconds").mean()),
+            "Bias": brief(candidate.score("test", "bias"), "+"),
         }
         for candidate in findings.ranking.tested
     ]
@@ -89,11 +90,16 @@ def comparisons(pairs: Iterable[PairedComparison]) -> Rows:
             "Against": pair.b.name,
             "Verdict": pair.verdict,
             "Difference": brief(pair.difference.value, "+"),
-            "95% interval": " to ".join(brief(end, "+") for end in pair.difference[1:3]) if pair.testable else BLANK,
+            "95% interval": _interval(pair),
             "Adjusted p": p_value(pair.p_adjusted),
         }
         for pair in pairs
     ]
+
+
+def _interval(pair: PairedComparison) -> str:
+    _, low, high, _ = pair.difference
+    return BLANK if np.isnan(low) else f"{brief(low, '+')} to {brief(high, '+')}"
 
 
 def promotion(findings: Findings) -> Rows:

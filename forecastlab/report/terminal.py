@@ -11,7 +11,9 @@ from forecastlab.runs.decisions import LeftOut
 
 def summary(tasks: list[Findings], left_out: list[LeftOut], forecast: Path | str, page: Path) -> str:
     """`tasks` has the headline first. `forecast` is its file, or why there is none."""
-    blocks = [_left_out(left_out), *(block for findings in reversed(tasks) for block in _task(findings))]
+    # A reader of only the first line must not miss that the winner lost to a baseline.
+    alert = f"{tasks[0].answer.title}." if tasks[0].answer.outcome == "lost" else ""
+    blocks = [alert, _left_out(left_out), *(block for findings in reversed(tasks) for block in _task(findings))]
     files = [f"Forecast: {forecast}" if isinstance(forecast, Path) else forecast, f"Report:   {page}"]
     return "\n\n".join(filter(None, blocks)) + "\n" + "\n".join(files)
 

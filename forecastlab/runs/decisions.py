@@ -61,10 +61,16 @@ class PairedComparison(NamedTuple):
     verdict: Verdict  # of `a`
     obstacle: Message | None  # why the two could not be tested
     headline: bool  # the winner against the best baseline
+    ratio_bound: float = math.nan  # the p-value from the ratio of the two errors, where that alone tells them apart
 
     @property
     def testable(self) -> bool:
         return self.obstacle is None
+
+    @property
+    def by_ratio_alone(self) -> bool:
+        """The paired test could not tell the two apart, but one error is many times the other."""
+        return self.testable and math.isnan(self.difference.low)
 
     def flipped(self) -> "PairedComparison":
         value, low, high, p = self.difference
@@ -81,6 +87,8 @@ class Comparisons:
     intervals: dict[Candidate, tuple[float, float]]  # of each one's own test score
     pairs: dict[tuple[Candidate, Candidate], PairedComparison]  # the better on validation first
     leader: Candidate | None
+    baselines_ahead: list[Candidate]  # those with a lower test error than the winner's, the lowest first
+    warnings: list[Message]  # about the choice itself, which no single run can know
 
     @property
     def headline(self) -> PairedComparison | None:

@@ -8,6 +8,7 @@ from forecastlab.messages.studies import DiffusesBothWays, GraphSymmetric
 from forecastlab.runs import naming
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import Comparisons, GraphValue, PairedComparison, Ranking
+from forecastlab.selection.comparisons import adjusted
 from forecastlab.support.targets import BUILT_IN
 
 _KEY = "model.edges"
@@ -27,8 +28,10 @@ def decide_graph_values(ranking: Ranking, comparisons: Comparisons) -> list[Grap
         if why_not_reversed := _why_not_reversed(ranking, real):
             by_edges.pop("reversed", None)
         placebos = {edges: comparisons.between(real, by_edges[edges]) for edges in _PLACEBOS if edges in by_edges}
+        # The placebos are a family of their own, so the answer does not depend on which model leads the study.
+        placebos = dict(zip(placebos, adjusted(list(placebos.values())), strict=True))
         if placebos:
-            obstacle = next(iter(placebos.values())).obstacle
+            obstacle = next((pair.obstacle for pair in placebos.values() if pair.obstacle), None)
             missing = [edges for edges in ("none", "shuffled") if edges not in placebos]
             found.append(GraphValue(network, placebos, _answer(placebos), obstacle, why_not_reversed, missing))
     return found

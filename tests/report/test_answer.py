@@ -5,8 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import forecastlab
 from forecastlab.data.graph import Graph
 from forecastlab.messages.base import Text
+from forecastlab.messages.studies import MetricFavoursZero
 from forecastlab.runs.files import FORMAT_VERSION
 from forecastlab.selection.collect import collect
 from forecastlab.workflows.aggregate import build_report
@@ -70,7 +72,7 @@ def test_one_seed_leaves_training_variance_unmeasured(lab):
 
 
 def test_too_few_origins_give_cannot_tell_and_the_reason(lab):
-    for name in ("net", "zero"):
+    for name in ("net", "persistence"):
         lab.run(name, task={"stride": 20})
     report = build_report([lab.folder])
     assert report.comparisons.verdict[0] == "cannot tell"
@@ -83,6 +85,80 @@ def test_one_origin_is_paired_over_series(lab):
     report = build_report([lab.folder])
     assert report.comparisons.loc[0, ["verdict", "paired_over"]].tolist() == ["better", "series"]
     assert "paired over 30 series" in report.text
+
+
+def test_a_few_origins_are_paired_over_series_too(lab):
+    panel = lab.panel(list(map(str, range(30))), 60, noise=10.0)
+    for name in ("net", "persistence"):
+        lab.run(name, panel=panel, task={"train_end": -12, "validation_end": -6})
+    assert build_report([lab.folder]).comparisons.loc[0, ["verdict", "paired_over"]].tolist() == ["better", "series"]
+
+
+@pytest.mark.parametrize("series", [3, 30])
+@pytest.mark.parametrize("metric", ["rmse", "mse", "mase", "wape"])
+def test_a_hopeless_forecast_is_worse_with_one_origin_and_many_rivals(lab, series, metric):
+    given = {"panel": lab.panel(list(map(str, range(series))), 60, noise=0.15)}
+    given["task"] = {"train_end": -6, "validation_end": -3, "metric": metric}
+    for place in range(6):
+        lab.run(f"net{place}", miss=0.01 * place, **given)
+    lab.run("zero", **given), lab.run("persistence", **given)
+    report = build_report([lab.folder])
+    assert report.comparisons.query("model_b == 'zero'").verdict.iloc[0] == "better"
+    assert not report.leaderboard.set_index("model").tied_with_best["zero"]
+
+
+def test_a_loss_to_a_baseline_comes_first_even_where_chance_could_explain_it(lab):
+    lab.run("fading", task={"stride": 20}, later=4.0), lab.run("persistence", task={"stride": 20})
+    report, title = build_report([lab.folder]), "fading won on validation, but lost to a baseline on test"
+    lines = report.text.splitlines()
+    assert report.comparisons.verdict[0] == "cannot tell"
+    assert lines[0] == f"{title}." and lines[-6].startswith("On test, fading lost to the baseline persistence")
+    assert f"<h1>{title}</h1>" in (lab.folder / "report/report.html").read_text()
+
+
+@pytest.mark.parametrize(("share", "lost"), [(0.9, True), (0.9999, False)])
+def test_any_baseline_counts_but_rounding_does_not(lab, share, lost):
+    (net,), (zero,), _ = lab.run("net"), lab.run("zero"), lab.run("persistence")
+    test = zero.record.metrics["test"] | {"rmse": share * net.score("test")}
+    rewrite(zero, metrics=zero.record.metrics | {"test": test})
+    assert ("net lost to the baseline zero" in said(lab)) is lost
+
+
+def sparse(lab, rate=0.2):
+    return replace(lab.panel(), target=np.random.default_rng(0).poisson(rate, (600, 3)).astype(float))
+
+
+@pytest.mark.parametrize(
+    ("metric", "rate", "warned"), [("mae", 0.2, True), ("wape", 0.2, True), ("rmse", 0.2, False), ("mae", 9, False)]
+)
+def test_a_metric_that_makes_zero_win_is_named_with_a_better_one(lab, metric, rate, warned):
+    for name in ("zero", "train_mean"):
+        lab.run(name, panel=sparse(lab, rate), task={"metric": metric})
+    report = build_report([lab.folder])
+    assert report.warnings == [MetricFavoursZero(metric, "zero", delivered=True)] * warned
+    assert ("task.metric=rmse for expected totals" in report.text) is warned
+
+
+def test_a_forecast_of_zeros_is_warned_of_whichever_model_gives_it(lab):
+    lab.run("net", panel=sparse(lab), task={"metric": "mae"}, miss=-99.0)
+    lab.run("train_mean", panel=sparse(lab), task={"metric": "mae"})
+    assert build_report([lab.folder]).warnings == [MetricFavoursZero("mae", "net", delivered=True)]
+
+
+@pytest.mark.parametrize("data", ["discontinued", "returns"])
+def test_zero_is_a_fair_forecast_of_some_data(lab, data):
+    target = np.random.default_rng(0).normal(size=(600, 3))
+    if data == "discontinued":
+        target = abs(target) * (np.arange(600) < 300)[:, None]
+    for name in ("zero", "persistence"):
+        lab.run(name, panel=replace(lab.panel(), target=target), task={"metric": "mae"})
+    assert not build_report([lab.folder]).warnings
+
+
+def test_the_warning_about_zeros_reaches_python(lab):
+    frame = pd.DataFrame({"ds": pd.date_range("2024-01-01", periods=600), "y": sparse(lab).target[:, 0]})
+    with pytest.warns(UserWarning, match="favours an all-zero forecast"):
+        forecastlab.compare(frame, horizon=3, models=["zero", "train_mean"], settings={"task.metric": "mae", "jobs": 1})
 
 
 def test_data_too_short_to_backtest_gets_the_stated_default(lab):

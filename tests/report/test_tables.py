@@ -34,6 +34,7 @@ def test_the_leaderboard_ranks_on_validation_and_summarises_the_seeds(lab):
         rmse, row = [np.sqrt(np.mean(error**2)) for error in errors], board.loc[name]
         assert (row.test_rmse, row.test_rmse_std) == pytest.approx((np.mean(rmse), np.std(rmse, ddof=1)))
         assert row.skill == pytest.approx(1 - np.mean(rmse) / baseline.score("test"))
+        assert row.test_bias == pytest.approx(np.mean(errors))
         assert row.ci_low < row.test_rmse < row.ci_high
         assert list(table(lab, "seeds").query("model == @name").test_rmse) == pytest.approx(rmse)
         by_step = np.mean([abs(error).mean(axis=(0, 2)) for error in errors], axis=0)
@@ -42,7 +43,7 @@ def test_the_leaderboard_ranks_on_validation_and_summarises_the_seeds(lab):
     assert set(table(lab, "series").model) == {"early", "persistence"}
 
 
-def test_every_pair_is_compared_and_all_but_the_headline_are_adjusted(lab):
+def test_every_pair_is_compared_and_all_but_the_headline_are_adjusted_within_their_family(lab):
     for name, miss in (("first", 0.3), ("twin", 0.3), ("poor", 2.0)):
         lab.run(name, SEEDS, miss=miss)
     lab.run("persistence"), lab.run("zero")
@@ -50,8 +51,10 @@ def test_every_pair_is_compared_and_all_but_the_headline_are_adjusted(lab):
     pairs, board = table(lab, "comparisons"), report.leaderboard.set_index("model")
     assert len(pairs) == len(set(map(frozenset, zip(pairs.model_a, pairs.model_b, strict=True)))) == 10
     np.testing.assert_allclose(pairs.difference, board.test_rmse[pairs.model_a].values - board.test_rmse[pairs.model_b])
-    holm = multipletests(pairs.p_value, method="holm")[1]
-    np.testing.assert_allclose(pairs.p_adjusted, np.where(pairs.headline, pairs.p_value, holm))
+    holm = pairs.p_value.groupby(pairs.model_a == "first").transform(lambda p: multipletests(p, method="holm")[1])
+    expected, hopeless = np.where(pairs.headline, pairs.p_value, holm), pairs.model_b == "zero"
+    np.testing.assert_allclose(pairs.p_adjusted[~hopeless], expected[~hopeless])
+    assert (pairs.p_adjusted <= expected + 1e-12).all()  # the bound from the ratio of two errors is never adjusted
     assert pairs[pairs.headline][["model_a", "model_b", "verdict"]].values.tolist() == [
         ["first", "persistence", "better"]
     ]
