@@ -65,7 +65,7 @@ def compare(
     out: str | os.PathLike[str] | None = None,
     verbose: bool = False,
 ) -> Comparison:
-    """Run the candidates that suit `frame`, blend them, and refit the best on validation, as `sweep=compare` does.
+    """Run the candidates that suit `frame`, blend them, and refit on all rows, as `sweep=compare` does.
 
     `pretrained` adds the pretrained candidates, and `models` replaces all candidates. The rest is as for `run`.
     """

@@ -10,7 +10,9 @@ from forecastlab.errors import UserError
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m forecastlab.audit", description=__doc__)
-    parser.add_argument("overrides", nargs="*", help="data=... model=... as for a run, or run=RUN_FOLDER alone")
+    parser.add_argument(
+        "overrides", nargs="*", help="data=... model=... as for a run, or run=FOLDER alone, of a run or a study"
+    )
     parser.add_argument("--config-dir", "-cd", help="a folder with your own model/NAME.yaml")
     arguments = parser.parse_intermixed_args()
     with console():
@@ -19,17 +21,19 @@ def main() -> None:
 
 def passes(overrides: list[str], config_dir: str | None = None) -> bool:
     from forecastlab.cli.config import Composer
-    from forecastlab.runs.run import Run
     from forecastlab.workflows.audit import audit
     from forecastlab.workflows.plan import Plan, check, data_source
+    from forecastlab.workflows.predict import open_candidate
 
     if any(override.startswith("run=") for override in overrides):
         if len(overrides) > 1:
             raise UserError("A run is audited with its own settings.", "Give run=RUN_FOLDER alone.")
-        run = Run.open_finished(Path(overrides[0].removeprefix("run=")).expanduser())
+        run = open_candidate(Path(overrides[0].removeprefix("run=")).expanduser())[0].runs[0]
         plan = Plan.of(run.config(), run.panel())
     else:
         settings = Composer(config_dir).settings(overrides)
+        if settings["study"]["select"] and not any(override.startswith("model=") for override in overrides):
+            settings = Composer(config_dir).settings([*overrides, "model=ensemble"])  # what a comparison delivers
         check(settings)
         plan = Plan.of(settings, data_source(settings["data"]).load())
     failed = False

@@ -22,17 +22,17 @@ _MOST_CELLS = 20_000
 _UPDATES = 8  # of the panel's weights
 _BLOCKS = 12  # of time, which are resampled
 _SHORTEST_STRETCH = 4  # rows; evidence is counted in horizons, or in these
-_SLOW_HORIZONS, _FAST_HORIZONS = 5.0, 0.25  # the half-lives of the two memories
-_SLOW_ROWS, _FAST_ROWS = 30, 2  # and their least values
+_SLOW_HORIZONS, _FAST_HORIZONS = 5.0, 0.1  # the half-lives of the two memories
+_SLOW_ROWS, _FAST_ROWS = 30, 1.0  # and their least values
 _ROBUST_POWER = 8.0  # the robust weights are proportional to each member's error to minus this power
 _EVIDENCE_FOR_FIT = 30.0  # horizons times the root of the number of series, at which fitted weights count half
 _SERIES_POWER, _EVIDENCE_FOR_SERIES = 3.0, 4.0  # the same two for a series' own errors
+_VOTE_SHARE = 0.5  # the weight, beside 1 for the fit, of the mean of all series' own robust weights
 # A member fails where its error is this many times the best one's: over the slow memory, and over the fast one.
-_SLOW_FAILURE, _FAST_FAILURE, _FAILURE_POWER = 1.7, 2.2, 8.0
-_NEGLIGIBLE, _NOTABLE = (
-    0.02,
-    0.15,
-)  # a member is dropped below the first on average, unless a series gives it the second
+_SLOW_FAILURE, _FAST_FAILURE = 1.7, 1.5
+_FAILURE_POWER, _FAST_POWER = 8.0, 20.0  # how fast its weight then falls, over each
+# A member is dropped below the first weight on average, unless a series gives it the second.
+_NEGLIGIBLE, _NOTABLE = 0.02, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +90,8 @@ class AdaptiveBlender:
         self._unit = np.where(unit > 0, unit, np.nan)
         known = ~np.isnan(self._actual) & (panel.first_observed < origins[:, None])[:, None]
         self._slow_rows, self._fast_rows = (self._known_sums(known, life) for life in (self._slow, self._fast))
+        self._horizons = self._slow_rows[..., None] / self._stretch  # [at, series, 1]: each series' evidence
+        self._series_trust = self._horizons / (self._horizons + _EVIDENCE_FOR_SERIES)
         self._samples: list[np.ndarray] = []
         self._slow_losses: list[np.ndarray] = []
         self._fast_losses: list[np.ndarray] = []
@@ -107,7 +109,9 @@ class AdaptiveBlender:
         errors, updated = np.stack(self._samples, axis=1), latest_updates(self.origins, self.at, _UPDATES)
         at_update = {row: self._panel_weights(errors, row, prior) for row in np.unique(updated)}
         by_step = np.stack([at_update[row].by_step for row in updated])
-        by_series = self._series_factors(np.stack([at_update[row].loss for row in updated]))
+        slow = self._sizes(self._slow_losses, self._slow_rows)
+        by_step += _VOTE_SHARE * self._votes(slow)[:, None]
+        by_series = self._series_factors(slow, np.stack([at_update[row].loss for row in updated]))
         shares = AdaptiveWeights(by_step, by_series).shares()
         # A member that is dropped at the data's end need not be refitted, stored or run.
         needed = (shares.mean(axis=1) >= _NEGLIGIBLE) | (shares.max(axis=1) >= _NOTABLE)
@@ -138,21 +142,28 @@ class AdaptiveBlender:
         # No weight is quite zero, so that a series can still turn to a member that fails on the others.
         return _PanelWeights(trust * fitted + (1 - trust) * robust / robust.sum() + 1e-9, loss)
 
-    def _series_factors(self, panel_loss: np.ndarray) -> np.ndarray:
-        """[at, series, member], from `panel_loss` [at, member]."""
-        slow, fast = self._relative_losses(self._slow_losses), self._relative_losses(self._fast_losses)
-        horizons, recent_rows = self._slow_rows[..., None] / self._stretch, self._fast_rows[..., None]
-        penalty = _SERIES_POWER * horizons / (horizons + _EVIDENCE_FOR_SERIES) * (slow - panel_loss[:, None])
-        penalty += _FAILURE_POWER * horizons / (horizons + 1) * np.maximum(slow - np.log(_SLOW_FAILURE), 0)
-        penalty += _FAILURE_POWER * recent_rows / (recent_rows + 1) * np.maximum(fast - np.log(_FAST_FAILURE), 0)
+    def _votes(self, slow: np.ndarray) -> np.ndarray:
+        """[at, member]. They keep a member that is best for many series, however badly it fails on a few."""
+        robust = (slow / slow.min(axis=-1, keepdims=True)) ** -_ROBUST_POWER
+        return np.asarray((self._series_trust * robust / robust.sum(axis=-1, keepdims=True)).mean(axis=1))
+
+    def _series_factors(self, slow: np.ndarray, panel_loss: np.ndarray) -> np.ndarray:
+        """[at, series, member], from the errors `slow` of that shape and `panel_loss` [at, member]."""
+        fast = self._sizes(self._fast_losses, self._fast_rows)
+        usual_best = slow.min(axis=-1, keepdims=True)
+        recent_best = fast.min(axis=-1, keepdims=True)
+        # A few lucky hits must not make the others look broken, so an error below the usual is only half believed.
+        lately = np.log(fast / np.sqrt(recent_best * np.maximum(recent_best, usual_best)))
+        overall, horizons = np.log(slow / usual_best), self._horizons
+        penalty = _SERIES_POWER * self._series_trust * (overall - panel_loss[:, None])
+        penalty += _FAILURE_POWER * horizons / (horizons + 1) * np.maximum(overall - np.log(_SLOW_FAILURE), 0)
+        penalty += _FAST_POWER * np.maximum(lately - np.log(_FAST_FAILURE), 0)
         return np.exp(-np.minimum(penalty - penalty.min(axis=-1, keepdims=True), 200))
 
-    def _relative_losses(self, losses: list[np.ndarray]) -> np.ndarray:
-        """[at, series, member]: the logarithm of each member's error over the best one's."""
-        size = np.stack(losses, axis=-1) ** (1 / self._power)
-        # A little is added to all, so that one lucky hit is not infinitely better than the rest.
-        size += 0.01 * np.median(size, axis=-1, keepdims=True) + 1e-6 * size.max(axis=-1, keepdims=True) + 1e-300
-        return np.log(size / size.min(axis=-1, keepdims=True))
+    def _sizes(self, losses: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """[at, series, member]: the mean absolute or root mean squared error, never quite zero."""
+        size = (np.stack(losses, axis=-1) / np.maximum(rows, 1e-300)[..., None]) ** (1 / self._power)
+        return size + 0.01 * np.median(size, axis=-1, keepdims=True) + 1e-6 * size.max(axis=-1, keepdims=True) + 1e-150
 
 
 def _without_extremes(errors: np.ndarray) -> np.ndarray:

@@ -25,7 +25,15 @@ _CELL_WORTH = 0.3  # of an independent observation, since neighbouring rows and 
 _PANEL_HORIZONS, _SLOW_HORIZONS, _FAST_HORIZONS = 4.0, 6.0, 0.7  # half-lives: of all errors, and of a series' own
 _LARGEST_RATIO = 10.0  # an error counts for at most this many times its predicted size
 _PENALTY, _INTERCEPT_PENALTY = 8.0, 0.5  # the weight of the priors below, or of 0, in observations
-_PRIORS = {"step": 0.15, "drift_by_step": 0.6, "level": 0.5, "slow_errors": 0.4, "fast_errors": 0.2, "width": 0.2}
+_PRIORS = {
+    "step": 0.15,
+    "drift_by_step": 0.6,
+    "level": 0.5,
+    "slow_errors": 0.4,
+    "fast_errors": 0.2,
+    "width": 0.2,
+    "youth": 0.15,  # a quarter wider at three values, whose level and spread are both uncertain
+}
 _PRIOR_SHAPE_WEIGHT = 40.0  # observations
 _REFERENCE_LEVELS = np.array([0.1, 0.5, 0.9])
 # Series with many zeros have errors of another shape, so each class between these shares of zeros has its own.

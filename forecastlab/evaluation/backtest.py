@@ -1,6 +1,7 @@
 """Walk through stored forecasts in time order: add intervals, clip, and add up the losses."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -104,7 +105,9 @@ class Backtest:
 
     def calibrate_in_sample(self, origins: np.ndarray, forecast: Forecast) -> AdaptiveCalibration:
         """For a model with no backtest: from its errors on the rows that it was fitted on, and the data's variation."""
-        return IntervalLearner(self.panel, self.task, origins, [forecast]).calibration(np.array([len(origins)]))
+        learnt = IntervalLearner(self.panel, self.task, origins, [forecast]).calibration(np.array([len(origins)]))
+        # A model may fit such rows exactly, so its errors there can only widen what the variation suggests.
+        return replace(learnt, scale=np.maximum(learnt.scale, learnt.unit), step_slope=np.maximum(learnt.step_slope, 0))
 
     def _memory(self, origins: int) -> ErrorMemory:
         typical = self.scorer.naive_error(np.array([self.task.train_end]))[0]

@@ -40,7 +40,7 @@ def answer(task: TaskDecisions) -> Answer:
     if ahead := task.comparisons.baselines_ahead:
         # Whatever else is true of the winner, this must be read first.
         which = "another baseline" if winner.baseline else "a baseline"
-        title, outcome = f"{winner.name} won on validation, but lost to {which} on test", "lost"
+        title, outcome = f"{_chosen(ranking, winner)}, but lost to {which} on test", "lost"
         sentences = [_loss(task, winner, ahead), *sentences]
     return Answer(title, outcome, sentences, list(_remarks(task, winner)), warnings)
 
@@ -51,7 +51,7 @@ def _standing(task: TaskDecisions, winner: Candidate) -> tuple[str, str, list[st
     if headline := task.comparisons.headline:
         titles = {
             "better": f"{winner.name} wins, and its lead over the baselines is real",
-            "worse": f"{winner.name} won on validation, but lost to a baseline on test",
+            "worse": f"{_chosen(ranking, winner)}, but lost to a baseline on test",
             "cannot tell": f"{winner.name} ranks first, but is not shown to beat a baseline",
         }
         sentences += [_lead(ranking, headline), _verdict(headline, bool(task.comparisons.baselines_ahead))]
@@ -63,6 +63,10 @@ def _standing(task: TaskDecisions, winner: Candidate) -> tuple[str, str, list[st
         return f"A simple baseline, {winner.name}, ranks first", "baseline", sentences
     sentences.append("The study has no baseline, such as model=seasonal_naive, to measure its lead against.")
     return f"{winner.name} ranks first", "no baseline", sentences
+
+
+def _chosen(ranking: Ranking, winner: Candidate) -> str:
+    return f"{winner.name} gives the forecast" if ranking.blend_leads else f"{winner.name} won on validation"
 
 
 def _loss(task: TaskDecisions, winner: Candidate, ahead: list[Candidate]) -> str:
@@ -82,6 +86,8 @@ def _loss(task: TaskDecisions, winner: Candidate, ahead: list[Candidate]) -> str
 def _choice(ranking: Ranking, winner: Candidate) -> str:
     rivals = sum(not candidate.external for candidate in ranking.ranked)
     among = f"the best of {rivals:,} candidates on validation" if rivals > 1 else "the only candidate"
+    if ranking.blend_leads:
+        among = "which weighs the other candidates for each series by the errors known at each forecast"
     seeds = f" (the mean of {len(winner.seeds)} seeds)" if len(winner.seeds) > 1 else ""
     score = number(winner.score("test", ranking.metric))
     return f"The winner is {winner.name}, {among}. Its test {metric_name(ranking.metric)} is {score}{seeds}."
@@ -130,8 +136,9 @@ def _warnings(task: TaskDecisions) -> Iterator[str]:
         yield f"{metric_name(ranking.task.metric)} is undefined on this data, so MAE ranks the models."
     against = comparisons.against_leader().items()
     if better := [each.name for each, pair in against if pair.verdict == "better" and not pair.headline]:
+        choice = "the ensemble" if ranking.blend_leads else "the choice made on validation"
         yield (
-            f"On test, {listed(better)} beat the choice made on validation by more than chance explains. "
+            f"On test, {listed(better)} beat {choice} by more than chance explains. "
             "The choice stands, since choosing on test would flatter its score."
         )
     if ranking.leader:

@@ -67,6 +67,11 @@ class Candidate:
         return self.kind == "ensemble"
 
     @property
+    def chooses_as_it_goes(self) -> bool:
+        """A rolling study's own ensemble, which weighs all other candidates anew at every origin."""
+        return self.ensemble and self.record.deterministic and self.record.task.rolling
+
+    @property
     def notes(self) -> list[Message]:
         return _distinct(note for run in self.runs for note in run.record.notes)
 

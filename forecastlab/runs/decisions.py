@@ -26,7 +26,7 @@ class Ranking:
     varied: Values  # the keys that tell it from the study's other tasks on that source
     sample: Run  # any run of the task, finished if one is
     metric: str  # the task's own, or MAE where the data leaves that undefined
-    ranked: list[Candidate]  # best on validation first
+    ranked: list[Candidate]  # best on validation first, but after an ensemble that chooses as it goes
     candidates: list[Candidate]  # the ranked ones in order, then the rest
     tested: list[Candidate]  # those of them that have a test score
     winner: Candidate | None  # it supplies the forecast
@@ -40,6 +40,11 @@ class Ranking:
     @property
     def panel(self) -> Panel:
         return _panel(self.sample)
+
+    @property
+    def blend_leads(self) -> bool:
+        """True where the winner is a rolling study's ensemble, which no validation score had to choose."""
+        return self.winner is not None and self.winner.chooses_as_it_goes
 
     def skill(self, candidate: Candidate) -> float:
         """The share by which its test error lies below the best baseline's."""

@@ -22,9 +22,15 @@ def rank(name: str, source: str, varied: Values, entries: list[Candidate], sampl
         A rolling study's own ensemble leads whatever its score: it chooses among the others at every origin, with the
         latest errors too, which a choice made once on validation cannot. A model earns its place by its weight there.
         """
-        chooses_itself = sample.task.rolling and entry.ensemble and entry.record.deterministic
         score = entry.score("validation", metric)
-        return not chooses_itself, score, not entry.baseline, entry.ensemble, entry.record.parameters, entry.name
+        return (
+            not entry.chooses_as_it_goes,
+            score,
+            not entry.baseline,
+            entry.ensemble,
+            entry.record.parameters,
+            entry.name,
+        )
 
     ranked = sorted((entry for entry in entries if np.isfinite(entry.score("validation", metric))), key=order)
     candidates = ranked + sorted((entry for entry in entries if entry not in ranked), key=lambda entry: entry.name)

@@ -8,13 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
+from forecastlab.data.guard import guarded
 from forecastlab.data.leaks import target_leak
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
+from forecastlab.data.zeros import gone_to_zero
 from forecastlab.errors import UserError
+from forecastlab.evaluation.backtest import Backtest
 from forecastlab.models.base import Context, Model
-from forecastlab.models.ensemble import Ensemble
+from forecastlab.models.ensemble import AdaptiveEnsembleForecaster, Ensemble
 from forecastlab.models.fitted import Fitted
 from forecastlab.workflows.plan import Plan
 
@@ -59,6 +62,13 @@ def audit(plan: Plan) -> Iterator[Finding]:
     else:
         yield from (Finding(check, None, "Cannot tell: its fit does not repeat.") for check in ("test period", "jit"))
 
+    if trial.task.rolling or trial.task.guard:
+        yield (
+            _selection(trial, fitted)
+            if repeats
+            else Finding("selection", None, "Cannot tell: its fit does not repeat.")
+        )
+
     if plan.panel.future:
         leak = target_leak(plan.panel, plan.task)
         yield Finding("known future", not leak, str(leak) if leak else "No known-future column gives the target away.")
@@ -82,6 +92,40 @@ def _origin(trial: "_Trial", fitted: Fitted) -> Finding:
     return Finding(
         "origin", True, f"At {len(trial.probes)} origins, the forecast stays when what follows is scrambled."
     )
+
+
+def _selection(trial: "_Trial", fitted: Fitted) -> Finding:
+    """The whole procedure is run again on scrambled rows, as a backtest and not one forecast at a time."""
+    probes = trial.probes
+    if not trial.task.rolling:  # a fixed split calibrates its validation intervals on validation itself
+        probes = probes[probes >= trial.task.validation_end]
+    for origin in probes:
+        later = np.arange(trial.panel.rows)[:, None] >= origin
+        clean, changed = (
+            _chosen_at(trial, fitted, panel, origin) for panel in (trial.panel, _scrambled(trial.panel, later))
+        )
+        for name in clean:
+            if not _same({name: clean[name]}, {name: changed[name]}):
+                moment = trial.panel.clock.label(origin)
+                return Finding("selection", False, f"The {name} at {moment} change with values from then on.")
+    return Finding("selection", True, f"At {len(probes)} origins, no weight, width or flag depends on later rows.")
+
+
+def _chosen_at(trial: "_Trial", fitted: Fitted, panel: Panel, origin: int) -> Columns:
+    """All that the procedure settles at one origin, by the words for it."""
+    task, at, chosen = trial.task, np.array([origin]), {}
+    inputs = guarded(panel, task, task.train_end)
+    chosen["flags on wild values"] = np.isnan(inputs.target[:origin])
+    if task.guard:
+        chosen["flags on series that have gone to zero"] = gone_to_zero(inputs, task.season, at)
+    if isinstance(fitted.forecaster, AdaptiveEnsembleForecaster):
+        chosen["blend's weights"] = np.array(list(fitted.forecaster.weights_at(inputs, at).by_member()))
+    forecasts = {split: fitted.backtest(panel, split) for split in task.backtest_splits()}
+    for _, origins, forecast in Backtest(panel, task).walk(forecasts):
+        if origin in origins:
+            scaled = trial.scaled(forecast[origins == origin])
+            chosen["forecasts"], chosen["intervals"] = scaled["mean"], scaled["quantiles"]
+    return chosen
 
 
 def _saved(trial: "_Trial", fitted: Fitted) -> Finding:
@@ -151,11 +195,12 @@ class _Trial:
         if isinstance(model, Ensemble):  # one seed each, and the short training
             members = {name: replace(m, seeds=m.seeds[:1], trainer=None) for name, m in model.members.items()}
             model = replace(model, members=members)
+        stride = task.stride * -(-len(task.origins(panel, "validation")) // _MOST_ORIGINS)
+        task = replace(task, stride=stride)
         origins = np.union1d(task.origins(panel, "validation"), task.origins(panel, "test"))
         probes = np.unique(origins[np.linspace(0, len(origins) - 1, _PROBES).astype(int)])
-        stride = task.stride * -(-len(task.origins(panel, "validation")) // _MOST_ORIGINS)
         context = replace(plan.context, trainer=replace(plan.context.trainer, **_SHORT_TRAINING))  # type: ignore[arg-type]
-        return _Trial(model, _fewer_series(panel), _OpenTask(**asdict(replace(task, stride=stride))), context, probes)
+        return _Trial(model, _fewer_series(panel), _OpenTask(**asdict(task)), context, probes)
 
     def fit(self, panel: Panel | None = None, context: Context | None = None) -> Fitted:
         return Fitted.fit(self.model, panel or self.panel, self.task, context or self.context)

@@ -96,3 +96,11 @@ def test_dense_never_guesses_what_edge_weights_mean_and_a_placebo_needs_a_graph(
     assert "data.edge_weight" in str(stored_notes(state)[0])
     with pytest.raises(Unsuitable, match="needs a graph"):
         Dense(edges="shuffled").check(daily(np.ones(SHAPE)), TASK)
+
+
+def test_a_network_that_keeps_its_initial_weights_leaves_its_quantiles_to_calibration():
+    panel = daily(np.random.default_rng(0).exponential(size=SHAPE))
+    useless = replace(BRIEF, optimizer=OptimizerSettings(lr=1e-30), trainer=replace(BRIEF.trainer, epochs=1))
+    fitted = Dense(hidden=16).fit(TASK.visible(panel), TASK, useless)
+    assert fitted.warnings and fitted.forecast(panel, ORIGINS).quantiles is None
+    assert Dense(hidden=16).load(fitted.state, panel, TASK, useless).forecast(panel, ORIGINS).quantiles is None

@@ -1,7 +1,7 @@
 """Exponential smoothing: statsmodels fits each series' forms, which are then run forward and averaged by AICc."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
@@ -16,13 +16,16 @@ from forecastlab.messages.models import TooLongForEts, TooManySeriesForEts, TooM
 from forecastlab.models.base import Context, Solved, State
 
 _FEWEST_VALUES = 8
+_FEWEST_FOR_FORM = 16  # rows; a form that was chosen on fewer is chosen again
 _FITTED_ROWS, _FITTED_SEASONS = 400, 6  # the larger of these, from the end of the training rows
 _LONGEST_SEASON = 168
 _LONGEST_ESTIMATED_SEASON = 12  # longer ones start from a decomposition
 _KEPT_FORMS = 3
+_LEAST_FAVOURED_WEIGHT = 0.1
 _MOST_SERIES = 1000
 _MOST_ZEROS = 0.5
 _WEIGHT, _ALPHA, _BETA, _GAMMA, _PHI, _MULTIPLIES, _LEVEL, _TREND, _SEASON = range(9)  # a form's columns
+Form = tuple[bool, str | None]  # whether there is a damped trend, and the kind of season
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,10 @@ class Ets(Solved):
             if len(seen) >= _FEWEST_VALUES:
                 start[series], size[series] = seen[0], abs(values[seen]).mean() or 1.0
                 bridged = np.interp(np.arange(seen[0], seen[-1] + 1), seen, values[seen])
-                fitted = _best_forms(bridged / size[series], period)
+                candidates = _candidates(bridged, period)
+                if context.chosen is not None and task.rolling:  # a rolling study refits nearly every model
+                    candidates = _still_worth_fitting(candidates, context.chosen, series, period)
+                fitted = _best_forms(bridged / size[series], period, candidates)
                 forms[series, : len(fitted)] = fitted
         unfitted = forms[:, 0, _WEIGHT] == 0
         first_step = np.broadcast_to(panel.clock.offsets + first, panel.series).copy()
@@ -110,27 +116,47 @@ class _Smoother:
         return error / np.where(self.multiplies, np.maximum(factor, 0.01), 1)
 
 
-def _best_forms(values: np.ndarray, period: int) -> np.ndarray:
+def _best_forms(values: np.ndarray, period: int, candidates: list[Form]) -> np.ndarray:
     """[form, column], weighted by AICc; none where no form could be fitted."""
-    fitted = sorted(_fitted_forms(values, period), key=lambda pair: pair[0])[:_KEPT_FORMS]
+    fitted = sorted(_fitted_forms(values, period, candidates), key=lambda pair: pair[0])[:_KEPT_FORMS]
     forms = np.array([form for _, form in fitted]).reshape(-1, _SEASON + period)
     weights = np.exp([(fitted[0][0] - score) / 2 for score, _ in fitted])
     forms[:, _WEIGHT] = weights / weights.sum()
     return forms
 
 
-def _candidates(values: np.ndarray, period: int) -> Iterable[tuple[bool, str | None]]:
-    """Whether there is a damped trend, and the kind of season."""
+def _candidates(values: np.ndarray, period: int) -> list[Form]:
     seasonals: list[str | None] = [None]
-    if period > 1 and len(values) >= max(2 * period, period + 10):
+    if period > 1 and len(values) >= _rows_for_season(period):
         seasonals += ["add", "mul"] if values.min() > 0 else ["add"]
-    return product((False, True), seasonals)
+    return list(product((False, True), seasonals))
 
 
-def _fitted_forms(values: np.ndarray, period: int) -> Iterator[tuple[float, np.ndarray]]:
+def _rows_for_season(period: int) -> int:
+    return max(2 * period, period + 10)
+
+
+def _still_worth_fitting(candidates: list[Form], earlier: State, series: int, period: int) -> list[Form]:
+    """The forms that an earlier fit gave weight, and the seasonal ones if the series was then too short for them."""
+    if (
+        len(earlier.arrays["history"]) - earlier.arrays["start"][series] < _FEWEST_FOR_FORM
+        or earlier.arrays["unfitted"][series]
+    ):
+        return candidates
+    favoured: list[Form] = []
+    for form in earlier.arrays["forms"][series]:
+        if form[_WEIGHT] >= _LEAST_FAVOURED_WEIGHT:
+            seasonal = "mul" if form[_MULTIPLIES] else "add"
+            favoured.append((bool(form[_PHI]), seasonal if form[_SEASON:].any() else None))
+    if len(earlier.arrays["history"]) - earlier.arrays["start"][series] < _rows_for_season(period):
+        favoured += [(trend, seasonal) for trend, seasonal in candidates if seasonal]
+    return [form for form in candidates if form in favoured] or candidates
+
+
+def _fitted_forms(values: np.ndarray, period: int, candidates: list[Form]) -> Iterator[tuple[float, np.ndarray]]:
     from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 
-    for trend, seasonal in _candidates(values, period):
+    for trend, seasonal in candidates:
         decomposed = seasonal and period > _LONGEST_ESTIMATED_SEASON
         with warnings.catch_warnings(action="ignore"):
             try:

@@ -40,6 +40,8 @@ def leaderboard(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
     caption = (
         "Bars are validation errors, which decide the ranking; shorter is better. Whiskers show the spread over seeds."
     )
+    if ranking.blend_leads:
+        caption += " The ensemble is listed first in any case."
     yield finish(axes, "leaderboard", "The ranking, on validation", caption + left_out_note(candidates, ranking.ranked))
 
 
