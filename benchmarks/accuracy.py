@@ -24,7 +24,10 @@ from forecastlab.workflows.plan import data_source
 
 DATA = Path(os.environ.get("FORECASTLAB_DATA", "."))
 PEERS = ("nhits", "lightgbm")
-PERIODS = {"test": [], "development": ["task.train_end=0.6", "task.validation_end=0.7", "task.test_end=0.8"]}
+PERIODS = {
+    "test": ["task.rolling=false"],
+    "development": ["task.train_end=0.6", "task.validation_end=0.7", "task.test_end=0.8"],
+}
 
 
 def table(name, horizon, *keys):

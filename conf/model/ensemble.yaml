@@ -1,4 +1,4 @@
-# A blend of other models, weighted on validation. sweep=compare blends its own runs instead of these members.
+# A blend of other models, weighted by their past errors. sweep=compare blends its own runs instead of these members.
 defaults:
   - seasonal_naive@members.seasonal_naive.model
   - seasonal_mean@members.seasonal_mean.model

@@ -13,7 +13,7 @@ from forecastlab.data.future import coming_cells, continuing, future_inputs_abse
 from forecastlab.data.panel import Panel
 from forecastlab.data.table.assemble.target_warnings import target_warnings
 from forecastlab.data.table.detect.settings import TableSettings
-from forecastlab.data.task import TaskSettings
+from forecastlab.data.task_settings import TaskSettings
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Names
 from forecastlab.messages.data import AbsentTotalsMayBeZeros, GapsMayBeZeros, StoppedSeriesLeftOut

@@ -149,7 +149,9 @@ def test_an_empty_row_without_a_time_column_is_asked_about(read):
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.zip", "a.csv.xz", "a.parquet", "a.xlsx", "a.xls"])
-@pytest.mark.parametrize("content", [b"", b"ds,y\n", b"\x00\x01PK\xff", gzip.compress(b"ds,y\n1,2\n" * 99)[:30]])
+@pytest.mark.parametrize(
+    "content", [b"", b"ds,y\n", b"\x00\x01PK\xff", gzip.compress(b"ds,y\n1,2\n" * 99, mtime=0)[:30]]
+)
 def test_an_empty_or_broken_file_gets_a_message(write, name, content):
     with pytest.raises(UserError, match=name):
         Table(path=write(content, name)).load()
