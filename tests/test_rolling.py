@@ -149,6 +149,44 @@ def test_a_model_that_is_clearly_best_earns_nearly_all_the_weight():
     assert best.winner.notes == ["Weights: seasonal_naive 1.00."]
 
 
+def test_on_newer_rows_the_blend_follows_a_shift_that_the_study_never_saw():
+    noise = pd.DataFrame(
+        RANDOM.normal(100, 3, (230, 3)), pd.date_range("2024-01-01", periods=230, name="ds"), PANEL.ids
+    )
+    best = forecastlab.compare(noise[:200], horizon=5, models=["persistence", "train_mean"])
+    assert best.winner.predict(noise)["mean"].to_numpy() == pytest.approx(100, abs=2)
+    noise.iloc[210:, 0] += 100
+    later = best.winner.predict(noise).groupby("unique_id")["mean"].mean()
+    assert later.to_numpy() == pytest.approx([noise.a.iloc[-1], 100, 100], abs=2)
+
+
+@pytest.mark.parametrize(("spread", "least", "most"), [(1, 0.8, 1.25), (4, 2, 4.5), (0.1, 0.1, 0.75)])
+def test_on_newer_rows_the_intervals_follow_the_errors(spread, least, most):
+    noise = np.random.default_rng(1).normal(0, 3, (240, 3))
+    noise[200:] *= spread
+    frame = pd.DataFrame(100 + noise, pd.date_range("2024-01-01", periods=240, name="ds"), PANEL.ids)
+    result = forecastlab.run(frame[:200], "train_mean", horizon=5, settings={"task.rolling": True})
+    before, after = ((table["q0.9"] - table["q0.1"]).mean() for table in (result.forecast, result.predict(frame)))
+    assert least < after / before < most
+
+
+def test_a_series_that_starts_to_vary_on_newer_rows_gets_an_interval():
+    result = forecastlab.run(FRAME[:170].assign(a=50.5), "persistence", horizon=5, settings={"task.rolling": True})
+    later = result.predict(FRAME.assign(a=np.where(np.arange(200) < 170, 50.5, FRAME.a)))
+    assert (later["q0.9"] > later["q0.1"]).all()
+
+
+def test_external_forecasts_are_scored_on_a_rolling_task_as_the_run_that_made_them(tmp_path):
+    rolling = {"task.rolling": True}
+    ours = forecastlab.run(FRAME, "seasonal_naive", horizon=5, settings=rolling)
+    ours.backtest.drop(columns=["y", "split"]).to_csv(tmp_path / "theirs.csv", index=False)
+    theirs = forecastlab.run(
+        FRAME, "external", horizon=5, settings=rolling | {"model.path": str(tmp_path / "theirs.csv")}
+    )
+    columns = ["mae", "pinball", "coverage"]
+    pd.testing.assert_series_equal(theirs.scores.loc["test", columns], ours.scores.loc["test", columns])
+
+
 def failures(study):
     stored = Run.open(study.winner.folder)
     return {

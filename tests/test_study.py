@@ -171,7 +171,7 @@ def test_a_failed_refit_makes_the_command_fail_and_keeps_the_forecasts(tmp_path,
 
 def test_the_studys_ensemble_is_ranked_apart_from_a_run_of_model_ensemble(tmp_path):
     small = ["data.stops=3", f"out={tmp_path}"]
-    command(["model=ensemble", *small])
+    command(["model=ensemble", "task.rolling=true", *small])
     command(["sweep=compare", "model=persistence,seasonal_mean", *small])
     blends = [candidate for candidate in collect([tmp_path]).headline.ranked if candidate.ensemble]
     assert sorted(candidate.seeds for candidate in blends) == [(), (0,)]

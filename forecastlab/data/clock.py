@@ -32,6 +32,11 @@ class Clock:
     def dated(self) -> bool:
         return self.start is not None
 
+    @property
+    def first_step(self) -> int:
+        """Of row 0, in the earliest series."""
+        return int(self.offsets.min())
+
     def steps(self, rows: np.ndarray) -> np.ndarray:
         """rows [...] -> steps [..., series or 1]."""
         return np.asarray(rows)[..., None] + self.offsets

@@ -4,7 +4,7 @@ A log-linear regression predicts the size of each cell's error. The quantiles of
 predicted size, then give the interval's shape.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -35,6 +35,7 @@ _PRIORS = {
     "youth": 0.15,  # a quarter wider at three values, whose level and spread are both uncertain
 }
 _PRIOR_SHAPE_WEIGHT = 40.0  # observations
+_SAVED_HORIZONS = 3.0  # what a saved calibration is worth beside the errors on newer data
 _REFERENCE_LEVELS = np.array([0.1, 0.5, 0.9])
 # Series with many zeros have errors of another shape, so each class between these shares of zeros has its own.
 _ZERO_CLASSES = (0.15, 0.4, 0.6, 0.8)
@@ -46,6 +47,7 @@ class AdaptiveCalibration:
 
     # Each [origin, series].
     scale: np.ndarray  # the error's size, before the terms that differ by step
+    lately: np.ndarray  # the factor in `scale` that is owed to the very latest errors
     step_slope: np.ndarray
     unit: np.ndarray
     level: np.ndarray
@@ -58,13 +60,7 @@ class AdaptiveCalibration:
 
     def complete(self, forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
         """The forecast with calibrated quantiles. A model's own only say where its intervals are to be wider."""
-        mean, steps = forecast.mean, np.arange(task.horizon)[:, None]
-        covariates = _covariates(panel, self.covariate_scalers, origins[:, None, None] + steps, np.arange(panel.series))
-        terms = _cell_terms(mean, _width(forecast), self.unit[:, None], self.level[:, None], covariates)
-        exponent = self.step_slope[:, None] * _step_term(task.horizon)[:, None]
-        for coefficient, term in zip(self.coefficients, terms.values(), strict=True):
-            exponent = exponent + coefficient * term
-        size = self.scale[:, None] * np.exp(exponent)
+        mean, size = forecast.mean, self._sizes(forecast, panel, task, origins)
         shape = self.shapes[np.searchsorted(_ZERO_CLASSES, self.zeros)]  # [origin, series, level]
         quantiles = mean[..., None] + size[..., None] * shape[:, None]
 
@@ -75,6 +71,43 @@ class AdaptiveCalibration:
         if self.counts.any():
             quantiles = np.where(self.counts[:, None, :, None], self._whole(quantiles, levels), quantiles)
         return Forecast(mean, quantiles)
+
+    def updated(self, forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray) -> "AdaptiveCalibration":
+        """A saved calibration at the end of newer data, from the model's forecasts at some origins in the new rows."""
+        panel, end = guarded(panel, task, panel.rows), np.array([panel.rows])
+        now, was_constant = Variability.before(panel, task, end), self.unit == 0
+        usual = replace(
+            self,
+            scale=np.where(was_constant, now.unit, self.scale / self.lately),
+            unit=np.where(was_constant, now.unit, self.unit),
+            level=np.where(was_constant, now.level, self.level),
+            zeros=now.zeros,
+            counts=self.counts & (panel.first_fractional >= panel.rows),
+        )
+        sizes = usual._sizes(forecast, panel, task, origins)
+        ratios = abs(panel.actuals(origins, task.horizon) - forecast.mean) / np.where(sizes > 0, sizes, np.nan)
+        (slow_total, slow_count), (fast_total, fast_count) = (
+            _known_sums(np.minimum(ratios, _LARGEST_RATIO), origins, end, life) for life in _half_lives(task)
+        )
+        # Series share their hard days, so many of them count for less than as much more time.
+        stretch = max(task.horizon, 4)
+        saved = _SAVED_HORIZONS * stretch
+        of_all = _drawn_towards(1.0, saved * np.sqrt(panel.series), slow_total.sum(), slow_count.sum())
+        slow = _drawn_towards(of_all, saved, slow_total, slow_count)
+        fast = _drawn_towards(slow, stretch, fast_total, fast_count)
+        left = 0.5 ** ((panel.rows - origins[0]) / _half_lives(task)[1])
+        lately = self.lately**left * (fast / slow) ** _PRIORS["fast_errors"]
+        return replace(usual, scale=usual.scale * slow * lately, lately=lately)
+
+    def _sizes(self, forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray) -> np.ndarray:
+        """[origin, step, series]: the expected absolute error."""
+        rows = origins[:, None, None] + np.arange(task.horizon)[:, None]
+        covariates = _covariates(panel, self.covariate_scalers, rows, np.arange(panel.series))
+        terms = _cell_terms(forecast.mean, _width(forecast), self.unit[:, None], self.level[:, None], covariates)
+        exponent = self.step_slope[:, None] * _step_term(task.horizon)[:, None]
+        for coefficient, term in zip(self.coefficients, terms.values(), strict=True):
+            exponent = exponent + coefficient * term
+        return self.scale[:, None] * np.exp(exponent)
 
     def _whole(self, quantiles: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """Rounding must not close the interval of counts that vary, unless zero really is that likely."""
@@ -134,6 +167,7 @@ class IntervalLearner:
         exponent = sum(coefficients[name] * values[places] for name, values in self._origin_terms.items())
         return AdaptiveCalibration(
             scale=variability.unit[places] * np.exp(exponent),
+            lately=np.exp(coefficients["fast_errors"] * self._origin_terms["fast_errors"][places]),
             step_slope=coefficients["step"] + coefficients["drift_by_step"] * variability.drift[places],
             unit=variability.unit[places],
             level=variability.level[places],
@@ -147,20 +181,13 @@ class IntervalLearner:
     def _terms_by_origin(self, errors: np.ndarray, origins: np.ndarray) -> Columns:
         """The regression's inputs that all steps share, each [at, series]."""
         horizon, variability = self.task.horizon, self._variability
-        known = ~np.isnan(errors)
         growth = np.exp(variability.drift[:-1, None] * _step_term(horizon)[:, None])
-        sizes = np.where(known, np.minimum(abs(errors) / growth, 20), 0)
-        prior_cells = max(horizon, 4)
-
-        def recent(half_life: float, usual: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-            """Each series' mean error, drawn towards `usual`, which by default is that of all series; and `usual`."""
-            total, count = (fading_sums(values, origins, self.at, half_life) for values in (sizes, known))
-            if usual is None:
-                usual = (total.sum(axis=1, keepdims=True) + 1) / (count.sum(axis=1, keepdims=True) + 1)
-            return (total + prior_cells * usual) / (count + prior_cells), usual
-
-        slow, of_all = recent(max(_SLOW_HORIZONS * horizon, 20), None)
-        fast, _ = recent(max(_FAST_HORIZONS * horizon, 3), slow)
+        (slow_total, slow_count), (fast_total, fast_count) = (
+            _known_sums(np.minimum(abs(errors) / growth, 20), origins, self.at, life) for life in _half_lives(self.task)
+        )
+        of_all = _drawn_towards(1.0, 1, slow_total.sum(axis=1, keepdims=True), slow_count.sum(axis=1, keepdims=True))
+        slow = _drawn_towards(of_all, max(horizon, 4), slow_total, slow_count)
+        fast = _drawn_towards(slow, max(horizon, 4), fast_total, fast_count)
         varies = variability.unit > 0
         noise = np.log(
             np.where(varies, variability.unit, 1) / np.where(varies, variability.level + variability.unit, 1)
@@ -195,6 +222,20 @@ class IntervalLearner:
             for index in range(len(_ZERO_CLASSES) + 1)
         ]
         return dict(zip(self._names, fitted, strict=True)), np.array(shapes)
+
+
+def _half_lives(task: Task) -> tuple[float, float]:
+    """Of a series' slow and fast memory of its errors, in rows."""
+    return max(_SLOW_HORIZONS * task.horizon, 20), max(_FAST_HORIZONS * task.horizon, 3)
+
+
+def _known_sums(sizes: np.ndarray, origins: np.ndarray, at: np.ndarray, life: float) -> tuple[np.ndarray, np.ndarray]:
+    """[at, series] twice: the fading total of sizes [origin, step, series] that are not NaN, and their number."""
+    return fading_sums(np.nan_to_num(sizes), origins, at, life), fading_sums(~np.isnan(sizes), origins, at, life)
+
+
+def _drawn_towards(usual: np.ndarray | float, weight: float, total: np.ndarray, count: np.ndarray) -> np.ndarray:
+    return (total + weight * usual) / (count + weight)
 
 
 def _shape(errors: np.ndarray, weights: np.ndarray, task: Task, centred: bool) -> np.ndarray:

@@ -4,7 +4,8 @@ A study blends runs that it already has (workflows/ensemble.py), and saves the r
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from itertools import compress
 from typing import Annotated, Any, Protocol
 
 import numpy as np
@@ -14,7 +15,7 @@ from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Rows, Task
 from forecastlab.errors import Unsuitable, UserError
-from forecastlab.evaluation.adaptive_blend import AdaptiveBlender, AdaptiveWeights, finished_blend
+from forecastlab.evaluation.adaptive_blend import AdaptiveBlender, AdaptiveWeights, BlendEvidence, finished_blend
 from forecastlab.evaluation.blending import Blender, WeightedSum, Weights
 from forecastlab.messages.base import Message
 from forecastlab.messages.models import EnsembleUnweighted, EnsembleWeights
@@ -65,14 +66,10 @@ class Ensemble(Model):
             return self._fit_again(chosen, panel, task, context)
         fits = {name: self._fit(name, panel, task, context) for name in self._suitable(panel, task)}
         if not task.backtested:
-            return EnsembleForecaster(
-                fits, same_for_all_series(np.full((1, task.horizon, len(fits)), 1 / len(fits))), task
-            )
+            return EnsembleForecaster(fits, np.full((task.horizon, len(fits)), 1 / len(fits)), task)
         if task.rolling:
             prior = prior_weights([self.members[name].recipe.baseline for name in fits])
-            return AdaptiveEnsembleForecaster(
-                fits, task, prior, task.backtest_origins(panel) + int(panel.clock.offsets.min())
-            )
+            return RollingEnsembleForecaster(fits, task, prior, task.backtest_origins(panel) + panel.clock.first_step)
         blender = Blender(panel, task)
         samples = [
             np.mean([blender.sample(_as_scored(fit, panel, blender.origins).mean) for fit in seeds], axis=0)
@@ -80,7 +77,7 @@ class Ensemble(Model):
         ]
         weights = blender.weights(np.stack(samples, axis=1))
         in_use = {name: fits[name] for name, used in zip(fits, weights.in_use, strict=True) if used}
-        forecaster = EnsembleForecaster(in_use, same_for_all_series(weights.final[None]).of_used_members(), task)
+        forecaster = EnsembleForecaster(in_use, weights.final[:, weights.in_use], task)
         forecaster.notes = weight_notes(list(fits), weights)
         if weights.held_out is not None:
             forecaster.held_out = _blended(fits, same_for_all_series(weights.held_out), panel, task, blender.origins)
@@ -95,20 +92,23 @@ class Ensemble(Model):
                 for seed, part in zip(member.seeds or [context.seed], _member_states(state, name), strict=False)
             ]
         if "prior" in state.arrays:
-            return AdaptiveEnsembleForecaster(fits, task, state.arrays["prior"], state.arrays["origin_steps"])
-        return EnsembleForecaster(fits, member_weights(state), task)
+            return RollingEnsembleForecaster(fits, task, state.arrays["prior"], state.arrays["origin_steps"])
+        return EnsembleForecaster(fits, saved_blend(state), task)
 
     def _fit_again(self, chosen: State, panel: Panel, task: Task, context: Context) -> Forecaster:
         """With the weights that the earlier fit has reached by the end of the training rows."""
+        names = member_names(chosen)
         if "prior" in chosen.arrays:
             earlier = self.load(chosen, panel, replace(task, **chosen.facts["periods"]), context)
-            assert isinstance(earlier, AdaptiveEnsembleForecaster)
-            weights = earlier.weights_at(panel, np.array([task.train_end]))
+            assert isinstance(earlier, RollingEnsembleForecaster)
+            evidence = earlier.evidence_at(panel, np.array([task.train_end]))
+            in_use = evidence.weights(task).in_use
+            names = list(compress(names, in_use))
+            blend: Blend = LearningBlend(evidence.of_members(in_use), task.train_end + panel.clock.first_step)
         else:
-            weights = member_weights(chosen)
-        names = [name for name, used in zip(member_names(chosen), weights.in_use, strict=True) if used]
+            blend = saved_blend(chosen)
         refits = {name: self._refit(name, chosen, panel, task, context) for name in names}
-        return EnsembleForecaster(refits, weights.of_used_members(), task)
+        return EnsembleForecaster(refits, blend, task)
 
     def _suitable(self, panel: Panel, task: Task) -> list[str]:
         names, reasons = [], []
@@ -150,19 +150,42 @@ class _OfMembers(Forecaster):
         self.splits = tuple(split for split in self.splits if all(split in each.splits for each in forecasters))
 
 
-class EnsembleForecaster(_OfMembers):
-    """Its weights are the same at every origin."""
+@dataclass(frozen=True, eq=False)
+class LearningBlend:
+    """A rolling backtest's blend as of its last row. On newer data it goes on learning."""
 
-    def __init__(self, members: dict[str, list[Fitted]], weights: AdaptiveWeights, task: Task) -> None:
+    evidence: BlendEvidence
+    end_step: int  # of the clock, since newer data may start at another row
+
+
+Blend = np.ndarray | LearningBlend  # the array: fixed weights [step, member]
+
+
+def last_weights(blend: Blend, task: Task) -> AdaptiveWeights:
+    return blend.evidence.weights(task) if isinstance(blend, LearningBlend) else same_for_all_series(blend[None])
+
+
+class EnsembleForecaster(_OfMembers):
+    """A learning blend takes in its members' errors at the earlier origins of each call, if they lie past its end."""
+
+    def __init__(self, members: dict[str, list[Fitted]], blend: Blend, task: Task) -> None:
         super().__init__(members, task)
-        self.weights, self.notes = weights, (share_note(list(members), weights),)
-        self.state = ensemble_state(members, weight_arrays(weights))
+        self.blend, self.notes = blend, (share_note(list(members), last_weights(blend, task)),)
+        self.state = ensemble_state(members, blend_arrays(blend))
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
-        return _blended(self.members, self.weights, panel, self.task, origins)
+        blend, task = self.blend, self.task
+        if not isinstance(blend, LearningBlend) or origins[0] + panel.clock.first_step < blend.end_step:
+            return _blended(self.members, last_weights(blend, task), panel, task, origins)
+        forecasts = [[_as_scored(fit, panel, origins) for fit in seeds] for seeds in self.members.values()]
+        blender = AdaptiveBlender(panel, task, origins, origins)
+        for seeds in forecasts:
+            blender.add(np.mean([forecast.mean for forecast in seeds], axis=0))
+        weights = blender.added_to(blend.evidence, blend.end_step - panel.clock.first_step).weights(task)
+        return weighted_blend(forecasts, list(map(len, forecasts)), weights, panel, task, origins)
 
 
-class AdaptiveEnsembleForecaster(_OfMembers):
+class RollingEnsembleForecaster(_OfMembers):
     """Its weights at an origin come from the members' errors before it, at the origins of a rolling backtest."""
 
     def __init__(
@@ -176,18 +199,18 @@ class AdaptiveEnsembleForecaster(_OfMembers):
         periods = {key: getattr(task, key) for key in ("train_end", "validation_end", "test_end")}
         self.state = State(state.arrays, state.facts | {"periods": periods})
 
-    def weights_at(self, panel: Panel, rows: np.ndarray) -> AdaptiveWeights:
-        origins = self.origin_steps - int(panel.clock.offsets.min())
+    def evidence_at(self, panel: Panel, rows: np.ndarray) -> BlendEvidence:
+        origins = self.origin_steps - panel.clock.first_step
         origins = origins[(origins > 0) & (origins < panel.rows)]
         if not len(origins):  # newer data that holds none of the backtest
             origins = np.array([panel.rows])
         blender = AdaptiveBlender(panel, self.task, origins, rows)
         for seeds in self.members.values():
             blender.add(np.mean([_as_scored(fit, panel, origins).mean for fit in seeds], axis=0))
-        return blender.weights(self.prior)
+        return blender.evidence(self.prior)
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
-        return _blended(self.members, self.weights_at(panel, origins), panel, self.task, origins)
+        return _blended(self.members, self.evidence_at(panel, origins).weights(self.task), panel, self.task, origins)
 
 
 def prior_weights(baselines: list[bool]) -> np.ndarray:
@@ -237,16 +260,19 @@ def member_names(state: State) -> list[str]:
     return list(state.facts["members"])
 
 
-def weight_arrays(weights: AdaptiveWeights) -> Columns:
-    """Of one origin, for the state."""
-    return {"weights": weights.by_step[0], "series_factors": weights.by_series[0]}
+def blend_arrays(blend: Blend) -> Columns:
+    """For the state."""
+    if isinstance(blend, LearningBlend):
+        return vars(blend.evidence) | {"end_step": np.array([blend.end_step])}
+    return {"weights": blend}
 
 
-def member_weights(state: State) -> AdaptiveWeights:
-    by_step = state.arrays["weights"][None]
-    if "series_factors" not in state.arrays:  # format 1
-        return same_for_all_series(by_step)
-    return AdaptiveWeights(by_step, state.arrays["series_factors"][None])
+def saved_blend(state: State) -> Blend:
+    arrays = state.arrays
+    if "weights" in arrays:
+        return arrays["weights"]
+    evidence = BlendEvidence(*(arrays[part.name] for part in fields(BlendEvidence)))
+    return LearningBlend(evidence, int(arrays["end_step"][0]))
 
 
 def _member_task(state: State, name: str, task: Task) -> Task:

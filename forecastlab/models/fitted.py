@@ -53,7 +53,7 @@ class Fitted:
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         # From the data's end, every row may be judged with hindsight. In a backtest, only the training rows.
-        cutoff = panel.rows if origins[0] >= panel.rows else self.task.train_end
+        cutoff = panel.rows if origins[-1] >= panel.rows else self.task.train_end
         inputs = guarded(panel, self.task, cutoff)
         made = checked(self.forecaster.forecast(inputs, origins), inputs, self.task, origins, self.fallback)
         return _zero_where_gone(made, inputs, self.task, origins) if self.task.guard else made

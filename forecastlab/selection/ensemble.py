@@ -7,7 +7,7 @@ import numpy as np
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
-from forecastlab.evaluation.adaptive_blend import AdaptiveBlender, AdaptiveWeights
+from forecastlab.evaluation.adaptive_blend import AdaptiveBlender, BlendEvidence
 from forecastlab.evaluation.blending import Blender, Weights
 from forecastlab.models.ensemble import prior_weights
 from forecastlab.runs.identity import digest
@@ -46,7 +46,7 @@ def choose_weights(members: Members, panel: Panel, task: Task) -> Weights:
     return blender.weights(np.stack(samples, axis=1))
 
 
-def choose_adaptive_weights(members: Members, panel: Panel, task: Task) -> AdaptiveWeights:
+def blend_evidence(members: Members, panel: Panel, task: Task) -> BlendEvidence:
     """At each origin of a rolling backtest and then at the data's end, from the errors known by then."""
     origins = task.backtest_origins(panel)
     blender = AdaptiveBlender(panel, task, origins, np.append(origins, panel.rows))
@@ -56,7 +56,7 @@ def choose_adaptive_weights(members: Members, panel: Panel, task: Task) -> Adapt
             for split in task.backtest_splits()
         ]
         blender.add(np.concatenate(by_split))
-    return blender.weights(prior_weights([seeds[0].record.baseline for seeds in members.values()]))
+    return blender.evidence(prior_weights([seeds[0].record.baseline for seeds in members.values()]))
 
 
 def scored_forecast(run: Run, panel: Panel, split: str) -> Forecast:

@@ -17,7 +17,7 @@ from forecastlab.data.zeros import gone_to_zero
 from forecastlab.errors import UserError
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.models.base import Context, Model
-from forecastlab.models.ensemble import AdaptiveEnsembleForecaster, Ensemble
+from forecastlab.models.ensemble import Ensemble, RollingEnsembleForecaster
 from forecastlab.models.fitted import Fitted
 from forecastlab.workflows.plan import Plan
 
@@ -118,8 +118,9 @@ def _chosen_at(trial: "_Trial", fitted: Fitted, panel: Panel, origin: int) -> Co
     chosen["flags on wild values"] = np.isnan(inputs.target[:origin])
     if task.guard:
         chosen["flags on series that have gone to zero"] = gone_to_zero(inputs, task.season, at)
-    if isinstance(fitted.forecaster, AdaptiveEnsembleForecaster):
-        chosen["blend's weights"] = np.array(list(fitted.forecaster.weights_at(inputs, at).by_member()))
+    if isinstance(fitted.forecaster, RollingEnsembleForecaster):
+        weights = fitted.forecaster.evidence_at(inputs, at).weights(fitted.task)
+        chosen["blend's weights"] = np.array(list(weights.by_member()))
     forecasts = {split: fitted.backtest(panel, split) for split in task.backtest_splits()}
     for _, origins, forecast in Backtest(panel, task).walk(forecasts):
         if origin in origins:

@@ -6,6 +6,7 @@ It is saved in the format of model=ensemble, with a config that names its member
 import time
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +17,15 @@ from forecastlab.evaluation.adaptive_blend import AdaptiveWeights
 from forecastlab.messages.base import Message
 from forecastlab.models.base import Context, State
 from forecastlab.models.ensemble import (
+    Blend,
+    LearningBlend,
+    blend_arrays,
     ensemble_state,
+    last_weights,
     member_names,
-    member_weights,
     same_for_all_series,
+    saved_blend,
     share_note,
-    weight_arrays,
     weight_notes,
     weighted_blend,
 )
@@ -30,7 +34,7 @@ from forecastlab.runs.identity import digest
 from forecastlab.runs.run import Run
 from forecastlab.runs.saved_model import SavedModel
 from forecastlab.runs.store import Store
-from forecastlab.selection.ensemble import Members, choose_adaptive_weights, choose_weights, scored_forecast
+from forecastlab.selection.ensemble import Members, blend_evidence, choose_weights, scored_forecast
 from forecastlab.support.code_digest import code_digest
 from forecastlab.support.settings import Settings
 from forecastlab.workflows.plan import Plan
@@ -67,7 +71,7 @@ def blend_refits(members: Members, ensemble: Run, panel: Panel) -> Run:
             name: [Run.open(run.folder).saved_model(refit=True) for run in members[name]]
             for name in member_names(chosen)
         }
-        return _fit_output(refits, member_weights(chosen), panel, ensemble.task.on_all_rows(panel.rows))
+        return _fit_output(refits, saved_blend(chosen), panel, ensemble.task.on_all_rows(panel.rows))
 
     return record_refit(ensemble, panel, blend_on_all_rows)
 
@@ -87,7 +91,7 @@ def _member_config(seeds: list[Run]) -> Settings:
 def _backtest(members: Members, panel: Panel, task: Task) -> BacktestOutput:
     started = time.perf_counter()
     choose = _rolling_weights if task.rolling else _fixed_weights
-    by_split, final, notes = choose(members, panel, task)
+    by_split, in_use, final, notes = choose(members, panel, task)
     own_seconds = time.perf_counter() - started
 
     forecasts, seeds = {}, [len(runs) for runs in members.values()]
@@ -97,11 +101,10 @@ def _backtest(members: Members, panel: Panel, task: Task) -> BacktestOutput:
         blended = weighted_blend(stored, seeds, weights, panel, task, origins)
         forecasts[split] = checked(blended, panel, task, origins, _no_fallback(panel))
 
-    in_use = [name for name, used in zip(members, final.in_use, strict=True) if used]
-    saved = {name: [run.saved_model() for run in members[name]] for name in in_use}
-    records = [run.record for name in in_use for run in members[name]]
+    saved = {name: [run.saved_model() for run in members[name]] for name in compress(members, in_use)}
+    records = [run.record for name in saved for run in members[name]]
     return BacktestOutput(
-        fit=_fit_output(saved, final.of_used_members(), panel, task),
+        fit=_fit_output(saved, final, panel, task),
         forecasts=forecasts,
         parameters=sum(record.parameters for record in records),
         fit_seconds=own_seconds + sum(record.fit_seconds for record in records),
@@ -113,7 +116,8 @@ def _backtest(members: Members, panel: Panel, task: Task) -> BacktestOutput:
 
 class _Chosen(NamedTuple):
     by_split: dict[str, AdaptiveWeights]
-    final: AdaptiveWeights  # for the forecast beyond the data
+    in_use: np.ndarray  # [member]
+    final: Blend  # of those, for the forecast beyond the data
     notes: tuple[Message, ...]
 
 
@@ -122,19 +126,23 @@ def _fixed_weights(members: Members, panel: Panel, task: Task) -> _Chosen:
     final = same_for_all_series(weights.final[None])
     # Validation is scored with weights that were fitted without the scored rows, where there are such.
     on_validation = final if weights.held_out is None else same_for_all_series(weights.held_out)
-    return _Chosen({"validation": on_validation, "test": final}, final, weight_notes(list(members), weights))
+    by_split = {"validation": on_validation, "test": final}
+    return _Chosen(by_split, weights.in_use, weights.final[:, weights.in_use], weight_notes(list(members), weights))
 
 
 def _rolling_weights(members: Members, panel: Panel, task: Task) -> _Chosen:
-    weights, origins = choose_adaptive_weights(members, panel, task), task.backtest_origins(panel)
+    evidence, origins = blend_evidence(members, panel, task), task.backtest_origins(panel)
+    weights = evidence.weights(task)
     by_split = {
         split: weights[np.searchsorted(origins, task.origins(panel, split))] for split in task.backtest_splits()
     }
-    return _Chosen(by_split, weights[-1:], (share_note(list(members), weights),))
+    in_use = weights[-1:].in_use
+    final = LearningBlend(evidence[-1:].of_members(in_use), panel.rows + panel.clock.first_step)
+    return _Chosen(by_split, in_use, final, (share_note(list(compress(members, in_use)), last_weights(final, task)),))
 
 
-def _fit_output(members: dict[str, list[SavedModel]], weights: AdaptiveWeights, panel: Panel, task: Task) -> FitOutput:
-    state = Fitted.pack(ensemble_state(members, weight_arrays(weights)), _no_fallback(panel))
+def _fit_output(members: dict[str, list[SavedModel]], final: Blend, panel: Panel, task: Task) -> FitOutput:
+    state = Fitted.pack(ensemble_state(members, blend_arrays(final)), _no_fallback(panel))
     end, aheads = np.array([panel.rows]), []
     for seeds in members.values():
         aheads.append(
@@ -142,7 +150,7 @@ def _fit_output(members: dict[str, list[SavedModel]], weights: AdaptiveWeights, 
         )
     if not all(aheads):  # the data lacks the coming covariates
         return FitOutput(state, task, None)
-    blended = weighted_blend(aheads, list(map(len, aheads)), weights, panel, task, end)
+    blended = weighted_blend(aheads, list(map(len, aheads)), last_weights(final, task), panel, task, end)
     return FitOutput(state, task, checked(blended, panel, task, end, _no_fallback(panel)))
 
 

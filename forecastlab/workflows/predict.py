@@ -16,6 +16,7 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
+from forecastlab.evaluation.adaptive_intervals import AdaptiveCalibration
 from forecastlab.evaluation.backtest import Backtest, in_sample_origins
 from forecastlab.messages.base import Message
 from forecastlab.messages.models import SeriesNotFitted
@@ -33,6 +34,7 @@ from forecastlab.models.local.baselines import SeasonalNaive
 from forecastlab.report.folders import forecast_folder
 from forecastlab.runs.candidate import Candidate, mean_over_seeds
 from forecastlab.runs.run import Run
+from forecastlab.runs.saved_model import SavedModel
 from forecastlab.runs.store import Store
 from forecastlab.support.settings import Settings
 from forecastlab.workflows.recording import table_beyond_data, write_forecast
@@ -41,6 +43,7 @@ log = logging.getLogger(__name__)
 _TABLE = {"_target_": "table", "name": "table"}
 # These are not read again: the saved model holds the graph, and an old future file is stale.
 _FILES_OF_THE_RUN = ("edges", "nodes", "future_path")
+_HORIZONS_BACK = (4, 3, 2, 1, 0.75, 0.5, 0.25, 0.1)  # from the newer data's end, the origins to learn from
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +88,7 @@ def forecast_newer(candidate: Candidate, newer: Panel, given: Settings, device: 
     if not record.looks_ahead:
         raise UserError(f"{record.model} holds a backtest and no model.", "Name another run's folder.")
     saved = [run.saved_model(refit=run.record.refit) for run in runs]
-    task, end = saved[0].task, np.array([newer.rows])
+    task = saved[0].task
     log.info("\n".join(describe(newer, task.on_all_rows(newer.rows))[:-1]))
     old_start = bool(runs[0].config()["data"].get("start")) and "start" not in given
     known, new = conform(newer, saved[0].schema, old_start)
@@ -99,7 +102,7 @@ def forecast_newer(candidate: Candidate, newer: Panel, given: Settings, device: 
     for run, model in zip(runs, saved, strict=True):
         settings = run.config() | {"device": device}  # the machine that made the run may have had another
         fitted = model.load(build_model(settings), Context.of(settings))
-        by_seed.append(model.calibration.complete(fitted.forecast(known, end), known, task, end))
+        by_seed.append(_from_the_end(fitted, model, known))
     if new.series:
         of_new = _of_new_series(new, task, fitted.forecaster if record.pretrained else None)
         by_seed = [_joined(forecast, of_new) for forecast in by_seed]
@@ -125,6 +128,19 @@ def write_prediction(folder: Path, prediction: Prediction, model: str) -> None:
     with TemporaryDirectory(prefix=".forecastlab-", dir=folder) as scratch:
         write_forecast(Path(scratch), prediction.panel, prediction.task, prediction.table, model)
         forecast_folder(folder).publish(Path(scratch))
+
+
+def _from_the_end(fitted: Fitted, model: SavedModel, panel: Panel) -> Forecast:
+    """After a rolling backtest, the blend and the intervals first learn from forecasts within the new rows."""
+    task, calibration, end = model.task, model.calibration, np.array([panel.rows])
+    first_new_row = model.schema.rows + model.schema.clock.first_step - panel.clock.first_step
+    first = max(first_new_row, task.lookback)  # a file without the old rows must first supply the model's input
+    if not (task.rolling and isinstance(calibration, AdaptiveCalibration) and first < panel.rows):
+        return calibration.complete(fitted.forecast(panel, end), panel, task, end)
+    rows_back = np.ceil(max(task.horizon, 4) * np.array(_HORIZONS_BACK)).astype(int)
+    origins = np.unique(np.maximum(panel.rows - rows_back, first))
+    forecasts = fitted.forecast(panel, np.append(origins, end))
+    return calibration.updated(forecasts[:-1], panel, task, origins).complete(forecasts[-1:], panel, task, end)
 
 
 def _joined(first: Forecast, second: Forecast) -> Forecast:

@@ -23,10 +23,14 @@ def finished(backtest, forecasts):
     return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
+def completed(calibration, forecast):
+    return calibration.complete(forecast, panel=None, task=None, origins=None)
+
+
 def calibrated(errors):
     memory = ErrorMemory(errors.shape[1], LEVELS, np.ones(1), len(errors))
     memory.add(np.arange(len(errors)), errors)
-    return memory.calibration().complete(Forecast(np.zeros_like(errors[:1]))).quantiles[0, :, 0]
+    return completed(memory.calibration(), Forecast(np.zeros_like(errors[:1]))).quantiles[0, :, 0]
 
 
 def test_quantiles_are_the_conformal_order_statistics_of_each_step():
@@ -66,7 +70,7 @@ def test_only_a_series_that_was_never_negative_is_clipped():
 
 def test_a_models_own_quantiles_are_kept():
     own = np.array([[1, 2, 3], [np.nan] * 3])[None, None]
-    done = Calibration(np.array([1, 2]), np.array([[-1, 0, 1]])).complete(Forecast(np.full((1, 1, 2), 10.0), own))
+    done = completed(Calibration(np.array([1, 2]), np.array([[-1, 0, 1]])), Forecast(np.full((1, 1, 2), 10.0), own))
     assert done.quantiles[0, 0].tolist() == [[1, 2, 3], [8, 10, 12]]
 
 
