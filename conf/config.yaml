@@ -26,7 +26,7 @@ task: # null follows from the data
   train_end: null # a fraction, a row or a date; 0.7 unless rolling
   validation_end: null # 0.8 unless rolling
   test_end: null
-  stride: 1
+  stride: null # 1, unless a rolling backtest would be large
   quantiles: [0.1, 0.5, 0.9]
   metric: rmse
   units: raw
@@ -46,6 +46,8 @@ trainer: # null leaves the choice to the model
 
 study: # what follows a sweep's runs
   select: false # skip poor candidates, blend the rest and refit the winner
+  time_limit: null # seconds of wall time for a whole comparison
+  pictures: true # false: of the runs, only the winner's get a forecast.png
   control: null # the model that the promotion rule compares with
 
 hydra:

@@ -73,6 +73,8 @@ def compare(
     if models is not None:
         choices["model"] = models if isinstance(models, str) else ",".join(models)
     files = _files(out)
+    if out is None:  # the result then leads to the winner's folder alone
+        settings = {"study.pictures": False, **(settings or {})}
     done, files = _drive(_request("compare", choices, horizon, settings, files), frame, future, edges, files, verbose)
     failures = [
         f"{outcome.job.label} failed: {outcome.reason}" for outcome in done.outcomes if outcome.status == "failed"

@@ -3,7 +3,7 @@
 import copy
 import logging
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,11 +13,12 @@ from forecastlab.cli.console import muted
 from forecastlab.cli.planning import plan_jobs
 from forecastlab.cli.request import Request
 from forecastlab.data.panel import Panel
-from forecastlab.errors import UserError, reason_of
-from forecastlab.execution.jobs import Job, Outcome, outcome_of, record_death
-from forecastlab.execution.progress import Progress, on_terminal, repeating
+from forecastlab.errors import UserError
+from forecastlab.execution.jobs import Job, Outcome, outcome_of
+from forecastlab.execution.progress import on_terminal
+from forecastlab.execution.schedule import Schedule
+from forecastlab.execution.time_limit import TimeLimit
 from forecastlab.execution.workers import Workers
-from forecastlab.messages.studies import ModelExited
 from forecastlab.report.folders import report_folder
 from forecastlab.report.words import counted
 from forecastlab.runs.files import Damaged
@@ -45,6 +46,10 @@ def drive(request: Request, panel: Panel | None = None) -> CommandResult:
     """`panel` stands in for the data that the settings name. A single run that does not finish raises its cause."""
     jobs = plan_jobs(request, panel)
     workers = _workers(request)
+    if not request.multirun and jobs[0].settings["study"].get("time_limit"):
+        raise UserError(
+            "study.time_limit is for a comparison, and this is one run.", "Add sweep=compare, or leave it out."
+        )
     for store in {job.store for job in jobs}:  # a file of the user's in the way should not cost a whole sweep
         store.check_study_file()
         if request.multirun:
@@ -55,6 +60,9 @@ def drive(request: Request, panel: Panel | None = None) -> CommandResult:
         folders = ", ".join(dict.fromkeys(job.out for job in jobs))
         how = "the same command without force=true" if jobs[0].settings.get("force") else f"again: {request.command}"
         raise KeyboardInterrupt(f"Finished runs are kept in {folders}.\nTo resume, run {how}") from None
+    finally:
+        if workers:
+            workers.close()
 
 
 def _workers(request: Request) -> Workers | None:
@@ -89,13 +97,18 @@ def _sweep(request: Request, jobs: list[Job], workers: Workers | None) -> Comman
         _record(request, [job for job in jobs if job.out == out])
     for job in {(job.out, job.fingerprint): job for job in jobs}.values():
         job.store.keep_data(job.plan().panel)
+    seconds = jobs[0].settings["study"].get("time_limit")
+    schedule = Schedule(jobs, workers, TimeLimit.of(seconds, request.started, jobs) if seconds else None, muted)
     earlier = [outcome_of(job) for job in jobs if job.state == "finished earlier"]
-    unsuitable = [_run_here(job) for job in jobs if job.state == "unsuitable"]
+    unsuitable = [schedule.run_here(job) for job in jobs if job.state == "unsuitable"]
     due = [job for job in jobs if job.state == "due"]
     log.info("\n".join(["", *summary.partly_applied(request.partly_applied), *summary.skipped(unsuitable)]))
     if earlier:
         log.info("%s finished earlier; force=true repeats them.", counted(len(earlier), "run"))
-    made = _run_due(due, workers) if due else []
+    made = []
+    if due:
+        _announce(due, workers)
+        made = schedule.run_due(earlier)
 
     by_folder = {outcome.job.folder: outcome for outcome in (*earlier, *unsuitable, *made)}
     outcomes = [by_folder[job.folder] for job in jobs]
@@ -112,33 +125,14 @@ def _sweep(request: Request, jobs: list[Job], workers: Workers | None) -> Comman
     for out, store in studies.items():
         runs = [(job.settings, run) for job, run, _ in outcomes if run and job.out == out]
         if any(run.finished for _, run in runs):
-            conclusions.append(study.conclude(store, runs, muted))
+            conclusions.append(study.conclude(store, runs, muted, schedule))
     return CommandResult(outcomes, conclusions)
 
 
-def _run_due(jobs: list[Job], workers: Workers | None) -> list[Outcome]:
+def _announce(jobs: list[Job], workers: Workers | None) -> None:
     models = Counter(job.model for job in jobs)
     listed = ", ".join(model if count == 1 else f"{model} x{count}" for model, count in models.items())
     log.info("%s to do%s: %s.", counted(len(jobs), "run"), f" {workers}" if workers else "", listed)
-    with closing(Progress(jobs)) as progress, repeating(progress.redraw):
-        if workers:
-            return workers.run(jobs, progress)
-        outcomes = []
-        for job in jobs:
-            progress.start(job)
-            outcomes.append(_run_here(job))
-            progress.finish(outcomes[-1])
-        return outcomes
-
-
-def _run_here(job: Job) -> Outcome:
-    try:
-        with muted():
-            return Outcome(job, experiment.run(job.plan(), job.store, job.command))
-    except UserError as error:
-        return outcome_of(job, reason_of(error))
-    except SystemExit:
-        return outcome_of(job, record_death(job, ModelExited()))
 
 
 def _record(request: Request, jobs: list[Job]) -> None:

@@ -10,6 +10,7 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe
 from forecastlab.errors import Unsuitable, UserError
 from forecastlab.execution.jobs import Job, JobState
+from forecastlab.runs.identity import digest
 from forecastlab.runs.store import Store
 from forecastlab.support.settings import Settings
 from forecastlab.workflows.plan import Plan, check, load_panel
@@ -54,6 +55,8 @@ def plan_jobs(request: Request, given: Panel | None = None) -> list[Job]:
             plan.model.trained or plan.model.on_device,
             state,
             given,
+            digest([key[0], task_key, plan.effective]),
+            plan.seconds,
         )
     if not jobs:
         raise UserError("No model of this sweep suits the data.", "Set model to another.")
@@ -82,7 +85,7 @@ def _by_data(configs: list[JobConfig]) -> list[JobConfig]:
 def _state(plan: Plan, store: Store) -> JobState:
     try:
         earlier = store.finished(plan.name)
-        if earlier and not plan.job.force:
+        if earlier and plan.reuses(earlier):
             return "due" if plan.job.refit and not earlier.record.refit else "finished earlier"
         plan.check_suitable()
     except Unsuitable:

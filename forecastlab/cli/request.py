@@ -3,6 +3,7 @@
 import itertools
 import math
 import shlex
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -31,9 +32,11 @@ class Request:
     configs: list[JobConfig]
     hydra: DictConfig
     partly_applied: list[str]  # the keys that only some of the jobs have
+    started: float  # as `time.time()` counts
 
     @staticmethod
     def read(arguments: Sequence[str], multirun: bool = False, config_dir: str | None = None) -> "Request":
+        started = time.time()
         flags = ["--multirun"] if multirun else []
         if config_dir:
             flags += ["--config-dir", config_dir]
@@ -49,7 +52,7 @@ class Request:
         params = (hydra.sweeper.params or {}) if sweeping else {}
         axes = _axes(composer, [*(f"{key}={values}" for key, values in params.items()), *arguments])
         configs, partly_applied = _configs(composer, axes)
-        return Request(command, hydra.runtime.choices.get("sweep"), sweeping, configs, hydra, partly_applied)
+        return Request(command, hydra.runtime.choices.get("sweep"), sweeping, configs, hydra, partly_applied, started)
 
 
 def _hydra_node(composer: Composer, arguments: Sequence[str]) -> DictConfig:

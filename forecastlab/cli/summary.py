@@ -30,7 +30,8 @@ def of_run(run: Run) -> Iterator[str]:
     if run.has_forecast:
         refitted = " (refitted on all rows)" if record.refit else ""
         yield f"Forecast: {run.folder / 'forecast.csv'}{refitted}"
-        yield f"Picture:  {run.folder / 'forecast.png'}"
+    if (picture := run.folder / "forecast.png").exists():
+        yield f"Picture:  {picture}"
 
 
 def partly_applied(keys: list[str]) -> list[str]:

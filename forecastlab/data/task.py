@@ -1,6 +1,8 @@
 """What is forecast, from which origins, and how it is scored."""
 
 from dataclasses import dataclass, replace
+from itertools import count
+from math import gcd
 from typing import Annotated, Literal
 
 import numpy as np
@@ -15,7 +17,7 @@ SCORED_SPLITS = ("validation", "test")
 # A rolling backtest also forecasts from a few origins late in each period, whose horizon reaches past its end. They
 # are not scored, but blend weights and intervals learn from them, since their errors are the latest.
 BACKTEST_SPLITS = ("validation", "late_validation", "test", "late_test")  # in time order
-_LATE_ORIGINS = (0.75, 0.5, 0.25, 0.1)  # in horizons before the period's end
+_LATE_ORIGINS = (0.5, 0.1, 0.25, 0.75)  # in horizons before the period's end; a long stride keeps the first few
 MAX_FORECAST_CELLS = 400_000_000
 MAX_WINDOW = 100_000
 Rows = Annotated[int, Field(gt=0, le=MAX_WINDOW)]
@@ -64,18 +66,43 @@ class Task:
         if split in ("validation", "late_validation"):
             start, end = self.train_end, self.validation_end
         if split in ("late_validation", "late_test"):
-            rows_left = np.ceil(self.horizon * np.array(_LATE_ORIGINS)).astype(int)
-            return np.unique(end - rows_left[rows_left < self.horizon])
-        return np.arange(start, end - self.horizon + 1, self.stride)
+            return np.unique(end - self._late_rows())
+        last = end - self.horizon
+        if self.rolling:  # the latest origin is always among them
+            start += (last - start) % self.stride
+        return np.arange(start, last + 1, self.stride)
+
+    def _late_rows(self) -> np.ndarray:
+        """How far before a period's end its late origins lie."""
+        rows = np.ceil(self.horizon * np.array(_LATE_ORIGINS[: 2 * self.horizon // self.stride])).astype(int)
+        return rows[rows < self.horizon]
 
     def backtest_splits(self) -> tuple[str, ...]:
         if not self.backtested:
             return ()
-        return BACKTEST_SPLITS if self.rolling and self.horizon > 1 else SCORED_SPLITS
+        return BACKTEST_SPLITS if self.rolling and len(self._late_rows()) else SCORED_SPLITS
 
     def backtest_origins(self, panel: Panel) -> np.ndarray:
         """Those of all its splits, in order."""
         return np.concatenate([np.zeros(0, int), *(self.origins(panel, split) for split in self.backtest_splits())])
+
+    def thinned(self, panel: Panel, most: int) -> "Task":
+        """With the shortest stride that leaves no more than `most` origins, or else as few as it can have."""
+        rows = self.test_end - self.train_end
+        for stride in count(max(self.stride, (rows - 2 * self.horizon) // (most + 2))):
+            task = replace(self, stride=stride)
+            if len(task.origins(panel, "test")) < self.folds:
+                return replace(self, stride=max(self.stride, self._stride_for_folds()))
+            if stride > max(rows, 2 * self.horizon):
+                return task
+            # A stride that shares a factor with a season would score some hours or weekdays only.
+            visits_all = all(gcd(stride, season) == 1 for season in (self.season, *panel.clock.seasons[:2]))
+            if visits_all and len(task.backtest_origins(panel)) <= most:
+                return task
+        raise AssertionError
+
+    def _stride_for_folds(self) -> int:
+        return (self.test_end - self.validation_end - self.horizon) // max(self.folds - 1, 1)
 
     def cutoffs(self, panel: Panel) -> np.ndarray:
         """[fold]: the test origins before which a model is fitted anew."""

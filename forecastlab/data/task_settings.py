@@ -19,6 +19,7 @@ from forecastlab.support.settings import Group
 
 _USUAL_SHARES = (0.7, 0.8)  # of the rows, at which training and validation end
 _MOST_TEST_HORIZONS, _MOST_TEST_WEEKS, _MOST_TEST_ROWS = 12, 4, 100  # the largest of these bounds a rolling test period
+_ROLLING_CELLS, _FEWEST_ORIGINS = 200_000, 10  # origins are thinned to the first, but not below the second
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d(:\d\d){0,2}(?P<offset>Z|[+-]\d\d:\d\d)?)?)?")
 End = int | float | str | None  # a row, a share of the rows, or a date
 
@@ -40,7 +41,7 @@ class TaskSettings(Group):
     train_end: End = None
     validation_end: End = None
     test_end: End = None
-    stride: PositiveInt = 1
+    stride: PositiveInt | None = None  # None: 1, unless a rolling backtest would be large
     quantiles: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Field(min_length=1, max_length=99)] = (
         Task.quantiles
     )
@@ -77,7 +78,7 @@ class TaskSettings(Group):
             validation_end=ends.validation,
             test_end=ends.test,
             train_start=self.train_start,
-            stride=self.stride,
+            stride=self.stride or 1,
             quantiles=tuple(sorted(set(self.quantiles))),
             metric=self.metric,
             units=self.units,
@@ -86,6 +87,8 @@ class TaskSettings(Group):
             folds=self.folds or 0,
             guard=rolling if self.guard is None else self.guard,
         )
+        if rolling and task.backtested and self.stride is None:
+            task = task.thinned(panel, max(_FEWEST_ORIGINS, _ROLLING_CELLS // (horizon * panel.series)))
         task.check_size(panel)
         if task.backtested:
             _check_periods(panel, task)

@@ -64,3 +64,8 @@ def _chance(run: np.ndarray, zeros: np.ndarray, sales: np.ndarray) -> np.ndarray
     above = log_factorial[zeros + run] - log_factorial[zeros]
     below = log_factorial[zeros + sales + run] - log_factorial[zeros + sales]
     return np.asarray(np.exp(above - below))
+
+
+def mostly_zero(values: np.ndarray, share: float = 0.5) -> np.ndarray:
+    """[time, series] -> [series]: more than that share of its values are zero."""
+    return np.asarray((values == 0).sum(axis=0) > share * (~np.isnan(values)).sum(axis=0))

@@ -1,5 +1,6 @@
 """One job, and how it came out."""
 
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -7,11 +8,14 @@ from typing import Literal, NamedTuple
 from forecastlab.data.panel import Panel
 from forecastlab.errors import UserError, reason_of
 from forecastlab.messages.base import Reason
+from forecastlab.messages.studies import NoTimeLeft
+from forecastlab.runs.record import Status
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import Store
 from forecastlab.runs.writing import seal, write_config
 from forecastlab.support.files import write_text
 from forecastlab.support.settings import Settings
+from forecastlab.workflows import experiment
 from forecastlab.workflows.plan import Plan, load_panel
 
 JobState = Literal["due", "finished earlier", "unsuitable"]
@@ -33,6 +37,9 @@ class Job:
     trained: bool
     state: JobState
     given: Panel | None = None  # data that came as a value and cannot be read again
+    candidate: str = ""  # equal for jobs that differ only in their seed
+    seconds: float = 0.0  # roughly what it takes
+    deadline: float | None = None  # as `time.time()` counts
 
     @property
     def store(self) -> Store:
@@ -69,14 +76,28 @@ def outcome_of(job: Job, fault: Reason | None = None) -> Outcome:
         return Outcome(job, None, fault or reason_of(unreadable))
 
 
+def run_job(job: Job, plan: Plan) -> None:
+    """Leave its run, or the record of why there is none. Raises UserError where an earlier run is kept instead."""
+    if job.deadline is None:
+        experiment.run(plan, job.store, job.command)
+    elif time.time() + job.seconds > job.deadline:
+        record_unfinished(job, "skipped", NoTimeLeft(), plan)
+    else:
+        experiment.run(replace(plan, context=replace(plan.context, deadline=job.deadline)), job.store, job.command)
+
+
 def record_death(job: Job, reason: Reason) -> Reason | None:
     """Write the failed run that the job could not. An earlier finished run stays, and the reason is returned."""
+    return record_unfinished(job, "failed", reason)
+
+
+def record_unfinished(job: Job, status: Status, reason: Reason, plan: Plan | None = None) -> Reason | None:
     with job.store.lock_run(job.name):
         if job.store.finished(job.name):
             return reason
         with job.store.writing(job.name) as folder:
             write_text(folder / "log.txt", f"{reason}\n")
-            plan = job.plan()
+            plan = plan or job.plan()
             write_config(folder, plan.settings)
-            seal(folder, plan.record(job.command).unfinished("failed", reason))
+            seal(folder, plan.record(job.command).unfinished(status, reason))
     return None

@@ -39,13 +39,14 @@ def repeating(action: Callable[[], None]) -> Iterator[None]:
 
 
 class Progress:
-    def __init__(self, jobs: list[Job]) -> None:
+    def __init__(self, jobs: list[Job], what: str = "runs") -> None:
+        self.what = what
         self.total, self.done = len(jobs), 0
         self.work, self.work_done = sum(map(_cost, jobs)), 0
         self.can_estimate = not any(job.trained for job in jobs)  # baselines say nothing of a network's time
         self.started = time.monotonic()
         self.running = self.left = ""
-        layout = "{n}/{total} runs |{bar:20}| {elapsed}{desc}"
+        layout = "{n}/{total} " + what + " |{bar:20}| {elapsed}{desc}"
         self.bar = tqdm(
             total=self.total, bar_format=layout, file=sys.stdout, disable=not on_terminal(), dynamic_ncols=True
         )
@@ -63,7 +64,8 @@ class Progress:
         self.left = f", about {tqdm.format_interval(seconds)} left" if known else ""
         self.running = ""
         if self.bar.disable:
-            log.info("[%d/%d%s] %s: %s", self.done, self.total, self.left, outcome.job.label, _result(outcome))
+            result = _result(outcome) if self.what == "runs" else _refit_result(outcome)
+            log.info("[%d/%d%s] %s: %s", self.done, self.total, self.left, outcome.job.label, result)
         self.redraw()
 
     def redraw(self) -> None:
@@ -84,3 +86,7 @@ def _result(outcome: Outcome) -> str:
         return outcome.status
     score = outcome.run.score("validation")
     return "finished" if score is None else f"validation {outcome.run.task.metric} {score:.6g}"
+
+
+def _refit_result(outcome: Outcome) -> str:
+    return "refitted on all rows" if outcome.run and outcome.run.record.refit else "not refitted"

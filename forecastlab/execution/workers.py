@@ -18,13 +18,12 @@ from tqdm import tqdm
 from forecastlab.data.panel import Panel
 from forecastlab.errors import UserError, is_disk_fault, reason_of
 from forecastlab.execution import cluster
-from forecastlab.execution.jobs import Job, Outcome, outcome_of, record_death
+from forecastlab.execution.jobs import Job, Outcome, outcome_of, record_death, run_job
 from forecastlab.execution.parent_watch import follow_parent
 from forecastlab.execution.progress import Progress, repeating
 from forecastlab.messages.base import Reason
 from forecastlab.messages.studies import CodeChanged, JobVanished, ModelExited, WorkerKilled
 from forecastlab.runs.store import Store
-from forecastlab.workflows import experiment
 from forecastlab.workflows.plan import Plan
 
 
@@ -43,8 +42,9 @@ class Workers:
 
     def run(self, jobs: list[Job], progress: Progress) -> list[Outcome]:
         """The data must be in each job's study already."""
-        # The long jobs go first, so that no worker is left with one when the others have ended.
-        jobs = sorted(jobs, key=lambda job: not job.trained)
+        if all(job.deadline is None for job in jobs):
+            # The long jobs go first, so that no worker is left with one when the others have ended.
+            jobs = sorted(jobs, key=lambda job: not job.trained)
         size = self.hydra.sweeper.max_batch_size or (self.count if self.kind == "local" else len(jobs))
         watcher = _ResultWatcher(jobs, progress)
         errors: dict[Path, Reason | None] = {}
@@ -52,15 +52,17 @@ class Workers:
             for first in range(0, len(jobs), size):
                 batch = jobs[first : first + size]
                 errors |= self._on_cores(batch, watcher) if self.kind == "joblib" else self._on_cluster(batch, watcher)
-        if self.kind == "joblib":
-            from joblib.externals.loky import get_reusable_executor
-
-            # Idle workers would hold their memory through the refit, and an old working folder into the next sweep.
-            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
         outcomes = [outcome_of(job, errors.get(job.folder)) for job in jobs]
         for outcome in outcomes:
             watcher.report(outcome)
         return outcomes
+
+    def close(self) -> None:
+        """Idle workers would hold their memory through the report, and an old working folder into the next sweep."""
+        if self.kind == "joblib":
+            from joblib.externals.loky import get_reusable_executor
+
+            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
 
     def _on_cores(self, jobs: list[Job], watcher: "_ResultWatcher") -> dict[Path, Reason | None]:
         """joblib ends every job when one worker dies. Those under way then run alone, to find which one did it."""
@@ -144,7 +146,7 @@ def _work(config: DictConfig) -> Reason | None:
     if plan.name != job.name:
         return CodeChanged()
     try:
-        experiment.run(plan, job.store, job.command)
+        run_job(job, plan)
     except UserError as error:
         return reason_of(error)
     except SystemExit:

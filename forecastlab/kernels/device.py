@@ -1,17 +1,15 @@
 """Choose the tinygrad device, and set everything that tinygrad reads while a network runs."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import psutil
 import tinygrad
-from joblib import cpu_count
 from tinygrad.helpers import TRAINING
 
 from forecastlab.errors import UserError
 from forecastlab.kernels.compiler import prepare_compiler
 from forecastlab.kernels.launch import FUSED, THREADS
+from forecastlab.support.cores import thread_count
 from forecastlab.support.settings import DeviceSettings
 
 _BACK_ENDS = {"cuda": "CUDA", "metal": "METAL", "opencl": "CL", "cpu": "CPU"}
@@ -40,7 +38,7 @@ def running_on(device: DeviceSettings, training: bool = False) -> Iterator[None]
     """Tensors must be made and used inside this."""
     back_end = find_device(device)
     fused = FUSED.set(device.fused and back_end == "CPU")
-    threads = THREADS.set(device.threads or _own_cores())
+    threads = THREADS.set(thread_count(device))
     try:
         with _quick_tracing(), tinygrad.Context(DEV=back_end, TRAINING=int(training)):
             yield
@@ -57,12 +55,3 @@ def is_training() -> bool:
 def _quick_tracing() -> tinygrad.Context:
     # tinygrad's compile pool hangs inside joblib's workers, and its thread count would change how sums are split.
     return tinygrad.Context(PARALLEL=0, NUM_CPU_THREADS=1, TRACEMETA=0, SPEC=0)
-
-
-def _own_cores() -> int:
-    """joblib and Slurm users state a process's share in OMP_NUM_THREADS."""
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    if share.isdecimal():
-        return max(1, int(share))
-    allowed = cpu_count()  # heeds affinity and container limits
-    return min(allowed, psutil.cpu_count(logical=False) or allowed)

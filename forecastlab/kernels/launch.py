@@ -64,17 +64,17 @@ def _source(name: str, arguments: int, sizes: tuple[tuple[str, float], ...]) -> 
             f"#define ENTRY {name}",
             f"#define PARAMETERS {', '.join(f'void *{name}' for name in names)}",
             f"#define ARGUMENTS {', '.join(names)}",
-            _with_headers("work_queue.h", set()),
-            _with_headers(f"{name}.c", set()),
-            _with_headers("entry.h", set()),
+            with_headers("work_queue.h", set()),
+            with_headers(f"{name}.c", set()),
+            with_headers("entry.h", set()),
         ]
     )
 
 
-def _with_headers(file: str, seen: set[str]) -> str:
+def with_headers(file: str, seen: set[str]) -> str:
     """Headers are pasted in, because tinygrad caches a compiled kernel by its text."""
     if file in seen:
         return ""
     seen.add(file)
     text = (files(__package__) / file).read_text(encoding="utf-8")
-    return re.sub(r'^#include "(.+)"$', lambda match: _with_headers(match[1], seen), text, flags=re.MULTILINE)
+    return re.sub(r'^#include "(.+)"$', lambda match: with_headers(match[1], seen), text, flags=re.MULTILINE)

@@ -23,6 +23,22 @@ class TooFewValues(Reason):
     words = "{values} training values are too few for a network, which wants {needed}."
 
 
+class TooFewValuesForTrees(Reason):
+    values: int
+    needed: int
+    words = "{values} training values are too few for trees, which want {needed}."
+
+
+class OutOfTime(Reason):
+    words = "It was stopped, to keep to study.time_limit."
+
+
+class NoOpenMp(Reason):
+    error: str
+    words = "LightGBM's system library is absent: {error}"
+    advice = "Install OpenMP: `apt install libgomp1` on Debian or Ubuntu, or `brew install libomp` on a Mac."
+
+
 class PeriodNotInRows(Reason):
     period: str
     words = "The data's frequency does not divide a {period}."
@@ -44,17 +60,12 @@ class NoDayTypes(Reason):
     advice = "Set data.start and data.freq, or use model=seasonal_mean."
 
 
-class TooLongForEts(Reason):
-    words = "ets suits short daily, weekly, monthly and yearly series, and these are long or finer."
+class TooManyZeros(Reason):
+    words = "Most values are zero, and it assumes errors of a smooth distribution."
 
 
-class TooManyZerosForEts(Reason):
-    words = "Most values are zero, and ets assumes errors of a smooth distribution."
-
-
-class TooManySeriesForEts(Reason):
-    limit: int
-    words = "ets fits series one by one, which takes long for more than {limit:,}."
+class TooFewZeros(Reason):
+    words = "No series is often zero."
 
 
 class TooManyInputsForRidge(Reason):
@@ -191,6 +202,12 @@ class LongRunAhead(Message):
         "{checkpoint} will take roughly {minutes:,.0f} minutes of one core for {forecasts:,} forecasts. "
         "Set task.stride={stride} to score every model on fewer origins, or lower model.context."
     )
+
+
+class TrainingCutShort(Message):
+    epochs: int
+    planned: int
+    words = "Training stopped after {epochs} of {planned} epochs, to keep to study.time_limit."
 
 
 class NeverImproved(Message):

@@ -24,6 +24,16 @@ class CodeChanged(Reason):
     words = "The code or a model's file changed after the sweep began, or differs on this machine."
 
 
+class NoTimeLeft(Reason):
+    words = "Too little of study.time_limit was left for it."
+
+
+class ClearlyLosing(Reason):
+    leader: str
+    behind: float  # as a share of the leader's error
+    words = "It gets no more seeds, since its first one's validation error is {behind:.0%} above that of {leader}."
+
+
 class Superseded(Reason):
     newer: str
     words = "{newer} is newer."
@@ -69,6 +79,11 @@ class MetricFavoursZero(Message):
             f"task.metric={self.metric} favours an all-zero forecast on sparse data such as this: {sign}. "
             "A better metric is task.metric=rmse for expected totals, or task.metric=pinball for stock levels."
         )
+
+
+class NoTimeToRefit(Message):
+    models: Names
+    words = "study.time_limit left no time to refit {models}; the backtest's fit forecasts from the latest rows."
 
 
 # Why reversed edges are no placebo.

@@ -1,16 +1,20 @@
 """The contract that every model obeys, from a baseline to a pretrained network."""
 
+import math
+import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import BACKTEST_SPLITS, Task
+from forecastlab.errors import Unsuitable
 from forecastlab.messages.base import Message, as_message
+from forecastlab.messages.models import OutOfTime
 from forecastlab.support.settings import DeviceSettings, Group, OptimizerSettings, Settings, TrainerSettings, build
 from forecastlab.support.targets import build_target
 
@@ -40,6 +44,12 @@ class Context:
     checkpoint: Path | None = None  # where training keeps its last epoch, to resume after a kill
     jit: bool = True
     progress: bool = False  # show a bar while training
+    deadline: float = math.inf  # as `time.time()` counts
+
+    def check_time(self) -> None:
+        """Raise Unsuitable once the deadline has passed. A long loop calls it in every round."""
+        if time.time() > self.deadline:
+            raise Unsuitable(OutOfTime())
 
     @staticmethod
     def of(settings: Settings) -> "Context":
@@ -49,6 +59,13 @@ class Context:
             build(OptimizerSettings, settings.get("optimizer", {}), "optimizer"),
             build(DeviceSettings, settings.get("device", {}), "device"),
         )
+
+
+class Cost(NamedTuple):
+    """Rough seconds on one core of a laptop. They order a study's jobs, and decide what fits into its time limit."""
+
+    fit: float = 0.0
+    origin: float = 0.0  # to forecast all series from one
 
 
 class Forecaster(ABC):
@@ -96,6 +113,9 @@ class Model(Group, ABC):
     def lookback(self, panel: Panel, task: Task) -> int:
         """The window to use where `task.lookback` is not set."""
         return task.lookback
+
+    def cost(self, panel: Panel, task: Task) -> Cost:
+        return Cost()
 
     def cost_warning(self, panel: Panel, task: Task) -> Message | None:
         """What a user should hear before a very long run starts."""

@@ -20,6 +20,10 @@ class Optimizer:
         }
         self._settings = stored(np.zeros(9, np.float32))
 
+    def reset(self) -> None:
+        for moments in self.moments.values():
+            write(moments, np.zeros(moments.shape, np.float32))
+
     def prepare(self, step: int, rate: float) -> None:
         """Before the update of that step, counted from 1."""
         config = self.config

@@ -71,6 +71,8 @@ class JobSettings(Group):
 class StudySettings(Group):
     select: bool = False
     control: str | None = None
+    time_limit: Positive | None = None  # seconds
+    pictures: bool = True
 
 
 @cache

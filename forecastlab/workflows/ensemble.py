@@ -47,7 +47,8 @@ def blend(members: Members, settings: Settings, store: Store, command: str) -> R
     model = {"_target_": "ensemble", "name": "ensemble"}
     panel = next(iter(members.values()))[0].panel()
     plan = Plan.of(settings | {"model": model | {"members": config}}, panel)
-    runs = {name: [run.record.identity for run in seeds] for name, seeds in members.items()}
+    # A run that a time limit cut short has the identity of a whole one, and other scores.
+    runs = {name: [(run.record.identity, run.score("validation")) for run in seeds] for name, seeds in members.items()}
     record = replace(
         plan.record(command),
         identity=digest([runs, asdict(plan.task), code_digest(__name__)]),
@@ -63,17 +64,15 @@ def members_in_use(members: Members, ensemble: Run) -> Members:
     return {name: members[name] for name in member_names(ensemble.saved_model().state)}
 
 
-def blend_refits(members: Members, ensemble: Run, panel: Panel) -> Run:
-    """Add the blend of the members' refits to their ensemble. Those in use must have been refitted."""
+def blend_refits(members: Members, ensemble: Run, panel: Panel, anew: bool = False) -> Run:
+    """Add the blend of the members' refits to their ensemble. One without a refit gives its backtest's fit."""
 
     def blend_on_all_rows(chosen: State) -> FitOutput:
-        refits = {
-            name: [Run.open(run.folder).saved_model(refit=True) for run in members[name]]
-            for name in member_names(chosen)
-        }
+        now = {name: [Run.open(run.folder) for run in members[name]] for name in member_names(chosen)}
+        refits = {name: [run.saved_model(refit=run.record.refit) for run in runs] for name, runs in now.items()}
         return _fit_output(refits, saved_blend(chosen), panel, ensemble.task.on_all_rows(panel.rows))
 
-    return record_refit(ensemble, panel, blend_on_all_rows)
+    return record_refit(ensemble, panel, blend_on_all_rows, anew=anew)
 
 
 def _member_config(seeds: list[Run]) -> Settings:

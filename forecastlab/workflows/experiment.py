@@ -1,6 +1,7 @@
 """One run, top to bottom: fit the model and forecast. `recording` then scores and saves what it gave."""
 
 import logging
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -31,18 +32,18 @@ def run(plan: Plan, store: Store, command: str = "") -> Run:
     checkpoint = store.checkpoint(plan.name)
     made = record_run(store, plan, plan.record(command), lambda: _backtest(plan, checkpoint))
     if plan.job.refit and made.finished and plan.model.looks_ahead:
-        return refit(plan, made)
+        return refit(plan, made, plan.study.pictures)
     return made
 
 
-def refit(plan: Plan, finished: Run) -> Run:
+def refit(plan: Plan, finished: Run, picture: bool = True) -> Run:
     """Add a fit on all rows with what validation chose, once. The scores and intervals stay the backtest's."""
 
     def fit_on_all_rows(chosen: State) -> FitOutput:
-        task = plan.task.on_all_rows(plan.panel.rows)
-        return _output(plan, Fitted.refit(plan.model, chosen, plan.panel, task, plan.context))
+        task, context = plan.task.on_all_rows(plan.panel.rows), replace(plan.context, deadline=math.inf)
+        return _output(plan, Fitted.refit(plan.model, chosen, plan.panel, task, context))
 
-    return record_refit(finished, plan.panel, fit_on_all_rows)
+    return record_refit(finished, plan.panel, fit_on_all_rows, picture)
 
 
 def _backtest(plan: Plan, checkpoint: Path) -> BacktestOutput:

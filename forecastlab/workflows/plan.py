@@ -13,12 +13,16 @@ from forecastlab.data.panel import Panel, Source
 from forecastlab.data.task import Task
 from forecastlab.data.task_settings import TaskSettings
 from forecastlab.messages.base import Message
-from forecastlab.models.base import Context, Model, build_model
+from forecastlab.messages.models import TrainingCutShort
+from forecastlab.models.base import Context, Cost, Model, build_model
 from forecastlab.runs.identity import digest, folder_name, task_key
 from forecastlab.runs.record import RunRecord
+from forecastlab.runs.run import Run
 from forecastlab.support.code_digest import class_digest, code_digest
 from forecastlab.support.settings import JobSettings, Settings, StudySettings, build
 from forecastlab.support.targets import build_target, with_stable_names
+
+_SECONDS_A_RUN, _SECONDS_A_VALUE, _SECONDS_A_SCORED_CELL, _SECONDS_A_DELIVERED_CELL = 0.3, 1e-7, 4e-7, 5e-6
 
 
 def check(settings: Settings) -> None:
@@ -84,6 +88,24 @@ class Plan:
             self.model.check_worthwhile(self.panel, self.task)
         values_per_cell = 1 + len(self.task.quantiles) if self.model.own_quantiles else 1
         self.task.check_size(self.panel, values_per_cell)
+
+    @property
+    def cost(self) -> Cost:
+        """The model's own, and that of scoring and storing what it gives."""
+        own, cells = self.model.cost(self.panel, self.task), self.task.horizon * self.panel.series
+        stored = _SECONDS_A_VALUE * self.panel.target.size + _SECONDS_A_DELIVERED_CELL * cells
+        return Cost(own.fit + stored + _SECONDS_A_RUN, own.origin + _SECONDS_A_SCORED_CELL * cells)
+
+    @property
+    def seconds(self) -> float:
+        """Roughly what the run takes. It also forecasts from the data's end."""
+        fit, origin = self.cost
+        return fit * (1 + self.task.folds) + origin * (len(self.task.backtest_origins(self.panel)) + 1)
+
+    def reuses(self, earlier: Run) -> bool:
+        """Whether that finished run of its name will do."""
+        cut_short = any(isinstance(warning, TrainingCutShort) for warning in earlier.record.warnings)
+        return not self.job.force and not (cut_short and self.study.time_limit is None)
 
     @cached_property
     def warnings(self) -> list[Message]:

@@ -63,11 +63,11 @@ def record_run(store: Store, plan: Plan, record: RunRecord, backtest: Callable[[
     with store.lock_run(name):
         earlier = store.finished(name)
         store.keep_data(plan.panel)
-        if earlier and not plan.job.force:
+        if earlier and plan.reuses(earlier):
             log.info("Finished earlier; force=true repeats it.")
             return earlier
         with store.writing(name) as folder:
-            record = _attempt(folder, plan.panel, record, backtest)
+            record = _attempt(folder, plan, record, backtest)
             if earlier and record.reason:
                 raise UserError(record.reason.cause, f"The earlier run in {earlier.folder} is kept.")
             write_config(folder, plan.settings)
@@ -75,12 +75,16 @@ def record_run(store: Store, plan: Plan, record: RunRecord, backtest: Callable[[
         return Run.open(store.folder / name)
 
 
-def record_refit(finished: Run, panel: Panel, fit_on_all_rows: Callable[[State], FitOutput]) -> Run:
-    """Add a refit to a run that has none. `fit_on_all_rows` is given the state of the backtest's fit."""
+def record_refit(
+    finished: Run, panel: Panel, fit_on_all_rows: Callable[[State], FitOutput], picture: bool = True, anew: bool = False
+) -> Run:
+    """Add a refit to a run that has none, or `anew`. `fit_on_all_rows` is given the state of the backtest's fit."""
     store, name = Store(finished.folder.parent), finished.folder.name
     with store.lock_run(name):
         finished = Run.open(finished.folder)
-        if finished.record.refit or not finished.task.backtested:  # without a backtest, no row was kept back
+        if (
+            finished.record.refit and not anew
+        ) or not finished.task.backtested:  # without a backtest, no row was kept back
             return finished
         with store.writing(name) as folder:
             for file in run_files(finished.folder):
@@ -90,7 +94,8 @@ def record_refit(finished: Run, panel: Panel, fit_on_all_rows: Callable[[State],
             saved = finished.saved_model()
             with logging_to(folder):
                 try:
-                    _save(folder / "refit", panel, fit_on_all_rows(saved.state), saved.calibration, finished.record)
+                    fit = fit_on_all_rows(saved.state)
+                    _save(folder / "refit", panel, fit, saved.calibration, finished.record, picture)
                 except Exception as error:
                     raise UserError(
                         f"The refit failed: {reason_of(error).cause}",
@@ -100,9 +105,12 @@ def record_refit(finished: Run, panel: Panel, fit_on_all_rows: Callable[[State],
         return Run.open(finished.folder)
 
 
-def write_forecast(folder: Path, panel: Panel, task: Task, table: pd.DataFrame, model: str) -> None:
+def write_forecast(
+    folder: Path, panel: Panel, task: Task, table: pd.DataFrame, model: str, picture: bool = True
+) -> None:
     write_text(folder / "forecast.csv", table.to_csv(index=False, lineterminator="\n"))
-    draw_forecast(folder / "forecast.png", panel, task, table, f"Forecast by {model}")
+    if picture or (folder / "forecast.png").exists():
+        draw_forecast(folder / "forecast.png", panel, task, table, f"Forecast by {model}")
 
 
 def table_beyond_data(panel: Panel, task: Task, forecast: Forecast) -> pd.DataFrame:
@@ -111,11 +119,12 @@ def table_beyond_data(panel: Panel, task: Task, forecast: Forecast) -> pd.DataFr
     return forecast_table(panel, task, origin, forecast.clipped(panel, origin), coming_cells(panel, task))
 
 
-def _attempt(folder: Path, panel: Panel, record: RunRecord, backtest: Callable[[], BacktestOutput]) -> RunRecord:
+def _attempt(folder: Path, plan: Plan, record: RunRecord, backtest: Callable[[], BacktestOutput]) -> RunRecord:
+    picture = plan.study.pictures or not plan.task.backtested  # a winner otherwise gets its own with the refit
     with logging_to(folder):
         try:
-            log.debug("\n".join([*describe(panel, record.task), *map(str, record.data_warnings)]))
-            return _score_and_save(folder, panel, record, backtest())
+            log.debug("\n".join([*describe(plan.panel, record.task), *map(str, record.data_warnings)]))
+            return _score_and_save(folder, plan.panel, record, backtest(), picture)
         except Exception as error:
             if is_disk_fault(error):
                 raise
@@ -123,7 +132,7 @@ def _attempt(folder: Path, panel: Panel, record: RunRecord, backtest: Callable[[
             return record.unfinished("skipped" if isinstance(error, Unsuitable) else "failed", reason_of(error))
 
 
-def _score_and_save(folder: Path, panel: Panel, record: RunRecord, output: BacktestOutput) -> RunRecord:
+def _score_and_save(folder: Path, panel: Panel, record: RunRecord, output: BacktestOutput, picture: bool) -> RunRecord:
     task = record.task
     backtest = Backtest(panel, task, external=not record.looks_ahead)
     losses = backtest.losses(output.forecasts)
@@ -139,7 +148,7 @@ def _score_and_save(folder: Path, panel: Panel, record: RunRecord, output: Backt
     write_backtest(folder, output.forecasts, losses)
     if output.curve:
         pd.DataFrame(output.curve).to_csv(folder / "curve.csv", index=False)
-    _save(folder / "model", panel, output.fit, calibration, record)
+    _save(folder / "model", panel, output.fit, calibration, record, picture)
 
     notes = list(output.notes)
     if (ended := ~continuing(panel, task)).any():
@@ -160,11 +169,13 @@ def _score_and_save(folder: Path, panel: Panel, record: RunRecord, output: Backt
     )
 
 
-def _save(folder: Path, panel: Panel, fit: FitOutput, calibration: AnyCalibration, record: RunRecord) -> None:
+def _save(
+    folder: Path, panel: Panel, fit: FitOutput, calibration: AnyCalibration, record: RunRecord, picture: bool
+) -> None:
     """The model into `folder`, and its forecast beyond the data, if it has one, beside that."""
     if fit.ahead is not None:
         table = table_beyond_data(
             panel, record.task, calibration.complete(fit.ahead, panel, record.task, np.array([panel.rows]))
         )
-        write_forecast(folder.parent, panel, record.task, table, record.model)
+        write_forecast(folder.parent, panel, record.task, table, record.model, picture)
     SavedModel.of(fit.state, fit.task, panel, calibration, fit.ahead).write(folder)

@@ -1,14 +1,13 @@
 """What follows a sweep's jobs, in the parent process: blend, refit the winner, and report."""
 
 import logging
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
 from forecastlab.errors import UserError, reason_of
-from forecastlab.messages.base import Message
-from forecastlab.messages.studies import EnsembleFailed
+from forecastlab.messages.base import Message, Names
+from forecastlab.messages.studies import EnsembleFailed, NoTimeToRefit
 from forecastlab.report.build import Report
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import Store
@@ -19,9 +18,9 @@ from forecastlab.workflows import experiment
 from forecastlab.workflows.aggregate import build_report
 from forecastlab.workflows.ensemble import blend, blend_refits, members_in_use
 from forecastlab.workflows.plan import Plan
+from forecastlab.workflows.refitting import Quiet, Refitting
 
 log = logging.getLogger(__name__)
-Quiet = Callable[[], AbstractContextManager[None]]
 
 
 class Conclusion(NamedTuple):
@@ -29,12 +28,14 @@ class Conclusion(NamedTuple):
     failures: list[Message]  # of the ensemble or a refit; the other runs still get their report
 
 
-def conclude(store: Store, jobs: list[tuple[Settings, Run]], quiet: Quiet = nullcontext) -> Conclusion:
-    """`jobs` are the settings and the run of each job that left one. `quiet` hides a fit's own lines."""
+def conclude(
+    store: Store, jobs: list[tuple[Settings, Run]], quiet: Quiet = nullcontext, refitting: Refitting | None = None
+) -> Conclusion:
+    """`jobs` are the settings and the run of each job that left one."""
     failures: list[Message] = []
     if any(settings["study"]["select"] for settings, _ in jobs):
         ensembles = _blend(store, jobs, quiet, failures)
-        failures += _refit_winner(store, ensembles, quiet)
+        failures += _refit_winner(store, ensembles, quiet, refitting or Refitting())
     for failure in failures:
         log.warning("WARNING: %s", failure)
     report = build_report([store.folder])
@@ -65,31 +66,41 @@ def _blend(store: Store, jobs: list[tuple[Settings, Run]], quiet: Quiet, failure
     return ensembles
 
 
-def _refit_winner(store: Store, ensembles: dict[str, Members], quiet: Quiet) -> list[Message]:
+def _refit_winner(store: Store, ensembles: dict[str, Members], quiet: Quiet, refitting: Refitting) -> list[Message]:
     """Returns the failures."""
-    failures: list[Message] = []
     winner = collect([store.folder]).headline.winner
-    runs = list(filter(_needs_refit, winner.runs)) if winner else []
-    if not runs:
-        return failures
-    panel = runs[0].panel()
-    if members := ensembles.get(runs[0].folder.name):  # an ensemble blends its members' refits, so they come first
-        in_use = [run for seeds in members_in_use(members, runs[0]).values() for run in seeds]
-        runs = [*filter(_needs_refit, in_use), *runs]
-    for count, run in enumerate(runs, 1):
+    if not winner or not winner.runs[0].task.backtested or not winner.runs[0].has_forecast:
+        return []
+    first, panel = winner.runs[0], winner.runs[0].panel()
+    members = ensembles.get(first.folder.name)
+    runs = winner.runs
+    if members:  # an ensemble blends its members' refits, and a pretrained model has nothing to fit
+        runs = [run for seeds in members_in_use(members, first).values() for run in seeds if not run.record.pretrained]
+    due = sorted((run for run in runs if run.has_forecast and not run.record.refit), key=lambda run: run.record.seed)
+    refitting.on_workers(due)
+
+    failures: list[Message] = []
+    late = []
+    for count, run in enumerate(due, 1):
+        if Run.open(run.folder).record.refit:
+            continue
+        plan = Plan.of(run.config(), panel)
+        if not refitting.has_time(run):
+            late.append(run.record.model)
+            continue
         seed = "" if run.record.deterministic else f" seed={run.record.seed}"
-        log.info("[%d/%d] Refitting %s%s on all rows.", count, len(runs), run.record.model, seed)
+        log.info("[%d/%d] Refitting %s%s on all rows.", count, len(due), run.record.model, seed)
         try:
             with quiet():
-                if run.folder.name not in ensembles:
-                    experiment.refit(Plan.of(run.config(), panel), run)
-                elif not failures:
-                    blend_refits(ensembles[run.folder.name], run, panel)
+                experiment.refit(plan, run, picture=plan.study.pictures or not members)
+        except UserError as error:
+            failures.append(reason_of(error))
+    if models := tuple(dict.fromkeys(late)):
+        log.info(NoTimeToRefit(Names(models, len(models))))
+    if members and not failures:
+        try:
+            with quiet():
+                blend_refits(members, first, panel, anew=len(due) > len(late))
         except UserError as error:
             failures.append(reason_of(error))
     return failures
-
-
-def _needs_refit(run: Run) -> bool:
-    """Only where that changes a forecast: a refit costs as much as the fit."""
-    return run.task.backtested and not run.record.refit and run.has_forecast

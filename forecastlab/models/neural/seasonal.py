@@ -15,7 +15,7 @@ from forecastlab.features.profiles import seasons
 from forecastlab.features.scaling import fit_scalers, series_scales
 from forecastlab.features.seasonal import SeasonalFeatures, SeasonalLayout, training_values
 from forecastlab.messages.models import TooFewValues
-from forecastlab.models.base import Context, State
+from forecastlab.models.base import Context, Cost, State
 from forecastlab.models.neural.network import Network
 from forecastlab.models.training.contract import Feed, Recipe, Shapes
 
@@ -50,6 +50,7 @@ class SeasonalFeed(Feed):
 class SeasonalNetwork(Network):
     """A network whose feed is a SeasonalFeed."""
 
+    fixed_by_shapes = True
     rate: ClassVar[float]
     cells_per_batch: ClassVar[int]  # examples times horizon
     largest_batch: ClassVar[int]
@@ -62,6 +63,9 @@ class SeasonalNetwork(Network):
     def check_worthwhile(self, panel: Panel, task: Task) -> None:
         if (values := training_values(panel, task)) < _FEWEST_VALUES:
             raise Unsuitable(TooFewValues(values, _FEWEST_VALUES))
+
+    def cost(self, panel: Panel, task: Task) -> Cost:
+        return Cost(fit=4 + 1e-6 * panel.target.size, origin=6e-7 * panel.series * task.horizon)
 
     def prepare(self, panel: Panel, task: Task, context: Context) -> State:
         # A refit keeps the features that were validated.

@@ -138,6 +138,7 @@ class _PretrainedForecaster(Forecaster):
         with running_on(self.context.device):
             size = self.network.prepare(len(at), needed, length, horizon, self.context.jit)
             for start in range(0, len(at), size):
+                self.context.check_time()
                 place, which = at[start : start + size], series[start : start + size]
                 windows = [variate.take(origins[place] - needed, which, needed) for variate in of_history + of_both]
                 history = np.stack(windows, axis=1)  # [window, variate, time]

@@ -1,6 +1,9 @@
 """A built network on its device: forecasts from it, and its weights."""
 
+from collections import OrderedDict
+from collections.abc import Hashable
 from math import ceil
+from typing import Any
 
 import numpy as np
 from tinygrad import Tensor
@@ -10,7 +13,7 @@ from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 from forecastlab.kernels.device import running_on
-from forecastlab.kernels.launch import MOST_LANES
+from forecastlab.kernels.launch import MOST_LANES, THREADS
 from forecastlab.kernels.memory import is_realized, owned, read, stored, write
 from forecastlab.models.base import Context, Forecaster, State, stored_notes
 from forecastlab.models.training.contract import Feed, Trainable
@@ -21,6 +24,8 @@ from forecastlab.nn.traced import TracedFunction
 WEIGHT = "weight."  # the prefix of the weights among a state's arrays
 _MOST_WORKING_FLOATS = 1 << 27
 _FORECAST_EXAMPLES = 256
+_KEPT_NETWORKS = 4
+_kept: OrderedDict[Hashable, "CompiledNetwork"] = OrderedDict()  # the latest used comes last
 
 
 class CompiledNetwork:
@@ -29,7 +34,8 @@ class CompiledNetwork:
     def __init__(self, model: Trainable, feed: Feed, panel: Panel, task: Task, state: State, context: Context) -> None:
         self.model, self.task, self.series = model, task, panel.series
         sample = feed.inputs(*self.address(np.ones(1, int), np.zeros(1, int)))
-        shapes = {name: values.shape[1:] for name, values in sample.items()}
+        self.shapes = shapes = {name: values.shape[1:] for name, values in sample.items()}
+        self.traced_steps: dict[Hashable, Any] = {}  # of training, by their settings
         Tensor.manual_seed(context.seed)  # for a user's network, which may be made of tinygrad's own layers
         self.network = network = model.build(shapes, panel, task, state, np.random.default_rng(context.seed))
         self.parameters = parameters(network)
@@ -46,16 +52,34 @@ class CompiledNetwork:
         if isinstance(network, Stepwise):
             self.forward = Rollout(TracedFunction(network.begin, context.jit), network, context.jit)
 
+    def shared(self, context: Context) -> "CompiledNetwork":
+        """An equal network that is traced already, with this one's weights, if there is one; or else itself.
+
+        Tracing takes longer than a small network's training, and a comparison asks for it with every seed and refit.
+        """
+        if not self.model.fixed_by_shapes:
+            return self
+        task, weights = self.task, self.weights()
+        shapes = (*self.shapes.items(), *((name, values.shape) for name, values in weights.items()))
+        device = (context.device, context.jit, THREADS.get())
+        key = (self.model, shapes, self.series, task.horizon, task.quantiles, task.metric, device)
+        kept = _kept[key] = _kept.pop(key, self)
+        if len(_kept) > _KEPT_NETWORKS:
+            _kept.popitem(last=False)
+        kept.restore(weights)
+        return kept
+
     def address(self, origins: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The examples' origins and series as a Feed takes them."""
         return (origins[:, None], np.arange(self.series)[None]) if self.model.all_series else (origins, series)
 
-    def forecast(self, feed: Feed, origins: np.ndarray) -> Forecast:
+    def forecast(self, feed: Feed, origins: np.ndarray, context: Context) -> Forecast:
         per_origin = 1 if self.model.all_series else self.series
         examples, size = len(origins) * per_origin, self._forecast_examples
         mean = np.empty((len(origins), self.task.horizon, self.series))
         quantiles = np.empty((*mean.shape, len(self.task.quantiles))) if self.model.own_quantiles else None
         for start in range(0, examples, size):
+            context.check_time()
             # The last batch is filled up with its last example.
             at, series = np.divmod(np.minimum(np.arange(start, start + size), examples - 1), per_origin)
             inputs = feed.inputs(*self.address(origins[at], series))
@@ -90,8 +114,9 @@ class NetworkForecaster(Forecaster):
         feed = self.model.feed(panel, self.task, self.state)
         with running_on(self.context.device):
             if self._compiled is None:
-                self._compiled = CompiledNetwork(self.model, feed, panel, self.task, self.state, self.context)
-                self._compiled.restore(self.state.arrays)
-            forecast = self._compiled.forecast(feed, origins)
+                built = CompiledNetwork(self.model, feed, panel, self.task, self.state, self.context)
+                self._compiled = built.shared(self.context)
+            self._compiled.restore(self.state.arrays)  # another forecaster may share it
+            forecast = self._compiled.forecast(feed, origins, self.context)
         # The quantiles of initial weights say nothing about the data, so they are left to calibration.
         return Forecast(forecast.mean) if self.state.facts.get("untrained") else forecast

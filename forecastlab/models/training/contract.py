@@ -14,7 +14,7 @@ from forecastlab.errors import Unsuitable
 from forecastlab.features.scaling import fit_scalers
 from forecastlab.features.windows import Windows
 from forecastlab.messages.models import NoTrainingExample
-from forecastlab.models.base import Context, Model, State
+from forecastlab.models.base import Context, Cost, Model, State
 
 if TYPE_CHECKING:
     from tinygrad import Tensor
@@ -76,6 +76,8 @@ class Trainable(Model):
     trained = True
     on_device = True
     all_series: ClassVar[bool] = False  # an example is an origin with every series, not an (origin, series) pair
+    # `build` and `loss` depend on no value of the data or the state, so fits with equal shapes can share one trace.
+    fixed_by_shapes: ClassVar[bool] = False
 
     @abstractmethod
     def build(
@@ -103,6 +105,9 @@ class Trainable(Model):
     def working_floats(self, shapes: Shapes, task: Task) -> int:
         """Roughly what training holds for one example. A batch that would not fit in memory is split by it."""
         return 64 * sum(int(np.prod(shape)) for shape in shapes.values())
+
+    def cost(self, panel: Panel, task: Task) -> Cost:
+        return Cost(fit=20.0, origin=2e-6 * panel.series * (task.lookback + task.horizon))
 
     def check(self, panel: Panel, task: Task) -> None:
         if not len(task.origins(panel, "train")):

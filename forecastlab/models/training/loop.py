@@ -12,7 +12,7 @@ from forecastlab.data.task import Task
 from forecastlab.errors import Diverged, Unsuitable
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.kernels.device import running_on
-from forecastlab.messages.models import NeverImproved, NoTrainingTarget
+from forecastlab.messages.models import NeverImproved, NoTrainingTarget, TrainingCutShort
 from forecastlab.models.base import Context, State
 from forecastlab.models.training.compiled import CompiledNetwork, NetworkForecaster
 from forecastlab.models.training.contract import Recipe, Trainable
@@ -36,7 +36,8 @@ def train(model: Trainable, panel: Panel, task: Task, context: Context) -> Netwo
     steps = min(math.ceil(len(examples) / batch_size), recipe.steps_per_epoch or len(examples))
     origins = _validation_origins(panel, task, steps * batch_size / (1 if model.all_series else panel.series))
     backtest = Backtest(panel, task)
-    last_epoch = recipe.epochs
+    last_epoch, cut_short = recipe.epochs, False
+    train_until = (time.time() + context.deadline) / 2  # the other half is for the backtest, and for other candidates
     if context.chosen is not None and not len(origins):  # a refit trains as long as validation chose
         recipe = Recipe(**context.chosen.facts["recipe"])
         last_epoch = context.chosen.facts["epoch"]
@@ -45,7 +46,7 @@ def train(model: Trainable, panel: Panel, task: Task, context: Context) -> Netwo
         if not len(origins):
             return {}
         with running_on(context.device):
-            score = backtest.score("validation", origins, compiled.forecast(feed, origins))
+            score = backtest.score("validation", origins, compiled.forecast(feed, origins, context))
         return {"validation": score} if math.isfinite(score) else {}
 
     def run_epoch(epoch: int) -> tuple[float, Columns]:
@@ -62,6 +63,7 @@ def train(model: Trainable, panel: Panel, task: Task, context: Context) -> Netwo
             rate = _rate(recipe, steps_done / (recipe.epochs * steps))
             total += len(chosen) * take_step(chosen, steps_done + 1, rate, random)
             bar.update()
+            context.check_time()
             if not math.isfinite(total):
                 raise Diverged(f"The training loss is not finite in epoch {epoch}.", "Lower optimizer.lr.")
             if index in sampled:
@@ -69,7 +71,8 @@ def train(model: Trainable, panel: Panel, task: Task, context: Context) -> Netwo
         return total / len(order), {name: values / len(sampled) for name, values in summed.items()}
 
     with running_on(context.device, training=True):
-        compiled = CompiledNetwork(model, feed, panel, task, state, context)
+        compiled = CompiledNetwork(model, feed, panel, task, state, context).shared(context)
+        compiled_earlier = compiled.forward.compile_seconds
         take_step = TrainingStep(compiled, feed, examples, batch_size, context)
         history = resume(context.checkpoint, take_step)
         if history is None:
@@ -92,7 +95,10 @@ def train(model: Trainable, panel: Panel, task: Task, context: Context) -> Netwo
                 line = ", ".join(f"{name} {value:.5g}" for name, value in point.items())
                 bar.set_postfix_str(line)
                 level = logging.DEBUG if context.progress else logging.INFO
-                log.log(level, "%s (%.1f s)", line, time.perf_counter() - started)
+                seconds = time.perf_counter() - started
+                log.log(level, "%s (%.1f s)", line, seconds)
+                if cut_short := epoch < last_epoch and time.time() + seconds > train_until:
+                    break
         compiled.restore(history.best)
 
     facts = state.facts | {"epoch": history.best_epoch, "recipe": vars(recipe)}
@@ -100,9 +106,11 @@ def train(model: Trainable, panel: Panel, task: Task, context: Context) -> Netwo
         facts["untrained"] = True
     forecaster = NetworkForecaster(model, State(state.arrays | history.best, facts), task, context, compiled)
     forecaster.curve = tuple(history.curve)
-    forecaster.compile_seconds = take_step.compile_seconds + compiled.forward.compile_seconds
+    forecaster.compile_seconds = take_step.compile_seconds + compiled.forward.compile_seconds - compiled_earlier
     if history.best_epoch == 0 and history.validated:
         forecaster.warnings = (NeverImproved(),)
+    if cut_short:
+        forecaster.warnings += (TrainingCutShort(history.epoch, last_epoch),)
     return forecaster
 
 

@@ -33,6 +33,18 @@ class Examples:
         return len(self.origins)
 
 
+class _TracedStep:
+    """The optimizer and the two traced halves of a step. With `accumulates`, the gradients pass through NumPy."""
+
+    def __init__(self, compiled: CompiledNetwork, accumulates: bool, context: Context) -> None:
+        self.optimizer = Optimizer(compiled.parameters, context.optimizer)
+        self.gradients: list[Tensor] = []  # what the update reads
+        if accumulates:
+            self.gradients += [stored(np.zeros(tensor.shape)) for tensor in compiled.parameters.values()]
+        self.backward = TracedFunction(partial(_loss_and_gradients, compiled, accumulates), context.jit)
+        self.update = Replay(partial(self.optimizer.update, self.gradients), context.jit)
+
+
 class TrainingStep:
     """Calling it takes one step. Make it and use it inside `running_on(device, training=True)`."""
 
@@ -40,17 +52,17 @@ class TrainingStep:
         self, compiled: CompiledNetwork, feed: Feed, examples: Examples, batch_size: int, context: Context
     ) -> None:
         self.compiled, self.feed, self.examples = compiled, feed, examples
-        self.optimizer = Optimizer(compiled.parameters, context.optimizer)
         self._dropouts = [layer for _, layer in members(compiled.network, Dropout) if layer.rate]
         # A batch too large for memory is run in parts, whose gradients are accumulated.
         self._part_size = min(batch_size, compiled.most_examples)
         self._accumulates = self._part_size < batch_size
-        self._gradients: list[Tensor] = []  # what the update reads
-        if self._accumulates:
-            self._gradients += [stored(np.zeros(tensor.shape)) for tensor in compiled.parameters.values()]
-        self._backward = TracedFunction(partial(_loss_and_gradients, compiled, self._accumulates), context.jit)
-        self._update = Replay(partial(self.optimizer.update, self._gradients), context.jit)
-        self._first_update_seconds = 0.0
+        key = (batch_size, context.optimizer)
+        traced = compiled.traced_steps.pop(key, None) or _TracedStep(compiled, self._accumulates, context)
+        compiled.traced_steps = {key: traced} if compiled.model.fixed_by_shapes else {}
+        self.optimizer, self._gradients = traced.optimizer, traced.gradients
+        self._backward, self._update = traced.backward, traced.update
+        self.optimizer.reset()
+        self._backward.compile_seconds = self._first_update_seconds = 0.0
 
     @property
     def compile_seconds(self) -> float:

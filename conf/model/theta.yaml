@@ -1,0 +1,3 @@
+# The Theta method for each series, with task.season as its season.
+_target_: theta
+name: theta

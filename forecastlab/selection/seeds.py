@@ -1,0 +1,16 @@
+"""Whether a candidate deserves more seeds, by the validation scores so far."""
+
+from forecastlab.messages.studies import ClearlyLosing
+from forecastlab.runs.run import Run
+
+_FAR_BEHIND = 0.1  # of the leader's error; seeds of one network differ by a few percent
+
+
+def clearly_losing(first_seed: Run, runs: list[Run]) -> ClearlyLosing | None:
+    """Only in a rolling comparison. A fixed split keeps every seed, so that its scores can be reproduced."""
+    score = first_seed.score("validation")
+    if not first_seed.task.rolling or score is None:
+        return None
+    rivals = [run for run in runs if run.record.task_key == first_seed.record.task_key and run.record.looks_ahead]
+    best, leader = min((run.score("validation") or float("inf"), run.record.model) for run in [first_seed, *rivals])
+    return ClearlyLosing(leader, score / best - 1) if score > (1 + _FAR_BEHIND) * best else None
