@@ -1,11 +1,16 @@
 """Forecasts as tables with the user's ids and dates."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
-from forecastlab.data.forecast import Forecast
+from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.support.files import atomically
 
 
 def quantile_column(level: float) -> str:
@@ -28,3 +33,25 @@ def forecast_table(
     for name, parts in panel.id_columns.items():
         table.setdefault(name, pd.Index(parts, dtype="str")[series])
     return pd.DataFrame(table)
+
+
+def write_forecast_table(path: Path, table: pd.DataFrame) -> None:
+    """As `to_csv` writes it, but Arrow turns the numbers into text, which is ten times as fast."""
+    with atomically(path) as scratch, scratch.open("wb") as file:
+        file.write(table[:0].to_csv(index=False, lineterminator="\n").encode())
+        columns = [_as_text(column) for _, column in table.items()]
+        lines = compute.binary_join_element_wise(*columns, ",")
+        for part in chunks(len(lines), 1):
+            file.write("\n".join([*lines[part].to_pylist(), ""]).encode())
+
+
+def _as_text(column: pd.Series) -> pa.Array:
+    if column.dtype == np.float64:
+        text = compute.cast(pa.array(column.to_numpy(), from_pandas=True), pa.string())
+        whole = pa.array((column % 1 == 0).to_numpy())  # they keep a ".0", so that readers take the column as floats
+        whole = compute.and_not(whole, compute.match_substring(text, "e"))
+        return compute.if_else(whole, compute.binary_join_element_wise(text, ".0", ""), text).fill_null("")
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    cells = pd.Series(distinct.astype("str")).fillna("")
+    quoted = cells.mask(cells.str.contains('[,"\r\n]'), '"' + cells.str.replace('"', '""') + '"')
+    return pa.array(quoted.tolist(), pa.string()).take(codes)

@@ -11,6 +11,7 @@ from forecastlab.evaluation.metrics import wants_mean
 
 Role = Literal["past", "future", "static"]
 _LEAST_DEVIATION = 0.05  # of the series' own, so that a flat window does not magnify what follows it
+_VALUES_FOR_SPREAD = 16
 
 
 def fit_scalers(panel: Panel, task: Task) -> Columns:
@@ -51,6 +52,22 @@ def series_scales(panel: Panel, task: Task) -> np.ndarray:
     varies = np.fmax.reduce(values) > np.fmin.reduce(values)
     spread = np.where(varies, scaler.scale, abs(scaler.mean))
     return np.stack([scaler.mean, np.where(spread > 0, spread, np.min(scaler.scale[varies], initial=1.0))])
+
+
+def with_borrowed_spread(scales: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`series_scales`, where a series of few values [time, series] takes the others' ratio of spread to mean.
+
+    The spread of two values may be tiny, and such a series would then swamp whatever is pooled over series.
+    """
+    mean, spread = scales
+    count = (~np.isnan(values)).sum(axis=0)
+    varies = np.fmax.reduce(values) > np.fmin.reduce(values)
+    lenders = varies & (mean > 0) & (count >= np.median(count[varies] if varies.any() else 0))
+    if not lenders.any():
+        return scales
+    borrowed = np.median(spread[lenders] / mean[lenders]) * mean
+    trust = np.where(mean > 0, np.minimum((count - 1).clip(0) / _VALUES_FOR_SPREAD, 1), 1)
+    return np.stack([mean, trust * spread + (1 - trust) * borrowed])
 
 
 def series_weights(task: Task, spread: np.ndarray) -> np.ndarray:

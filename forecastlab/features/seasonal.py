@@ -19,6 +19,7 @@ from forecastlab.features.windows import WindowTable, without_gaps
 _FARTHEST = 6.0  # deviations; an input beyond that is clipped
 _LEVEL_DECAYS = (0.0, 0.75, 0.95, 1.0)  # of weighted means over the window, from its last value to its plain mean
 _FEWEST_FOR_CROSS_SECTION = 8  # series
+_FEWEST_FOR_SCALE = 8  # values
 _LONG_ROWS, _LONG_HORIZONS = 200, 12
 
 
@@ -36,14 +37,21 @@ class SeasonalLayout:
     @staticmethod
     def of(panel: Panel, task: Task) -> "SeasonalLayout":
         periods = seasons(panel, task)
+        long = task.train_end >= max(_LONG_ROWS, _LONG_HORIZONS * task.horizon)
+        many = well_known(panel, task).sum() >= _FEWEST_FOR_CROSS_SECTION
         return SeasonalLayout(
             periods=periods,
             flags=informative_flags(panel, task, min(periods, default=1)),
             calendar_rows=task.train_end // 2,  # a cycle seen only once would be learnt by heart
-            cross_section=panel.series >= _FEWEST_FOR_CROSS_SECTION and not np.ptp(panel.clock.offsets),
-            long=task.train_end >= max(_LONG_ROWS, _LONG_HORIZONS * task.horizon),
+            cross_section=bool(many and (long or periods) and not np.ptp(panel.clock.offsets)),
+            long=long,
             values=training_values(panel, task),
         )
+
+
+def well_known(panel: Panel, task: Task) -> np.ndarray:
+    """[series]: it has enough training values for its scale to be trusted."""
+    return np.asarray(panel.observed[task.train_start : task.train_end].sum(axis=0) >= _FEWEST_FOR_SCALE)
 
 
 def training_values(panel: Panel, task: Task) -> int:
@@ -106,7 +114,8 @@ class SeasonalFeatures:
         self._recent = RecentMeans({"missing": ~panel.observed, "level": filled} | expected, self.spans)
 
         if layout.cross_section:
-            weight = panel.observed * np.sqrt(self.series_weights)
+            # A series that training hardly saw has no scale to rely on, and could swamp the others.
+            weight = panel.observed * np.sqrt(self.series_weights) * arrays.get("in_cross_section", True)
             total = np.maximum(weight.sum(axis=1, keepdims=True), 1e-30)
             level, expected_level = ((weight * table).sum(axis=1, keepdims=True) / total for table in (filled, usual))
             self._cross_section = RecentMeans({"level": level, "expected": expected_level}, self.spans)

@@ -29,6 +29,12 @@ class TooFewValuesForTrees(Reason):
     words = "{values} training values are too few for trees, which want {needed}."
 
 
+class TooFewValuesUntested(Reason):
+    values: int
+    needed: int
+    words = "{values} values are too few to trust it without a backtest, for which it wants {needed}."
+
+
 class OutOfTime(Reason):
     words = "It was stopped, to keep to study.time_limit."
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from forecastlab.data.forecast_table import write_forecast_table
 from forecastlab.messages.base import Message
 from forecastlab.messages.data import NoFutureInputs
 from forecastlab.report import display, formats, page
@@ -43,7 +44,7 @@ def write_report(study: StudyDecisions, folder: Path, home: Path) -> Report:
     winner = tasks[0].ranking.winner
     forecast, why_not = winner.forecast() if winner else None, _why_no_forecast(winner)
     if forecast is not None:
-        forecast.to_csv(folder / "forecast.csv", index=False, lineterminator="\n")
+        write_forecast_table(folder / "forecast.csv", forecast)
     gallery = draw_all(folder / "figures", tasks, forecast)
     html = page.render(study, tasks, gallery, why_not if forecast is None else forecast)
     (folder / "report.html").write_text(html, "utf-8")

@@ -1,5 +1,6 @@
 """A stored run, read lazily from its folder."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -115,8 +116,8 @@ class Run:
     def forecast(self) -> pd.DataFrame | None:
         """forecast.csv, with ids and times as the text that was written."""
         values = {"mean", *(quantile_column(level) for level in self.task.quantiles)}
-        table = self._table("forecast.csv", dtype=str, keep_default_na=False)
-        return None if table is None else table.astype(dict.fromkeys(values, float))
+        kinds = defaultdict(lambda: "str", dict.fromkeys(values, "float"))
+        return self._table("forecast.csv", dtype=kinds, keep_default_na=False, float_precision="round_trip")
 
     def _table(self, name: str, **options: Any) -> pd.DataFrame | None:
         path = self.folder / name

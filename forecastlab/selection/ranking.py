@@ -9,7 +9,12 @@ from forecastlab.runs.decisions import Ranking
 from forecastlab.runs.naming import Values
 from forecastlab.runs.run import Run
 
-_DEFAULT_MODELS = ("ets", "seasonal_naive", "persistence")  # in order of preference, where nothing is backtested
+_DEFAULT_MODELS = (
+    "ensemble",
+    "ets",
+    "seasonal_naive",
+    "persistence",
+)  # in order of preference, where nothing is backtested
 
 
 def rank(name: str, source: str, varied: Values, entries: list[Candidate], sample: Run) -> Ranking:

@@ -3,7 +3,7 @@
 from forecastlab.messages.studies import ClearlyLosing
 from forecastlab.runs.run import Run
 
-_FAR_BEHIND = 0.1  # of the leader's error; seeds of one network differ by a few percent
+_FAR_BEHIND = 0.05  # of the leader's error; seeds of one network differ by a percent or two
 
 
 def clearly_losing(first_seed: Run, runs: list[Run]) -> ClearlyLosing | None:

@@ -7,6 +7,7 @@ import time
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import compress
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.evaluation.adaptive_blend import AdaptiveWeights
+from forecastlab.evaluation.backtest import AnyCalibration
 from forecastlab.messages.base import Message
 from forecastlab.models.base import Context, State
 from forecastlab.models.ensemble import (
@@ -40,6 +42,8 @@ from forecastlab.support.settings import Settings
 from forecastlab.workflows.plan import Plan
 from forecastlab.workflows.recording import BacktestOutput, FitOutput, record_refit, record_run
 
+_SHARE_A_SEED = 0.15  # of the weight
+
 
 def blend(members: Members, settings: Settings, store: Store, command: str) -> Run:
     """The members' ensemble, made unless it is there. `settings` are those of any of their jobs."""
@@ -59,17 +63,25 @@ def blend(members: Members, settings: Settings, store: Store, command: str) -> R
     return record_run(store, plan, record, lambda: _backtest(members, panel, plan.task))
 
 
-def members_in_use(members: Members, ensemble: Run) -> Members:
-    """Those that were given weight."""
-    return {name: members[name] for name in member_names(ensemble.saved_model().state)}
+def runs_to_refit(members: Members, ensemble: Run) -> list[Run]:
+    """Those of the members that were given weight. In a rolling study, a small weight earns fewer seeds."""
+    state, task, runs = ensemble.saved_model().state, ensemble.task, []
+    shares = last_weights(saved_blend(state), task).shares()[-1].mean(axis=0)
+    for name, share in zip(member_names(state), shares, strict=True):
+        seeds = members[name][: ceil(share / _SHARE_A_SEED)] if task.rolling else members[name]
+        runs += [run for run in seeds if not run.record.pretrained]  # which has nothing to fit
+    return runs
 
 
 def blend_refits(members: Members, ensemble: Run, panel: Panel, anew: bool = False) -> Run:
     """Add the blend of the members' refits to their ensemble. One without a refit gives its backtest's fit."""
 
     def blend_on_all_rows(chosen: State) -> FitOutput:
-        now = {name: [Run.open(run.folder) for run in members[name]] for name in member_names(chosen)}
-        refits = {name: [run.saved_model(refit=run.record.refit) for run in runs] for name, runs in now.items()}
+        refits = {}
+        for name in member_names(chosen):
+            seeds = [Run.open(run.folder) for run in members[name]]
+            refitted = [run.saved_model(refit=True) for run in seeds if run.record.refit]
+            refits[name] = refitted or [run.saved_model() for run in seeds]
         return _fit_output(refits, saved_blend(chosen), panel, ensemble.task.on_all_rows(panel.rows))
 
     return record_refit(ensemble, panel, blend_on_all_rows, anew=anew)
@@ -90,6 +102,8 @@ def _member_config(seeds: list[Run]) -> Settings:
 def _backtest(members: Members, panel: Panel, task: Task) -> BacktestOutput:
     started = time.perf_counter()
     choose = _rolling_weights if task.rolling else _fixed_weights
+    if not task.backtested:
+        choose = _equal_weights
     by_split, in_use, final, notes = choose(members, panel, task)
     own_seconds = time.perf_counter() - started
 
@@ -110,7 +124,14 @@ def _backtest(members: Members, panel: Panel, task: Task) -> BacktestOutput:
         compile_seconds=sum(record.compile_seconds for record in records),
         latency_seconds=sum(record.latency_seconds or 0 for record in records),
         notes=notes,
+        calibration=None if task.backtested else _middle_calibration(members),
     )
+
+
+def _middle_calibration(members: Members) -> AnyCalibration:
+    """That of the member with the median error on the training rows: neither an overfitted one nor a poor one."""
+    runs = sorted((seeds[0] for seeds in members.values()), key=lambda run: run.score("train", "mae") or 0)
+    return runs[len(runs) // 2].saved_model().calibration
 
 
 class _Chosen(NamedTuple):
@@ -118,6 +139,11 @@ class _Chosen(NamedTuple):
     in_use: np.ndarray  # [member]
     final: Blend  # of those, for the forecast beyond the data
     notes: tuple[Message, ...]
+
+
+def _equal_weights(members: Members, panel: Panel, task: Task) -> _Chosen:
+    final = np.full((task.horizon, len(members)), 1 / len(members))
+    return _Chosen({}, np.ones(len(members), bool), final, (share_note(list(members), last_weights(final, task)),))
 
 
 def _fixed_weights(members: Members, panel: Panel, task: Task) -> _Chosen:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.forecast_table import forecast_table
+from forecastlab.data.forecast_table import forecast_table, write_forecast_table
 from forecastlab.data.future import coming_cells, continuing, future_inputs_absent
 from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe, named
@@ -28,7 +28,6 @@ from forecastlab.runs.run import Run
 from forecastlab.runs.saved_model import SavedModel
 from forecastlab.runs.store import Store
 from forecastlab.runs.writing import logging_to, seal, write_backtest, write_config
-from forecastlab.support.files import write_text
 from forecastlab.workflows.plan import Plan
 
 log = logging.getLogger(__name__)
@@ -48,6 +47,7 @@ class BacktestOutput:
     fit: FitOutput
     forecasts: dict[str, Forecast]  # by split
     training_sample: tuple[np.ndarray, Forecast] | None = None  # some training origins, and the forecasts from them
+    calibration: AnyCalibration | None = None  # for a blend that has no errors of its own
     curve: tuple[dict[str, float], ...] = ()
     parameters: int
     fit_seconds: float
@@ -108,7 +108,7 @@ def record_refit(
 def write_forecast(
     folder: Path, panel: Panel, task: Task, table: pd.DataFrame, model: str, picture: bool = True
 ) -> None:
-    write_text(folder / "forecast.csv", table.to_csv(index=False, lineterminator="\n"))
+    write_forecast_table(folder / "forecast.csv", table)
     if picture or (folder / "forecast.png").exists():
         draw_forecast(folder / "forecast.png", panel, task, table, f"Forecast by {model}")
 
@@ -138,7 +138,7 @@ def _score_and_save(folder: Path, panel: Panel, record: RunRecord, output: Backt
     losses = backtest.losses(output.forecasts)
     metrics = {split: scores(axes["origin"]) for split, axes in losses.items()}
     assert backtest.calibration is not None
-    calibration = backtest.calibration
+    calibration = output.calibration or backtest.calibration
     if output.training_sample is not None:
         origins, forecast = output.training_sample
         metrics["train"] = scores(backtest.sums("train", origins, forecast)) | {"pinball": None, "coverage": None}

@@ -16,7 +16,7 @@ from forecastlab.selection.ensemble import Members, choose_members
 from forecastlab.support.settings import Settings
 from forecastlab.workflows import experiment
 from forecastlab.workflows.aggregate import build_report
-from forecastlab.workflows.ensemble import blend, blend_refits, members_in_use
+from forecastlab.workflows.ensemble import blend, blend_refits, runs_to_refit
 from forecastlab.workflows.plan import Plan
 from forecastlab.workflows.refitting import Quiet, Refitting
 
@@ -73,9 +73,7 @@ def _refit_winner(store: Store, ensembles: dict[str, Members], quiet: Quiet, ref
         return []
     first, panel = winner.runs[0], winner.runs[0].panel()
     members = ensembles.get(first.folder.name)
-    runs = winner.runs
-    if members:  # an ensemble blends its members' refits, and a pretrained model has nothing to fit
-        runs = [run for seeds in members_in_use(members, first).values() for run in seeds if not run.record.pretrained]
+    runs = runs_to_refit(members, first) if members else winner.runs  # an ensemble blends its members' refits
     due = sorted((run for run in runs if run.has_forecast and not run.record.refit), key=lambda run: run.record.seed)
     refitting.on_workers(due)
 

@@ -12,8 +12,8 @@ from forecastlab.errors import Unsuitable
 from forecastlab.evaluation.metrics import wants_mean
 from forecastlab.features.covariates import fit_effects
 from forecastlab.features.profiles import seasons
-from forecastlab.features.scaling import fit_scalers, series_scales
-from forecastlab.features.seasonal import SeasonalFeatures, SeasonalLayout, training_values
+from forecastlab.features.scaling import fit_scalers, series_scales, with_borrowed_spread
+from forecastlab.features.seasonal import SeasonalFeatures, SeasonalLayout, training_values, well_known
 from forecastlab.messages.models import TooFewValues
 from forecastlab.models.base import Context, Cost, State
 from forecastlab.models.neural.network import Network
@@ -74,6 +74,9 @@ class SeasonalNetwork(Network):
         positive = not (values < 0).any()
         facts = {"layout": layout, "positive": positive, "counts": positive and not np.nansum(values % 1)}
         arrays = fit_scalers(panel, task) | {"scales": series_scales(panel, task)}
+        if positive and not layout["long"]:
+            arrays["scales"] = with_borrowed_spread(arrays["scales"], values)
+        arrays["in_cross_section"] = well_known(panel, task)
         return State(arrays | {"effects": fit_effects(panel, task, arrays)}, facts)
 
     def recipe(self, panel: Panel, task: Task, examples: int) -> Recipe:

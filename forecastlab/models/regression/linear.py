@@ -13,13 +13,14 @@ from forecastlab.evaluation.backtest import Backtest
 from forecastlab.features.covariates import fit_effects, scaled_covariates, total_effect
 from forecastlab.features.ridge import NormalEquations
 from forecastlab.features.scaling import fit_scalers, normalised, series_scales, series_weights
+from forecastlab.features.seasonal import training_values
 from forecastlab.features.windows import WindowTable, without_gaps
-from forecastlab.messages.models import NoTrainingExample, WindowTooLongForLinear
+from forecastlab.messages.models import NoTrainingExample, TooFewValuesUntested, WindowTooLongForLinear
 from forecastlab.models.base import Context, Solved, State
 from forecastlab.support.settings import Positive
 
 _PENALTIES = tuple(10 ** (power / 2) for power in range(-8, 3))  # relative to the inputs' mean square
-_UNVALIDATED_PENALTY = 0.01
+_UNVALIDATED_PENALTY, _FEWEST_UNVALIDATED_VALUES = 0.01, 300
 _LONGEST_DEFAULT, _LONGEST = 720, 4096
 _MOST_PRODUCTS = 2e10  # multiplications; more windows are sampled
 _MOST_VALIDATION_CELLS = 200_000
@@ -79,6 +80,11 @@ class Linear(Solved):
             raise Unsuitable(WindowTooLongForLinear(_LONGEST))
         if not len(task.origins(panel, "train")):
             raise Unsuitable(NoTrainingExample(task.train_end, task.horizon))
+
+    def check_worthwhile(self, panel: Panel, task: Task) -> None:
+        values = training_values(panel, task)
+        if task.rolling and not task.backtested and values < _FEWEST_UNVALIDATED_VALUES:
+            raise Unsuitable(TooFewValuesUntested(values, _FEWEST_UNVALIDATED_VALUES))
 
     def learn(self, panel: Panel, task: Task, context: Context) -> State:
         arrays = fit_scalers(panel, task) | {"scales": series_scales(panel, task)}
