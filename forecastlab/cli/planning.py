@@ -2,9 +2,11 @@
 
 import json
 import logging
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from forecastlab.cli.affording import set_strides
 from forecastlab.cli.request import JobConfig, Request
 from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe
@@ -25,8 +27,7 @@ def plan_jobs(request: Request, given: Panel | None = None) -> list[Job]:
     asked_at = datetime.now(UTC).isoformat()
     jobs: dict[tuple[str, str], Job] = {}
     said: set[str] = set()
-    for config in _by_data(request.configs):
-        panel = given or load_panel(config.settings, asked_at)
+    for config, panel in _with_data(request.configs, given, asked_at):
         try:
             plan = Plan.of(config.settings, panel)
             key = (str(study_folder(config.settings, request.sweep)), plan.name)
@@ -56,7 +57,8 @@ def plan_jobs(request: Request, given: Panel | None = None) -> list[Job]:
             state,
             given,
             digest([key[0], task_key, plan.effective]),
-            plan.seconds,
+            plan.seconds if state != "unsuitable" and plan.study.time_limit else 0.0,
+            plan.task.is_large(panel),
         )
     if not jobs:
         raise UserError("No model of this sweep suits the data.", "Set model to another.")
@@ -74,12 +76,15 @@ def study_folder(settings: Settings, sweep: str | None) -> Path:
     return Path("outputs", f"{name}-{sweep}" if sweep else name)
 
 
-def _by_data(configs: list[JobConfig]) -> list[JobConfig]:
+def _with_data(configs: list[JobConfig], given: Panel | None, asked_at: str) -> Iterator[tuple[JobConfig, Panel]]:
     """The jobs of one data set follow each other, so that only one is in memory."""
     by_data: dict[str, list[JobConfig]] = {}
     for config in configs:
         by_data.setdefault(json.dumps(config.settings["data"]), []).append(config)
-    return [config for group in by_data.values() for config in group]
+    for group in by_data.values():
+        panel = given or load_panel(group[0].settings, asked_at)
+        set_strides([config.settings for config in group], panel)
+        yield from ((config, panel) for config in group)
 
 
 def _state(plan: Plan, store: Store) -> JobState:

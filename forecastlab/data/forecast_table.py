@@ -46,7 +46,7 @@ def write_forecast_table(path: Path, table: pd.DataFrame) -> None:
 
 
 def _as_text(column: pd.Series) -> pa.Array:
-    if column.dtype == np.float64:
+    if column.dtype.kind == "f":
         text = compute.cast(pa.array(column.to_numpy(), from_pandas=True), pa.string())
         whole = pa.array((column % 1 == 0).to_numpy())  # they keep a ".0", so that readers take the column as floats
         whole = compute.and_not(whole, compute.match_substring(text, "e"))

@@ -88,6 +88,18 @@ class Panel:
             future={name: values[:rows] for name, values in self.future.items()},
         )
 
+    def of_series(self, chosen: slice) -> "Panel":
+        """Some of its series, without the graph."""
+
+        def own(values: np.ndarray) -> np.ndarray:
+            return values if values.shape[-1] == 1 else np.ascontiguousarray(values[..., chosen])
+
+        roles: dict[str, Any] = {
+            role: {name: own(values) for name, values in getattr(self, role).items()}
+            for role in ("past", "future", "static")
+        }
+        return Panel(own(self.target), self.ids[chosen], replace(self.clock, offsets=own(self.clock.offsets)), **roles)
+
     def actuals(self, origins: np.ndarray, horizon: int) -> np.ndarray:
         """[origin, step, series], NaN beyond the data."""
         rows = origins[:, None] + np.arange(horizon)

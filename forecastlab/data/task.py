@@ -18,6 +18,7 @@ SCORED_SPLITS = ("validation", "test")
 # are not scored, but blend weights and intervals learn from them, since their errors are the latest.
 BACKTEST_SPLITS = ("validation", "late_validation", "test", "late_test")  # in time order
 _LATE_ORIGINS = (0.5, 0.1, 0.25, 0.75)  # in horizons before the period's end; a long stride keeps the first few
+_LARGE_CELLS = 100_000  # of one origin
 MAX_FORECAST_CELLS = 400_000_000
 MAX_WINDOW = 100_000
 Rows = Annotated[int, Field(gt=0, le=MAX_WINDOW)]
@@ -49,6 +50,10 @@ class Task:
     @property
     def backtested(self) -> bool:
         return self.test_end > self.train_end
+
+    def is_large(self, panel: Panel) -> bool:
+        """A rolling task on so many series that disk and time call for fewer origins, seeds and digits."""
+        return self.rolling and self.horizon * panel.series > _LARGE_CELLS
 
     def on_all_rows(self, rows: int) -> "Task":
         """The task of a fit that keeps nothing back."""

@@ -20,6 +20,7 @@ from forecastlab.support.settings import Group
 _USUAL_SHARES = (0.7, 0.8)  # of the rows, at which training and validation end
 _MOST_TEST_HORIZONS, _MOST_TEST_WEEKS, _MOST_TEST_ROWS = 12, 4, 100  # the largest of these bounds a rolling test period
 _ROLLING_CELLS, _FEWEST_ORIGINS = 200_000, 10  # origins are thinned to the first, but not below the second
+_ORIGINS_IF_LARGE = 7
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d(:\d\d){0,2}(?P<offset>Z|[+-]\d\d:\d\d)?)?)?")
 End = int | float | str | None  # a row, a share of the rows, or a date
 
@@ -88,7 +89,8 @@ class TaskSettings(Group):
             guard=rolling if self.guard is None else self.guard,
         )
         if rolling and task.backtested and self.stride is None:
-            task = task.thinned(panel, max(_FEWEST_ORIGINS, _ROLLING_CELLS // (horizon * panel.series)))
+            fewest = _ORIGINS_IF_LARGE if task.is_large(panel) else _FEWEST_ORIGINS
+            task = task.thinned(panel, max(fewest, _ROLLING_CELLS // (horizon * panel.series)))
         task.check_size(panel)
         if task.backtested:
             _check_periods(panel, task)

@@ -1,6 +1,7 @@
 """Tell a series that has stopped selling from one that merely has many zeros."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,6 +19,12 @@ def gone_to_zero(panel: Panel, season: int, origins: np.ndarray) -> np.ndarray:
 
     Only rows before each origin are read. Gaps neither end a run of zeros nor add to it.
     """
+    return _gone_to_zero(panel, season, tuple(origins.tolist())).copy()
+
+
+@lru_cache(maxsize=4)  # every run of a study asks for the same
+def _gone_to_zero(panel: Panel, season: int, at: tuple[int, ...]) -> np.ndarray:
+    origins = np.array(at, int)
     gone = np.zeros((len(origins), panel.series), bool)
     target = panel.target[: origins.max(initial=0)]
     last = np.clip(origins, 1, len(target)) - 1

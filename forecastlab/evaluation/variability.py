@@ -1,6 +1,7 @@
 """How large and how variable each series has lately been, from the rows before each origin."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,36 +26,40 @@ class Variability:
 
     @staticmethod
     def before(panel: Panel, task: Task, origins: np.ndarray) -> "Variability":
-        width = max(_LEAST_ROWS, _SEASONS * task.season)
-        far_lag = task.horizon  # in whole seasons, unless that is much longer
-        if task.season <= 2 * task.horizon:
-            far_lag = -(-task.horizon // task.season) * task.season
-        first = max(0, int(origins[0]) - width - max(task.season, far_lag))
-        target, ends = panel.target[first:], origins - first
+        return _before(panel, task.season, task.horizon, tuple(origins.tolist()))
 
-        def change(lag: int) -> tuple[np.ndarray, np.ndarray]:
-            return _window_means(abs(target[lag:] - target[:-lag]), ends - lag, width)
 
-        level, values = _window_means(abs(target), ends, width)
-        (by_row, changes), (by_season, seasonal_changes) = change(1), change(task.season)
-        unit = np.where(seasonal_changes >= _ENOUGH_CHANGES / 2, np.clip(by_season, 0.05 * by_row, by_row), by_row)
-        # Where values scatter around a level, the mean misses by less than any earlier value does.
-        from_start = target - panel.target[np.minimum(panel.first_observed, panel.rows - 1), np.arange(panel.series)]
-        (mean, _), (mean_square, _) = (_window_means(power, ends, width) for power in (from_start, from_start**2))
-        scatter = 0.8 * np.sqrt(np.maximum(mean_square - mean**2, 0) * values / np.maximum(values - 1, 1))
-        unit = np.clip(scatter, 0.5 * unit, unit)
-        long_enough = changes >= _ENOUGH_CHANGES
-        borrowed = _typical_variation(unit, level, long_enough & (unit > 0)) * level
-        unit = np.where(
-            long_enough, unit, (changes * unit + _BORROWED_CHANGES * borrowed) / (changes + _BORROWED_CHANGES)
-        )
+@lru_cache(maxsize=2)  # every run of a study asks for the same
+def _before(panel: Panel, season: int, horizon: int, at: tuple[int, ...]) -> Variability:
+    origins = np.array(at, int)
+    width = max(_LEAST_ROWS, _SEASONS * season)
+    far_lag = horizon  # in whole seasons, unless that is much longer
+    if season <= 2 * horizon:
+        far_lag = -(-horizon // season) * season
+    first = max(0, int(origins[0]) - width - max(season, far_lag))
+    target, ends = panel.target[first:], origins - first
 
-        far, far_changes = change(far_lag)
-        ratio = far / np.where(unit > 0, unit, np.inf)
-        drift = np.log((far_changes * ratio + 3 * 1.3) / (far_changes + 3))  # as if by three more changes of 1.3 units
-        is_zero = np.where(np.isnan(target), np.nan, target == 0)
-        zeros, _ = _window_means(is_zero, ends, int(np.clip(2 * task.season, 24, _LEAST_ROWS)))
-        return Variability(unit, level, drift, zeros, values)
+    def change(lag: int) -> tuple[np.ndarray, np.ndarray]:
+        return _window_means(abs(target[lag:] - target[:-lag]), ends - lag, width)
+
+    level, values = _window_means(abs(target), ends, width)
+    (by_row, changes), (by_season, seasonal_changes) = change(1), change(season)
+    unit = np.where(seasonal_changes >= _ENOUGH_CHANGES / 2, np.clip(by_season, 0.05 * by_row, by_row), by_row)
+    # Where values scatter around a level, the mean misses by less than any earlier value does.
+    from_start = target - panel.target[np.minimum(panel.first_observed, panel.rows - 1), np.arange(panel.series)]
+    (mean, _), (mean_square, _) = (_window_means(power, ends, width) for power in (from_start, from_start**2))
+    scatter = 0.8 * np.sqrt(np.maximum(mean_square - mean**2, 0) * values / np.maximum(values - 1, 1))
+    unit = np.clip(scatter, 0.5 * unit, unit)
+    long_enough = changes >= _ENOUGH_CHANGES
+    borrowed = _typical_variation(unit, level, long_enough & (unit > 0)) * level
+    unit = np.where(long_enough, unit, (changes * unit + _BORROWED_CHANGES * borrowed) / (changes + _BORROWED_CHANGES))
+
+    far, far_changes = change(far_lag)
+    ratio = far / np.where(unit > 0, unit, np.inf)
+    drift = np.log((far_changes * ratio + 3 * 1.3) / (far_changes + 3))  # as if by three more changes of 1.3 units
+    is_zero = np.where(np.isnan(target), np.nan, target == 0)
+    zeros, _ = _window_means(is_zero, ends, int(np.clip(2 * season, 24, _LEAST_ROWS)))
+    return Variability(unit, level, drift, zeros, values)
 
 
 def _typical_variation(unit: np.ndarray, level: np.ndarray, usable: np.ndarray) -> np.ndarray:

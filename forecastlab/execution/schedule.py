@@ -12,7 +12,7 @@ from forecastlab.execution.time_limit import TimeLimit, safe_jobs
 from forecastlab.execution.workers import Workers
 from forecastlab.messages.studies import ModelExited
 from forecastlab.runs.run import Run
-from forecastlab.selection.seeds import clearly_losing
+from forecastlab.selection.seeds import why_no_more_seeds
 from forecastlab.workflows.refitting import Quiet, Refitting
 
 
@@ -37,7 +37,7 @@ class Schedule(Refitting):
             deserving = []
             for job in (job for job, wait in zip(due, waits, strict=True) if wait):
                 first = runs.get(first_of[job.candidate].folder)
-                if first and (reason := clearly_losing(first, list(runs.values()))):
+                if first and (reason := why_no_more_seeds(first, list(runs.values()), job.large)):
                     record_unfinished(job, "skipped", reason)
                     made.append(outcome_of(job))
                     progress.finish(made[-1])

@@ -25,7 +25,9 @@ class TimeLimit:
 
     @staticmethod
     def of(seconds: float, started: float, jobs: list[Job]) -> "TimeLimit":
-        return TimeLimit(started + seconds, min(job.seconds for job in jobs), begun=time.time())
+        return TimeLimit(
+            started + seconds, min((job.seconds for job in jobs if job.seconds), default=0.0), begun=time.time()
+        )
 
     @property
     def pace(self) -> float:

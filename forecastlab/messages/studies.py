@@ -34,6 +34,10 @@ class ClearlyLosing(Reason):
     words = "It gets no more seeds, since its first one's validation error is {behind:.0%} above that of {leader}."
 
 
+class OneSeedOnManySeries(Reason):
+    words = "On this many series it gets one seed, since more would add little but time and disk."
+
+
 class Superseded(Reason):
     newer: str
     words = "{newer} is newer."

@@ -124,6 +124,7 @@ def draw_forecast(path: Path, panel: Panel, task: Task, forecast: pd.DataFrame, 
     from matplotlib.figure import Figure
 
     shown = largest_series(panel, task)
+    forecast = forecast[forecast["unique_id"].isin([panel.ids[series] for series in shown])]
     height = 0.9 + 2.1 * len(shown)
     with drawing():
         figure = Figure(figsize=(9, height))

@@ -1,13 +1,16 @@
 """Whether a candidate deserves more seeds, by the validation scores so far."""
 
-from forecastlab.messages.studies import ClearlyLosing
+from forecastlab.messages.base import Reason
+from forecastlab.messages.studies import ClearlyLosing, OneSeedOnManySeries
 from forecastlab.runs.run import Run
 
 _FAR_BEHIND = 0.05  # of the leader's error; seeds of one network differ by a percent or two
 
 
-def clearly_losing(first_seed: Run, runs: list[Run]) -> ClearlyLosing | None:
+def why_no_more_seeds(first_seed: Run, runs: list[Run], large: bool) -> Reason | None:
     """Only in a rolling comparison. A fixed split keeps every seed, so that its scores can be reproduced."""
+    if large:
+        return OneSeedOnManySeries()
     score = first_seed.score("validation")
     if not first_seed.task.rolling or score is None:
         return None

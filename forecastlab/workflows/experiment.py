@@ -11,6 +11,7 @@ import numpy as np
 
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.future import future_inputs_absent
+from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.summary import named
 from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.evaluation.backtest import Backtest, in_sample_origins
@@ -24,7 +25,7 @@ from forecastlab.workflows.plan import Plan
 from forecastlab.workflows.recording import BacktestOutput, FitOutput, record_refit, record_run
 
 log = logging.getLogger(__name__)
-_TRAINING_SAMPLE_CELLS = 500_000
+_TRAINING_SAMPLE_CELLS, _TRAINING_SAMPLE_SECONDS = 500_000, 0.5
 
 
 def run(plan: Plan, store: Store, command: str = "") -> Run:
@@ -56,20 +57,14 @@ def _backtest(plan: Plan, checkpoint: Path) -> BacktestOutput:
     fitted = Fitted.fit(plan.model, panel, task, replace(plan.context, checkpoint=checkpoint))
     fit_seconds, forecaster = time.perf_counter() - started, fitted.forecaster
 
-    forecasts, latency_seconds = {}, None
-    for split in task.backtest_splits():
-        if split in forecaster.splits:
-            started = time.perf_counter()
-            forecasts[split] = fitted.backtest(panel, split)
-            if split in SCORED_SPLITS:  # the last one's time stays, since that is warm
-                latency_seconds = (time.perf_counter() - started) / (len(forecasts[split].mean) * panel.series)
+    origins = {split: task.origins(panel, split) for split in task.backtest_splits() if split in forecaster.splits}
+    # Without a backtest, the forecasts from training origins also calibrate the intervals.
+    if ("train" in forecaster.splits or not task.backtested) and len(sample := _training_origins(plan)):
+        origins = {"train": sample} | origins
+    forecasts, latency_seconds = (_in_one_call if task.rolling else _split_by_split)(fitted, panel, origins)
+    training_sample = (origins["train"], forecasts.pop("train")) if "train" in forecasts else None
     if task.folds and task.backtested and plan.model.looks_ahead:
         forecasts |= _forecast_by_folds(plan, fitted.state)
-
-    training_sample = None
-    # Without a backtest, these forecasts also calibrate the intervals.
-    if ("train" in forecaster.splits or not task.backtested) and len(origins := _training_origins(plan)):
-        training_sample = origins, fitted.forecast(panel, origins)
 
     notes = list(map(as_message, forecaster.notes))
     if fitted.fallback.any():
@@ -86,6 +81,28 @@ def _backtest(plan: Plan, checkpoint: Path) -> BacktestOutput:
         notes=tuple(notes),
         warnings=(*map(as_message, forecaster.warnings), *_against_persistence(plan, forecasts)),
     )
+
+
+def _split_by_split(fitted: Fitted, panel: Panel, origins: Columns) -> tuple[dict[str, Forecast], float | None]:
+    """The forecasts by split, and the seconds for one series from one origin."""
+    forecasts, latency_seconds = {}, None
+    for split, own in origins.items():
+        started = time.perf_counter()
+        forecasts[split] = fitted.forecast(panel, own) if split == "train" else fitted.backtest(panel, split)
+        if split in SCORED_SPLITS:  # the last one's time stays, since that is warm
+            latency_seconds = (time.perf_counter() - started) / (len(own) * panel.series)
+    return forecasts, latency_seconds
+
+
+def _in_one_call(fitted: Fitted, panel: Panel, origins: Columns) -> tuple[dict[str, Forecast], float | None]:
+    """A model prepares the whole panel at each call, which may take longer than a rolling backtest's few origins."""
+    if not fitted.task.backtested or not origins or fitted.forecaster.held_out is not None:
+        return _split_by_split(fitted, panel, origins)
+    started, every = time.perf_counter(), np.concatenate(list(origins.values()))
+    whole = fitted.forecast(panel, every)
+    ends = np.cumsum([len(own) for own in origins.values()])
+    forecasts = {split: whole[end - len(own) : end] for (split, own), end in zip(origins.items(), ends, strict=True)}
+    return forecasts, (time.perf_counter() - started) / (len(every) * panel.series)
 
 
 def _forecast_by_folds(plan: Plan, chosen: State) -> dict[str, Forecast]:
@@ -114,6 +131,8 @@ def _training_origins(plan: Plan) -> np.ndarray:
     origins = plan.task.origins(plan.panel, "train") if plan.task.backtested else in_sample_origins(plan.panel)
     wanted = len(plan.task.origins(plan.panel, "validation")) if plan.task.backtested else len(origins)
     count = max(1, min(wanted, 256, _TRAINING_SAMPLE_CELLS // (plan.task.horizon * plan.panel.series)))
+    if plan.task.rolling:
+        count = min(count, max(1 if plan.task.backtested else 4, int(_TRAINING_SAMPLE_SECONDS / plan.cost.origin)))
     return origins[np.unique(np.linspace(len(origins) - 1, 0, min(count, len(origins))).astype(int))]
 
 

@@ -44,6 +44,7 @@ _TABLE = {"_target_": "table", "name": "table"}
 # These are not read again: the saved model holds the graph, and an old future file is stale.
 _FILES_OF_THE_RUN = ("edges", "nodes", "future_path")
 _HORIZONS_BACK = (4, 3, 2, 1, 0.75, 0.5, 0.25, 0.1)  # from the newer data's end, the origins to learn from
+_FEW_HORIZONS_BACK = (1, 0.4)  # where the backtest too could afford only a few
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +138,8 @@ def _from_the_end(fitted: Fitted, model: SavedModel, panel: Panel) -> Forecast:
     first = max(first_new_row, task.lookback)  # a file without the old rows must first supply the model's input
     if not (task.rolling and isinstance(calibration, AdaptiveCalibration) and first < panel.rows):
         return calibration.complete(fitted.forecast(panel, end), panel, task, end)
-    rows_back = np.ceil(max(task.horizon, 4) * np.array(_HORIZONS_BACK)).astype(int)
+    horizons = _HORIZONS_BACK if task.stride <= max(task.horizon // 2, 2) else _FEW_HORIZONS_BACK
+    rows_back = np.ceil(max(task.horizon, 4) * np.array(horizons)).astype(int)
     origins = np.unique(np.maximum(panel.rows - rows_back, first))
     forecasts = fitted.forecast(panel, np.append(origins, end))
     return calibration.updated(forecasts[:-1], panel, task, origins).complete(forecasts[-1:], panel, task, end)

@@ -108,6 +108,8 @@ def record_refit(
 def write_forecast(
     folder: Path, panel: Panel, task: Task, table: pd.DataFrame, model: str, picture: bool = True
 ) -> None:
+    if task.is_large(panel):
+        table = table.astype(dict.fromkeys(table.select_dtypes(float), np.float32))
     write_forecast_table(folder / "forecast.csv", table)
     if picture or (folder / "forecast.png").exists():
         draw_forecast(folder / "forecast.png", panel, task, table, f"Forecast by {model}")
@@ -145,7 +147,7 @@ def _score_and_save(folder: Path, panel: Panel, record: RunRecord, output: Backt
         if not task.backtested:
             calibration = backtest.calibrate_in_sample(origins, forecast)
 
-    write_backtest(folder, output.forecasts, losses)
+    write_backtest(folder, output.forecasts, losses, task.is_large(panel))
     if output.curve:
         pd.DataFrame(output.curve).to_csv(folder / "curve.csv", index=False)
     _save(folder / "model", panel, output.fit, calibration, record, picture)

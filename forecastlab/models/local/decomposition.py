@@ -39,7 +39,8 @@ class Decomposition(SmoothingModel):
         rest = np.log(values, out=values.copy(), where=multiplies)
         arrays = {"multiplies": multiplies}
         for index, cycle in enumerate(cycles):
-            arrays[f"profile.{index}"] = profile = fit_profile(rest, cycle, panel.clock, rows)
+            profile = fit_profile(rest, cycle, panel.clock, rows)
+            arrays[f"profile.{index}"] = profile.astype(np.float32) if task.is_large(panel) else profile
             rest -= cycle.read(profile, panel.clock, rows)
         own = State(arrays, {"cycles": [vars(cycle) for cycle in cycles]})
         # The shortest of several seasons also gets a state, so that it can drift.

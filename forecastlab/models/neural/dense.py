@@ -20,6 +20,7 @@ from forecastlab.features.seasonal import joined_by_example, joined_by_step
 from forecastlab.messages.base import to_stored
 from forecastlab.messages.models import EdgeWeightsUnused, NoGraphForPlacebo
 from forecastlab.models.base import Context, State
+from forecastlab.models.neural.blocks import MOST_EMBEDDED
 from forecastlab.models.neural.recurrent import Width
 from forecastlab.models.neural.seasonal import SeasonalFeed, SeasonalNetwork
 from forecastlab.models.training.contract import Batch, Feed, Shapes
@@ -28,7 +29,6 @@ from forecastlab.support.settings import Share
 if TYPE_CHECKING:
     from tinygrad import Tensor
 
-_MOST_EMBEDDED = 2048
 _WIDE_FROM = 3000  # training values
 _DETAIL = 48  # rows
 _BLEND_CELLS, _BLEND_PENALTY = 100_000, 0.02
@@ -126,8 +126,8 @@ class Dense(SeasonalNetwork):
         if panel.graph is None and self.edges in ("reversed", "shuffled"):
             raise Unsuitable(NoGraphForPlacebo(self.edges))
 
-    def prepare(self, panel: Panel, task: Task, context: Context) -> State:
-        state, graph = super().prepare(panel, task, context), panel.graph
+    def completed(self, state: State, panel: Panel, task: Task, context: Context) -> State:
+        graph = panel.graph
         arrays = {"blend": _fit_blend(SeasonalFeed(panel, task, state), panel, task)}
         notes = []
         if graph is not None:
@@ -145,7 +145,7 @@ class Dense(SeasonalNetwork):
     ) -> Callable[[Batch], "Tensor"]:
         from forecastlab.nn.networks.stepwise import ResidualNetwork
 
-        embedded = panel.series if 1 < panel.series <= _MOST_EMBEDDED else 0
+        embedded = panel.series if 1 < panel.series <= MOST_EMBEDDED and "blocks" not in state.facts else 0
         hidden = self.hidden or (128 if state.facts["layout"]["values"] >= _WIDE_FROM else 64)
         return ResidualNetwork(shapes, hidden, _STEP_WIDTH, embedded, len(task.quantiles), self.dropout, random)
 

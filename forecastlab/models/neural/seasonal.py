@@ -1,6 +1,7 @@
 """What `seasonal_mixer` and `dense` share: their feed, and the rules that size them by the data."""
 
 from dataclasses import asdict
+from functools import partial
 from math import ceil
 from typing import ClassVar
 
@@ -15,7 +16,8 @@ from forecastlab.features.profiles import seasons
 from forecastlab.features.scaling import fit_scalers, series_scales, with_borrowed_spread
 from forecastlab.features.seasonal import SeasonalFeatures, SeasonalLayout, training_values, well_known
 from forecastlab.messages.models import TooFewValues
-from forecastlab.models.base import Context, Cost, State
+from forecastlab.models.base import Context, Cost, Forecaster, State
+from forecastlab.models.neural.blocks import BlockForecaster, block_count, of_block
 from forecastlab.models.neural.network import Network
 from forecastlab.models.training.contract import Feed, Recipe, Shapes
 
@@ -67,7 +69,31 @@ class SeasonalNetwork(Network):
     def cost(self, panel: Panel, task: Task) -> Cost:
         return Cost(fit=4 + 1e-6 * panel.target.size, origin=6e-7 * panel.series * task.horizon)
 
+    def fit(self, panel: Panel, task: Task, context: Context) -> Forecaster:
+        if (blocks := block_count(panel)) == 1 or not task.rolling:
+            return super().fit(panel, task, context)
+        from forecastlab.models.training.loop import train
+
+        whole, first = self._of_each_series(panel, task, context), slice(0, None, blocks)
+        whole, sample = State(whole.arrays, whole.facts | {"blocks": blocks}), panel.of_series(first)
+        trained = train(self, sample, task, context, self.completed(of_block(whole, first), sample, task, context))
+        forecaster = self.load(State(trained.state.arrays | whole.arrays, trained.state.facts), panel, task, context)
+        forecaster.curve, forecaster.warnings = trained.curve, trained.warnings
+        forecaster.compile_seconds = trained.compile_seconds
+        return forecaster
+
+    def load(self, state: State, panel: Panel, task: Task, context: Context) -> Forecaster:
+        load = partial(super().load, panel=panel, task=task, context=context)
+        return BlockForecaster(state, load) if "blocks" in state.facts else load(state)
+
     def prepare(self, panel: Panel, task: Task, context: Context) -> State:
+        return self.completed(self._of_each_series(panel, task, context), panel, task, context)
+
+    def completed(self, state: State, panel: Panel, task: Task, context: Context) -> State:
+        """With what the model adds for all series together."""
+        return state
+
+    def _of_each_series(self, panel: Panel, task: Task, context: Context) -> State:
         # A refit keeps the features that were validated.
         layout = context.chosen.facts["layout"] if context.chosen else asdict(SeasonalLayout.of(panel, task))
         values = task.training_rows(panel)

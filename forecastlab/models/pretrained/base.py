@@ -24,7 +24,7 @@ from forecastlab.messages.models import (
     QuantilesExtrapolated,
     TooManyTokens,
 )
-from forecastlab.models.base import Context, Forecaster, Model, State
+from forecastlab.models.base import Context, Cost, Forecaster, Model, State
 from forecastlab.models.pretrained.checkpoint import CONFIG, Checkpoint
 from forecastlab.models.pretrained.patched import Patched
 
@@ -32,12 +32,15 @@ Name = Annotated[str, Field(min_length=1)]
 MOST_TOKENS = 32_768  # in one window, over all its variates
 _OPERATIONS_A_MINUTE = 60 * 60e9  # of one core
 _PATIENT_MINUTES = 5
+_LOADING_SECONDS = 5.0
+_USUAL_CONTEXT, _LEAST_CONTEXT = 2048, 512
+_SECONDS_AN_ORIGIN = 2.0  # a rolling task halves the context until an origin takes no more
 
 
 @dataclass(frozen=True)
 class Pretrained(Model):
     checkpoint: Name
-    context: PositiveInt = 2048
+    context: PositiveInt | None = None
 
     deterministic = on_device = own_quantiles = pretrained = True
     per_series = False
@@ -51,9 +54,22 @@ class Pretrained(Model):
     def content(self) -> str:
         return self._find().digest
 
+    def rows_read(self, panel: Panel, task: Task) -> int:
+        """`context`, or else the usual one as far as a rolling backtest can afford it."""
+        if self.context or not task.rolling:
+            return self.context or _USUAL_CONTEXT
+        network, rows = self._network(self._find(), panel), _USUAL_CONTEXT
+        while rows > _LEAST_CONTEXT and _origin_seconds(network, panel, task, rows) > _SECONDS_AN_ORIGIN:
+            rows //= 2
+        return rows
+
+    def cost(self, panel: Panel, task: Task) -> Cost:
+        network = self._network(self._find(), panel)
+        return Cost(_LOADING_SECONDS, _origin_seconds(network, panel, task, self.rows_read(panel, task)))
+
     def check(self, panel: Panel, task: Task) -> None:
         network = self._network(self._find(), panel)
-        tokens = network.variates * network.tokens(min(self.context, panel.rows), task.horizon)
+        tokens = network.variates * network.tokens(min(self.rows_read(panel, task), panel.rows), task.horizon)
         if tokens > MOST_TOKENS:
             raise Unsuitable(TooManyTokens(network.variates - 1, tokens, MOST_TOKENS))
 
@@ -61,8 +77,9 @@ class Pretrained(Model):
         network = self._network(self._find(), panel)
         origins = task.backtest_origins(panel)
         windows = int(np.searchsorted(np.sort(panel.first_observed), origins).sum())
-        minutes = windows * network.operations(min(self.context, panel.rows), task.horizon) / _OPERATIONS_A_MINUTE
-        if minutes <= _PATIENT_MINUTES:
+        rows = min(self.rows_read(panel, task), panel.rows)
+        minutes = windows * network.operations(rows, task.horizon) / _OPERATIONS_A_MINUTE
+        if minutes <= _PATIENT_MINUTES or task.stride >= task.test_end - task.validation_end:
             return None
         least = min(ceil(task.stride * minutes / _PATIENT_MINUTES), task.test_end - task.validation_end)
         # A stride that shares a factor with the season would score some hours or weekdays only.
@@ -71,7 +88,9 @@ class Pretrained(Model):
 
     def fit(self, panel: Panel, task: Task, context: Context) -> Forecaster:
         found = self._find()
-        state = State(facts={"checkpoint": found.name, "revision": found.revision, "digest": found.digest})
+        rows = context.chosen.facts.get("context") if context.chosen else None
+        facts = {"checkpoint": found.name, "revision": found.revision, "digest": found.digest}
+        state = State(facts=facts | {"context": rows or self.rows_read(panel, task)})
         return _PretrainedForecaster(self, self._network(found, panel), state, task, context)
 
     def load(self, state: State, panel: Panel, task: Task, context: Context) -> Forecaster:
@@ -99,18 +118,25 @@ class Pretrained(Model):
             ) from None
 
 
+def _origin_seconds(network: Patched, panel: Panel, task: Task, rows: int) -> float:
+    """By the training rows alone, so that no later row changes what is read at an origin."""
+    lengths = np.minimum(task.train_end - panel.first_observed, rows).clip(1)
+    return 60 * panel.series * network.operations(int(lengths.mean()), task.horizon) / _OPERATIONS_A_MINUTE
+
+
 class _PretrainedForecaster(Forecaster):
     splits = BACKTEST_SPLITS
 
     def __init__(self, model: Pretrained, network: Patched, state: State, task: Task, context: Context) -> None:
         self.model, self.network, self.state, self.task, self.context = model, network, state, task, context
-        self.history = min(model.context, network.longest_history)
+        self.wanted = state.facts.get("context") or model.context or _USUAL_CONTEXT
+        self.history = min(self.wanted, network.longest_history)
         self.parameters = network.checkpoint.size
         self.notes = tuple(self._notes())
 
     def _notes(self) -> Iterator[Message]:
         network, levels = self.network, self.task.quantiles
-        if self.history < self.model.context:
+        if self.history < self.wanted:
             yield HistoryLimited(self.model.checkpoint, self.history)
         if self.task.horizon > network.own_horizon:
             yield ForecastsFedBack(network.own_horizon)
@@ -127,18 +153,21 @@ class _PretrainedForecaster(Forecaster):
         at, series = np.nonzero(varying)
         if not len(at):
             return Forecast(mean, quantiles)
-        needed = min(length, int(origins[-1]))
 
         def table(values: np.ndarray) -> WindowTable:
-            return WindowTable(values, -needed, panel.rows + horizon, np.nan, np.float64)
+            return WindowTable(values, -length, panel.rows + horizon, np.nan, np.float64)
 
         past, known = self.model.covariates(panel)
         of_history = [table(values) for values in (panel.target, *past)]
         of_both = [table(values) for values in known]
+        # Long windows come first, so that each batch is only as long as its own windows need.
+        rows = np.minimum(origins[at] - (0 if past or known else panel.first_observed[series]), length)
+        order, start = np.argsort(-rows, kind="stable"), 0
+        at, series, rows = at[order], series[order], rows[order]
         with running_on(self.context.device):
-            size = self.network.prepare(len(at), needed, length, horizon, self.context.jit)
-            for start in range(0, len(at), size):
+            while start < len(at):
                 self.context.check_time()
+                size, needed = self.network.prepare(rows[start:], length, horizon, self.context), int(rows[start])
                 place, which = at[start : start + size], series[start : start + size]
                 windows = [variate.take(origins[place] - needed, which, needed) for variate in of_history + of_both]
                 history = np.stack(windows, axis=1)  # [window, variate, time]
@@ -148,6 +177,7 @@ class _PretrainedForecaster(Forecaster):
                 own = self.network.predict(history, future)[:, 0]
                 mean[place, :, which] = own[..., self.network.levels.index(0.5)]
                 quantiles[place, :, which] = self.network.at_levels(own, self.task.quantiles)
+                start += size
         return Forecast(mean, quantiles)
 
 

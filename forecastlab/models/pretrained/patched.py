@@ -1,7 +1,7 @@
 """Run a network that reads patches: scale and cut the windows, batch them, and continue past its own horizon."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from math import ceil
 from statistics import NormalDist
 from typing import ClassVar, NamedTuple
@@ -9,7 +9,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from tinygrad import Tensor
 
+from forecastlab.kernels.launch import THREADS
 from forecastlab.kernels.memory import owned, read
+from forecastlab.models.base import Context
 from forecastlab.models.pretrained.checkpoint import Checkpoint
 from forecastlab.nn.pretrained.blocks import Weights
 from forecastlab.nn.pretrained.config import Config
@@ -18,6 +20,7 @@ from forecastlab.nn.traced import TracedFunction
 _BATCH_TOKENS = 1536
 _PASS_TOKENS = 32  # the fixed cost of a pass, reading every weight from memory, counted in tokens
 _TRACING = 2e11  # the cost of tracing and compiling the network, counted in arithmetic operations
+_KEPT_TRACES = 4
 _LEAST_SCALE = 1e-5  # the makers' scale for a constant covariate
 
 
@@ -46,7 +49,6 @@ class Patched(ABC):
             patching.quantiles,
             patching.context_length,
         )
-        self._network: Callable[[Tensor, Tensor, int], Tensor] | None = None
         self._traced: tuple[BatchShape, TracedFunction] | None = None
 
     @abstractmethod
@@ -83,33 +85,38 @@ class Patched(ABC):
     def _longest(self, history: int, horizon: int) -> int:
         return min(self.longest_history, history + (horizon - 1) // self.own_horizon * self.own_horizon)
 
-    def prepare(self, windows: int, needed: int, likely: int, horizon: int, jit: bool) -> int:
-        """Trace the network for windows of `needed` rows, unless it is cheaper to pad them to a longer shape.
+    def prepare(self, rows: np.ndarray, likely: int, horizon: int, context: Context) -> int:
+        """Choose the batch's shape for the first of the windows that are left, whose lengths `rows` descend.
 
-        Later calls may need `likely` rows. Returns how many windows to give `predict` at a time.
+        A new shape is traced only where padding them to a traced one would cost more. Later calls may need `likely`
+        rows. Returns how many windows to give `predict`.
         """
 
         def fitting(history: int) -> BatchShape:
             most = max(1, _BATCH_TOKENS // (self.variates * self.tokens(history, horizon)))
-            rows = ceil(self._longest(history, horizon) / self.patch) * self.patch
-            return BatchShape(min(most, windows), rows, self.future_patches(horizon) * self.patch)
+            length = ceil(self._longest(history, horizon) / self.patch) * self.patch
+            batches = ceil(len(rows) / most)
+            return BatchShape(ceil(len(rows) / batches), length, self.future_patches(horizon) * self.patch)
 
         def cost(shape: BatchShape) -> float:
             tokens = shape.windows * self.variates * ((shape.history + shape.ahead) // self.patch + 1) + _PASS_TOKENS
-            return ceil(windows / shape.windows) * self._passes(horizon) * tokens * self.token_operations()
+            passes = ceil(len(rows) / shape.windows) * self._passes(horizon)
+            return passes * tokens * self.token_operations() + _TRACING * (shape not in loaded.traces)
 
-        exact = fitting(needed)
-        ready = self._traced[0] if self._traced and self._traced[0].history >= exact.history else fitting(likely)
-        shape = ready if cost(ready) <= cost(exact) + _TRACING else exact
-        if self._traced is None or self._traced[0] != shape:
-            if self._network is None:
-                with self.checkpoint.reading() as weights:
-                    self._network = self.build(weights)
-            network, ahead = self._network, shape.ahead // self.patch
-            self._traced = (
-                shape,
-                TracedFunction(lambda batch: [owned(network(batch["patches"], batch["present"], ahead))], jit),
+        loaded = _load(self, (context.device, context.jit, THREADS.get()))
+        exact = fitting(int(rows[0]))
+        usable = [shape for shape in loaded.traces if shape.history >= exact.history and shape.ahead == exact.ahead]
+        shape = min([*usable, exact], key=cost)
+        if shape not in loaded.traces:
+            if cost(fitting(likely)) <= cost(exact) + _TRACING and not usable:
+                shape = fitting(likely)
+            network, ahead = loaded.network, shape.ahead // self.patch
+            if len(loaded.traces) == _KEPT_TRACES:
+                del loaded.traces[next(iter(loaded.traces))]
+            loaded.traces[shape] = TracedFunction(
+                lambda batch: [owned(network(batch["patches"], batch["present"], ahead))], context.jit
             )
+        self._traced = shape, loaded.traces[shape]
         return shape.windows
 
     def predict(self, history: np.ndarray, future: np.ndarray) -> np.ndarray:
@@ -157,6 +164,24 @@ class Patched(ABC):
         present = np.insert(known.reshape(cut).any(axis=-1), separator, True, axis=1)
         present[:, separator : separator + 1 + self.future_patches(steps)] = True
         return {"patches": np.insert(patches, separator, 0, axis=1), "present": present}
+
+
+class _Loaded(NamedTuple):
+    network: Callable[[Tensor, Tensor, int], Tensor]
+    traces: dict[BatchShape, TracedFunction]
+
+
+_loaded: dict[type, tuple[Hashable, _Loaded]] = {}  # the latest of each architecture
+
+
+def _load(model: Patched, device: Hashable) -> _Loaded:
+    """Reading and tracing take longer than a forecast of a few series, so a process keeps what it last used."""
+    key = (model.checkpoint.digest, model.variates, device)
+    if type(model) not in _loaded or _loaded[type(model)][0] != key:
+        _loaded.pop(type(model), None)  # frees its memory first
+        with model.checkpoint.reading() as weights:
+            _loaded[type(model)] = key, _Loaded(model.build(weights), {})
+    return _loaded[type(model)][1]
 
 
 def _centre_and_scale(history: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

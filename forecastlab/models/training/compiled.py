@@ -62,11 +62,12 @@ class CompiledNetwork:
         task, weights = self.task, self.weights()
         shapes = (*self.shapes.items(), *((name, values.shape) for name, values in weights.items()))
         device = (context.device, context.jit, THREADS.get())
-        key = (self.model, shapes, self.series, task.horizon, task.quantiles, task.metric, device)
+        key = (self.model, shapes, task.horizon, task.quantiles, task.metric, device)
         kept = _kept[key] = _kept.pop(key, self)
         if len(_kept) > _KEPT_NETWORKS:
             _kept.popitem(last=False)
         kept.restore(weights)
+        kept.series = self.series
         return kept
 
     def address(self, origins: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -117,6 +118,7 @@ class NetworkForecaster(Forecaster):
                 built = CompiledNetwork(self.model, feed, panel, self.task, self.state, self.context)
                 self._compiled = built.shared(self.context)
             self._compiled.restore(self.state.arrays)  # another forecaster may share it
+            self._compiled.series = panel.series
             forecast = self._compiled.forecast(feed, origins, self.context)
         # The quantiles of initial weights say nothing about the data, so they are left to calibration.
         return Forecast(forecast.mean) if self.state.facts.get("untrained") else forecast

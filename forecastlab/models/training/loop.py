@@ -26,8 +26,10 @@ _FEWEST_VALIDATION_ORIGINS = 128
 _AVERAGED_STEPS = 16  # of an epoch
 
 
-def train(model: Trainable, panel: Panel, task: Task, context: Context) -> NetworkForecaster:
-    state = model.prepare(panel, task, context)
+def train(
+    model: Trainable, panel: Panel, task: Task, context: Context, prepared: State | None = None
+) -> NetworkForecaster:
+    state = prepared or model.prepare(panel, task, context)
     feed, examples = model.feed(panel, task, state), Examples(panel, task, model.all_series)
     if not len(examples):
         raise Unsuitable(NoTrainingTarget())

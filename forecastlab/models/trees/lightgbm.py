@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -14,6 +14,7 @@ from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
 from forecastlab.evaluation.metrics import wants_mean
 from forecastlab.features.cycles import cycles_of
+from forecastlab.features.scaling import series_weights
 from forecastlab.features.seasonal import training_values
 from forecastlab.features.tabular import Cells, CellTable, TabularFeatures
 from forecastlab.messages.models import NoOpenMp, NoTrainingTarget, TooFewValuesForTrees
@@ -56,7 +57,7 @@ class LightGbm(Model):
         library, loss = _library(), _loss(panel, task)
         periods = [cycle.rows for cycle in cycles_of(panel, task)]
         wanted = int(np.clip(_CELLS_A_VALUE * training_values(panel, task), _FEWEST_CELLS, _MOST_CELLS))
-        features, labels = _examples(panel, task, periods, loss, task.train_start, task.train_end, wanted)
+        features, labels, weights = _examples(panel, task, periods, loss, task.train_start, task.train_end, wanted)
         if not len(labels):
             raise Unsuitable(NoTrainingTarget())
         settings = {
@@ -71,12 +72,15 @@ class LightGbm(Model):
             "force_col_wise": True,
             "verbose": -1,
         }
-        training, validation = library.Dataset(features, labels, params=settings), []
+        training, validation = library.Dataset(features, labels, weight=weights, params=settings), []
         trees = context.chosen.facts["trees"] if context.chosen else min(self.trees, _UNVALIDATED_TREES)
         if task.backtested:
             held_out = _examples(panel, task, periods, loss, task.train_end, task.validation_end, _VALIDATION_CELLS)
-            if len(held_out[1]):
-                trees, validation = self.trees, [training.create_valid(*held_out)]
+            if len(held_out.labels):
+                trees, validation = (
+                    self.trees,
+                    [training.create_valid(held_out.features, held_out.labels, weight=held_out.weights)],
+                )
         stopping = [library.early_stopping(_PATIENCE, verbose=False)] if validation else []
         booster = library.train(settings, training, trees, valid_sets=validation, callbacks=stopping)
         facts = {"model": booster.model_to_string(), "trees": booster.best_iteration or trees}
@@ -147,11 +151,15 @@ def _blocks(panel: Panel, task: Task, periods: list[int]) -> Iterator[tuple[slic
         yield block, TabularFeatures(panel, task, block, periods)
 
 
-def _examples(
-    panel: Panel, task: Task, periods: list[int], loss: Loss, start: int, end: int, wanted: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Features [cell, feature] and labels of about `wanted` cells whose targets lie in the rows start..end-1."""
-    random, features, labels = np.random.default_rng(0), [], []
+class _Examples(NamedTuple):
+    features: np.ndarray  # [cell, feature]
+    labels: np.ndarray
+    weights: np.ndarray  # so that the loss follows the metric's units
+
+
+def _examples(panel: Panel, task: Task, periods: list[int], loss: Loss, start: int, end: int, wanted: int) -> _Examples:
+    """About `wanted` cells whose targets lie in the rows start..end-1."""
+    random, features, labels, units = np.random.default_rng(0), [], [], []
     share = min(1.0, wanted / max(1, panel.observed[start:end].sum() * task.horizon))
     for block, of_block in _blocks(panel, task, periods):
         rows, series = np.nonzero(panel.observed[start:end, block])
@@ -164,4 +172,7 @@ def _examples(
         table = of_block.table(Cells(rows - steps, steps, series))
         features.append(table.features.values)
         labels.append(_labels(panel.target[:, block][rows, series], table, loss))
-    return np.concatenate(features), np.concatenate(labels)
+        units.append(_count_scale(table) if loss == "poisson" else table.unit)
+    unit = np.concatenate(units)
+    weights = series_weights(task, np.minimum(unit, np.quantile(unit, 0.99)) + 1e-12) if len(unit) else unit
+    return _Examples(np.concatenate(features), np.concatenate(labels), weights)

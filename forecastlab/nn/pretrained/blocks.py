@@ -50,10 +50,13 @@ class SelfAttention:
         self.qkv = [matrix(weights, f"{name}.{part}", config.d_model, config.inner) for part in "qkv"]
         self.out = matrix(weights, f"{name}.o", config.inner, config.d_model)
 
-    def __call__(self, x: Tensor, mix: Callable[[Tensor, Tensor, Tensor], Tensor]) -> Tensor:
-        """`mix` attends, given the queries, keys and values."""
-        normed = self.norm(x)
-        return add(x, linear(mix(*(linear(normed, weight) for weight in self.qkv)), self.out))
+    def __call__(self, x: Tensor, mix: Callable[[Tensor, Tensor, Tensor], Tensor], last: int | None = None) -> Tensor:
+        """`mix` attends, given the queries, keys and values. With `last`, only that many tokens are returned."""
+        normed = asking = self.norm(x)
+        if last:
+            x, asking = x[:, -last:], normed[:, -last:].contiguous()
+        queries, keys, values = self.qkv
+        return add(x, linear(mix(linear(asking, queries), linear(normed, keys), linear(normed, values)), self.out))
 
 
 class SingleTokenAttention:

@@ -46,19 +46,24 @@ class Encoder:
         """
         tokens, heads = int(present.shape[1]), self.config.num_heads
         rotate = _Rotation(tokens, self.config)
-        present_across = present.reshape(-1, self.variates, tokens).transpose(1, 2).flatten(0, 1).contiguous()
+        by_variate = present.reshape(-1, self.variates, tokens).transpose(1, 2)
+        # By the number of tokens: all, or the future's.
+        present_across = {count: by_variate[:, -count:].flatten(0, 1).contiguous() for count in (tokens, ahead)}
 
         def along_time(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
             return attend(rotate(q), rotate(k), v, heads, scale=1, present=present)
 
         def across_variates(*qkv: Tensor) -> Tensor:
+            count = int(qkv[0].shape[1])
             q, k, v = (_swap(x, self.variates) for x in qkv)
-            return _swap(attend(q, k, v, heads, scale=1, present=present_across), tokens)
+            return _swap(attend(q, k, v, heads, scale=1, present=present_across[count]), count)
 
         x = with_separator(self.embed(patches), self.separator, tokens - ahead - 1)
-        for time, across, feed_forward in self.blocks:
-            x = feed_forward(across(time(x, along_time), across_variates))
-        return self.head(self.norm(x[:, -ahead:]))
+        for block, (time, across, feed_forward) in enumerate(self.blocks, 1):
+            # After the last attention along time, nothing reads the history's tokens.
+            x = time(x, along_time, last=ahead if block == len(self.blocks) else None)
+            x = feed_forward(across(x, across_variates))
+        return self.head(self.norm(x))
 
 
 def _swap(x: Tensor, group: int) -> Tensor:
@@ -75,5 +80,6 @@ class _Rotation:
         self.cos, self.sin = constant(np.cos(angles)), constant(np.sin(angles) * [[-1], [1]])
 
     def __call__(self, x: Tensor) -> Tensor:
-        halves = x.reshape(*x.shape[:2], -1, 2, self.half)
-        return (halves * self.cos + halves.flip(3) * self.sin).reshape(x.shape)
+        """x [row, token, width] holds all tokens, or the last few."""
+        halves, count = x.reshape(*x.shape[:2], -1, 2, self.half), x.shape[1]
+        return (halves * self.cos[-count:] + halves.flip(3) * self.sin[-count:]).reshape(x.shape)
