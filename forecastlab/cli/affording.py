@@ -14,6 +14,8 @@ from forecastlab.support.settings import Settings
 from forecastlab.workflows.plan import Plan
 
 _PRETRAINED_SECONDS = 12.0  # for their whole backtest
+# A late origin in each period is worth more than that, as long as an origin takes no longer than this.
+_ORIGINS_WITH_LATE_ONES, _SECONDS_FOR_LATE_ONES = 4, 30.0
 _SHARE_OF_LIMIT = 0.25  # for all candidates' forecasts from past origins
 
 
@@ -29,7 +31,8 @@ def set_strides(jobs: list[Settings], panel: Panel) -> None:
             continue
         affordable = []  # numbers of origins
         if pretrained := [plan.cost.origin for plan in plans if plan.model.pretrained]:
-            affordable.append(_PRETRAINED_SECONDS / sum(pretrained))
+            fewest = _ORIGINS_WITH_LATE_ONES if sum(pretrained) <= _SECONDS_FOR_LATE_ONES else 0
+            affordable.append(max(_PRETRAINED_SECONDS / sum(pretrained), fewest))
         if limit := plans[0].study.time_limit:
             cheap = [plan.cost.origin for plan in plans if plan.cost.fit + 3 * plan.cost.origin < limit]
             affordable += [_SHARE_OF_LIMIT * limit / sum(cheap)] if cheap else [0]

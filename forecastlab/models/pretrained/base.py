@@ -33,6 +33,7 @@ MOST_TOKENS = 32_768  # in one window, over all its variates
 _OPERATIONS_A_MINUTE = 60 * 60e9  # of one core
 _PATIENT_MINUTES = 5
 _LOADING_SECONDS = 5.0
+_HEADROOM = 1.15  # so that one trace also serves newer data
 _USUAL_CONTEXT, _LEAST_CONTEXT = 2048, 512
 _SECONDS_AN_ORIGIN = 2.0  # a rolling task halves the context until an origin takes no more
 
@@ -163,11 +164,12 @@ class _PretrainedForecaster(Forecaster):
         # Long windows come first, so that each batch is only as long as its own windows need.
         rows = np.minimum(origins[at] - (0 if past or known else panel.first_observed[series]), length)
         order, start = np.argsort(-rows, kind="stable"), 0
+        likely = min(self.history, int(_HEADROOM * panel.rows))
         at, series, rows = at[order], series[order], rows[order]
         with running_on(self.context.device):
             while start < len(at):
                 self.context.check_time()
-                size, needed = self.network.prepare(rows[start:], length, horizon, self.context), int(rows[start])
+                size, needed = self.network.prepare(rows[start:], likely, horizon, self.context), int(rows[start])
                 place, which = at[start : start + size], series[start : start + size]
                 windows = [variate.take(origins[place] - needed, which, needed) for variate in of_history + of_both]
                 history = np.stack(windows, axis=1)  # [window, variate, time]

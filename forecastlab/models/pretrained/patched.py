@@ -19,7 +19,7 @@ from forecastlab.nn.traced import TracedFunction
 
 _BATCH_TOKENS = 1536
 _PASS_TOKENS = 32  # the fixed cost of a pass, reading every weight from memory, counted in tokens
-_TRACING = 2e11  # the cost of tracing and compiling the network, counted in arithmetic operations
+_TRACING = 4e11  # the cost of tracing and compiling the network, counted in arithmetic operations
 _KEPT_TRACES = 4
 _LEAST_SCALE = 1e-5  # the makers' scale for a constant covariate
 
@@ -108,7 +108,7 @@ class Patched(ABC):
         usable = [shape for shape in loaded.traces if shape.history >= exact.history and shape.ahead == exact.ahead]
         shape = min([*usable, exact], key=cost)
         if shape not in loaded.traces:
-            if cost(fitting(likely)) <= cost(exact) + _TRACING and not usable:
+            if cost(fitting(likely)) <= cost(exact) + _TRACING / 2 and not usable:
                 shape = fitting(likely)
             network, ahead = loaded.network, shape.ahead // self.patch
             if len(loaded.traces) == _KEPT_TRACES:

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _FINAL_RATE = 0.02  # of the first, where it decays
 _VALIDATED_PER_TRAINED = 2  # examples validated for each one trained on, which takes about as long as the epoch
 _FEWEST_VALIDATION_ORIGINS = 128
+_TRAINING_SHARE = 0.5  # of the time to a deadline; the rest is for the backtest, and for other candidates
 _AVERAGED_STEPS = 16  # of an epoch
 
 
@@ -39,7 +40,7 @@ def train(
     origins = _validation_origins(panel, task, steps * batch_size / (1 if model.all_series else panel.series))
     backtest = Backtest(panel, task)
     last_epoch, cut_short = recipe.epochs, False
-    train_until = (time.time() + context.deadline) / 2  # the other half is for the backtest, and for other candidates
+    train_until = time.time() + _TRAINING_SHARE * (context.deadline - time.time())
     if context.chosen is not None and not len(origins):  # a refit trains as long as validation chose
         recipe = Recipe(**context.chosen.facts["recipe"])
         last_epoch = context.chosen.facts["epoch"]

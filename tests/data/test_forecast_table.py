@@ -1,0 +1,32 @@
+"""forecast.csv, against pandas' own writer."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from forecastlab.data.forecast_table import write_forecast_table
+
+TIMES = [
+    pd.date_range("2024-01-01", periods=3),
+    pd.date_range("2024-03-31", periods=3, freq="h", tz="Europe/Berlin"),
+    pd.date_range("2024-01-01", periods=3, freq="500ms"),
+    np.arange(3),
+]
+
+
+@pytest.mark.parametrize("times", TIMES)
+def test_it_writes_the_text_that_pandas_writes(tmp_path, times):
+    table = pd.DataFrame({"unique_id": ["a,b", 'say "x"\nnow', " é"], "ds": times, "mean": [1.0, -0.25, np.nan]})
+    write_forecast_table(tmp_path / "forecast.csv", table)
+    assert (tmp_path / "forecast.csv").read_text("utf-8") == table.to_csv(index=False, lineterminator="\n")
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1))
+def test_every_number_reads_back_exactly_and_as_a_float(tmp_path, values):
+    table = pd.DataFrame({"ds": range(len(values)), "mean": values})
+    write_forecast_table(tmp_path / "forecast.csv", table)
+    pd.testing.assert_frame_equal(
+        pd.read_csv(tmp_path / "forecast.csv", float_precision="round_trip"), table, check_exact=True
+    )
