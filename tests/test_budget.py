@@ -48,7 +48,7 @@ def compare(out, models, **settings):
     frame = pd.DataFrame(daily(200, 3).target, pd.date_range("2022-01-01", periods=200, name="ds"), list("abc"))
     with warnings.catch_warnings(action="ignore"):
         best = forecastlab.compare(frame, models=models, out=out, settings={"study.pictures": False} | settings)
-    records = [json.loads(file.read_text()) for file in out.glob("*/result.json")]
+    records = [json.loads((out / name / "result.json").read_text()) for name in Store(out).request().runs]
     return best, {(record["model"], record["seed"]): record for record in records}
 
 
@@ -108,7 +108,7 @@ def test_with_no_time_at_all_there_is_still_a_forecast_and_more_time_completes_t
 
 def test_cheap_candidates_run_first_and_one_that_cannot_fit_is_dropped(tmp_path, monkeypatch):
     costs = {"theta": 20.0, "ets": 1e6, "arima": 1.0}
-    monkeypatch.setattr(Plan, "cost", property(lambda plan: Cost(costs.get(plan.model_name, 0.1))))
+    monkeypatch.setattr(Plan, "cost", property(lambda plan: Cost(costs.get(plan.model_name, 0.1), 1e-3)))
     records = compare(tmp_path, ["theta", "ets", "arima", "persistence"], **{"study.time_limit": 10_000})[1]
     assert records["ets", 0]["status"] == "skipped"
     assert records["theta", 0]["status"] == records["arima", 0]["status"] == "finished"

@@ -101,7 +101,7 @@ class TabularFeatures:
     def _seasonal(self, cells: Cells, centre: np.ndarray) -> Columns:
         """Earlier values in the cell's phase: against the present level, and against the level of their own time."""
         origins, steps, series = cells
-        columns, span = {}, max(self._window // 4, 1)
+        columns, span = Columns(), max(self._window // 4, 1)
         for period in self._periods:
             backs = [(steps // period + cycle) * period for cycle in range(1, _SAME_PHASE + 1)]
             values = np.stack([self._target.at(origins + steps - back, series) for back in backs])

@@ -117,7 +117,7 @@ class Run:
         """forecast.csv, with ids and times as the text that was written."""
         values = {"mean", *(quantile_column(level) for level in self.task.quantiles)}
         kinds = defaultdict(lambda: "str", dict.fromkeys(values, "float"))
-        return self._table("forecast.csv", dtype=kinds, keep_default_na=False, float_precision="round_trip")
+        return self._table("forecast.csv", dtype=kinds, keep_default_na=False)
 
     def _table(self, name: str, **options: Any) -> pd.DataFrame | None:
         path = self.folder / name

@@ -27,6 +27,4 @@ def test_it_writes_the_text_that_pandas_writes(tmp_path, times):
 def test_every_number_reads_back_exactly_and_as_a_float(tmp_path, values):
     table = pd.DataFrame({"ds": range(len(values)), "mean": values})
     write_forecast_table(tmp_path / "forecast.csv", table)
-    pd.testing.assert_frame_equal(
-        pd.read_csv(tmp_path / "forecast.csv", float_precision="round_trip"), table, check_exact=True
-    )
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "forecast.csv"), table, check_exact=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.panel import Panel
+from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
 from forecastlab.features.cycles import Cycle, cycles_of, fit_profile
@@ -37,7 +37,7 @@ class Decomposition(SmoothingModel):
         # A positive series' seasons are factors, which are found in its logarithms.
         multiplies = ~(values <= 0).any(axis=0)
         rest = np.log(values, out=values.copy(), where=multiplies)
-        arrays = {"multiplies": multiplies}
+        arrays: Columns = {"multiplies": multiplies}
         for index, cycle in enumerate(cycles):
             profile = fit_profile(rest, cycle, panel.clock, rows)
             arrays[f"profile.{index}"] = profile.astype(np.float32) if task.is_large(panel) else profile
