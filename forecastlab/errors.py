@@ -33,6 +33,10 @@ class ForeignFile(UserError):
         super().__init__(f"{path} would be lost, and forecastlab did not write it.", remedy)
 
 
+class TooLarge(UserError):
+    """A backtest is past the limit on its size. That stops a sweep before any run starts."""
+
+
 class Diverged(UserError):
     """Training or a forecast left the finite numbers. The run fails and is never ranked."""
 

@@ -152,3 +152,16 @@ def test_a_single_run_refuses_a_time_limit():
     frame = pd.DataFrame({"ds": pd.date_range("2022-01-01", periods=60), "y": np.arange(60.0)})
     with pytest.raises(UserError, match="is for a comparison"):
         forecastlab.run(frame, "theta", settings={"study.time_limit": 5})
+
+
+def test_a_backtest_too_large_for_one_candidate_is_refused_before_any_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr("forecastlab.data.task.MAX_FORECAST_CELLS", 1000)
+    with pytest.raises(UserError, match="would store"):
+        compare(tmp_path, ["persistence", "dense"], **{"task.train_end": 0.85, "task.validation_end": 0.9})
+    assert not Store(tmp_path).run_folders()
+
+
+def test_the_members_are_refitted_on_the_workers(tmp_path, monkeypatch):
+    monkeypatch.setattr(experiment, "refit", None)  # in this process
+    records = compare(tmp_path, ["theta", "linear"], jobs=2)[1]
+    assert all(record["refit"] for record in records.values()) and len(records) == 3

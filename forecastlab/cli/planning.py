@@ -10,7 +10,7 @@ from forecastlab.cli.affording import set_strides
 from forecastlab.cli.request import JobConfig, Request
 from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe
-from forecastlab.errors import Unsuitable, UserError
+from forecastlab.errors import TooLarge, Unsuitable, UserError
 from forecastlab.execution.jobs import Job, JobState
 from forecastlab.runs.identity import digest
 from forecastlab.runs.store import Store
@@ -95,6 +95,8 @@ def _state(plan: Plan, store: Store) -> JobState:
         plan.check_suitable()
     except Unsuitable:
         return "unsuitable"
+    except TooLarge:
+        raise
     except Exception:  # the job meets it again, and records it
         return "due"
     return "due"

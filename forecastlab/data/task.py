@@ -1,7 +1,6 @@
 """What is forecast, from which origins, and how it is scored."""
 
 from dataclasses import dataclass, replace
-from itertools import count
 from math import gcd
 from typing import Annotated, Literal
 
@@ -9,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from forecastlab.data.panel import Panel
-from forecastlab.errors import UserError
+from forecastlab.errors import TooLarge
 
 Metric = Literal["rmse", "mse", "mae", "mase", "mape", "smape", "wape", "pinball"]
 Units = Literal["raw", "standardised"]
@@ -94,20 +93,16 @@ class Task:
     def thinned(self, panel: Panel, most: int) -> "Task":
         """With the shortest stride that leaves no more than `most` origins, or else as few as it can have."""
         rows = self.test_end - self.train_end
-        for stride in count(max(self.stride, (rows - 2 * self.horizon) // (most + 2))):
+        longest = max(rows, 2 * self.horizon) + 1  # one origin in each period, and no late one
+        if self.folds > 1:  # each needs a test origin
+            longest = max(self.stride, (self.test_end - self.validation_end - self.horizon) // (self.folds - 1))
+        for stride in range(max(self.stride, (rows - 2 * self.horizon) // (most + 2)), longest):
             task = replace(self, stride=stride)
-            if len(task.origins(panel, "test")) < self.folds:
-                return replace(self, stride=max(self.stride, self._stride_for_folds()))
-            if stride > max(rows, 2 * self.horizon):
-                return task
             # A stride that shares a factor with a season would score some hours or weekdays only.
             visits_all = all(gcd(stride, season) == 1 for season in (self.season, *panel.clock.seasons[:2]))
             if visits_all and len(task.backtest_origins(panel)) <= most:
                 return task
-        raise AssertionError
-
-    def _stride_for_folds(self) -> int:
-        return (self.test_end - self.validation_end - self.horizon) // max(self.folds - 1, 1)
+        return replace(self, stride=longest)
 
     def cutoffs(self, panel: Panel) -> np.ndarray:
         """[fold]: the test origins before which a model is fitted anew."""
@@ -151,7 +146,7 @@ class Task:
         origins = sum(len(self.origins(panel, split)) for split in self.backtest_splits()) + 1
         cells = origins * self.horizon * panel.series * values_per_cell
         if cells > MAX_FORECAST_CELLS:
-            raise UserError(
+            raise TooLarge(
                 f"The backtest would store {cells:,} forecast values, and the limit is {MAX_FORECAST_CELLS:,}.",
                 f"Set task.stride={self.stride * (cells // MAX_FORECAST_CELLS + 1)} or more to score fewer origins, "
                 "or lower task.horizon.",

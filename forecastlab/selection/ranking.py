@@ -9,12 +9,7 @@ from forecastlab.runs.decisions import Ranking
 from forecastlab.runs.naming import Values
 from forecastlab.runs.run import Run
 
-_DEFAULT_MODELS = (
-    "ensemble",
-    "ets",
-    "seasonal_naive",
-    "persistence",
-)  # in order of preference, where nothing is backtested
+_DEFAULT_MODELS = ("ets", "seasonal_naive", "persistence")  # in order of preference, where nothing is backtested
 
 
 def rank(name: str, source: str, varied: Values, entries: list[Candidate], sample: Run) -> Ranking:
@@ -52,6 +47,8 @@ def choose_winner(best_first: list[Candidate]) -> Candidate | None:
 
 
 def _preference(candidate: Candidate) -> int:
+    if candidate.chooses_as_it_goes:
+        return -1
     if candidate.model in _DEFAULT_MODELS:
         return _DEFAULT_MODELS.index(candidate.model)
     return len(_DEFAULT_MODELS)

@@ -26,7 +26,7 @@ def concluded(monkeypatch):
     """The studies that were aggregated. Reports and pictures have tests of their own, and take most of the time."""
     calls = []
 
-    def conclude(store, jobs, quiet):
+    def conclude(store, jobs, quiet, refitting):
         calls.append((store, jobs))
         return study.Conclusion(None, [])
 

@@ -48,7 +48,7 @@ def stale_after(before, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "old", "new", "stale"),
     [
-        ("models/local/ets.py", "_KEPT_FORMS = 3", "_KEPT_FORMS = 2", {"ets"}),
+        ("models/local/ets.py", "_KEPT_FORMS = 3", "_KEPT_FORMS = 2", {"ets", "theta", "decomposition"}),
         ("models/local/baselines.py", "np.zeros((len(origins)", "np.ones((len(origins)", {"zero"}),
         (
             "models/local/baselines.py",

@@ -151,13 +151,13 @@ def _blocks(panel: Panel, task: Task, periods: list[int]) -> Iterator[tuple[slic
         yield block, TabularFeatures(panel, task, block, periods)
 
 
-class _Examples(NamedTuple):
+class _Labelled(NamedTuple):
     features: np.ndarray  # [cell, feature]
     labels: np.ndarray
     weights: np.ndarray  # so that the loss follows the metric's units
 
 
-def _examples(panel: Panel, task: Task, periods: list[int], loss: Loss, start: int, end: int, wanted: int) -> _Examples:
+def _examples(panel: Panel, task: Task, periods: list[int], loss: Loss, start: int, end: int, wanted: int) -> _Labelled:
     """About `wanted` cells whose targets lie in the rows start..end-1."""
     random, features, labels, units = np.random.default_rng(0), [], [], []
     share = min(1.0, wanted / max(1, panel.observed[start:end].sum() * task.horizon))
@@ -175,4 +175,4 @@ def _examples(panel: Panel, task: Task, periods: list[int], loss: Loss, start: i
         units.append(_count_scale(table) if loss == "poisson" else table.unit)
     unit = np.concatenate(units)
     weights = series_weights(task, np.minimum(unit, np.quantile(unit, 0.99)) + 1e-12) if len(unit) else unit
-    return _Examples(np.concatenate(features), np.concatenate(labels), weights)
+    return _Labelled(np.concatenate(features), np.concatenate(labels), weights)
