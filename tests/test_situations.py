@@ -196,3 +196,9 @@ def test_a_new_series_in_a_single_run_gets_an_interval_of_some_width(random):
     with warnings.catch_warnings(action="ignore"):
         new = forecastlab.run(frame, "persistence").forecast.query("unique_id == 'new'")
     assert (new["q0.9"] - new["q0.1"]).min() > 20
+
+
+def test_a_blend_of_exact_forecasts_does_not_lose_to_them_by_its_rounding(monkeypatch):
+    monkeypatch.setattr("tests.test_situations.QUICK", ["seasonal_naive", "seasonal_mean", "daily_naive", "zero"])
+    _, best, said = compare({"shop": 100.1 + 10.7 * (np.arange(200) % 7)}, 7)
+    assert "beat the ensemble" not in said + best.summary and "lost to" not in best.summary

@@ -33,6 +33,7 @@ _FORMULAS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "bias": (np.divide, ("signed", "cells")),
 }
 METRICS = tuple(_FORMULAS)
+_ROUNDING = 1e-14  # of the actual value. A smaller error is none, or a blend of exact forecasts would lose to them
 
 
 def wants_mean(task: Task) -> bool:
@@ -120,7 +121,9 @@ class Scorer:
             return values if self.per_unit is None else values * self.per_unit
 
         signed = kept(mean - actual)
-        raw_error, size = abs(signed), kept(abs(actual))
+        size = kept(abs(actual))
+        signed[abs(signed) <= _ROUNDING * size] = 0
+        raw_error = abs(signed)
         both = size + kept(abs(mean))
         error, centred = in_units(raw_error), in_units(kept(actual - self.centre))
         naive = np.where(self.flat, 0, np.nan_to_num(self.naive_error(origins)))[:, None]
