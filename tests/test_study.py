@@ -1,6 +1,7 @@
 """What follows the jobs of sweep=compare: the ensemble, the refit and the answer."""
 
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,10 +14,12 @@ from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.models.base import Context, build_model
 from forecastlab.models.fitted import Fitted
+from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.run import Run
 from forecastlab.runs.saved_model import SavedModel
 from forecastlab.runs.store import Store, StudyRecord
 from forecastlab.selection.collect import collect
+from forecastlab.selection.ranking import rank
 from forecastlab.workflows import experiment, study
 from forecastlab.workflows.audit import audit
 from forecastlab.workflows.plan import Plan
@@ -175,3 +178,21 @@ def test_the_studys_ensemble_is_ranked_apart_from_a_run_of_model_ensemble(tmp_pa
     command(["sweep=compare", "model=persistence,seasonal_mean", *small])
     blends = [candidate for candidate in collect([tmp_path]).headline.ranked if candidate.ensemble]
     assert sorted(candidate.seeds for candidate in blends) == [(), (0,)]
+
+
+@pytest.mark.parametrize(
+    ("ensemble_score", "delivered", "winner"),
+    [(10.4, False, "ensemble"), (10.7, False, "network"), (10.4, True, "network")],
+)
+def test_a_network_must_lead_the_ensemble_by_its_seeds_standard_error(runs, ensemble_score, delivered, winner):
+    def scored(run, score, **changes):
+        metrics = {"validation": {"rmse": score}, "test": {"rmse": 1.0}}
+        return replace(run, record=replace(run.record, metrics=metrics, **changes))
+
+    # The mean is 10, and its standard error 0.58.
+    seeds = [
+        scored(runs["persistence"], 9.0 + seed, seed=seed, deterministic=False, refit=delivered) for seed in range(3)
+    ]
+    blend = scored(runs["ensemble"], ensemble_score, refit=False)
+    candidates = [Candidate("network", {}, seeds), Candidate("ensemble", {}, [blend])]
+    assert rank("task", "data", {}, candidates, blend).winner.name == winner

@@ -86,6 +86,12 @@ def _loss(task: TaskDecisions, winner: Candidate, ahead: list[Candidate]) -> str
 def _choice(ranking: Ranking, winner: Candidate) -> str:
     rivals = sum(not candidate.external for candidate in ranking.ranked)
     among = f"the best of {rivals:,} candidates on validation" if rivals > 1 else "the only candidate"
+    if any(
+        each.score("validation", ranking.metric) < winner.score("validation", ranking.metric)
+        for each in ranking.ranked
+        if not each.external
+    ):
+        among = "which no model beats on validation by more than its seeds differ"
     if ranking.blend_leads:
         among = "which weighs the other candidates for each series by the errors known at each forecast"
     seeds = f" (the mean of {len(winner.seeds)} seeds)" if len(winner.seeds) > 1 else ""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from forecastlab.runs.candidate import Candidate
+from forecastlab.runs.candidate import Candidate, deviation
 from forecastlab.runs.decisions import Ranking
 from forecastlab.runs.naming import Values
 from forecastlab.runs.run import Run
@@ -33,12 +33,25 @@ def rank(name: str, source: str, varied: Values, entries: list[Candidate], sampl
         )
 
     ranked = sorted((entry for entry in entries if np.isfinite(entry.score("validation", metric))), key=order)
+    ranked = _ensemble_first_in_a_tie(ranked, metric)
     candidates = ranked + sorted((entry for entry in entries if entry not in ranked), key=lambda entry: entry.name)
     tested = [candidate for candidate in candidates if np.isfinite(candidate.score("test", metric))]
     winner = choose_winner(ranked if sample.task.backtested else sorted(candidates, key=_preference))
     best_baseline = next((candidate for candidate in ranked if candidate.baseline), None)
     leader = next((candidate for candidate in (winner, *ranked) if candidate in tested), None)
     return Ranking(name, source, varied, sample, metric, ranked, candidates, tested, winner, best_baseline, leader)
+
+
+def _ensemble_first_in_a_tie(ranked: list[Candidate], metric: str) -> list[Candidate]:
+    """A network that leads the study's ensemble by less than its own seeds' standard error has not earned its place."""
+    if len(ranked) < 2 or len(ranked[0].seeds) < 2 or not (ranked[1].ensemble and ranked[1].record.deterministic):
+        return ranked
+    network, ensemble = ranked[:2]
+    if network.record.refit and not ensemble.record.refit:  # a stored study keeps the winner that it delivered
+        return ranked
+    scores = network.scores("validation", metric)
+    tied = ensemble.score("validation", metric) - scores.mean() < deviation(scores) / np.sqrt(len(scores))
+    return [ensemble, network, *ranked[2:]] if tied else ranked
 
 
 def choose_winner(best_first: list[Candidate]) -> Candidate | None:
