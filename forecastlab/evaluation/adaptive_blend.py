@@ -31,6 +31,8 @@ _VOTE_SHARE = 0.5  # the weight, beside 1 for the fit, of the mean of all series
 # A member fails where its error is this many times the best one's: over the slow memory, and over the fast one.
 _SLOW_FAILURE, _FAST_FAILURE = 1.7, 1.5
 _FAILURE_POWER, _FAST_POWER = 8.0, 20.0  # how fast its weight then falls, over each
+# On long series a pretrained model's errors count less: it chose nothing on the validation rows, and never goes stale.
+_LONG_ROWS, _PRETRAINED_CREDIT = 365, 0.9
 # A member is dropped below the first weight on average, unless a series gives it the second.
 _NEGLIGIBLE, _NOTABLE = 0.02, 0.15
 
@@ -154,9 +156,11 @@ class AdaptiveBlender:
         self._samples: list[np.ndarray] = []
         self._losses: list[np.ndarray] = []
 
-    def add(self, mean: np.ndarray) -> None:
+    def add(self, mean: np.ndarray, pretrained: bool = False) -> None:
         """One member's forecasts [origin, step, series]."""
         error = mean - self._actual
+        if pretrained and self.task.train_end >= _LONG_ROWS:
+            error *= _PRETRAINED_CREDIT
         self._samples.append(self._cells.of(error) / self._unit)
         self._losses.append(self._known_sums(np.nan_to_num(abs(error) ** _power(self.task))))
 

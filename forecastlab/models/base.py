@@ -73,6 +73,7 @@ class Forecaster(ABC):
 
     state: State = State()
     parameters: int = 0  # trainable
+    pretrained: bool = False  # as its model
     compile_seconds: float = 0.0
     curve: tuple[dict[str, float], ...] = ()  # by epoch: epoch, train_loss, validation (in the task's metric)
     unfitted: np.ndarray | None = None  # [series]: true where the fallback must forecast instead

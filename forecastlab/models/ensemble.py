@@ -179,8 +179,8 @@ class EnsembleForecaster(_OfMembers):
             return _blended(self.members, last_weights(blend, task), panel, task, origins)
         forecasts = [[_as_scored(fit, panel, origins) for fit in seeds] for seeds in self.members.values()]
         blender = AdaptiveBlender(panel, task, origins, origins)
-        for seeds in forecasts:
-            blender.add(np.mean([forecast.mean for forecast in seeds], axis=0))
+        for seeds, fits in zip(forecasts, self.members.values(), strict=True):
+            blender.add(np.mean([forecast.mean for forecast in seeds], axis=0), fits[0].forecaster.pretrained)
         weights = blender.added_to(blend.evidence, blend.end_step - panel.clock.first_step).weights(task)
         return weighted_blend(forecasts, list(map(len, forecasts)), weights, panel, task, origins)
 
@@ -206,7 +206,8 @@ class RollingEnsembleForecaster(_OfMembers):
             origins = np.array([panel.rows])
         blender = AdaptiveBlender(panel, self.task, origins, rows)
         for seeds in self.members.values():
-            blender.add(np.mean([_as_scored(fit, panel, origins).mean for fit in seeds], axis=0))
+            mean = np.mean([_as_scored(fit, panel, origins).mean for fit in seeds], axis=0)
+            blender.add(mean, seeds[0].forecaster.pretrained)
         return blender.evidence(self.prior)
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:

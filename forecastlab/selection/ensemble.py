@@ -60,7 +60,7 @@ def blend_evidence(members: Members, panel: Panel, task: Task) -> BlendEvidence:
             np.mean([scored_forecast(run, panel, split).mean for run in seeds], axis=0)
             for split in task.backtest_splits()
         ]
-        blender.add(np.concatenate(by_split))
+        blender.add(np.concatenate(by_split), seeds[0].record.pretrained)
     return blender.evidence(prior_weights([seeds[0].record.baseline for seeds in members.values()]))
 
 

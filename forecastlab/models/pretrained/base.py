@@ -126,7 +126,7 @@ def _origin_seconds(network: Patched, panel: Panel, task: Task, rows: int) -> fl
 
 
 class _PretrainedForecaster(Forecaster):
-    splits = BACKTEST_SPLITS
+    splits, pretrained = BACKTEST_SPLITS, True
 
     def __init__(self, model: Pretrained, network: Patched, state: State, task: Task, context: Context) -> None:
         self.model, self.network, self.state, self.task, self.context = model, network, state, task, context
