@@ -58,6 +58,7 @@ def plan_jobs(request: Request, given: Panel | None = None) -> list[Job]:
             given,
             digest([key[0], task_key, plan.effective]),
             plan.seconds if state != "unsuitable" and plan.study.time_limit else 0.0,
+            plan.model.baseline,
             plan.task.is_large(panel),
         )
     if not jobs:

@@ -39,6 +39,7 @@ class Job:
     given: Panel | None = None  # data that came as a value and cannot be read again
     candidate: str = ""  # equal for jobs that differ only in their seed
     seconds: float = 0.0  # roughly what it takes
+    baseline: bool = False
     large: bool = False  # as `Task.is_large`
     deadline: float | None = None  # as `time.time()` counts
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from forecastlab.errors import UserError, reason_of
 from forecastlab.execution.jobs import Job, Outcome, outcome_of, record_death, record_unfinished, run_job
 from forecastlab.execution.progress import Progress, repeating
-from forecastlab.execution.time_limit import TimeLimit, safe_jobs
+from forecastlab.execution.time_limit import TimeLimit, price, safe_jobs
 from forecastlab.execution.workers import Workers
 from forecastlab.messages.studies import ModelExited
 from forecastlab.runs.run import Run
@@ -29,7 +29,7 @@ class Schedule(Refitting):
         due = [job for job in self.jobs if job.state == "due"]
         if self.limit:
             safe = {job.folder for job in safe_jobs(self.jobs)}
-            due.sort(key=lambda job: (job.folder not in safe, job.settings["seed"], job.seconds))
+            due.sort(key=lambda job: (job.folder not in safe, job.settings["seed"], price(job)))
         waits = [job is not first_of[job.candidate] and job.settings["study"]["select"] for job in due]
         with closing(Progress(due)) as progress, repeating(progress.redraw):
             made = list(self._run([job for job, wait in zip(due, waits, strict=True) if not wait], progress))

@@ -12,6 +12,7 @@ _CLOSING_SECONDS, _CLOSING_RUNS = (
     6.0,
 )  # the blend and the report take that long, and as long as that many baselines
 _CANDIDATES_SHARE = 0.8  # of the time that is left for them and the refits
+_BASELINE_PRICE = 6.0
 _REFIT_MARGIN = 1.3  # a refit has more rows than the fit
 
 
@@ -49,6 +50,11 @@ class TimeLimit:
     def refit_seconds(self, run: Run) -> float:
         record = run.record
         return _REFIT_MARGIN * (record.fit_seconds - record.compile_seconds) + self.pace * self.baseline_seconds
+
+
+def price(job: Job) -> float:
+    """Its seconds, for the order of the jobs. A further baseline adds little, so the cheapest models go before it."""
+    return job.seconds * (_BASELINE_PRICE if job.baseline else 1)
 
 
 def safe_jobs(jobs: list[Job]) -> list[Job]:

@@ -64,13 +64,19 @@ def blend(members: Members, settings: Settings, store: Store, command: str) -> R
 
 
 def runs_to_refit(members: Members, ensemble: Run) -> list[Run]:
-    """Those of the members that were given weight. In a rolling study, a small weight earns fewer seeds."""
+    """Those of the members with weight, heaviest first. In a rolling study, a small weight earns fewer seeds."""
     state, task, runs = ensemble.saved_model().state, ensemble.task, []
     shares = last_weights(saved_blend(state), task).shares()[-1].mean(axis=0)
-    for name, share in zip(member_names(state), shares, strict=True):
+    for share, name in sorted(zip(shares, member_names(state), strict=True), reverse=True):
         seeds = members[name][: ceil(share / _SHARE_A_SEED)] if task.rolling else members[name]
-        runs += [run for run in seeds if not run.record.pretrained]  # which has nothing to fit
+        runs += [run for run in seeds if _learns_from_rows(run)]
     return runs
+
+
+def _learns_from_rows(run: Run) -> bool:
+    if run.record.baseline:
+        return bool(Fitted.unpack(run.saved_model().state)[0].arrays)
+    return not run.record.pretrained
 
 
 def blend_refits(members: Members, ensemble: Run, panel: Panel, anew: bool = False) -> Run:
