@@ -18,7 +18,8 @@ from forecastlab.messages.data import SplitsMovedBack, TooShortToBacktest
 from forecastlab.support.settings import Group
 
 _USUAL_SHARES = (0.7, 0.8)  # of the rows, at which training and validation end
-_MOST_TEST_HORIZONS, _MOST_TEST_WEEKS, _MOST_TEST_ROWS = 12, 4, 100  # the largest of these bounds a rolling test period
+# The longest of these bounds a rolling test period.
+_MOST_TEST_HORIZONS, _MOST_TEST_WEEKS, _MOST_TEST_ROWS, _MOST_TEST_SHARE = 12, 4, 100, 0.1
 _ROLLING_CELLS, _FEWEST_ORIGINS = 200_000, 10  # origins are thinned to the first, but not below the second
 _ORIGINS_IF_LARGE = 7
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d(:\d\d){0,2}(?P<offset>Z|[+-]\d\d:\d\d)?)?)?")
@@ -127,7 +128,7 @@ class TaskSettings(Group):
         age = int(np.quantile(ages, 0.25)) if len(ages) else min(end, 3 * horizon + 1)
         train, validation = (int(share * age) for share in _USUAL_SHARES)
         week = panel.clock.rows_in(WEEK) or 1
-        most = max(_MOST_TEST_HORIZONS * horizon, _MOST_TEST_WEEKS * week, _MOST_TEST_ROWS)
+        most = max(_MOST_TEST_HORIZONS * horizon, _MOST_TEST_WEEKS * week, _MOST_TEST_ROWS, int(_MOST_TEST_SHARE * age))
         test_rows, validation_rows = min(age - validation, most), min(validation - train, most // 2)
         if self.folds:  # a horizon for each, as far as the data allows
             test_rows = max(test_rows, min(self.folds * horizon, end - max(validation_rows, horizon) - horizon - 1))
