@@ -59,7 +59,7 @@ def pretrained(name, _):
 
 
 def trained(name, out):
-    models = [model for model in TRAINED if model != "ets" or name == "air_passengers"]  # as sweep=compare skips it
+    models = [model for model in TRAINED if model != "ets" or name == "air_passengers"]
     keys = [f"model=seasonal_naive,{','.join(models)}", "task.metric=mae", f"out='{out / name}'"]
     subprocess.run(forecastlab_command("--multirun", *TASKS[name], *keys), check=True, stdout=subprocess.DEVNULL)
     board = pd.read_csv(out / name / "report" / "leaderboard.csv").set_index("model")

@@ -35,7 +35,7 @@ class Decomposition(SmoothingModel):
         rows = np.arange(max(task.train_start, task.train_end - _MOST_CYCLES * longest), task.train_end)
         values = panel.target[rows]
         # A positive series' seasons are factors, which are found in its logarithms.
-        multiplies = ~(values <= 0).any(axis=0)
+        multiplies = np.asarray(~(values <= 0).any(axis=0))
         rest = np.log(values, out=values.copy(), where=multiplies)
         arrays: Columns = {"multiplies": multiplies}
         for index, cycle in enumerate(cycles):
