@@ -42,7 +42,8 @@ def ends(panel=PANEL, **keys):
 
 def test_the_periods_of_long_data_are_recent_and_set_keys_keep_the_fixed_split():
     long = Panel(np.ones((3000, 1)), ("a",), Clock("2015-01-01", "D"))
-    assert ends(long, rolling=True, horizon=14) == (3000 - 252, 3000 - 168, 3000, True)
+    assert ends(long, rolling=True, horizon=14) == (3000 - 450, 3000 - 300, 3000, True)  # a tenth of the rows
+    assert ends(long, rolling=True, horizon=28) == (3000 - 504, 3000 - 336, 3000, True)  # twelve horizons
     assert ends(long, horizon=14) == ends(long, rolling=True, horizon=14, train_end=0.7) == (2100, 2400, 3000, False)
 
 

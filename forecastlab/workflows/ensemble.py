@@ -69,11 +69,14 @@ def runs_to_refit(members: Members, ensemble: Run) -> list[Run]:
     shares = last_weights(saved_blend(state), task).shares()[-1].mean(axis=0)
     for share, name in sorted(zip(shares, member_names(state), strict=True), reverse=True):
         seeds = members[name][: ceil(share / _SHARE_A_SEED)] if task.rolling else members[name]
-        runs += [run for run in seeds if _learns_from_rows(run)]
+        runs += [run for run in seeds if _worth_a_refit(run)]
     return runs
 
 
-def _learns_from_rows(run: Run) -> bool:
+def _worth_a_refit(run: Run) -> bool:
+    """A rolling study skips the refits that would change nothing."""
+    if not run.task.rolling:
+        return True
     if run.record.baseline:
         return bool(Fitted.unpack(run.saved_model().state)[0].arrays)
     return not run.record.pretrained
