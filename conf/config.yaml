@@ -7,10 +7,8 @@ defaults:
   - model: diffusion_road
   - optional protocol: ${data}/${model} # a published study's settings, where its model meets its data
   - sweep: null
+  - optional search: ${sweep}/${model} # what sweep=tune searches
   - trainer: default
-  - override hydra/help: forecastlab
-  - override hydra/job_logging: none
-  - override hydra/hydra_logging: none
 
 seed: 0
 out: null # outputs/<data or file name>[-<sweep>]
@@ -43,6 +41,7 @@ trainer: # null leaves the choice to the model
   validate_every: 1
   shuffle: true
   decay: null
+  averaged: null
 
 study: # what follows a sweep's runs
   select: false # skip poor candidates, blend the rest and refit the winner
@@ -51,4 +50,4 @@ study: # what follows a sweep's runs
   control: null # the model that the promotion rule compares with
 
 hydra:
-  output_subdir: null
+  output_subdir: null # each run has its own config.yaml

@@ -5,4 +5,5 @@ stages: [cross, memory]
 embed_dim: 48
 heads: 4
 dropout: 0.1
+memory_size: 32 # rows of the table
 calendar: true

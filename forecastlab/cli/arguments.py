@@ -1,6 +1,8 @@
 """key=value arguments in Hydra's grammar, with the inner quotes that people leave out put in."""
 
+import os
 import re
+import shlex
 from functools import lru_cache
 from typing import Any
 
@@ -22,6 +24,7 @@ LIST_KEYS = (
 )
 # Names of files and columns, in which 2024_01 and 1.10 are not numbers.
 _NAMES = re.compile(r"out|data\.(\w*path|edges|time|id|target|past|future|static)|model\.(path|column|checkpoint)")
+_PATHS = re.compile(r"data\.(\w*path|edges|nodes)|model\.(path|checkpoint)")
 _LOOKS_LIKE_NUMBER = re.compile(r"(?<![^\[,])[+-]?(\d*\.\d*0|\d+(_\d+)+|[\d.]+e[+-]?\d+|inf|nan)(?![^\],])", re.I)
 _COMMA = re.compile(r",(?![^(]*\))")  # outside parentheses
 
@@ -43,7 +46,7 @@ def parse(argument: str) -> Override:
 def value_of(argument: str) -> Any:
     override = parse(argument)
     if override.is_sweep_override():
-        raise several_values(override)
+        raise several_values(argument)
     return override.value()
 
 
@@ -51,14 +54,29 @@ def quoted(text: object) -> str:
     return QuotedString(str(text), Quote.single).with_quotes()
 
 
-def several_values(override: Override, can_sweep: bool = False) -> UserError:
-    key, _, text = str(override.input_line).partition("=")
-    remedies = ["To run each, add --multirun."] if can_sweep else []
-    if key in LIST_KEYS:
-        remedies.insert(0, f'For a list, write "{key}=[{text}]".')
-    elif _NAMES.fullmatch(key):
-        remedies.insert(0, f'For a name with a comma, write "{key}={quoted(text)}".')
-    return UserError(f"{key}={text} gives several values.", " ".join(remedies) or f"Give {key} one value.")
+def is_rarely_an_axis(argument: str, multirun: bool) -> bool:
+    """Where a comma in a sweep more likely belongs to the value. `multirun` is the flag, which a named sweep lacks."""
+    key, _, text = argument.partition("=")
+    if _PATHS.fullmatch(key) and "," in text and os.path.exists(os.path.expanduser(text)):
+        return True
+    return not multirun and key in (*LIST_KEYS, "data.time_format")
+
+
+def several_values(argument: str, can_sweep: bool = False) -> UserError:
+    """Each remedy is quoted for a shell, so that it can be pasted."""
+    key, _, text = argument.partition("=")
+    bare_key, remedies = key.lstrip("+"), []
+    if "," in text and bare_key in LIST_KEYS:
+        remedies.append(f"For a list, write {_for_shell(f'{key}=[{text}]')}")
+    if "," in text and (_NAMES.fullmatch(bare_key) or (bare_key.startswith("data.") and re.search("[A-Za-z]", text))):
+        remedies.append(f"For one value with a comma, write {_for_shell(f'{key}={quoted(text)}')}")
+    if can_sweep:
+        remedies.append("To run each, add --multirun.")
+    return UserError(f"{argument} gives several values.", "  ".join(remedies) or f"Give {key} one value.")
+
+
+def _for_shell(word: str) -> str:
+    return shlex.quote(word) if re.search(r'["$`\\!]', word) else f'"{word}"'
 
 
 def _parsed(line: str) -> Override | None:

@@ -1,87 +1,106 @@
 """From key=value arguments to the resolved settings of one job, through Hydra."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra.core.override_parser.types import Override
-from hydra.errors import HydraException
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Override, OverrideType
+from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, MissingMandatoryValue, OmegaConfBaseException
 
 from forecastlab.cli.arguments import parse, several_values
-from forecastlab.cli.sources import search_path
+from forecastlab.cli.sources import ConfigFiles
+from forecastlab.cli.study_folder import hydra_folder_key
 from forecastlab.errors import UserError
 from forecastlab.support.settings import Settings, closest
 
+ENVIRONMENT = "hydra/env=forecastlab"
 _SECTIONS = ("data", "task", "model", "trainer", "optimizer", "device", "study")
+_EXTRAS = {"hydra/launcher/submitit": "slurm", "hydra/sweeper/optuna": "tune"}  # by the start of a config's path
+
+
+class Composed(NamedTuple):
+    settings: Settings
+    absent: list[str]  # the keys that were left out because this job's choices do not have them
+    arguments: list[str]  # the others, as Hydra accepts them
+    choices: dict[str, str | None]  # by group
 
 
 class Composer:
-    """Composes configs without touching Hydra's global instance."""
-
-    def __init__(self, config_dir: str | None = None) -> None:
-        self.loader = ConfigLoaderImpl(search_path(config_dir))
+    def __init__(self, files: ConfigFiles | str | None = None) -> None:
+        """A string is the --config-dir."""
+        self.files = files if isinstance(files, ConfigFiles) else ConfigFiles.of(files)
+        self.loader = self.files.loader()
+        self._options: dict[str, list[str]] = {}
         self._composed: dict[tuple[str, ...], DictConfig] = {}
         self._resolver_cache = OmegaConf.create()  # so that ${now:...} has one value for all jobs
 
     def choices(self, group: str) -> list[str]:
-        return self.loader.get_group_options(group)
+        if group not in self._options:
+            with explained():
+                self._options[group] = self.loader.get_group_options(group, config_name=self.files.name)
+        return self._options[group]
 
     def is_choice(self, override: Override) -> bool:
         """True for `model=lstm`, which picks a file, and false for `model.hidden=8`."""
-        is_group = self.loader.repository.group_exists(override.key_or_group)
+        is_group = "." not in override.key_or_group and bool(self.choices(override.key_or_group))
         return is_group and (override.is_sweep_override() or not isinstance(override.value(), dict))
+
+    def sets_a_value(self, override: Override) -> bool:
+        """True for a plain `model.hidden=8`: the kind of argument that goes only to the jobs that have its key."""
+        plain = override.type == OverrideType.CHANGE and override.package is None
+        return plain and not override.is_hydra_override() and not self.is_choice(override)
 
     def compose(self, arguments: Sequence[str]) -> DictConfig:
         """The whole config, with Hydra's own node. It is kept for the next caller, so leave it unchanged."""
-        overrides = list(map(parse, arguments))
-        lines = tuple(str(override.input_line) for override in overrides)
-        if lines in self._composed:
-            return self._composed[lines]
-        for override in overrides:
-            if override.is_sweep_override():
-                raise several_values(override)
-            if self.is_choice(override) and not override.is_delete():
-                self._check_choice(override.key_or_group, str(override.value()))
-        with _explained():
-            self._composed[lines] = self.loader.load_configuration("config", list(lines), RunMode.RUN)
+        lines = tuple(str(parse(argument).input_line) for argument in arguments if argument != ENVIRONMENT)
+        if lines not in self._composed:
+            with explained():
+                self._composed[lines] = self.loader.load_configuration(
+                    self.files.name, [ENVIRONMENT, *lines], RunMode.RUN
+                )
         return self._composed[lines]
 
-    def chosen(self, choices: Sequence[str]) -> DictConfig:
-        """A job's config before its values are set. Jobs that differ only in those share the reading of the files."""
-        whole = self.compose(choices)
-        config = OmegaConf.masked_copy(whole, [str(key) for key in whole if key != "hydra"])
-        OmegaConf.set_struct(config, True)
-        return config
-
     def settings(self, arguments: Sequence[str]) -> Settings:
-        settings, absent = self.settings_where_present(arguments)
-        if absent:
-            raise self.unknown_key(absent[0], settings)
-        return settings
+        job = self.job(arguments)
+        if job.absent:
+            raise self.unknown_key(job.absent[0], job.settings)
+        return job.settings
 
-    def settings_where_present(self, arguments: Sequence[str]) -> tuple[Settings, list[str]]:
-        """The settings, and the keys that were left out because this job's choices do not have them."""
-        overrides = [override for override in map(parse, arguments) if not override.is_hydra_override()]
-        config = self.chosen([str(override.input_line) for override in overrides if self.is_choice(override)])
-        absent = []
-        with _explained():
-            for override in overrides:
-                if override.is_sweep_override():
-                    raise several_values(override)
-                if not self.is_choice(override) and not _applied(override, config):
+    def job(self, arguments: Sequence[str], sweeping: bool = False, number: int = 0) -> Composed:
+        """Jobs that differ only in their values share the reading of the files."""
+        for argument in arguments:
+            if parse(argument).is_sweep_override():
+                raise several_values(argument)
+        whole = self.compose([argument for argument in arguments if not self.sets_a_value(parse(argument))])
+        config, absent = self.with_values(whole, arguments)
+        present = [str(each.input_line) for each in map(parse, arguments) if each.key_or_group not in absent]
+        # Copying Hydra's node costs more than all the rest, and few jobs read it.
+        if hydra_folder_key(whole, sweeping) or "${hydra" in str(OmegaConf.to_container(config)):
+            config = copy.deepcopy(self.compose(present))
+            config.hydra.job.num, config.hydra.job.id = number, str(number)
+        OmegaConf.copy_cache(self._resolver_cache, config)
+        settings = resolved(config, sweeping, complete=not absent)
+        OmegaConf.copy_cache(config, self._resolver_cache)
+        own = [line for line in present if not parse(line).is_hydra_override()]
+        return Composed(settings, absent, own, dict(whole.hydra.runtime.choices))
+
+    def with_values(self, whole: DictConfig, arguments: Sequence[str]) -> tuple[DictConfig, list[str]]:
+        """A copy without Hydra's node in which the arguments' values are set, and the keys that it does not have."""
+        config, absent = _without_hydra(whole), []
+        OmegaConf.set_struct(config, True)
+        with explained():
+            for override in filter(self.sets_a_value, map(parse, arguments)):
+                try:
+                    OmegaConf.update(config, override.key_or_group, override.value())
+                except (ConfigAttributeError, ConfigKeyError):
                     absent.append(override.key_or_group)
-            OmegaConf.copy_cache(self._resolver_cache, config)
-            settings: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=not absent)
-            OmegaConf.copy_cache(config, self._resolver_cache)
-        for section in _SECTIONS:
-            if not isinstance(settings.get(section), dict):
-                raise UserError(f"{section} is a group of keys.", f"Set one as {section}.KEY=VALUE; --help lists them.")
-        return settings, absent
+        return config, absent
 
     def unknown_key(self, key: str, settings: Settings) -> UserError:
         group, _, name = key.partition(".")
@@ -100,41 +119,62 @@ class Composer:
             f"{key} is not a setting.", f"Did you mean {elsewhere[0]}?" if elsewhere else closest(key, nearby)
         )
 
-    def _check_choice(self, group: str, choice: str) -> None:
-        exists = self.loader.repository.config_exists
-        needs_submitit = group == "hydra/launcher" and choice.startswith(("slurm", "submitit"))
-        if needs_submitit and not exists("hydra/launcher/submitit_slurm"):
-            raise UserError(f"{group}={choice} needs submitit.", "Install forecastlab with its slurm extra.")
-        if exists(f"{group}/{choice}"):
-            return
-        remedy = closest(choice, self.choices(group))
-        if group == "data" and "." in choice:
-            remedy = f"For a file of your own, set data=table data.path={choice}."
-        raise UserError(f"{group}={choice} is not a choice.", remedy)
-
     def _has(self, group: str, choice: str, name: str) -> bool:
-        with _explained():
-            found: Any = self.loader.repository.load_config(f"{group}/{choice}")
-        values: Any = OmegaConf.to_container(found.config)
+        path = f"{group}/{choice}"
+        source = next((source for source in self.loader.get_sources() if source.is_config(path)), None)
+        with explained():
+            values: Any = OmegaConf.to_container(source.load_config(path).config) if source else {}
         return name in values.get(group, values)
 
 
-def _applied(override: Override, config: DictConfig) -> bool:
-    try:
-        ConfigLoaderImpl._apply_overrides_to_config([override], config)
-    except HydraException as error:
-        if isinstance(error.__cause__, ConfigAttributeError | ConfigKeyError):
-            return False
-        raise
-    return True
+def resolved(config: DictConfig, sweeping: bool = False, complete: bool = True) -> Settings:
+    """A job's plain values. Where the config has Hydra's node, they may refer to it, and its folder is their `out`."""
+    with explained(), _as_hydra_config(config):
+        settings: Any = {}
+        for key in config:
+            if key != "hydra" and (complete or not OmegaConf.is_missing(config, key)):
+                value = config[key]
+                if OmegaConf.is_config(value):
+                    value = OmegaConf.to_container(value, resolve=True, throw_on_missing=complete)
+                settings[key] = value
+        if "hydra" in config and (folder_key := hydra_folder_key(config, sweeping)):
+            settings["out"] = OmegaConf.select(config, folder_key, throw_on_missing=True)
+    for section in _SECTIONS:
+        if section not in settings:
+            raise UserError(f"The config has no {section} keys.", "Begin it with `defaults: [config, _self_]`.")
+        if not isinstance(settings[section], dict):
+            raise UserError(f"{section} is a group of keys.", f"Set one as {section}.KEY=VALUE; --help lists them.")
+    return settings
+
+
+def _without_hydra(config: DictConfig) -> DictConfig:
+    return OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _as_hydra_config(config: DictConfig) -> Iterator[None]:
+    """${hydra:...} reads this config within the block."""
+    if "hydra" not in config:
+        yield
+        return
+    before = HydraConfig.instance().cfg
+    HydraConfig.instance().set_config(config)
+    try:
+        yield
+    finally:
+        HydraConfig.instance().cfg = before
+        OmegaConf.set_readonly(config.hydra, False)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """What goes wrong in a config, as a cause and a remedy."""
     try:
         yield
     except MissingMandatoryValue as error:
         raise UserError(f"{error.full_key} is not set.", f"Add {error.full_key}=... to the command.") from None
+    except MissingConfigException as error:
+        raise _missing_file(error) from None
     except yaml.YAMLError as error:
         raise UserError(f"A config file is not valid YAML: {' '.join(str(error).split())}", "Mend that file.") from None
     except (HydraException, OmegaConfBaseException, ValueError, TypeError) as error:
@@ -144,3 +184,17 @@ def _explained() -> Iterator[None]:
         key = getattr(error, "full_key", None)
         cause = f"{key}: {lines[0]}" if key else " ".join(lines[:2])
         raise UserError(cause, "See the choices and keys with --help.") from None
+
+
+def _missing_file(error: MissingConfigException) -> UserError:
+    path = str(error.missing_cfg_file)
+    group, _, choice = path.partition("/") if not path.startswith("hydra/") else path.rpartition("/")
+    for start, extra in _EXTRAS.items():
+        if path.startswith(start):
+            return UserError(f"{group}={choice} is not installed.", f"Install forecastlab with its {extra} extra.")
+    if error.options is None:
+        return UserError(str(error).splitlines()[0], "Check that name, --config-name and --config-path.")
+    remedy = closest(choice, list(error.options))
+    if group == "data" and "." in choice:
+        remedy = f"For a file of your own, set data=table data.path={choice}."
+    return UserError(f"{group}={choice} is not a choice.", remedy)

@@ -1,7 +1,8 @@
 """One job, and how it came out."""
 
+import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -42,6 +43,8 @@ class Job:
     baseline: bool = False
     large: bool = False  # as `Task.is_large`
     deadline: float | None = None  # as `time.time()` counts
+    arguments: list[str] = field(default_factory=list)  # its overrides, and
+    choices: dict[str, str | None] = field(default_factory=dict)  # its files by group, both for Hydra's callbacks
 
     @property
     def store(self) -> Store:
@@ -69,6 +72,12 @@ class Outcome(NamedTuple):
     def reason(self) -> Reason | None:
         """Why it did not finish."""
         return self.fault or (self.run.record.reason if self.run else None)
+
+    @property
+    def score(self) -> float:
+        """On validation, in the task's metric. NaN where there is none."""
+        score = self.run.score("validation") if self.run and self.status == "finished" else None
+        return math.nan if score is None else score
 
 
 def outcome_of(job: Job, fault: Reason | None = None) -> Outcome:
@@ -100,6 +109,6 @@ def record_unfinished(job: Job, status: Status, reason: Reason, plan: Plan | Non
         with job.store.writing(job.name) as folder:
             write_text(folder / "log.txt", f"{reason}\n")
             plan = plan or job.plan()
-            write_config(folder, plan.settings)
+            write_config(folder, plan.settings_used())
             seal(folder, plan.record(job.command).unfinished(status, reason))
     return None

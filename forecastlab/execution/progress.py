@@ -39,17 +39,16 @@ def repeating(action: Callable[[], None]) -> Iterator[None]:
 
 
 class Progress:
-    def __init__(self, jobs: list[Job], what: str = "runs") -> None:
-        self.what = what
+    def __init__(self, jobs: list[Job], what: str = "runs", shown: bool = True) -> None:
+        self.what, self.shown = what, shown
         self.total, self.done = len(jobs), 0
         self.work, self.work_done = sum(map(_cost, jobs)), 0
         self.can_estimate = not any(job.trained for job in jobs)  # baselines say nothing of a network's time
         self.started = time.monotonic()
         self.running = self.left = ""
         layout = "{n}/{total} " + what + " |{bar:20}| {elapsed}{desc}"
-        self.bar = tqdm(
-            total=self.total, bar_format=layout, file=sys.stdout, disable=not on_terminal(), dynamic_ncols=True
-        )
+        drawn = shown and on_terminal()
+        self.bar = tqdm(total=self.total, bar_format=layout, file=sys.stdout, disable=not drawn, dynamic_ncols=True)
 
     def start(self, job: Job) -> None:
         self.running = f"; {job.label}"
@@ -63,7 +62,7 @@ class Progress:
         known = self.can_estimate and self.done < self.total
         self.left = f", about {tqdm.format_interval(seconds)} left" if known else ""
         self.running = ""
-        if self.bar.disable:
+        if self.shown and self.bar.disable:
             result = _result(outcome) if self.what == "runs" else _refit_result(outcome)
             log.info("[%d/%d%s] %s: %s", self.done, self.total, self.left, outcome.job.label, result)
         self.redraw()

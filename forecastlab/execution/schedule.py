@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from forecastlab.errors import UserError, reason_of
 from forecastlab.execution.jobs import Job, Outcome, outcome_of, record_death, record_unfinished, run_job
+from forecastlab.execution.launching import Launching, score_or_raise
 from forecastlab.execution.progress import Progress, repeating
 from forecastlab.execution.time_limit import TimeLimit, price, safe_jobs
 from forecastlab.execution.workers import Workers
@@ -22,8 +23,9 @@ class Schedule(Refitting):
     workers: Workers | None  # None: in this process, one after another
     limit: TimeLimit | None
     quiet: Quiet
+    launching: Launching | None = None  # for the jobs in this process; None where Hydra is not running
 
-    def run_due(self, earlier: list[Outcome]) -> list[Outcome]:
+    def run_due(self, earlier: list[Outcome], shown: bool = True) -> list[Outcome]:
         """Every candidate's first seed, and then the other seeds of those that are not clearly losing."""
         first_of = {job.candidate: job for job in reversed(self.jobs)}
         due = [job for job in self.jobs if job.state == "due"]
@@ -31,7 +33,7 @@ class Schedule(Refitting):
             safe = {job.folder for job in safe_jobs(self.jobs)}
             due.sort(key=lambda job: (job.folder not in safe, job.settings["seed"], price(job)))
         waits = [job is not first_of[job.candidate] and job.settings["study"]["select"] for job in due]
-        with closing(Progress(due)) as progress, repeating(progress.redraw):
+        with closing(Progress(due, shown=shown)) as progress, repeating(progress.redraw):
             made = list(self._run([job for job, wait in zip(due, waits, strict=True) if not wait], progress))
             runs = {job.folder: run for job, run, _ in (*earlier, *made) if run and run.finished}
             deserving = []
@@ -68,11 +70,18 @@ class Schedule(Refitting):
                 refits.append(job)
         if len(refits) > 1:
             with closing(Progress(refits, "refits")) as progress:
-                self.workers.run(refits, progress)
+                unseen = Launching.of(self.workers.launching.config)  # the callbacks have had these runs
+                replace(self.workers, launching=unseen).run(refits, progress)
         self.workers.close()
 
     def has_time(self, run: Run) -> bool:
         return self.limit is None or time.time() + self.limit.refit_seconds(run) <= self.limit.refits_end
+
+    def _launch_here(self, job: Job) -> Outcome:
+        if self.launching is None:
+            return self.run_here(job)
+        faults = self.launching.launch([job], lambda config: score_or_raise(self.run_here(job)), job.store.folder)
+        return outcome_of(job, faults[job.folder])
 
     def _run(self, jobs: list[Job], progress: Progress) -> Iterator[Outcome]:
         safe = {job.folder for job in safe_jobs(self.jobs)}
@@ -86,7 +95,7 @@ class Schedule(Refitting):
         for job in jobs:
             progress.start(job)
             started = time.time()
-            outcome = self.run_here(bound(job))
+            outcome = self._launch_here(bound(job))
             if self.limit and outcome.status == "finished":
                 self.limit.observe(job, time.time() - started)
             progress.finish(outcome)

@@ -1,24 +1,19 @@
 """Hand a sweep's jobs to one of Hydra's launchers, and follow them by their folders."""
 
-import json
 import os
 import threading
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
-from hydra._internal.callbacks import Callbacks
-from hydra.core.plugins import Plugins
-from hydra.types import HydraContext
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import DictConfig
 from tqdm import tqdm
 
 from forecastlab.data.panel import Panel
 from forecastlab.errors import UserError, is_disk_fault, reason_of
 from forecastlab.execution import cluster
 from forecastlab.execution.jobs import Job, Outcome, outcome_of, record_death, run_job
+from forecastlab.execution.launching import Launching, current_job, score_or_raise
 from forecastlab.execution.parent_watch import follow_parent
 from forecastlab.execution.progress import Progress, repeating
 from forecastlab.messages.base import Reason
@@ -29,8 +24,12 @@ from forecastlab.workflows.plan import Plan
 
 @dataclass(frozen=True)
 class Workers:
-    hydra: DictConfig
+    launching: Launching
     count: int  # the `jobs` key
+
+    @property
+    def hydra(self) -> DictConfig:
+        return self.launching.config.hydra
 
     @property
     def kind(self) -> str:
@@ -45,7 +44,7 @@ class Workers:
         if all(job.deadline is None for job in jobs):
             # The long jobs go first, so that no worker is left with one when the others have ended.
             jobs = sorted(jobs, key=lambda job: not job.trained)
-        size = self.hydra.sweeper.max_batch_size or (self.count if self.kind == "local" else len(jobs))
+        size = self.hydra.sweeper.get("max_batch_size") or (self.count if self.kind == "local" else len(jobs))
         watcher = _ResultWatcher(jobs, progress)
         errors: dict[Path, Reason | None] = {}
         with repeating(watcher.poll):
@@ -104,56 +103,37 @@ class Workers:
         return {job.folder: record_death(job, JobVanished(str(folder))) for job in jobs if not watcher.has_ended(job)}
 
     def _launch(self, jobs: list[Job], folder: Path) -> dict[Path, Reason | None]:
-        config = OmegaConf.create({"hydra": self.hydra})
-        with open_dict(config.hydra):
-            config.hydra.sweep.dir = str(folder.resolve()).replace("${", r"\${")
-            config.hydra.sweep.subdir = "."
-            config.hydra.job.chdir = False
-            config.hydra.job.name = "forecastlab"
-            if self.count > 1 and self.kind == "joblib":
-                config.hydra.launcher.n_jobs = min(self.count, max(2, len(jobs)))  # 1 would run it in this process
-            elif self.count > 1 and self.kind == "slurm":
-                config.hydra.launcher.array_parallelism = self.count
-        context = HydraContext(_ComposedJobs(), Callbacks())  # type: ignore[arg-type]
-        launcher: Any = Plugins.instance().instantiate_launcher(context, _work, config)
-        if self.kind == "joblib":
-            launcher.joblib |= {"batch_size": 1, "initializer": follow_parent, "initargs": (os.getpid(),)}
-        # "$" is escaped, as OmegaConf would read "${" in a setting as a reference.
-        returns = launcher.launch(
-            [[json.dumps(asdict(replace(job, given=None))).replace("$", r"\u0024")] for job in jobs], 0
+        if self.kind != "joblib":
+            if self.count > 1 and self.kind == "slurm":
+                self.hydra.launcher.array_parallelism = self.count
+            return self.launching.launch(jobs, _work, folder)
+        if self.count > 1:
+            self.hydra.launcher.n_jobs = min(self.count, max(2, len(jobs)))  # 1 would run it in this process
+        return self.launching.launch(
+            jobs, _work, folder, batch_size=1, initializer=follow_parent, initargs=(os.getpid(),)
         )
-        errors = {}
-        for job, returned in zip(jobs, returns, strict=True):
-            error = returned._return_value  # the public property prints to stderr before it raises
-            if isinstance(error, OSError):
-                raise error
-            errors[job.folder] = reason_of(error) if isinstance(error, Exception) else error
-        return errors
 
 
-class _ComposedJobs:
-    """Stands in for Hydra's config loader. A job arrives composed, so files edited while it queues cannot change it."""
-
-    def load_sweep_config(self, master: DictConfig, overrides: Sequence[str]) -> DictConfig:
-        return OmegaConf.create({"hydra": master.hydra, "job": overrides[0]})
-
-
-def _work(config: DictConfig) -> Reason | None:
+def _work(config: DictConfig) -> float:
     os.environ["PARALLEL"] = "0"  # tinygrad's own pool of compilers respawns for ever inside a worker
     tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which a stopped worker would leak with a warning
-    job = Job(**json.loads(config.job))
-    plan = Plan.of(job.settings, _stored_panel(job.out, job.fingerprint))
-    if plan.name != job.name:
-        return CodeChanged()
+    job = current_job()
+    fault: Reason | None = None
     try:
-        run_job(job, plan)
-    except UserError as error:
-        return reason_of(error)
+        plan = Plan.of(job.settings, _stored_panel(job.out, job.fingerprint))
+        if plan.name == job.name:
+            run_job(job, plan)
+        else:
+            fault = CodeChanged()
+    except OSError:
+        raise
+    except Exception as error:
+        fault = reason_of(error)
     except SystemExit:
         if "SUBMITIT_EXECUTOR" in os.environ:  # a pre-empted job exits like this, to be queued again
             raise
-        return record_death(job, ModelExited())
-    return None
+        fault = record_death(job, ModelExited())
+    return score_or_raise(outcome_of(job, fault))
 
 
 @lru_cache(maxsize=1)

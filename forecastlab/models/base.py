@@ -122,6 +122,10 @@ class Model(Group, ABC):
         """What a user should hear before a very long run starts."""
         return None
 
+    def filled_in(self, state: State) -> dict[str, Any]:
+        """The values that a fit used for its settings that may be null, by key. A run records them."""
+        return {}
+
     def content(self) -> str:
         """A hash of the files that its settings name. It stands for their paths in the run's identity."""
         return ""

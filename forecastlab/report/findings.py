@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from forecastlab.report import graphs, leaderboard, promotion
+from forecastlab.report import graphs, leaderboard, promotion, search
 from forecastlab.report.answer import Answer, answer
 from forecastlab.report.comparisons import comparison_table
 from forecastlab.runs.decisions import TaskDecisions
@@ -29,6 +29,7 @@ class Findings(TaskDecisions):
             "paired_deltas": promotion.paired_deltas(ranking, task.promotions),
             "identifiability": graphs.identifiability(ranking),
             "graph_value": graphs.graph_value_table(ranking, task.graph_values),
+            "search": search.search_table(task),
         }
         return Findings(**vars(task), answer=answer(task), tables=tables)
 
@@ -44,6 +45,14 @@ class Findings(TaskDecisions):
     @property
     def graph_sentences(self) -> list[str]:
         return graphs.graph_sentences(self.graph_values, self.ranking.metric)
+
+    @property
+    def search_rows(self) -> list[dict[str, str]]:
+        return search.search_rows(self)
+
+    @property
+    def search_sentences(self) -> list[str]:
+        return search.search_sentences(self)
 
     @property
     def promotion_sentences(self) -> list[str]:

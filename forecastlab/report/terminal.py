@@ -29,6 +29,7 @@ def _task(findings: Findings) -> list[str]:
             blocks.append(terminal(rows))
     warnings = [f"WARNING: {text}" for text in answer.warnings]
     blocks.append("\n".join(warnings + answer.remarks))
+    blocks.append("\n".join(findings.search_sentences))
     of_models, of_graph = "\n".join(answer.sentences), "\n".join(findings.graph_sentences)
     if findings.about_graph:  # the study's own question is answered last
         return [*blocks, of_models, of_graph]

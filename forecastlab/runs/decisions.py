@@ -14,7 +14,7 @@ from forecastlab.messages.base import Message, Reason
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.naming import Values
 from forecastlab.runs.run import Run
-from forecastlab.runs.store import StudyRecord
+from forecastlab.runs.store import StudyRecord, Trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +138,16 @@ class GraphValue:
     missing: list[str]  # the placebos that have no finished run
 
 
+class ScoredTrial(NamedTuple):
+    number: int  # from 1
+    trial: Trial
+    score: float  # on validation; NaN where it has none
+
+    @property
+    def scored(self) -> bool:
+        return math.isfinite(self.score)
+
+
 @dataclass(frozen=True, eq=False)
 class TaskDecisions:
     ranking: Ranking
@@ -145,6 +155,7 @@ class TaskDecisions:
     control: str | None  # as study.control names it
     promotions: list[Promotion]
     graph_values: list[GraphValue]
+    trials: list[ScoredTrial]  # of a search on this task
 
 
 class LeftOut(NamedTuple):

@@ -12,6 +12,7 @@ Values = dict[str, Any]  # dotted key -> value
 
 # The task keys that runs ranked together may differ in.
 _WITHIN_A_TASK = ("lookback", "clip", "season", "quantiles", "folds", "guard")
+_MOST_CHARACTERS = 14  # of a number
 _NEVER_NAMED = ("model.name", "model._target_", "model.members", "data.name", "data._target_", "data.path")
 
 
@@ -71,6 +72,8 @@ def text(key: str, value: Any) -> str:
         return "default"
     if isinstance(value, str):
         return PurePath(value).name if short_key(key) == "path" else value
+    if isinstance(value, float) and len(repr(value)) > _MOST_CHARACTERS:  # drawn by a search, not typed
+        return f"{value:.4g}"
     return canonical(value).replace(" ", "")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
@@ -31,6 +32,15 @@ _START_OF_STUDY_FILE = re.compile(rb'\{\s*"format_version": \d+,\s*"command"')
 
 
 @dataclass(frozen=True)
+class Trial:
+    """One proposal of a search."""
+
+    values: dict[str, Any]  # of the searched keys
+    run: str | None = None  # the name of its folder
+    refusal: str | None = None  # why it has no run
+
+
+@dataclass(frozen=True)
 class StudyRecord:
     """What was last asked for in a study's folder. It is stored as study.json."""
 
@@ -40,6 +50,7 @@ class StudyRecord:
     tasks: tuple[str, ...] = ()  # their keys; the last is the report's headline
     runs: tuple[str, ...] = ()  # the names of their folders
     asked_at: str = ""
+    trials: tuple[Trial, ...] = ()  # of the latest search, in order
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from forecastlab.selection.collect import RankedStudy
 from forecastlab.selection.comparisons import compare_candidates
 from forecastlab.selection.graphs import decide_graph_values
 from forecastlab.selection.promotion import decide_promotions
+from forecastlab.selection.search import scored_trials
 
 
 def decide(study: RankedStudy) -> StudyDecisions:
@@ -12,5 +13,6 @@ def decide(study: RankedStudy) -> StudyDecisions:
     for ranking in study.rankings:
         comparisons = compare_candidates(ranking)
         promotions, graph_values = decide_promotions(ranking, control), decide_graph_values(ranking, comparisons)
-        tasks.append(TaskDecisions(ranking, comparisons, control, promotions, graph_values))
+        trials = scored_trials(ranking, study.request.trials)
+        tasks.append(TaskDecisions(ranking, comparisons, control, promotions, graph_values, trials))
     return StudyDecisions(tasks, study.left_out, study.request)

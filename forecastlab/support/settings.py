@@ -36,6 +36,7 @@ class TrainerSettings(Group):
     validate_every: PositiveInt = 1
     shuffle: bool = True
     decay: bool | None = None
+    averaged: bool | None = None
 
 
 @dataclasses.dataclass(frozen=True)

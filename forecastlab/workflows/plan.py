@@ -14,7 +14,7 @@ from forecastlab.data.task import Task
 from forecastlab.data.task_settings import TaskSettings
 from forecastlab.messages.base import Message
 from forecastlab.messages.models import TrainingCutShort
-from forecastlab.models.base import Context, Cost, Model, build_model
+from forecastlab.models.base import Context, Cost, Model, State, build_model
 from forecastlab.runs.identity import digest, folder_name, task_key
 from forecastlab.runs.record import RunRecord
 from forecastlab.runs.run import Run
@@ -149,6 +149,22 @@ class Plan:
     @property
     def task_key(self) -> str:
         return task_key(self.panel.fingerprint, self.task)
+
+    def settings_used(self, state: State | None = None) -> Settings:
+        """For config.yaml: with what the data, and the fit that left this state, made of the keys that were null.
+
+        The ends of the splits stay as asked, since setting them ends a rolling backtest. result.json has their rows.
+        """
+        used: Settings = {
+            "task": {key: getattr(self.task, key) for key in ("lookback", "horizon", "season", "stride", "guard")}
+        }
+        if state is not None:
+            used["model"] = self.model.filled_in(state)
+        if state is not None and self.model.trained and isinstance(recipe := state.facts.get("recipe"), dict):
+            used["trainer"] = {key: value for key, value in recipe.items() if key != "lr"}
+            used["optimizer"] = {"lr": recipe.get("lr")}
+        used["study"] = {"time_limit": None}  # it is the whole comparison's, and in study.json
+        return self.settings | {group: self.settings.get(group, {}) | values for group, values in used.items()}
 
     def record(self, command: str = "") -> RunRecord:
         """What is known of the run before it starts."""

@@ -21,6 +21,7 @@ from forecastlab.evaluation.metrics import scores
 from forecastlab.messages.base import Message
 from forecastlab.messages.models import SeriesEnded
 from forecastlab.models.base import State
+from forecastlab.models.fitted import Fitted
 from forecastlab.report.drawing import draw_forecast
 from forecastlab.runs.folder import run_files
 from forecastlab.runs.record import RunRecord
@@ -67,10 +68,10 @@ def record_run(store: Store, plan: Plan, record: RunRecord, backtest: Callable[[
             log.info("Finished earlier; force=true repeats it.")
             return earlier
         with store.writing(name) as folder:
-            record = _attempt(folder, plan, record, backtest)
+            record, state = _attempt(folder, plan, record, backtest)
             if earlier and record.reason:
                 raise UserError(record.reason.cause, f"The earlier run in {earlier.folder} is kept.")
-            write_config(folder, plan.settings)
+            write_config(folder, plan.settings_used(state))
             seal(folder, record)
         return Run.open(store.folder / name)
 
@@ -121,17 +122,21 @@ def table_beyond_data(panel: Panel, task: Task, forecast: Forecast) -> pd.DataFr
     return forecast_table(panel, task, origin, forecast.clipped(panel, origin), coming_cells(panel, task))
 
 
-def _attempt(folder: Path, plan: Plan, record: RunRecord, backtest: Callable[[], BacktestOutput]) -> RunRecord:
+def _attempt(
+    folder: Path, plan: Plan, record: RunRecord, backtest: Callable[[], BacktestOutput]
+) -> tuple[RunRecord, State | None]:
+    """Also returns the model's own state, if it was fitted."""
     picture = plan.study.pictures or not plan.task.backtested  # a winner otherwise gets its own with the refit
     with logging_to(folder):
         try:
             log.debug("\n".join([*describe(plan.panel, record.task), *map(str, record.data_warnings)]))
-            return _score_and_save(folder, plan.panel, record, backtest(), picture)
+            output = backtest()
+            return _score_and_save(folder, plan.panel, record, output, picture), Fitted.unpack(output.fit.state)[0]
         except Exception as error:
             if is_disk_fault(error):
                 raise
             log.debug("The run ended here:", exc_info=True)
-            return record.unfinished("skipped" if isinstance(error, Unsuitable) else "failed", reason_of(error))
+            return record.unfinished("skipped" if isinstance(error, Unsuitable) else "failed", reason_of(error)), None
 
 
 def _score_and_save(folder: Path, panel: Panel, record: RunRecord, output: BacktestOutput, picture: bool) -> RunRecord:

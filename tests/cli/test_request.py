@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from forecastlab.cli.arguments import quoted, value_of
 from forecastlab.cli.config import Composer
-from forecastlab.cli.planning import study_folder
 from forecastlab.cli.request import Request
 from forecastlab.cli.sources import ROOT
+from forecastlab.cli.study_folder import study_folder
 from forecastlab.errors import UserError
 
 
@@ -62,21 +62,21 @@ def test_the_model_yields_to_the_protocol_that_to_a_sweep_and_all_to_the_command
 
 def test_the_montevideo_protocol_reaches_its_four_networks_only():
     request = Request.read(["sweep=montevideo", "seed=7"])
-    following = {job["model"]["name"] for job, _ in request.configs if job["optimizer"]["lr"] == 0.01}
+    following = {job["model"]["name"] for job, *_ in request.configs if job["optimizer"]["lr"] == 0.01}
     assert following == {"lstm", "diffusion_unit", "diffusion_coordinate", "diffusion_road"}
-    assert request.multirun and {(job["data"]["name"], job["seed"]) for job, _ in request.configs} == {
+    assert request.multirun and {(job["data"]["name"], job["seed"]) for job, *_ in request.configs} == {
         ("montevideo", 7)
     }
 
 
 def test_a_key_goes_to_the_models_that_have_it():
     request = Request.read(["model=zero,lstm", "model.hidden=3,5"], multirun=True)
-    assert [job["model"].get("hidden") for job, _ in request.configs] == [None, None, 3, 5]
+    assert [job["model"].get("hidden") for job, *_ in request.configs] == [None, None, 3, 5]
 
 
 def test_ranges_and_globs_are_axes():
     request = Request.read(["model=glob(diffusion_r*)", "seed=range(2,5)"], multirun=True)
-    assert [(job["model"]["name"], job["seed"]) for job, _ in request.configs] == [
+    assert [(job["model"]["name"], job["seed"]) for job, *_ in request.configs] == [
         ("diffusion_road", s) for s in (2, 3, 4)
     ]
 
@@ -120,7 +120,7 @@ def test_the_default_study_folder(data, sweep, folder):
         ("-m model=zero seed=0,-1", "seed"),
         ("-m sweep=compare,quickstart", "sweep"),
         ("-m seed=range(1000000000)", "seed"),
-        ("hydra.run.dir=here", "out="),
+        ("hydra.run.dir=here out=there", "out"),
         ("task=3", "task.KEY"),
         ("--seed 3", "key=value"),
         ("--config-dir nowhere", "nowhere"),

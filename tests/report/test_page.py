@@ -10,7 +10,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from forecastlab.report.figures import canvas, costs, sweeps
+from forecastlab.report.figures import canvas, costs, radar, sweeps
 from forecastlab.selection.collect import collect
 from forecastlab.workflows.aggregate import build_report
 
@@ -96,16 +96,31 @@ def test_the_sweep_chart_shows_the_runs_own_scores(study):
         np.testing.assert_allclose(bars.lines[0].get_xydata(), expected)
 
 
-def test_a_model_that_was_not_tested_on_noise_has_no_robustness(study):
+def test_the_radar_has_a_noise_axis_only_where_all_its_models_were_tested_on_noise(study):
     rankings = collect([study[0]]).rankings
     candidates = [candidate for candidate in rankings[0].tested if candidate.model in ("mlp", "untested")]
-    growth = sweeps.robustness(rankings)
+    growth = sweeps.noise_growth(rankings)
     noisy, quiet = (
         next(each for each in c.tested if each.model == "mlp").score("test", "rmse") for c in reversed(rankings)
     )
-    assert growth["mlp"] == pytest.approx(noisy / quiet)
-    scores = costs.radar_scores(rankings[0], candidates, growth)["Robustness\nto noise"]
-    assert [each.model for each, score in zip(candidates, scores, strict=True) if np.isnan(score)] == ["untested"]
+    assert growth.factors["mlp"] == pytest.approx(noisy / quiet)
+    tested = [candidate for candidate in rankings[0].tested if candidate.model in growth.factors]
+    for models, drawn in ((candidates, False), (tested, True)):
+        measures = [axis.measure for axis in radar.radar_axes(rankings[0], models, growth)]
+        assert any("noise" in measure for measure in measures) == drawn
+
+
+def test_a_radar_axis_names_its_ends_and_its_scale():
+    seconds = radar.RadarAxis("Seconds to fit", np.array([1.0, 100.0, 10.0]), logarithmic=True)
+    assert seconds.label == "Seconds to fit\n100 to 1, log" and seconds.radii == pytest.approx([1, 0, 0.5])
+    assert not seconds._replace(values=np.array([0.0, 100.0, 10.0])).measured
+
+
+def test_a_chart_of_one_noise_level_says_which(study):
+    name = collect([study[0]]).headline.name
+    titles = [[text.get_text() for text in figure.texts] for figure, _ in study[1]]
+    unnamed = {texts[0] for texts in titles if f"Task: {name}" not in texts}
+    assert "noise=" in name and unnamed == {"Error over data.noise", "Growth of error over data.noise"}
 
 
 def test_each_model_has_one_colour_of_its_own(study):

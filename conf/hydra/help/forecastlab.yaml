@@ -9,6 +9,8 @@ template: |-
   forecastlab --multirun model=lstm,mlp seed=0,1,2      a sweep, which ends in a table and a report
   forecastlab sweep=montevideo                          a published study
   forecastlab sweep=compare data=table data.path=sales.csv task.horizon=14
+  forecastlab sweep=tune model=ridge                    a search for its best settings
+  forecastlab --config-path RUN_FOLDER out=again        a run, repeated
   python -m forecastlab.aggregate OUT
   python -m forecastlab.predict run=RUN_FOLDER data.path=newer.csv out=DIR
   python -m forecastlab.export RUN_FOLDER FILE

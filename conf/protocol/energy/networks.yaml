@@ -1,10 +1,11 @@
-# Every network gets the same 600 steps.
+# Every network trains until validation stops improving. docs/attention.md says how this schedule was chosen.
 model:
   calendar: false # the data has its own
 trainer:
-  epochs: 6
+  epochs: 60
   batch_size: 32
-  steps_per_epoch: 100
-  patience: 0
+  steps_per_epoch: 200
+  patience: 8
+  averaged: true
 optimizer:
-  lr: 0.003
+  lr: 0.001

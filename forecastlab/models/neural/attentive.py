@@ -41,6 +41,7 @@ class _Embedded(Network):
 @dataclass(frozen=True)
 class Attentive(_Embedded):
     stages: tuple[Literal["cross", "hier", "memory"], ...] = ("cross",)
+    memory_size: Annotated[int, Field(gt=0, le=4096)] = 32  # rows of the memory stage's table
 
     def __post_init__(self) -> None:
         if not {"cross", "hier"} & set(self.stages):
@@ -51,7 +52,11 @@ class Attentive(_Embedded):
     ) -> Callable[[Batch], "Tensor"]:
         from forecastlab.nn.networks.attentive import AttentiveNetwork
 
-        return AttentiveNetwork(shapes, self.stages, self.embed_dim, self.heads, self.dropout, random)
+        return AttentiveNetwork(shapes, self.stages, self.embed_dim, self.heads, self.dropout, self.memory_size, random)
+
+    def working_floats(self, shapes: Shapes, task: Task) -> int:
+        memory = 4 * task.horizon * self.heads * self.memory_size if "memory" in self.stages else 0
+        return super().working_floats(shapes, task) + memory
 
 
 @dataclass(frozen=True)

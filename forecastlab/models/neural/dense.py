@@ -146,8 +146,11 @@ class Dense(SeasonalNetwork):
         from forecastlab.nn.networks.stepwise import ResidualNetwork
 
         embedded = panel.series if 1 < panel.series <= MOST_EMBEDDED and "blocks" not in state.facts else 0
-        hidden = self.hidden or (128 if state.facts["layout"]["values"] >= _WIDE_FROM else 64)
+        hidden = self.filled_in(state)["hidden"]
         return ResidualNetwork(shapes, hidden, _STEP_WIDTH, embedded, len(task.quantiles), self.dropout, random)
+
+    def filled_in(self, state: State) -> dict[str, int]:
+        return {"hidden": self.hidden or (128 if state.facts["layout"]["values"] >= _WIDE_FROM else 64)}
 
     def loss(self, outputs: "Tensor", batch: Batch, task: Task) -> "Tensor":
         from forecastlab.nn.networks.stepwise import point_and_pinball

@@ -94,6 +94,9 @@ class Pretrained(Model):
         state = State(facts=facts | {"context": rows or self.rows_read(panel, task)})
         return _PretrainedForecaster(self, self._network(found, panel), state, task, context)
 
+    def filled_in(self, state: State) -> dict[str, int]:
+        return {"context": state.facts["context"]}
+
     def load(self, state: State, panel: Panel, task: Task, context: Context) -> Forecaster:
         # The state's path is absolute, so it holds in any working folder; the setting may hold on another machine.
         name = state.facts["checkpoint"] if Path(state.facts["checkpoint"]).is_dir() else self.checkpoint

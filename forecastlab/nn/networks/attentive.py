@@ -15,7 +15,7 @@ from forecastlab.nn.recurrent import LstmLayer
 
 WIDE, NARROW = 64, 32  # WIDE is the width of the static features, the LSTM and the head; NARROW of the decoder
 NORM_EPS = 1e-6
-_RECENT_STATES, _BLOCKS, _MEMORY_ROWS = 10, 8, 32
+_RECENT_STATES, _BLOCKS = 10, 8
 
 
 def positions(length: int, width: int) -> np.ndarray:
@@ -89,8 +89,8 @@ class Hierarchy:
 class Memory:
     """Attention over a learned table. Its rows start at random, because equal rows would get equal gradients."""
 
-    def __init__(self, heads: int, random: np.random.Generator) -> None:
-        self.table = parameter(random.normal(size=(_MEMORY_ROWS, NARROW)))
+    def __init__(self, rows: int, heads: int, random: np.random.Generator) -> None:
+        self.table = parameter(random.normal(size=(rows, NARROW)))
         self.attention = Attention(NARROW, heads, NARROW, random)
 
     def __call__(self, steps: Tensor) -> Tensor:
@@ -106,6 +106,7 @@ class AttentiveNetwork:
         width: int,
         heads: int,
         dropout: float,
+        memory_size: int,
         random: np.random.Generator,
     ) -> None:
         self.inputs = Inputs(shapes, width, dropout, random)
@@ -113,7 +114,7 @@ class AttentiveNetwork:
         self.steps = Affine(self.inputs.known_width, NARROW, random, relu=True)
         self.cross = Cross(heads, dropout, random) if "cross" in stages else None
         self.hierarchy = Hierarchy(heads, random) if "hier" in stages else None
-        self.memory = Memory(heads, random) if "memory" in stages else None
+        self.memory = Memory(memory_size, heads, random) if "memory" in stages else None
         self.attention, self.norm = Attention(NARROW, heads, NARROW, random), LayerNorm(NARROW, NORM_EPS)
         self.summary, self.dropout = Affine(NARROW, WIDE, random, relu=True), Dropout(dropout)
         self.head = Affine(WIDE, shapes["future"][0], random, fans=WIDE + 1)

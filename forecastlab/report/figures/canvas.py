@@ -2,7 +2,9 @@
 
 import io
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
@@ -23,7 +25,8 @@ from forecastlab.runs.decisions import Ranking
 WIDTH = 5.0  # inches
 MOST_LINES, MOST_ROWS = 10, 16
 _DPI = 170
-_TITLE, _LEGEND_LINE = 0.32, 0.185  # inches
+_TITLE, _SUBTITLE_LINE, _LEGEND_LINE = 0.32, 0.16, 0.185  # inches
+_SUBTITLE: ContextVar[str] = ContextVar("subtitle", default="")
 
 # Paul Tol's muted scheme, in which colour-blind readers can tell all nine apart. Models that meet in a named sweep
 # have different places, so each keeps its colour from report to report.
@@ -106,6 +109,16 @@ def rows_canvas(labels: Sequence[str], xlabel: str) -> Axes:
     return axes
 
 
+@contextmanager
+def subtitled(text: str) -> Iterator[None]:
+    """The charts that are finished within the block have this below their titles."""
+    token = _SUBTITLE.set(text)
+    try:
+        yield
+    finally:
+        _SUBTITLE.reset(token)
+
+
 def finish(axes: Axes, name: str, title: str, caption: str) -> Chart:
     """Add the title above, and below a legend of whatever has a label. The figure grows to hold both."""
     figure = axes.get_figure(root=True)
@@ -116,15 +129,19 @@ def finish(axes: Axes, name: str, title: str, caption: str) -> Chart:
     columns = min(3, max(1, 72 // (longest + 7)))
     legend_lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
     below = legend_lines * _LEGEND_LINE + 0.06 if labels else 0
-    height = figure.get_figheight() + _TITLE + below
+    subtitle = shortened(_SUBTITLE.get(), 70, 3)
+    above = _TITLE + _SUBTITLE_LINE * len(subtitle.splitlines())
+    height = figure.get_figheight() + above + below
     figure.set_figheight(height)
     output = FigureCanvasAgg(figure)
     heading = figure.text(0.02, 1 - 0.1 / height, shortened(title, 56), va="top", size=10, weight="bold", color=INK)
     heading.set_fontsize(10 * min(1, 0.94 * figure.bbox.width / heading.get_window_extent().width))
+    if subtitle:
+        figure.text(0.02, 1 - (_TITLE - 0.02) / height, subtitle, va="top", size=8, color=INK)
     if labels:
         figure.legend(handles, labels, loc="lower center", ncols=columns, fontsize=8.5, borderaxespad=0.2)
     # One layout pass and one drawing: savefig would make two of each.
-    TightLayoutEngine(pad=0.8, h_pad=0.5, rect=(0, below / height, 0.99, 1 - _TITLE / height)).execute(figure)
+    TightLayoutEngine(pad=0.8, h_pad=0.5, rect=(0, below / height, 0.99, 1 - above / height)).execute(figure)
     output.draw()
     return Chart(name, title, caption, _png(np.asarray(output.buffer_rgba())))
 

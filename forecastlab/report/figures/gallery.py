@@ -9,8 +9,8 @@ import pandas as pd
 
 from forecastlab.errors import UserError
 from forecastlab.report.drawing import drawing
-from forecastlab.report.figures import costs, errors, history, standings, sweeps, training
-from forecastlab.report.figures.canvas import Chart, Palette
+from forecastlab.report.figures import costs, errors, history, radar, search, standings, sweeps, training
+from forecastlab.report.figures.canvas import Chart, Palette, subtitled
 from forecastlab.report.findings import Findings
 
 Gallery = dict[str, list[Chart]]
@@ -23,7 +23,8 @@ def draw_all(folder: Path, tasks: list[Findings], forecast: pd.DataFrame | None)
     palette = Palette([candidate for findings in tasks for candidate in findings.ranking.candidates])
     with drawing():
         gallery = _of_task(tasks[0], tasks, palette)
-        gallery["forecast"] = _drawn("forecast", [history.forecasts(tasks[0].ranking, forecast, palette)])
+        with subtitled(_which_task(tasks[0], tasks)):
+            gallery["forecast"] = _drawn("forecast", [history.forecasts(tasks[0].ranking, forecast, palette)])
         _write(folder, gallery)
         # A task with the data set and models of an earlier one is a point in that one's sweep charts.
         distinct: dict[tuple[str, frozenset[str]], int] = {}
@@ -46,15 +47,24 @@ def _of_task(findings: Findings, tasks: list[Findings], palette: Palette) -> Gal
         "errors": [
             draw(ranking, palette) for draw in (errors.by_step, errors.over_time, errors.coverage, errors.by_series)
         ],
-        "sweeps": [sweeps.over_keys(ranking, palette), sweeps.over_tasks(rankings, palette)],
+        "search": [search.trials(findings)],
+        "sweeps": [sweeps.over_keys(ranking, palette)],
         "measures": [
             *(draw(ranking, palette) for draw in (standings.measures, costs.latency, costs.trade_offs)),
-            costs.radar(ranking, sweeps.robustness(rankings), palette),
+            radar.radar(ranking, sweeps.noise_growth(rankings), palette),
         ],
         "training": [training.curves(ranking, palette), training.best_epochs(ranking, palette)],
         "data": [history.splits(ranking), history.recent(ranking)],
     }
-    return {section: _drawn(section, drawers) for section, drawers in sections.items()}
+    with subtitled(_which_task(findings, tasks)):
+        gallery = {section: _drawn(section, drawers) for section, drawers in sections.items()}
+    gallery["sweeps"] += _drawn("sweeps", [sweeps.over_tasks(rankings, palette)])
+    return gallery
+
+
+def _which_task(findings: Findings, tasks: list[Findings]) -> str:
+    """A chart of one task among several says which, since it is often shown without its page."""
+    return f"Task: {findings.ranking.name}" if len(tasks) > 1 else ""
 
 
 def _drawn(section: str, drawers: list[Iterator[Chart]]) -> list[Chart]:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -33,7 +33,7 @@ def over_keys(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
         if not (lines := [(label, points) for label, points in groups.items() if len(points) > 1]):
             continue
         axes = canvas(2.7, _axis_label(key), error_label(ranking, ""))
-        places = _places(axes, key, [points for _, points in lines[:_MOST_GROUPS]])
+        places = places_of(axes, key, [value for _, points in lines[:_MOST_GROUPS] for value, _ in points])
         for label, points in lines[:_MOST_GROUPS]:
             axes.plot([], [], label=label, **palette.style(points[0][1]))
             for split, look in (("test", {}), ("train", {"ls": ":", "mfc": "white"})):
@@ -46,7 +46,7 @@ def over_keys(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
         caption = "Whiskers show the spread over seeds. Choose by the ranking on validation, not by this chart."
         if len(lines) > _MOST_GROUPS:
             caption += f" Shown: the {_MOST_GROUPS} best of {len(lines):,} combinations of the other keys."
-        yield finish(axes, _file_name(key), f"Error over {key}", caption)
+        yield finish(axes, file_name("sweep", key), f"Error over {key}", caption)
 
 
 def over_tasks(rankings: list[Ranking], palette: Palette) -> Iterator[Chart]:
@@ -58,7 +58,7 @@ def over_tasks(rankings: list[Ranking], palette: Palette) -> Iterator[Chart]:
         for relative in (False, True):
             label = f"Test {metric_name(metric)} (first point = 1)" if relative else error_label(rankings[0])
             axes = canvas(2.7, _axis_label(key), label)
-            places = _places(axes, key, lines)
+            places = places_of(axes, key, [value for points in lines for value, _ in points])
             for points in lines:
                 first = (points[0][1].score("test", metric) or np.nan) if relative else 1
                 scores = [candidate.scores("test", metric) / first for _, candidate in points]
@@ -66,7 +66,7 @@ def over_tasks(rankings: list[Ranking], palette: Palette) -> Iterator[Chart]:
                 axes.plot([], [], label=points[0][1].label, **palette.style(points[0][1]))
             title = f"{'Growth of error' if relative else 'Error'} over {key}"
             caption = "Each value is a task of its own, ranked apart. Whiskers show the spread over seeds."
-            name = f"{_file_name(key)}_relative" if relative else _file_name(key)
+            name = file_name("sweep", key) + ("_relative" if relative else "")
             yield finish(axes, name, title, caption)
 
 
@@ -86,22 +86,29 @@ def task_lines(rankings: list[Ranking], key: str) -> list[Line]:
     return [sorted(points.items()) for points in lines.values() if len(points) > 1]
 
 
-def robustness(rankings: list[Ranking]) -> dict[str, float]:
-    """By model, the factor by which its error grows from the least noise to the most, over the levels all share."""
+class NoiseGrowth(NamedTuple):
+    least: float
+    most: float
+    factors: dict[str, float]  # by model: its test error at the most noise, over that at the least
+
+
+def noise_growth(rankings: list[Ranking]) -> NoiseGrowth | None:
+    """Over the levels that all models with several share."""
     lines, metric = [dict(points) for points in task_lines(rankings, _NOISE)], rankings[0].metric
     if not lines or len(shared := sorted(set.intersection(*map(set, lines)))) < 2:
-        return {}
+        return None
     ends = [(points[shared[0]], points[shared[-1]]) for points in reversed(lines)]
-    return {low.model: high.score("test", metric) / (low.score("test", metric) or np.nan) for low, high in ends}
+    factors = {low.model: high.score("test", metric) / (low.score("test", metric) or np.nan) for low, high in ends}
+    return NoiseGrowth(shared[0], shared[-1], factors)
 
 
 def _numeric(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _places(axes: Axes, key: str, lines: list[Line]) -> dict[str, float]:
+def places_of(axes: Axes, key: str, tried: list[Any]) -> dict[str, float]:
     """Set the ticks, and give each value's place: numbers at their size, anything else evenly spaced."""
-    values = {naming.canonical(value): value for points in lines for value, _ in points}
+    values = {naming.canonical(value): value for value in tried}
     axes.grid(axis="y")
     if all(map(_numeric, values.values())):
         ticks = sorted(values.values())
@@ -133,5 +140,5 @@ def _axis_label(key: str) -> str:
     return f"{key} ({_UNITS[key]})" if key in _UNITS else key
 
 
-def _file_name(key: str) -> str:
-    return "sweep_" + re.sub(r"\W+", "_", key)[:80]
+def file_name(kind: str, key: str) -> str:
+    return f"{kind}_" + re.sub(r"\W+", "_", key)[:80]

@@ -1,0 +1,3 @@
+# @package hydra.sweeper.params
+model.dropout: interval(0,0.5)
+optimizer.lr: tag(log,interval(0.0003,0.01))

@@ -1,0 +1,2 @@
+# @package hydra.sweeper.params
+model.alpha: tag(log,interval(0.01,10000))
