@@ -21,6 +21,7 @@ from forecastlab.cli.config import ENVIRONMENT, resolved
 from forecastlab.cli.request import Command, JobConfig, Request
 from forecastlab.cli.sources import CONF, HYDRA_VERSION
 from forecastlab.cli.study_folder import study_folder
+from forecastlab.errors import UserError
 from forecastlab.execution.hydra_values import error_of, literal
 
 log = logging.getLogger(__name__)
@@ -48,6 +49,8 @@ class _Stop(BaseException):
 def run_command(command: Command) -> bool:
     """Whether any of its runs failed. A user's mistake is raised."""
     command.check_commas()
+    if "forecastlab" not in (command.shared.hydra.callbacks or {}):
+        raise UserError("hydra.callbacks.forecastlab is missing.", "Leave that callback, and hydra/env, as they are.")
     if not command.sweeping:
         command.composer.settings(command.arguments)  # for our words on a key that does not exist
     invocation = _Invocation(command)
