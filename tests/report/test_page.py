@@ -114,6 +114,7 @@ def test_a_radar_axis_names_its_ends_and_its_scale():
     seconds = radar.RadarAxis("Seconds to fit", np.array([1.0, 100.0, 10.0]), logarithmic=True)
     assert seconds.label == "Seconds to fit\n100 to 1, log" and seconds.radii == pytest.approx([1, 0, 0.5])
     assert not seconds._replace(values=np.array([0.0, 100.0, 10.0])).measured
+    assert radar.RadarAxis("RMSE", np.array([0.1781, 0.1784])).label == "RMSE\n0.1784 to 0.1781, linear"
 
 
 def test_a_chart_of_one_noise_level_says_which(study):

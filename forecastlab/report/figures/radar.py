@@ -36,7 +36,10 @@ class RadarAxis(NamedTuple):
     @property
     def label(self) -> str:
         scale = "log" if self.logarithmic else "linear"
-        return f"{self.measure}\n{brief(self.values.max())} to {brief(self.values.min())}, {scale}"
+        worst, best = self.values.max(), self.values.min()
+        if brief(worst) == brief(best):  # the label must show the gap that the axis magnifies
+            return f"{self.measure}\n{worst:.6g} to {best:.6g}, {scale}"
+        return f"{self.measure}\n{brief(worst)} to {brief(best)}, {scale}"
 
 
 def radar_axes(ranking: Ranking, candidates: list[Candidate], noise: NoiseGrowth | None) -> list[RadarAxis]:
