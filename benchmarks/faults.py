@@ -4,6 +4,7 @@ python benchmarks/faults.py [CHECK ...] [--kills 20] [--small-jobs 200]
 """
 
 import argparse
+import json
 import os
 import random
 import resource
@@ -147,7 +148,8 @@ def stored_files(folder, flags):
     for path in (cut, folder / "study.json", *folder.glob("data/*.safetensors")):
         os.truncate(path, path.stat().st_size // 2)
     assert f"{cut} is damaged" in run(BASELINES, folder) and leaderboard(folder) == board
-    newer.write_text(newer.read_text().replace('"format_version": 1', '"format_version": 2'))
+    record = json.loads(newer.read_text())
+    newer.write_text(json.dumps(record | {"format_version": record["format_version"] + 1}))
     before, said = run_files(folder), run(BASELINES, folder, succeeds=False)
     assert "Upgrade forecastlab" in said and run_files(folder) == before, said
     return "truncated files were written again, and a run of a newer format was left alone"
