@@ -112,9 +112,25 @@ def test_the_radar_has_a_noise_axis_only_where_all_its_models_were_tested_on_noi
 
 def test_a_radar_axis_names_its_ends_and_its_scale():
     seconds = radar.RadarAxis("Seconds to fit", np.array([1.0, 100.0, 10.0]), logarithmic=True)
-    assert seconds.label == "Seconds to fit\n100 to 1, log" and seconds.radii == pytest.approx([1, 0, 0.5])
+    assert seconds.label == "Seconds to fit\n100 to 1\nlog scale" and seconds.radii == pytest.approx([1, 0, 0.5])
     assert not seconds._replace(values=np.array([0.0, 100.0, 10.0])).measured
-    assert radar.RadarAxis("RMSE", np.array([0.1781, 0.1784])).label == "RMSE\n0.1784 to 0.1781, linear"
+    assert radar.RadarAxis("RMSE", np.array([0.1781, 0.1784])).label == "RMSE\n0.1784 to 0.1781\nlinear scale"
+
+
+@pytest.mark.parametrize("count", [3, 4, 5])
+def test_the_radars_labels_fit_the_figure(study, monkeypatch, count):
+    ranking = collect([study[0]]).headline
+    values = np.geomspace(2_600, 12_344_587, len(costs.own_models(ranking)))
+    spoke = radar.RadarAxis("Growth of RMSE from noise 1 to 10", values, logarithmic=True)
+    monkeypatch.setattr(radar, "radar_axes", lambda *_: [spoke] * count)
+    drawn, draw = [], FigureCanvasAgg.draw
+    monkeypatch.setattr(
+        FigureCanvasAgg, "draw", lambda self: drawn.append(drawn_texts(self.figure, lambda: draw(self)))
+    )
+    list(radar.radar(ranking, None, canvas.Palette(ranking.candidates)))
+    figure, texts = drawn[-1]
+    boxes = [box for text, box in texts if text == spoke.label]
+    assert len(boxes) == count and all(box.x0 >= 0 and box.x1 <= figure.bbox.width for box in boxes)
 
 
 def test_a_chart_of_one_noise_level_says_which(study):

@@ -1,5 +1,6 @@
 """The models' strengths side by side. Each axis names its measure and its scale."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import Ranking
 
 _CENTRE = 0.15  # the radius for the worst model, which keeps it visible
+_LABEL_LETTERS = 17  # the room beside the circle
 
 
 class RadarAxis(NamedTuple):
@@ -37,9 +39,10 @@ class RadarAxis(NamedTuple):
     def label(self) -> str:
         scale = "log" if self.logarithmic else "linear"
         worst, best = self.values.max(), self.values.min()
+        ends = f"{brief(worst)} to {brief(best)}"
         if brief(worst) == brief(best):  # the label must show the gap that the axis magnifies
-            return f"{self.measure}\n{worst:.6g} to {best:.6g}, {scale}"
-        return f"{self.measure}\n{brief(worst)} to {brief(best)}, {scale}"
+            ends = f"{worst:.6g} to {best:.6g}"
+        return "\n".join(textwrap.fill(line, _LABEL_LETTERS) for line in (self.measure, ends, f"{scale} scale"))
 
 
 def radar_axes(ranking: Ranking, candidates: list[Candidate], noise: NoiseGrowth | None) -> list[RadarAxis]:
@@ -52,9 +55,8 @@ def radar_axes(ranking: Ranking, candidates: list[Candidate], noise: NoiseGrowth
     if noise:
         growth = np.array([noise.factors.get(each.model, np.nan) for each in candidates])
         caution = " Growth is a factor, so it is also small for a model that is poor at the least noise."
-        axes.append(
-            RadarAxis(f"Growth of {name} from\nnoise {noise.least:g} to {noise.most:g}", growth, caution=caution)
-        )
+        measure = f"Growth of {name} from noise {noise.least:g} to {noise.most:g}"
+        axes.append(RadarAxis(measure, growth, caution=caution))
     if ranking.task.horizon > 1:
         first_step = np.array([each.by_step[metric][:, 0].mean() for each in candidates])
         axes.append(RadarAxis(f"First step's {name}", first_step))
@@ -73,6 +75,8 @@ def radar(ranking: Ranking, noise: NoiseGrowth | None, palette: Palette) -> Iter
     axes.set_xticks(angles[:-1], [spoke.label for spoke in spokes], fontsize=7.5)
     for text, angle in zip(axes.get_xticklabels(), angles, strict=False):
         text.set_horizontalalignment(("center", "left", "right")[int(np.sign(np.sin(angle).round(3)))])
+        text.set_verticalalignment(("center", "bottom", "top")[int(np.cos(angle).round(3))])
+    axes.tick_params(axis="x", pad=-2)
     axes.set_yticks([0, 0.5, 1], [])
     axes.set_ylim(-_CENTRE, 1.06)
     caption = (
