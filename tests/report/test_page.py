@@ -121,7 +121,7 @@ def test_a_radar_axis_names_its_ends_and_its_scale():
 def test_the_radars_labels_fit_the_figure(study, monkeypatch, count):
     ranking = collect([study[0]]).headline
     values = np.geomspace(2_600, 12_344_587, len(costs.own_models(ranking)))
-    spoke = radar.RadarAxis("Growth of RMSE from noise 1 to 10", values, logarithmic=True)
+    spoke = radar.RadarAxis("Growth of RMSE, noise 1 to 10", values, logarithmic=True)
     monkeypatch.setattr(radar, "radar_axes", lambda *_: [spoke] * count)
     drawn, draw = [], FigureCanvasAgg.draw
     monkeypatch.setattr(

@@ -55,7 +55,7 @@ def radar_axes(ranking: Ranking, candidates: list[Candidate], noise: NoiseGrowth
     if noise:
         growth = np.array([noise.factors.get(each.model, np.nan) for each in candidates])
         caution = " Growth is a factor, so it is also small for a model that is poor at the least noise."
-        measure = f"Growth of {name} from noise {noise.least:g} to {noise.most:g}"
+        measure = f"Growth of {name}, noise {noise.least:g} to {noise.most:g}"
         axes.append(RadarAxis(measure, growth, caution=caution))
     if ranking.task.horizon > 1:
         first_step = np.array([each.by_step[metric][:, 0].mean() for each in candidates])
@@ -75,7 +75,7 @@ def radar(ranking: Ranking, noise: NoiseGrowth | None, palette: Palette) -> Iter
     axes.set_xticks(angles[:-1], [spoke.label for spoke in spokes], fontsize=7.5)
     for text, angle in zip(axes.get_xticklabels(), angles, strict=False):
         text.set_horizontalalignment(("center", "left", "right")[int(np.sign(np.sin(angle).round(3)))])
-        text.set_verticalalignment(("center", "bottom", "top")[int(np.cos(angle).round(3))])
+        text.set_verticalalignment(("center", "bottom", "top")[round(np.cos(angle))])
     axes.tick_params(axis="x", pad=-2)
     axes.set_yticks([0, 0.5, 1], [])
     axes.set_ylim(-_CENTRE, 1.06)
