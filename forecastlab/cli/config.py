@@ -92,7 +92,7 @@ class Composer:
 
     def with_values(self, whole: DictConfig, arguments: Sequence[str]) -> tuple[DictConfig, list[str]]:
         """A copy without Hydra's node in which the arguments' values are set, and the keys that it does not have."""
-        config, absent = _without_hydra(whole), []
+        config, absent = without_hydra(whole), []
         OmegaConf.set_struct(config, True)
         with explained():
             for override in filter(self.sets_a_value, map(parse, arguments)):
@@ -147,7 +147,7 @@ def resolved(config: DictConfig, sweeping: bool = False, complete: bool = True) 
     return settings
 
 
-def _without_hydra(config: DictConfig) -> DictConfig:
+def without_hydra(config: DictConfig) -> DictConfig:
     return OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
 
 

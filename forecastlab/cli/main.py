@@ -12,7 +12,7 @@ from forecastlab.cli.arguments import parse
 from forecastlab.cli.config import explained
 from forecastlab.cli.console import console
 from forecastlab.cli.request import Command, Request
-from forecastlab.cli.showing import config_text
+from forecastlab.cli.showing import config_text, help_text
 from forecastlab.cli.sources import ConfigFiles
 from forecastlab.errors import UserError
 
@@ -40,9 +40,11 @@ def command(arguments: Sequence[str]) -> int:
         print("forecastlab", version("forecastlab"))
     elif flags.shell_completion:
         _ask_hydra(asked, "--shell-completion", flags.overrides)
-    elif flags.help or flags.hydra_help:
-        choices = [line for line in flags.overrides if "." not in line and "," not in line]  # whose keys to list
-        _ask_hydra(asked, "--help" if flags.help else "--hydra-help", choices)
+    elif flags.help:
+        choices = [line for line in flags.overrides if "." not in line and not parse(line).is_sweep_override()]
+        print(help_text(asked.composer, choices, _parser().format_help()))
+    elif flags.hydra_help:
+        _ask_hydra(asked, "--hydra-help", [])
     elif flags.info:
         _ask_hydra(asked, f"--info={flags.info}", for_hydra(asked))
     elif flags.cfg:
@@ -52,7 +54,7 @@ def command(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _flags(arguments: Sequence[str]) -> argparse.Namespace:
+def _parser() -> _Parser:
     parser = _Parser("forecastlab", add_help=False, allow_abbrev=False)
     parser.add_argument("overrides", nargs="*")
     for names in ("--multirun -m", "--run -r", "--help -h", "--hydra-help", "--version", "--shell-completion -sc"):
@@ -62,7 +64,11 @@ def _flags(arguments: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--cfg", "-c", choices=("job", "hydra", "all"))
     parser.add_argument("--resolve", action="store_true")  # --cfg always resolves a job's settings
     parser.add_argument("--info", "-i", nargs="?", const="all")
-    flags = parser.parse_intermixed_args(arguments)
+    return parser
+
+
+def _flags(arguments: Sequence[str]) -> argparse.Namespace:
+    flags = _parser().parse_intermixed_args(arguments)
     if flags.info and "=" in flags.info:  # as in --info model=lstm
         flags.overrides, flags.info = [flags.info, *flags.overrides], "all"
     if flags.info not in (None, *_INFO):

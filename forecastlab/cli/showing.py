@@ -1,17 +1,39 @@
-"""--cfg, which unlike Hydra's own shows every job of a sweep. It reads no data and imports no numerical library."""
+"""What --help and --cfg print. They read no data and import no numerical library."""
 
+from collections.abc import Sequence
+from string import Template
 from typing import Any
 
 import yaml
 from omegaconf import OmegaConf
 
+from forecastlab.cli.config import Composer, explained, without_hydra
 from forecastlab.cli.request import Request
 from forecastlab.errors import UserError
 from forecastlab.support.settings import closest
 
 
+def help_text(composer: Composer, choices: Sequence[str], flags_help: str) -> str:
+    """hydra.help.template, filled in. Hydra's own --help takes a second more, to walk every nested group twice."""
+    config = composer.compose(choices)
+    with explained():
+        return Template(config.hydra.help.template).substitute(
+            FLAGS_HELP=flags_help,
+            APP_CONFIG_GROUPS=_choice_lines(composer, composer.loader.list_groups("")),
+            HYDRA_CONFIG_GROUPS=_choice_lines(composer, ["hydra/launcher", "hydra/sweeper"]),
+            CONFIG=OmegaConf.to_yaml(without_hydra(config)),
+        )
+
+
+def _choice_lines(composer: Composer, groups: Sequence[str]) -> str:
+    options = {group: composer.loader.get_group_options(group) for group in sorted(groups) if group != "hydra"}
+    return "".join(f"{group}: {', '.join(names)}\n" for group, names in options.items() if names)
+
+
 def config_text(request: Request, part: str, package: str | None = None) -> str:
-    """A YAML document for each job, for Hydra's node, or for all of them. `package` keeps only what is below it."""
+    """A YAML document for each job of a sweep, where Hydra's own --cfg takes only one job; for Hydra's node; or for
+    all of them. `package` keeps only what is below it.
+    """
     documents: list[tuple[str, Any]] = []
     if part != "job":
         documents.append(("", {"hydra": OmegaConf.to_container(request.shared.hydra, enum_to_str=True)}))

@@ -144,6 +144,10 @@ def test_help_lists_examples_and_every_choice(cli):
     assert files and [file.stem for file in files if file.stem not in answer.out] == []
 
 
+def test_help_lists_the_keys_of_the_chosen_model(cli):
+    assert "alpha" in cli("--help", "model=ridge", "seed=range(3)").out and "alpha" not in cli("--help").out
+
+
 def test_cfg_prints_each_job_and_runs_none(cli):
     answer = cli("seed=3,4", "-m", "--cfg", "job")
     assert [job["seed"] for job in yaml.safe_load_all(answer.out)] == [3, 4] and not Path("study").exists()
