@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -17,6 +18,17 @@ def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="where the conformance suite runs: cpu, cuda, metal or opencl")
 
 
+def pytest_runtest_setup():
+    gc.collect()
+    gc.freeze()  # what is left is large and stays, so searching it for garbage again would only be slow
+
+
+@pytest.fixture(scope="session")
+def composer():
+    """One for all tests, since it reads each combination of choices once."""
+    return Composer()
+
+
 @pytest.fixture(scope="session")
 def public():
     """The path of a public data file, or a skip."""
@@ -31,6 +43,6 @@ def public():
 
 
 @pytest.fixture
-def settings(tmp_path):
+def settings(tmp_path, composer):
     """The resolved config of some overrides, with `out` in a temporary folder."""
-    return lambda *overrides: Composer().settings([f"out='{tmp_path / 'study'}'", *overrides])
+    return lambda *overrides: composer.settings([f"out='{tmp_path / 'study'}'", *overrides])

@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 
 import forecastlab
 from forecastlab.cli.affording import set_strides
-from forecastlab.cli.config import Composer
 from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.data.task_settings import TaskSettings
@@ -74,12 +73,12 @@ def test_only_a_rolling_task_without_a_stride_is_thinned():
     assert stride(2, rolling=True) == stride(500) == stride(500, rolling=True, stride=1) == 1
 
 
-def test_a_costly_pretrained_model_thins_the_origins_of_all(tmp_path, monkeypatch):
+def test_a_costly_pretrained_model_thins_the_origins_of_all(tmp_path, monkeypatch, composer):
     panel, checkpoint = daily(700, 2), f"model.checkpoint='{write_checkpoint('chronos2', tmp_path / 'weights')}'"
 
     def origins(*keys):
         choices = (["model=linear"], ["model=chronos2", checkpoint])
-        jobs = [Composer().settings(["sweep=compare", *choice, *keys]) for choice in choices]
+        jobs = [composer.settings(["sweep=compare", *choice, *keys]) for choice in choices]
         set_strides(jobs, panel)
         return [len(Plan.of(job, panel).task.backtest_origins(panel)) for job in jobs]
 

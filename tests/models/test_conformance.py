@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecastlab.cli.config import Composer
 from forecastlab.data.datasets.transit import Transit
 from forecastlab.errors import Unsuitable
 from forecastlab.models.base import State
@@ -40,14 +39,14 @@ PANEL = awkward_panel()
 
 
 @pytest.fixture
-def plan_of(tmp_path, request):
+def plan_of(tmp_path, request, composer):
     def make(name, panel):
         overrides = [f"model={name}", f"device={request.config.getoption('device')}", *SMALL]
         if name.startswith("chronos"):
             overrides += [f"model.checkpoint='{write_checkpoint(name, tmp_path / name)}'", "model.context=32"]
         if name.startswith("attentive"):  # at one size they share most compiled kernels
             overrides += ["model.embed_dim=8", "model.heads=2"]
-        return Plan.of(Composer().settings(overrides), panel)
+        return Plan.of(composer.settings(overrides), panel)
 
     return make
 
