@@ -8,7 +8,6 @@ import yaml
 from hydra.core.override_parser.types import IntervalSweep
 
 from forecastlab.cli.arguments import parse
-from forecastlab.cli.config import Composer
 from forecastlab.cli.request import Command
 from forecastlab.cli.sources import ROOT
 from forecastlab.runs.store import Store
@@ -63,11 +62,13 @@ def test_a_value_on_the_command_line_takes_a_key_out_of_the_search():
     assert [each.key_or_group for each in overrides if each.is_sweep_override()] == ["model.dropout", "optimizer.lr"]
 
 
-def test_the_ends_of_every_search_space_are_allowed():
-    composer, spaces = Composer(), sorted((ROOT / "conf/search/tune").glob("*.yaml"))
+def test_the_ends_of_every_search_space_are_allowed(composer):
+    spaces = sorted((ROOT / "conf/search/tune").glob("*.yaml"))
     assert len(spaces) > 15
     for space in spaces:
-        for key, values in yaml.safe_load(space.read_text()).items():
+        ranges = composer.compose(["sweep=tune", f"model={space.stem}"]).hydra.sweeper.params
+        assert ranges
+        for key, values in ranges.items():
             sweep = parse(f"{key}={values}").value()
             for value in (sweep.start, sweep.end) if isinstance(sweep, IntervalSweep) else sweep.list:
                 check(composer.settings([f"model={space.stem}", f"{key}={value}"]))

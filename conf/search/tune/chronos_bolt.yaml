@@ -1,2 +1,3 @@
-# @package hydra.sweeper.params
-model.context: 128,256,512,1024,2048
+# @package _global_
+defaults:
+  - /search/tune/chronos2

@@ -1,3 +1,3 @@
-# @package hydra.sweeper.params
-model.hidden: 4,8,16,32
-optimizer.lr: tag(log,interval(0.001,0.03))
+# @package _global_
+defaults:
+  - /search/tune/diffusion_road
