@@ -41,8 +41,7 @@ def command(arguments: Sequence[str]) -> int:
     elif flags.shell_completion:
         _ask_hydra(asked, "--shell-completion", flags.overrides)
     elif flags.help:
-        choices = [line for line in flags.overrides if "." not in line and not parse(line).is_sweep_override()]
-        print(help_text(asked.composer, choices, _parser().format_help()))
+        print(help_text(asked.composer, flags.overrides, _parser().format_help()))
     elif flags.hydra_help:
         _ask_hydra(asked, "--hydra-help", [])
     elif flags.info:

@@ -1,5 +1,6 @@
 """What --help and --cfg print. They read no data and import no numerical library."""
 
+import textwrap
 from collections.abc import Sequence
 from string import Template
 from typing import Any
@@ -13,13 +14,17 @@ from forecastlab.errors import UserError
 from forecastlab.support.settings import closest
 
 
-def help_text(composer: Composer, choices: Sequence[str], flags_help: str) -> str:
-    """hydra.help.template, filled in. Hydra's own --help takes a second more, to walk every nested group twice."""
-    config = composer.compose(choices)
+def help_text(composer: Composer, arguments: Sequence[str], flags_help: str) -> str:
+    """hydra.help.template, with the keys of the choices among the arguments, as in `data=table --help`.
+
+    Hydra's own --help takes a second more, to walk every nested group twice.
+    """
+    groups = composer.loader.list_groups("")
+    config = composer.compose([line for line in arguments if line.partition("=")[0] in groups and "," not in line])
     with explained():
-        return Template(config.hydra.help.template).substitute(
+        return Template(config.hydra.help.template).safe_substitute(
             FLAGS_HELP=flags_help,
-            APP_CONFIG_GROUPS=_choice_lines(composer, composer.loader.list_groups("")),
+            APP_CONFIG_GROUPS=_choice_lines(composer, groups),
             HYDRA_CONFIG_GROUPS=_choice_lines(composer, ["hydra/launcher", "hydra/sweeper"]),
             CONFIG=OmegaConf.to_yaml(without_hydra(config)),
         )
@@ -27,7 +32,8 @@ def help_text(composer: Composer, choices: Sequence[str], flags_help: str) -> st
 
 def _choice_lines(composer: Composer, groups: Sequence[str]) -> str:
     options = {group: composer.loader.get_group_options(group) for group in sorted(groups) if group != "hydra"}
-    return "".join(f"{group}: {', '.join(names)}\n" for group, names in options.items() if names)
+    lines = [f"{group}: {', '.join(names)}" for group, names in options.items() if names]
+    return "".join(textwrap.fill(line, 110, subsequent_indent="  ") + "\n" for line in lines)
 
 
 def config_text(request: Request, part: str, package: str | None = None) -> str:

@@ -148,6 +148,11 @@ def test_help_lists_the_keys_of_the_chosen_model(cli):
     assert "alpha" in cli("--help", "model=ridge", "seed=range(3)").out and "alpha" not in cli("--help").out
 
 
+def test_help_answers_beside_a_mistake_and_fits_a_terminal(cli):
+    answer = cli("--help", "sales.csv", "sed=1", "nonsense")
+    assert answer.status == 0 and max(map(len, answer.out.splitlines())) <= 110
+
+
 def test_cfg_prints_each_job_and_runs_none(cli):
     answer = cli("seed=3,4", "-m", "--cfg", "job")
     assert [job["seed"] for job in yaml.safe_load_all(answer.out)] == [3, 4] and not Path("study").exists()
