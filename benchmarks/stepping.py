@@ -7,21 +7,28 @@ import numpy as np
 
 from forecastlab.cli.config import Composer
 from forecastlab.kernels.device import running_on
+from forecastlab.models.base import State
 from forecastlab.models.training.compiled import CompiledNetwork
 from forecastlab.models.training.step import Examples, TrainingStep
 from forecastlab.workflows.plan import Plan, data_source
 
 
 @contextmanager
-def training(*overrides):
-    """Yields the plan, the initial weights, and a function that takes the next step and returns its loss."""
+def training(*overrides, target=None):
+    """Yields the plan, the initial weights, and a function that takes the next step and returns its loss.
+
+    `target` is the import path of a network that has no file of settings. The function's `forecast` takes origins.
+    """
     settings = Composer().settings(list(overrides))
+    if target:
+        settings["model"] = {"_target_": target, "name": "own"}
     plan = Plan.of(settings, data_source(settings["data"]).load())
     model, task, context, panel = plan.model, plan.task, plan.context, plan.task.visible(plan.panel)
     state = model.prepare(panel, task, context)
     feed, examples = model.feed(panel, task, state), Examples(panel, task, model.all_series)
     recipe = model.recipe(panel, task, len(examples)).overridden(context)
     batches = np.split(np.arange(len(examples)), range(recipe.batch_size, len(examples), recipe.batch_size))
+    state = State(state.arrays, state.facts | {"recipe": vars(recipe)})
     random, taken = np.random.default_rng(0), 0
 
     def step():
@@ -29,9 +36,14 @@ def training(*overrides):
         taken += 1
         return take_step(batches[(taken - 1) % len(batches)], taken, recipe.lr, random)
 
+    def forecast(origins):
+        with running_on(context.device):
+            return compiled.forecast(feed, origins, context).mean
+
+    step.forecast = forecast
     with running_on(context.device, training=True):
         compiled = CompiledNetwork(model, feed, panel, task, state, context)
-        take_step = TrainingStep(compiled, feed, examples, recipe.batch_size, context)
+        take_step = TrainingStep(compiled, feed, examples, recipe, context)
         yield plan, compiled.weights(), step
 
 

@@ -42,6 +42,8 @@ trainer: # null leaves the choice to the model
   shuffle: true
   decay: null
   averaged: null
+  loss: null # mse, mae, huber or quantile
+  clip_norm: null # the longest gradient; 0 for any
 
 study: # what follows a sweep's runs
   select: false # skip poor candidates, blend the rest and refit the winner

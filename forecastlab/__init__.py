@@ -1,6 +1,6 @@
 """Which model forecasts your series best, is the difference real, and what is the forecast?
 
-The names exported here are the Python interface; all else in the package is private.
+The names exported here and in `forecastlab.nn` are the Python interface; all else in the package is private.
 """
 
 from importlib import import_module
@@ -10,20 +10,37 @@ if TYPE_CHECKING:
     from forecastlab.api.functions import compare, load, run
     from forecastlab.api.results import Comparison, Result
     from forecastlab.data.forecast import Forecast
+    from forecastlab.data.table.source import Table
     from forecastlab.errors import UserError
     from forecastlab.models.base import Solved, State
     from forecastlab.models.neural.network import Network
+    from forecastlab.models.training.contract import Recipe
 
-__all__ = ["Comparison", "Forecast", "Network", "Result", "Solved", "State", "UserError", "compare", "load", "run"]
+__all__ = [
+    "Comparison",
+    "Forecast",
+    "Network",
+    "Recipe",
+    "Result",
+    "Solved",
+    "State",
+    "Table",
+    "UserError",
+    "compare",
+    "load",
+    "run",
+]
 
 # Imported on first use, so that --help does not wait for pandas.
 _MODULES = {
     "Comparison": "api.results",
     "Forecast": "data.forecast",
     "Network": "models.neural.network",
+    "Recipe": "models.training.contract",
     "Result": "api.results",
     "Solved": "models.base",
     "State": "models.base",
+    "Table": "data.table.source",
     "UserError": "errors",
     "compare": "api.functions",
     "load": "api.functions",
@@ -38,6 +55,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 
     def __getattr__(name: str) -> object:
+        if name == "nn":
+            return import_module("forecastlab.nn")
         if name not in _MODULES:
             raise AttributeError(f"module 'forecastlab' has no attribute {name!r}")
         return getattr(import_module(f"forecastlab.{_MODULES[name]}"), name)

@@ -171,9 +171,10 @@ class Tally:
 
     def add(self, losses: dict[str, np.ndarray]) -> None:
         for name, values in losses.items():
-            kind = np.int32 if values.dtype == bool else np.float64
-            self._by_origin_and_step.setdefault(name, []).append(values.sum(axis=2, dtype=kind))
-            self._by_series[name] = self._by_series.get(name, 0.0) + values.sum(axis=(0, 1), dtype=kind)
+            values = values.astype(np.int32 if values.dtype == bool else np.float64, copy=False)
+            # With few series, `sum` takes several times as long over the last axis, or over the first two at once.
+            self._by_origin_and_step.setdefault(name, []).append(np.einsum("oks->ok", values))
+            self._by_series[name] = self._by_series.get(name, 0.0) + values.sum(axis=0).sum(axis=0)
 
     def by_axis(self) -> dict[str, dict[str, np.ndarray]]:
         joined = {name: np.concatenate(parts, dtype=np.float64) for name, parts in self._by_origin_and_step.items()}

@@ -63,7 +63,7 @@ class Windows:
         def table(scaler: str, values: np.ndarray, fill: float = 0.0) -> WindowTable:
             return WindowTable(stored_scaler(scalers, scaler)(values), first, end, fill)
 
-        self.lookback, self.horizon = task.lookback, task.horizon
+        self.lookback, self.horizon, self.levels = task.lookback, task.horizon, task.quantiles
         self.target_scaler = stored_scaler(scalers, "target")
         self._target = table("target", panel.target, np.nan)
         self._history = {"target": table("input", panel.filled)}
@@ -82,7 +82,8 @@ class Windows:
     def future(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
         """[..., horizon, each known-future covariate and then the calendar]"""
         known = _stacked(self._future.values(), origins, series, self.horizon)
-        return np.concatenate([known, self._calendar.windows(origins, series, self.horizon).values], axis=-1)
+        calendar = self._calendar.windows(origins, series, self.horizon).values
+        return np.concatenate([known, calendar], axis=-1) if self._future else calendar
 
     def own_and_shared(self, starts: np.ndarray, series: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
         """The known-future inputs from the rows `starts` [example, 1], for `series` [1, series], in two parts.

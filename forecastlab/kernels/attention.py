@@ -18,11 +18,6 @@ def attention(
     sizes |= {"SCALE": float(scale), "CAUSAL": causal, "BIASED": bias is not None, "MASKED": present is not None}
     sizes["SCRATCH"] = scratch = keys * round_up(queries, MOST_LANES)
     outputs = [Tensor.empty(*q.shape), Tensor.empty(THREADS.get() * scratch)]
-    # A kernel's argument can take only one gradient.
-    if k.uop is q.uop:
-        k = k.clone()
-    if v.uop is q.uop or v.uop is k.uop:
-        v = v.clone()
     inputs = [q, k, v, *(Tensor.empty(1) if extra is None else extra for extra in (bias, present))]
     work = 2 * batch * queries * keys * width
     return launch("attention_forward", outputs, inputs, sizes, work, partial(_gradient, sizes, work))[0]

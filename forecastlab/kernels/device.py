@@ -9,6 +9,8 @@ from tinygrad.helpers import TRAINING
 from forecastlab.errors import UserError
 from forecastlab.kernels.compiler import prepare_compiler
 from forecastlab.kernels.launch import FUSED, THREADS
+from forecastlab.kernels.memory import in_huge_pages
+from forecastlab.kernels.programs import compiled_here
 from forecastlab.support.cores import thread_count
 from forecastlab.support.settings import DeviceSettings
 
@@ -40,7 +42,12 @@ def running_on(device: DeviceSettings, training: bool = False) -> Iterator[None]
     fused = FUSED.set(device.fused and back_end == "CPU")
     threads = THREADS.set(thread_count(device))
     try:
-        with _quick_tracing(), tinygrad.Context(DEV=back_end, TRAINING=int(training)):
+        with (
+            _quick_tracing(),
+            compiled_here(),
+            in_huge_pages(),
+            tinygrad.Context(DEV=back_end, TRAINING=int(training)),
+        ):
             yield
     finally:
         FUSED.reset(fused)

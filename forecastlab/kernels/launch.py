@@ -9,6 +9,8 @@ from importlib.resources import files
 from tinygrad import Tensor, UOp, dtypes
 from tinygrad.uop.ops import KernelInfo, Ops
 
+from forecastlab.kernels.strides import row_major
+
 FUSED = ContextVar("fused", default=False)  # whether layers use these kernels
 THREADS = ContextVar("threads", default=1)
 MOST_LANES = 16  # floats in the widest vector of any CPU; scratch memory is sized for it
@@ -22,26 +24,31 @@ def launch(
     name: str,
     outputs: Sequence[Tensor],
     inputs: Sequence[Tensor],
-    sizes: Mapping[str, float],
+    sizes: Mapping[str, float | str],
     work: float = 0,
     gradient: Gradient | None = None,
 ) -> list[Tensor]:
     """Runs the KERNEL of `name`.c on the outputs' and inputs' memory, with `sizes` as constants.
 
-    `work` is a rough count of multiply-adds. No tensor may be passed twice if it takes a gradient.
+    A string among `sizes` is C code. `work` is a rough count of multiply-adds.
     """
     count = len(outputs) + len(inputs)
     program = partial(_program, name, _source(name, count, tuple(sizes.items())), work >= _LEAST_THREADED_WORK)
-    backward = None if gradient is None else partial(_backward, gradient, len(outputs))
-    arguments = [*outputs[1:], *(tensor.contiguous() for tensor in inputs)]
+    backward = None if gradient is None else partial(_backward, gradient, [tensor.max_shape for tensor in inputs])
+    arguments = list(outputs[1:])
+    for tensor in map(row_major, inputs):
+        repeated = any(tensor.uop is earlier.uop for earlier in arguments)
+        arguments.append(tensor.clone() if repeated else tensor)  # an argument can take only one gradient
     return outputs[0].custom_kernel(*arguments, fxn=program, grad_fxn=backward)[: len(outputs)]
 
 
-def _backward(gradient: Gradient, outputs: int, dy: UOp, call: UOp) -> tuple[UOp | None, ...]:
-    written = [Tensor(argument.after(call)) for argument in call.src[1 : 1 + outputs]]
-    given = [Tensor(argument) for argument in call.src[1 + outputs :]]
-    gradients = gradient(Tensor(dy), written, given)
-    return (*[None] * outputs, *(None if tensor is None else tensor.uop for tensor in gradients))
+def _backward(gradient: Gradient, shapes: list[tuple[int, ...]], dy: UOp, call: UOp) -> tuple[UOp | None, ...]:
+    outputs, inputs = call.src[1 : -len(shapes)], call.src[-len(shapes) :]
+    written = [Tensor(argument.after(call)) for argument in outputs]
+    given = [Tensor(argument).reshape(shape) for argument, shape in zip(inputs, shapes, strict=True)]
+    gradients = zip(gradient(Tensor(dy), written, given), inputs, strict=True)
+    shaped = (None if tensor is None else tensor.reshape(argument.shape).uop for tensor, argument in gradients)
+    return (*[None] * len(outputs), *shaped)
 
 
 def _program(name: str, source: str, threaded: bool, *buffers: UOp) -> UOp:
@@ -53,10 +60,8 @@ def _program(name: str, source: str, threaded: bool, *buffers: UOp) -> UOp:
 
 
 @cache
-def _source(name: str, arguments: int, sizes: tuple[tuple[str, float], ...]) -> str:
-    constants = [
-        f"#define {key} {value!r}f" if isinstance(value, float) else f"#define {key} {value:d}L" for key, value in sizes
-    ]
+def _source(name: str, arguments: int, sizes: tuple[tuple[str, float | str], ...]) -> str:
+    constants = [f"#define {key} {_literal(value)}" for key, value in sizes]
     names = [f"a{index}" for index in range(arguments)]
     return "\n".join(
         [
@@ -69,6 +74,12 @@ def _source(name: str, arguments: int, sizes: tuple[tuple[str, float], ...]) -> 
             with_headers("entry.h", set()),
         ]
     )
+
+
+def _literal(value: float | str) -> str:
+    if isinstance(value, str):
+        return value
+    return f"{value!r}f" if isinstance(value, float) else f"{value:d}L"
 
 
 def with_headers(file: str, seen: set[str]) -> str:

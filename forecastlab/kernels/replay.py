@@ -11,6 +11,7 @@ from tinygrad.engine.jit import GraphRunner
 from tinygrad.uop.ops import Ops
 
 from forecastlab.kernels.launch import THREADS
+from forecastlab.kernels.programs import progress
 
 
 class Replay:
@@ -29,7 +30,7 @@ class Replay:
             return self._function.captured([], {})
         if Device.DEFAULT == "CPU":
             Device["CPU"].graph = _CpuGraphRunner
-        with Context(JIT=int(self._jit), JIT_BATCH_SIZE=0):
+        with Context(JIT=int(self._jit), JIT_BATCH_SIZE=0), progress("tracing the network"):
             return self._function()
 
 

@@ -44,6 +44,14 @@ class SheetRead(Message):
     words = "Read sheet {sheet}."
 
 
+class ArrayRead(Message):
+    source: str
+    steps: int
+    series: int
+    features: int
+    words = "The array in {source} was read as [time, series, feature], of the sizes [{steps}, {series}, {features}]."
+
+
 class OtherSheetsIgnored(Message):
     sheet: str
     others: Names

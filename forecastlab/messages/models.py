@@ -92,6 +92,13 @@ class NoGraph(Reason):
     advice = "Set data.edges, or use model=lstm."
 
 
+class TooManySeriesForLearntGraph(Reason):
+    series: int
+    limit: int
+    words = "A learnt graph links every pair of the {series:,} series, and the limit is {limit:,} series."
+    advice = "Set model.adaptive=false."
+
+
 class NoGraphForPlacebo(Reason):
     edges: str
     words = "model.edges={edges} needs a graph, and the data has none."

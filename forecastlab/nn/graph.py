@@ -1,11 +1,12 @@
-"""A graph's two diffusion matrices, on the device."""
+"""Sums over a graph's neighbours, along its edges and against them."""
 
 import numpy as np
 from tinygrad import Tensor
 
 from forecastlab.data.graph import Graph
+from forecastlab.errors import UserError
+from forecastlab.kernels.memory import constant
 from forecastlab.kernels.sparse import CsrMatrices, neighbour_sums
-from forecastlab.nn.layers import constant
 
 
 class Diffuser:
@@ -21,7 +22,43 @@ class Diffuser:
 
     def __call__(self, x: Tensor) -> Tensor:
         """[node, ...] -> [forward and reverse, node, ...]."""
-        return neighbour_sums(x.flatten(1), self.matrices, self.transposed).reshape(2, *x.shape)
+        return neighbour_sums(x.reshape(1, x.shape[0], -1), self.matrices, self.transposed).reshape(2, *x.shape)
+
+
+class GraphDiffusion:
+    """Each series' values, beside their weighted sums over its neighbours up to `hops` edges away (Li et al., 2018).
+
+    It has no weights. Time and memory grow with the edges, not with the square of the series.
+    """
+
+    def __init__(self, graph: Graph | None, series: int, hops: int = 1) -> None:
+        if graph is None:
+            raise UserError("GraphDiffusion needs a graph, and the data has none.", "Set data.edges.")
+        self.series, self.hops = series, hops
+        forward, reverse = graph.transitions(graph.affinity("road"))
+        ways = ((graph.target, graph.source, forward), (graph.source, graph.target, reverse))
+        self._ways = [
+            (_compress(receiver, sender, weight, series), _compress(sender, receiver, weight, series))
+            for receiver, sender, weight in ways
+        ]
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """[example, series, ..., feature] -> [example, series, ..., (1 + 2 hops) feature].
+
+        x comes first, then each hop along the edges, then each hop against them.
+        """
+        if x.ndim < 3 or x.shape[1] != self.series:
+            raise UserError(
+                f"GraphDiffusion was given a tensor of shape {x.shape}.",
+                f"It must be [example, {self.series} series, ..., feature]; set all_series = True in the model.",
+            )
+        parts = [x]
+        for matrix, transposed in self._ways:
+            spread = x.float().flatten(2)
+            for _ in range(self.hops):
+                spread = neighbour_sums(spread, matrix, transposed).squeeze(0)
+                parts.append(spread.reshape(x.shape))
+        return Tensor.cat(*parts, dim=-1)
 
 
 def _compress(row: np.ndarray, column: np.ndarray, weight: np.ndarray, rows: int) -> CsrMatrices:

@@ -1,15 +1,15 @@
 """Layers that every network uses. Initial values come from a NumPy generator, so they are alike on all devices."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
-from tinygrad import Tensor, dtypes
+from tinygrad import Tensor
 
 from forecastlab.kernels.dense import dense
 from forecastlab.kernels.device import is_training
 from forecastlab.kernels.launch import FUSED
-from forecastlab.kernels.memory import stored, write
+from forecastlab.kernels.memory import constant, stored, write
+from forecastlab.kernels.randomness import random_bits
 
 Shapes = Mapping[str, tuple[int, ...]]  # of one example's inputs, by name
 Batch = Mapping[str, Tensor]  # each [example, ...]
@@ -20,35 +20,8 @@ def parameter(values: np.ndarray) -> Tensor:
     return stored(np.asarray(values, np.float32))
 
 
-def constant(values: np.ndarray) -> Tensor:
-    """Neither trained nor saved: building the network must make it again."""
-    return stored(values).is_param_(False)
-
-
 def uniform(random: np.random.Generator, bound: float, *shape: int) -> Tensor:
     return parameter(random.uniform(-bound, bound, shape))
-
-
-def members(layer: Any, kind: type, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Everything of that kind in a layer's attributes, lists and dicts, with its dotted path."""
-    if isinstance(layer, kind):
-        yield path, layer
-    elif not isinstance(layer, Tensor | type):
-        for name, value in _children(layer).items():
-            yield from members(value, kind, f"{path}.{name}" if path else str(name))
-
-
-def _children(layer: Any) -> dict[Any, Any]:
-    if isinstance(layer, list | tuple):
-        return dict(enumerate(layer))
-    children = getattr(layer, "__dict__", layer)
-    return children if isinstance(children, dict) else {}
-
-
-def parameters(layer: Any) -> dict[str, Tensor]:
-    """By name. One that two layers share is listed once."""
-    unique = {id(tensor): (name, tensor) for name, tensor in members(layer, Tensor) if tensor.is_param}
-    return {name: tensor for name, tensor in unique.values() if tensor.numel()}
 
 
 def materialized(x: Tensor) -> Tensor:
@@ -121,8 +94,5 @@ class Dropout:
     def __call__(self, x: Tensor) -> Tensor:
         if not (is_training() and self.rate):
             return x
-        bits = Tensor.arange(x.numel(), dtype=dtypes.uint32) * 0x9E3779B1 + self.key
-        for multiplier in (0x85EBCA6B, 0xC2B2AE35):  # MurmurHash3's finaliser
-            bits = (bits ^ (bits >> 15)) * multiplier
-        kept = (bits >> 8) >= round(self.rate * 2**24)
+        kept = random_bits(x.max_numel(), self.key) >= round(self.rate * 2**24)
         return x * kept.where(1 / (1 - self.rate), 0.0).reshape(x.shape).contiguous()

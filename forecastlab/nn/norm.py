@@ -1,8 +1,9 @@
-"""Normalisation over the last axis."""
+"""Normalisation of a layer's values, and of input windows."""
 
 import numpy as np
 from tinygrad import Tensor
 
+from forecastlab.errors import UserError
 from forecastlab.kernels.launch import FUSED
 from forecastlab.kernels.norm import norm
 from forecastlab.nn.layers import parameter
@@ -27,3 +28,25 @@ def rms_norm(x: Tensor, scale: Tensor, eps: float) -> Tensor:
     if FUSED.get():
         return norm(x, scale, None, eps)
     return (x * (x.square().mean(-1, keepdim=True) + eps).rsqrt() * scale).contiguous()
+
+
+class WindowNorm:
+    """Each window less its own mean, over its own deviation, and the way back (Kim et al., 2022).
+
+    Make one in each call, from windows that run along `axis`.
+    """
+
+    def __init__(self, x: Tensor, axis: int = 1, eps: float = 1e-5) -> None:
+        self.mean = x.mean(axis, keepdim=True)
+        self.deviation = (x.var(axis, keepdim=True, correction=0) + eps).sqrt()
+        self.normalised = (x - self.mean) / self.deviation
+
+    def restore(self, y: Tensor) -> Tensor:
+        """y has x's axes, with the horizon along `axis`, and maybe more at the end."""
+        if y.ndim < self.mean.ndim:  # broadcasting would mix the windows up
+            raise UserError(
+                f"WindowNorm cannot restore shape {y.shape}, as its windows have {self.mean.ndim} axes.",
+                "Give it the target alone, such as history[..., 0].",
+            )
+        shape = (*self.mean.shape, *[1] * (y.ndim - self.mean.ndim))
+        return y * self.deviation.reshape(shape) + self.mean.reshape(shape)

@@ -11,8 +11,8 @@ from forecastlab.support.settings import OptimizerSettings
 class Optimizer:
     """What changes from step to step is one small tensor, so a captured update serves every step."""
 
-    def __init__(self, parameters: dict[str, Tensor], config: OptimizerSettings) -> None:
-        self.parameters, self.config = parameters, config
+    def __init__(self, parameters: dict[str, Tensor], config: OptimizerSettings, clip_norm: float = 0.0) -> None:
+        self.parameters, self.config, self.clip_norm = parameters, config, clip_norm
         self._adam = config.name != "sgd"
         count = 2 if self._adam else 1
         self.moments = {
@@ -43,19 +43,32 @@ class Optimizer:
 
     def update(self, gradients: list[Tensor]) -> list[Tensor]:
         """Changes the parameters' memory. The gradients must be realized, or they could read new values."""
-        changed = []
+        changed, clipping = [], self._clipping(gradients)
         for weight, moments, gradient in zip(self.parameters.values(), self.moments.values(), gradients, strict=True):
             # Aliases keep the update out of the graph of the network's own tensors.
-            changed += self._update(alias(weight), alias(moments), gradient)
+            changed += self._update(alias(weight), alias(moments), gradient, clipping)
         Tensor.realize(*changed)
         return []
 
-    def _update(self, weight: Tensor, moments: Tensor, gradient: Tensor) -> list[Tensor]:
+    def _clipping(self, gradients: list[Tensor]) -> Tensor:
+        """[1]: the factor that shortens all gradients together to `clip_norm`, if they are longer."""
+        if not self.clip_norm:
+            return stored(np.ones(1))
+        squares = stored(np.zeros(1))
+        for gradient in gradients:
+            if FUSED.get():
+                inputs = [squares, gradient, stored(np.array([gradient.numel()]))]
+                (squares,) = launch("add_squares", [Tensor.empty(1)], inputs, {})
+            else:
+                squares = (squares + gradient.square().sum()).contiguous()
+        return (self.clip_norm / (squares.sqrt() + 1e-6)).minimum(1).contiguous()
+
+    def _update(self, weight: Tensor, moments: Tensor, gradient: Tensor, clipping: Tensor) -> list[Tensor]:
         if FUSED.get():
-            inputs = [gradient, self._settings, stored(np.array([weight.numel()]))]
+            inputs = [gradient, self._settings, stored(np.array([weight.numel()])), clipping]
             return launch("update", [weight, moments], inputs, {"ADAM": self._adam}, 40 * int(weight.numel()))[:1]
         rate, shrink, penalty, beta1, beta2, gain1, gain2, correction2, eps = (self._settings[i] for i in range(9))
-        gradient = gradient + penalty * weight
+        gradient = clipping[0] * gradient + penalty * weight
         moved = [beta1 * moments[0] + gain1 * gradient]
         if self._adam:
             moved.append(beta2 * moments[1] + gain2 * gradient.square())

@@ -6,10 +6,12 @@ import numpy as np
 from tinygrad import Tensor, function
 
 from forecastlab.kernels.diffusion import MOST_FUSED_WIDTH, diffusion_gru
+from forecastlab.kernels.gru import gru
 from forecastlab.kernels.launch import FUSED
 from forecastlab.kernels.lstm import lstm
+from forecastlab.kernels.memory import constant
 from forecastlab.nn.graph import Diffuser
-from forecastlab.nn.layers import constant, joined, linear, materialized, parameter, uniform
+from forecastlab.nn.layers import joined, linear, materialized, parameter, uniform
 
 # A plain step is scheduled and compiled once, forward and backward, however long the window.
 _traced_once = function(precompile=True, precompile_backward=True, allow_implicit=True)
@@ -25,16 +27,22 @@ class LstmLayer:
 
     def __call__(self, x: Tensor, kept: int = 1, *, input_gradient: bool = True) -> Tensor:
         """x [row, step, feature] -> the last `kept` states [row, kept, hidden]."""
-        bias = self.bias.sum(0, keepdim=True)
-        if FUSED.get():
-            return lstm(x, self.input_weight.cat(bias, self.state_weight), kept, input_gradient)
-        weight, bias = self.input_weight.cat(self.state_weight).contiguous(), bias[0].contiguous()
-        h, cell = (_zeros(x.shape[0], self.state_weight.shape[0]) for _ in range(2))
-        states = []
-        for now in _steps(x.permute(1, 0, 2), input_gradient):
-            h, cell = _lstm_step(now, h, cell, weight, bias)
-            states.append(h)
-        return Tensor.stack(*states[-kept:], dim=1)
+        return lstm_states(x, self.input_weight, self.state_weight, self.bias.sum(0), kept, input_gradient)
+
+
+def lstm_states(
+    x: Tensor, input_weight: Tensor, state_weight: Tensor, bias: Tensor, kept: int, input_gradient: bool
+) -> Tensor:
+    """As `LstmLayer`."""
+    if FUSED.get():
+        return lstm(x, input_weight.cat(bias.unsqueeze(0), state_weight), kept, input_gradient)
+    weight, bias = input_weight.cat(state_weight).contiguous(), bias.contiguous()
+    h, cell = (_zeros(x.shape[0], state_weight.shape[0]) for _ in range(2))
+    states = []
+    for now in _steps(x.permute(1, 0, 2), input_gradient):
+        h, cell = _lstm_step(now, h, cell, weight, bias)
+        states.append(h)
+    return Tensor.stack(*states[-kept:], dim=1)
 
 
 @_traced_once
@@ -42,6 +50,24 @@ def _lstm_step(x: Tensor, h: Tensor, cell: Tensor, weight: Tensor, bias: Tensor)
     admit, forget, candidate, emit = linear(materialized(x.cat(h, dim=1)), weight, bias).chunk(4, dim=1)
     cell = forget.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
     return emit.sigmoid() * cell.tanh(), cell
+
+
+def gru_states(given: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """[row, step, hidden], from the input's share of the reset, update and candidate gates [row, step, 3 hidden]."""
+    if FUSED.get():
+        return gru(given, weight, bias)
+    weight, states = weight.contiguous(), [_zeros(given.shape[0], weight.shape[0])]
+    for now in _steps(given.permute(1, 0, 2), True):
+        states.append(_gru_step(now, states[-1], weight, bias))
+    return Tensor.stack(*states[1:], dim=1)
+
+
+@_traced_once
+def _gru_step(given: Tensor, h: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    reset, update, candidate = given.chunk(3, dim=1)
+    own_reset, own_update, own_candidate = linear(h, weight, bias).chunk(3, dim=1)
+    candidate = (candidate + (reset + own_reset).sigmoid() * own_candidate).tanh()
+    return candidate + (update + own_update).sigmoid() * (h - candidate)
 
 
 class DiffusionGru:

@@ -9,12 +9,15 @@ import ast
 import hashlib
 import inspect
 import re
+import sys
 import uuid
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+
+from forecastlab.support.user_code import syntax_tree, users_files
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # These parts word, draw, store or launch results, and compute none.
@@ -49,7 +52,7 @@ def code_digest(module: str, name: str | None = None) -> str:
 
 
 def class_digest(kind: type) -> str:
-    """Of a built-in class or of a user's. A user's source files count whole, with all that they import from us."""
+    """A user's files count whole, with their own modules and ours that they import."""
     if _is_ours(kind.__module__):
         return code_digest(kind.__module__, kind.__name__)
     digests = []
@@ -57,18 +60,19 @@ def class_digest(kind: type) -> str:
         if _is_ours(base.__module__):
             digests.append(code_digest(base.__module__, base.__name__))
         elif any(_is_ours(ancestor.__module__) for ancestor in base.__mro__):
-            digests.append(_digest_of_users_file(base))
+            digests.append(_digest_of_users_files(base))
     return _hash(digests)
 
 
-def _digest_of_users_file(kind: type) -> str:
+def _digest_of_users_files(kind: type) -> str:
     try:
-        source = Path(inspect.getfile(kind)).read_bytes()
-        tree = ast.parse(source)
-    except (OSError, TypeError, SyntaxError):  # typed into a notebook, so it is never taken for an earlier class
+        files = users_files(Path(inspect.getfile(kind)), sys.modules[kind.__module__].__package__ or "")
+        sources = [file.read_bytes().hex() for file in files]
+    except (OSError, TypeError, KeyError):  # typed into a notebook, so it is never taken for an earlier class
         return uuid.uuid4().hex
-    imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
-    return _hash([source.hex(), _digest([reference for node in imports for _, reference in _imported(node)])])
+    nodes = [node for file in files for node in ast.walk(syntax_tree(file))]
+    imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+    return _hash([*sources, _digest([reference for node in imports for _, reference in _imported(node)])])
 
 
 def _digest(starts: list[_Reference]) -> str:

@@ -15,6 +15,7 @@ Settings = dict[str, Any]  # a whole resolved config: data, task, model, trainer
 Share = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
+LossName = Literal["mse", "mae", "huber", "quantile"]
 
 
 class Group:
@@ -37,6 +38,8 @@ class TrainerSettings(Group):
     shuffle: bool = True
     decay: bool | None = None
     averaged: bool | None = None
+    loss: LossName | None = None
+    clip_norm: NonNegative | None = None  # 0: no clipping
 
 
 @dataclasses.dataclass(frozen=True)

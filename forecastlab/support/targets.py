@@ -35,6 +35,8 @@ BUILT_IN = {
     "transformer": "forecastlab.models.neural.attentive.Transformer",
     "seasonal_mixer": "forecastlab.models.neural.mixer.SeasonalMixer",
     "dense": "forecastlab.models.neural.dense.Dense",
+    "patchtst": "forecastlab.models.neural.published.PatchTst",
+    "graph_wavenet": "forecastlab.models.neural.published.GraphWaveNet",
     "chronos_bolt": "forecastlab.models.pretrained.chronos.ChronosBolt",
     "chronos2": "forecastlab.models.pretrained.chronos.Chronos2",
     "ensemble": "forecastlab.models.ensemble.Ensemble",

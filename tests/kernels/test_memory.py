@@ -1,7 +1,7 @@
 import numpy as np
 
 from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import alias, is_realized, read, stored
+from forecastlab.kernels.memory import alias, is_stored, read, stored
 from forecastlab.support.settings import DeviceSettings
 
 
@@ -9,6 +9,6 @@ def test_assigning_to_an_alias_changes_the_original():
     with running_on(DeviceSettings()):
         original = stored(np.ones(3))
         doubled = alias(original).assign(original * 2)
-        assert is_realized(original) and not is_realized(original + 1)
+        assert is_stored(original) and not is_stored(original + 1)
         doubled.realize()
         assert read(original).tolist() == [2, 2, 2]

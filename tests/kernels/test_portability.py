@@ -14,7 +14,8 @@ from forecastlab.kernels.compiler import prepare_compiler
 from forecastlab.kernels.device import running_on
 from forecastlab.kernels.memory import stored
 from forecastlab.nn.graph import Diffuser
-from forecastlab.nn.layers import FullyConnected, parameters
+from forecastlab.nn.layers import FullyConnected
+from forecastlab.nn.members import parameters
 from forecastlab.nn.recurrent import DiffusionGru, LstmLayer
 from forecastlab.support.settings import DeviceSettings
 

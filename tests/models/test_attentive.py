@@ -15,9 +15,10 @@ from forecastlab.kernels.memory import owned, read, write
 from forecastlab.models.base import Context, build_model
 from forecastlab.models.neural.attentive import Attentive, Transformer
 from forecastlab.models.training.compiled import CompiledNetwork
+from forecastlab.models.training.contract import Recipe
 from forecastlab.models.training.step import Examples, TrainingStep
 from forecastlab.nn.gates import Gate
-from forecastlab.nn.layers import members, parameters
+from forecastlab.nn.members import members, parameters
 from forecastlab.nn.traced import TracedFunction
 from forecastlab.support.settings import DeviceSettings
 from forecastlab.workflows.plan import Plan, load_panel
@@ -172,7 +173,7 @@ def test_dropout_draws_a_mask_at_each_replayed_step_and_none_in_forecasts():
     random, batch = np.random.default_rng(0), drawn()
     with running_on(CPU, training=True):
         compiled, feed, examples = engine_on_noise(tiny("cross"))
-        take_step = TrainingStep(compiled, feed, examples, 4, Context())
+        take_step = TrainingStep(compiled, feed, examples, Recipe(batch_size=4), Context())
         losses = [take_step(np.arange(4), step, 0.0, random) for step in range(1, 5)]  # no weight moves
     assert len(set(losses)) == 4
     with running_on(CPU):

@@ -13,7 +13,7 @@ from forecastlab.kernels.memory import read, stored
 from forecastlab.models.base import Context
 from forecastlab.models.regression import ridge
 from forecastlab.models.regression.ridge import Ridge
-from forecastlab.nn.layers import parameters
+from forecastlab.nn.members import parameters
 from forecastlab.nn.networks.perceptron import Perceptron
 from forecastlab.support.settings import DeviceSettings
 

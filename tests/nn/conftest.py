@@ -4,7 +4,7 @@ import pytest
 from forecastlab.data.graph import Graph
 from forecastlab.kernels.device import running_on
 from forecastlab.kernels.memory import stored
-from forecastlab.nn.layers import parameters
+from forecastlab.nn.members import parameters
 from forecastlab.support.settings import DeviceSettings
 
 

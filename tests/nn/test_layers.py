@@ -3,9 +3,10 @@ import pytest
 from tinygrad import Tensor
 
 from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import owned, read, stored
+from forecastlab.kernels.memory import constant, owned, read, stored
 from forecastlab.kernels.replay import Replay
-from forecastlab.nn.layers import Dropout, Embedding, FullyConnected, constant, parameters
+from forecastlab.nn.layers import Dropout, Embedding, FullyConnected
+from forecastlab.nn.members import parameters
 from forecastlab.support.settings import DeviceSettings
 
 RANDOM = np.random.default_rng(7)

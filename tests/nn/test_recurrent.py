@@ -5,7 +5,7 @@ from scipy.special import expit
 from forecastlab.kernels.device import running_on
 from forecastlab.kernels.memory import read, stored
 from forecastlab.nn.graph import Diffuser
-from forecastlab.nn.layers import parameters
+from forecastlab.nn.members import parameters
 from forecastlab.nn.recurrent import DiffusionGru, LstmLayer
 from forecastlab.support.settings import DeviceSettings
 

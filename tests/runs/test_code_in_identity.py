@@ -1,5 +1,6 @@
 """Which edits to the package make which runs stale. Each is made in a copy of the source."""
 
+import importlib
 import shutil
 from pathlib import Path
 
@@ -8,9 +9,20 @@ import pytest
 import forecastlab
 from forecastlab.support import code_digest as digests
 from forecastlab.support.targets import BUILT_IN
+from forecastlab.support.user_code import users_files
 
 MODELS = {name: path.rpartition(".") for name, path in BUILT_IN.items() if path.startswith("forecastlab.models.")}
-NETWORKS = {"mlp", "lstm", "diffusion", "attentive", "transformer", "seasonal_mixer", "dense"}
+NETWORKS = {
+    "mlp",
+    "lstm",
+    "diffusion",
+    "attentive",
+    "transformer",
+    "seasonal_mixer",
+    "dense",
+    "patchtst",
+    "graph_wavenet",
+}
 
 
 def forget():
@@ -86,3 +98,29 @@ def test_an_edit_that_can_change_a_result_stales_the_models_that_reach_it(stale_
 )
 def test_wording_drawing_and_reading_stale_nothing(stale_after, file, old, new):
     assert stale_after(file, old, new) == set()
+
+
+USERS_FILES = {
+    "lab/__init__.py": "",
+    "lab/model.py": "import forecastlab, numpy, lab_tools\nfrom . import blocks\n\n"
+    "class Mine(forecastlab.Network):\n    def build(self):\n        from lab_late.deep.part import SIZE\n",
+    "lab/blocks.py": "from lab import model\nfrom .widths import WIDTH\n",
+    "lab/widths.py": "import importlib\nWIDTH = importlib.import_module('lab_named')\n",
+    "lab_tools.py": "try:\n    import lab_absent\nexcept ImportError:\n    pass\n",
+    "lab_named.py": "",
+    "lab_late/deep/part.py": "raise RuntimeError('a hash must import nothing')\n",
+    "lab/unused.py": "",
+}
+
+
+def test_a_users_model_is_stale_after_an_edit_to_any_module_that_it_reaches(tmp_path, monkeypatch):
+    for name, text in USERS_FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    kind = importlib.import_module("lab.model").Mine
+    for name, text in USERS_FILES.items():
+        earlier = digests.class_digest(kind)
+        (tmp_path / name).write_text(text + "EDITED = 1\n")
+        assert (digests.class_digest(kind) != earlier) == (name != "lab/unused.py"), name
+    assert len(users_files(tmp_path / "lab/model.py", "lab")) == len(USERS_FILES) - 1  # and none of NumPy's

@@ -24,7 +24,7 @@ from forecastlab.models.neural.blocks import MOST_EMBEDDED
 from forecastlab.models.neural.recurrent import Width
 from forecastlab.models.neural.seasonal import SeasonalFeed, SeasonalNetwork
 from forecastlab.models.training.contract import Batch, Feed, Shapes
-from forecastlab.support.settings import Share
+from forecastlab.support.settings import LossName, Share
 
 if TYPE_CHECKING:
     from tinygrad import Tensor
@@ -156,3 +156,10 @@ class Dense(SeasonalNetwork):
         from forecastlab.nn.networks.stepwise import point_and_pinball
 
         return point_and_pinball(outputs, batch["target"], task.quantiles, wants_mean(task))
+
+    def named_loss(self, name: LossName | None, outputs: "Tensor", batch: Batch, task: Task) -> "Tensor":
+        """It is the point forecast's. The quantiles keep their pinball loss."""
+        from forecastlab.nn.losses import pinball
+
+        point = super().named_loss(name, outputs[..., 0], batch, task)
+        return point + pinball(outputs[..., 1:], batch["target"], task.quantiles) if task.quantiles else point

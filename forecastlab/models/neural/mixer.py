@@ -15,6 +15,7 @@ from forecastlab.models.base import State
 from forecastlab.models.neural.recurrent import Width
 from forecastlab.models.neural.seasonal import SeasonalFeed, SeasonalNetwork
 from forecastlab.models.training.contract import Batch, Feed, Shapes
+from forecastlab.support.settings import LossName
 
 if TYPE_CHECKING:
     from tinygrad import Tensor
@@ -74,3 +75,6 @@ class SeasonalMixer(SeasonalNetwork):
             return count_loss(outputs, batch["target"], batch["count"])
         error = outputs[..., 0] - batch["target"]
         return error.square() if wants_mean(task) else error.abs()
+
+    def named_loss(self, name: LossName | None, outputs: "Tensor", batch: Batch, task: Task) -> "Tensor":
+        return super().named_loss(name, outputs[..., -1], batch, task)

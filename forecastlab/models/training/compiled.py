@@ -1,7 +1,9 @@
 """A built network on its device: forecasts from it, and its weights."""
 
+import logging
 from collections import OrderedDict
 from collections.abc import Hashable
+from functools import partial
 from math import ceil
 from typing import Any
 
@@ -14,14 +16,16 @@ from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 from forecastlab.kernels.device import running_on
 from forecastlab.kernels.launch import MOST_LANES, THREADS
-from forecastlab.kernels.memory import is_realized, owned, read, stored, write
+from forecastlab.kernels.memory import owned, read, write
+from forecastlab.kernels.randomness import Noise
 from forecastlab.models.base import Context, Forecaster, State, stored_notes
-from forecastlab.models.training.contract import Feed, Trainable
+from forecastlab.models.training.contract import Batch, Feed, Trainable
 from forecastlab.models.training.rollout import Rollout, Stepwise
-from forecastlab.nn.layers import parameters
+from forecastlab.nn.built import BuiltNetwork
 from forecastlab.nn.traced import TracedFunction
 
-WEIGHT = "weight."  # the prefix of the weights among a state's arrays
+log = logging.getLogger(__name__)
+WEIGHT, BUFFER = "weight.", "buffer."  # the prefixes of trained and untrained tensors among a state's arrays
 _MOST_WORKING_FLOATS = 1 << 27
 _FORECAST_EXAMPLES = 256
 _KEPT_NETWORKS = 4
@@ -36,19 +40,18 @@ class CompiledNetwork:
         sample = feed.inputs(*self.address(np.ones(1, int), np.zeros(1, int)))
         self.shapes = shapes = {name: values.shape[1:] for name, values in sample.items()}
         self.traced_steps: dict[Hashable, Any] = {}  # of training, by their settings
-        Tensor.manual_seed(context.seed)  # for a user's network, which may be made of tinygrad's own layers
-        self.network = network = model.build(shapes, panel, task, state, np.random.default_rng(context.seed))
-        self.parameters = parameters(network)
-        for tensor in self.parameters.values():
-            if not is_realized(tensor):
-                tensor.replace(stored(tensor.numpy()))
+        self.built = BuiltNetwork(
+            partial(model.build, shapes, panel, task, state, np.random.default_rng(context.seed)), context.seed
+        )
+        self.network = network = self.built.network
+        self.parameters = self.built.parameters
         fitting = max(1, _MOST_WORKING_FLOATS // max(1, model.working_floats(shapes, task)))
         # Whole vectors of examples: the recurrent kernels take as long for one example as for a vector of them.
         self.most_examples = max(MOST_LANES, fitting // MOST_LANES * MOST_LANES)
         # Fixed by the shapes alone, so that a forecast does not depend on which others are asked for.
         wanted = ceil(_FORECAST_EXAMPLES / (self.series if model.all_series else 1) / MOST_LANES) * MOST_LANES
         self._forecast_examples = min(self.most_examples, wanted)
-        self.forward: TracedFunction | Rollout = TracedFunction(lambda batch: [owned(network(batch))], context.jit)
+        self.forward: TracedFunction | Rollout = TracedFunction(partial(_outputs, self.built), context.jit)
         if isinstance(network, Stepwise):
             self.forward = Rollout(TracedFunction(network.begin, context.jit), network, context.jit)
 
@@ -78,7 +81,7 @@ class CompiledNetwork:
         per_origin = 1 if self.model.all_series else self.series
         examples, size = len(origins) * per_origin, self._forecast_examples
         mean = np.empty((len(origins), self.task.horizon, self.series))
-        quantiles = np.empty((*mean.shape, len(self.task.quantiles))) if self.model.own_quantiles else None
+        quantiles = None
         for start in range(0, examples, size):
             context.check_time()
             # The last batch is filled up with its last example.
@@ -87,12 +90,16 @@ class CompiledNetwork:
             made = feed.finish(read(self.forward(inputs)[0]), *self.address(origins[at], series), inputs)
             at, series = self.address(at, series)
             mean[at, :, series] = made.mean
-            if quantiles is not None:
+            if made.quantiles is not None:
+                if quantiles is None:
+                    quantiles = np.empty((*mean.shape, len(self.task.quantiles)))
                 quantiles[at, :, series] = made.quantiles
         return Forecast(mean, quantiles)
 
     def weights(self) -> Columns:
-        return {WEIGHT + name: read(tensor) for name, tensor in self.parameters.items()}
+        """The buffers too."""
+        trained = {WEIGHT + name: read(tensor) for name, tensor in self.parameters.items()}
+        return trained | {BUFFER + name: read(tensor) for name, tensor in self.built.buffers.items()}
 
     def restore(self, arrays: Columns) -> None:
         for name, tensor in self.parameters.items():
@@ -100,6 +107,14 @@ class CompiledNetwork:
             if values is None or values.shape != tensor.shape:
                 raise UserError(f"The saved weights do not fit the network at {name}.", "Train the model again.")
             write(tensor, values)
+        for name, tensor in self.built.buffers.items():
+            values = arrays.get(BUFFER + name)  # the first release saved none
+            if values is not None and values.shape == tensor.shape:
+                write(tensor, values)
+
+
+def _outputs(built: BuiltNetwork, batch: Batch) -> list[Tensor]:
+    return [owned(built.trace(partial(built.network, batch), batch, Noise()).result.float())]
 
 
 class NetworkForecaster(Forecaster):
@@ -115,8 +130,12 @@ class NetworkForecaster(Forecaster):
         feed = self.model.feed(panel, self.task, self.state)
         with running_on(self.context.device):
             if self._compiled is None:
-                built = CompiledNetwork(self.model, feed, panel, self.task, self.state, self.context)
-                self._compiled = built.shared(self.context)
+                compiled = CompiledNetwork(self.model, feed, panel, self.task, self.state, self.context)
+                self._compiled = compiled.shared(self.context)
+                if compiled.built.batch_norms and not any(name.startswith(BUFFER) for name in self.state.arrays):
+                    log.warning(
+                        "This model was saved without its BatchNorm statistics. Fit it again before you trust it."
+                    )
             self._compiled.restore(self.state.arrays)  # another forecaster may share it
             self._compiled.series = panel.series
             forecast = self._compiled.forecast(feed, origins, self.context)

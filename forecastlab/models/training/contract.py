@@ -10,11 +10,12 @@ import numpy as np
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
-from forecastlab.errors import Unsuitable
+from forecastlab.errors import Unsuitable, UserError
 from forecastlab.features.scaling import fit_scalers
 from forecastlab.features.windows import Windows
 from forecastlab.messages.models import NoTrainingExample
 from forecastlab.models.base import Context, Cost, Model, State
+from forecastlab.support.settings import LossName
 
 if TYPE_CHECKING:
     from tinygrad import Tensor
@@ -34,6 +35,8 @@ class Recipe:
     decay: bool = True  # the rate falls along a cosine
     lr: float = 0.001
     averaged: bool = False  # validate and keep the mean of the weights over each epoch
+    loss: LossName | None = None  # None: the model's method `loss`
+    clip_norm: float = 0.0  # the longest that all gradients together may be; 0: any
 
     def overridden(self, context: Context) -> "Recipe":
         given: dict[str, Any] = vars(context.trainer) | {"lr": context.optimizer.lr}
@@ -67,7 +70,26 @@ class Feed:
 
     def finish(self, outputs: np.ndarray, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> Forecast:
         """A mean [..., horizon], and maybe quantiles [..., horizon, level], in the target's own units."""
-        return Forecast(self.windows.unscale(outputs, series))
+        levels = self.windows.levels
+        wanted = (*np.broadcast_shapes(origins.shape, series.shape), self.windows.horizon)
+        _check_outputs(outputs.shape, wanted, levels)
+        if outputs.ndim == len(wanted):
+            return Forecast(self.windows.unscale(outputs, series))
+        by_level = self.windows.unscale(np.moveaxis(np.sort(outputs), -1, 0), series)
+        shares = [np.interp(0.5, levels, row) for row in np.eye(len(levels))]  # of each level in the median
+        return Forecast(np.tensordot(shares, by_level, 1), np.moveaxis(by_level, 0, -1))
+
+
+def _check_outputs(shape: tuple[int, ...], wanted: tuple[int, ...], levels: tuple[float, ...]) -> None:
+    """Point forecasts have the wanted shape, or 1 along an axis where they do not vary. Quantiles add an axis."""
+    if shape == (*wanted, len(levels)):
+        if not min(levels) <= 0.5 <= max(levels):
+            raise UserError("A network of quantiles gives their median as its forecast.", "Add 0.5 to task.quantiles.")
+    elif len(shape) != len(wanted) or any(size not in (1, full) for size, full in zip(shape, wanted, strict=True)):
+        raise UserError(
+            f"The network gave outputs of shape {shape}.",
+            f"They must be {wanted}, or for quantiles {(*wanted, len(levels))}.",
+        )
 
 
 class Trainable(Model):
@@ -85,6 +107,7 @@ class Trainable(Model):
     ) -> Callable[[Batch], "Tensor"]:
         """A callable object whose attributes hold its layers; it maps a batch to outputs [..., horizon].
 
+        Outputs [..., horizon, level] are the quantiles at `task.quantiles`.
         The panel may have no rows. While training, the batch also holds `target`, with 0 for a missing one.
         """
 
@@ -97,7 +120,14 @@ class Trainable(Model):
 
     def loss(self, outputs: "Tensor", batch: Batch, task: Task) -> "Tensor":
         """[..., horizon]: the loop masks, weights and averages it."""
-        return (outputs - batch["target"]).square()
+        return self.named_loss(None, outputs, batch, task)
+
+    def named_loss(self, name: LossName | None, outputs: "Tensor", batch: Batch, task: Task) -> "Tensor":
+        """Takes the place of `loss` where `trainer.loss` is set."""
+        from forecastlab.nn.losses import named_loss
+
+        _check_outputs(outputs.max_shape, batch["target"].max_shape, task.quantiles)
+        return named_loss(name, outputs, batch["target"], task.quantiles)
 
     def recipe(self, panel: Panel, task: Task, examples: int) -> Recipe:
         return Recipe(steps_per_epoch=500)

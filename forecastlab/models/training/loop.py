@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from dataclasses import replace
 
 import numpy as np
 from tqdm import tqdm
@@ -12,6 +13,7 @@ from forecastlab.data.task import Task
 from forecastlab.errors import Diverged, Unsuitable
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.kernels.device import running_on
+from forecastlab.kernels.programs import showing_progress
 from forecastlab.messages.models import NeverImproved, NoTrainingTarget, TrainingCutShort
 from forecastlab.models.base import Context, State
 from forecastlab.models.training.compiled import CompiledNetwork, NetworkForecaster
@@ -44,6 +46,7 @@ def train(
     if context.chosen is not None and not len(origins):  # a refit trains as long as validation chose
         recipe = Recipe(**context.chosen.facts["recipe"])
         last_epoch = context.chosen.facts["epoch"]
+    state = State(state.arrays, state.facts | {"recipe": vars(recipe)})
 
     def validate() -> dict[str, float]:
         if not len(origins):
@@ -70,13 +73,15 @@ def train(
             if not math.isfinite(total):
                 raise Diverged(f"The training loss is not finite in epoch {epoch}.", "Lower optimizer.lr.")
             if index in sampled:
-                summed = {name: values + summed.get(name, 0) for name, values in compiled.weights().items()}
-        return total / len(order), {name: values / len(sampled) for name, values in summed.items()}
+                floats = {name: values for name, values in compiled.weights().items() if values.dtype.kind == "f"}
+                summed = {name: values + summed.get(name, 0) for name, values in floats.items()}
+        means = {name: np.asarray(values / len(sampled)) for name, values in summed.items()}
+        return total / len(order), compiled.weights() | means
 
-    with running_on(context.device, training=True):
+    with running_on(context.device, training=True), showing_progress(context.progress):
         compiled = CompiledNetwork(model, feed, panel, task, state, context).shared(context)
         compiled_earlier = compiled.forward.compile_seconds
-        take_step = TrainingStep(compiled, feed, examples, batch_size, context)
+        take_step = TrainingStep(compiled, feed, examples, replace(recipe, batch_size=batch_size), context)
         history = resume(context.checkpoint, take_step)
         if history is None:
             history = TrainingHistory([{"epoch": 0} | validate()], compiled.weights())
@@ -104,7 +109,7 @@ def train(
                     break
         compiled.restore(history.best)
 
-    facts = state.facts | {"epoch": history.best_epoch, "recipe": vars(recipe)}
+    facts = state.facts | {"epoch": history.best_epoch}
     if history.best_epoch == 0:
         facts["untrained"] = True
     forecaster = NetworkForecaster(model, State(state.arrays | history.best, facts), task, context, compiled)

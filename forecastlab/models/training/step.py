@@ -1,5 +1,6 @@
 """One training step: the loss of a batch, its gradients and the update."""
 
+import logging
 import time
 from functools import partial
 
@@ -8,14 +9,19 @@ from tinygrad import Tensor
 
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
-from forecastlab.kernels.memory import owned, read, stored, write
+from forecastlab.kernels.memory import alias, owned, read, stored, write
+from forecastlab.kernels.randomness import Noise
 from forecastlab.kernels.replay import Replay
 from forecastlab.models.base import Context
 from forecastlab.models.training.compiled import CompiledNetwork
-from forecastlab.models.training.contract import Batch, Feed
-from forecastlab.nn.layers import Dropout, members
+from forecastlab.models.training.contract import Batch, Feed, Recipe
+from forecastlab.nn.layers import Dropout
+from forecastlab.nn.members import members
 from forecastlab.nn.optimizer import Optimizer
 from forecastlab.nn.traced import TracedFunction
+from forecastlab.support.settings import LossName
+
+log = logging.getLogger(__name__)
 
 
 class Examples:
@@ -34,76 +40,114 @@ class Examples:
 
 
 class _TracedStep:
-    """The optimizer and the two traced halves of a step. With `accumulates`, the gradients pass through NumPy."""
+    """The two traced halves of a step, for one size of batch. With `accumulates`, gradients pass through NumPy."""
 
-    def __init__(self, compiled: CompiledNetwork, accumulates: bool, context: Context) -> None:
-        self.optimizer = Optimizer(compiled.parameters, context.optimizer)
+    def __init__(
+        self, compiled: CompiledNetwork, optimizer: Optimizer, loss: LossName | None, accumulates: bool, jit: bool
+    ) -> None:
+        self.compiled, self.optimizer, self.loss, self.accumulates = compiled, optimizer, loss, accumulates
+        self.noise, self.changes_buffers = Noise(), False
         self.gradients: list[Tensor] = []  # what the update reads
         if accumulates:
             self.gradients += [stored(np.zeros(tensor.shape)) for tensor in compiled.parameters.values()]
-        self.backward = TracedFunction(partial(_loss_and_gradients, compiled, accumulates), context.jit)
-        self.update = Replay(partial(self.optimizer.update, self.gradients), context.jit)
+        self.backward = TracedFunction(self._loss_and_gradients, jit)
+        self.update = Replay(partial(optimizer.update, self.gradients), jit)
+
+    def _loss_and_gradients(self, batch: Batch) -> list[Tensor]:
+        """It also gives the network's buffers their new values."""
+        loss, changes = self.compiled.built.trace(partial(self._loss, batch), batch, self.noise)
+        results = [owned(loss)]
+        for gradient in loss.gradient(*self.compiled.parameters.values()):
+            unused = gradient.device is None  # a constant zero
+            results.append(owned(gradient) if self.accumulates or unused else gradient.contiguous())
+        if changes:
+            self.changes_buffers = True
+            values = [owned(value) for _, value in changes]
+            Tensor.realize(*results, *values)  # all are read before any is replaced
+            Tensor.realize(*(alias(buffer).assign(value) for (buffer, _), value in zip(changes, values, strict=True)))
+        return results
+
+    def _loss(self, batch: Batch) -> Tensor:
+        model, task, outputs = self.compiled.model, self.compiled.task, self.compiled.network(batch)
+        losses = model.named_loss(self.loss, outputs, batch, task) if self.loss else model.loss(outputs, batch, task)
+        if not losses.ndim:
+            log.warning("`loss` returns one number, so missing targets count as 0. Return a loss for each target.")
+        return (losses * batch["weight"]).sum()
 
 
 class TrainingStep:
     """Calling it takes one step. Make it and use it inside `running_on(device, training=True)`."""
 
     def __init__(
-        self, compiled: CompiledNetwork, feed: Feed, examples: Examples, batch_size: int, context: Context
+        self, compiled: CompiledNetwork, feed: Feed, examples: Examples, recipe: Recipe, context: Context
     ) -> None:
         self.compiled, self.feed, self.examples = compiled, feed, examples
+        self._loss, self._context = recipe.loss, context
         self._dropouts = [layer for _, layer in members(compiled.network, Dropout) if layer.rate]
-        # A batch too large for memory is run in parts, whose gradients are accumulated.
-        self._part_size = min(batch_size, compiled.most_examples)
-        self._accumulates = self._part_size < batch_size
-        key = (batch_size, context.optimizer)
-        traced = compiled.traced_steps.pop(key, None) or _TracedStep(compiled, self._accumulates, context)
-        compiled.traced_steps = {key: traced} if compiled.model.fixed_by_shapes else {}
-        self.optimizer, self._gradients = traced.optimizer, traced.gradients
-        self._backward, self._update = traced.backward, traced.update
+        # A batch too large for memory is run in parts, whose gradients are accumulated. A batch norm needs it whole.
+        batch_size = min(recipe.batch_size, len(examples))
+        self._part_size = batch_size if compiled.built.batch_norms else min(batch_size, compiled.most_examples)
+        key = (batch_size, recipe.loss, recipe.clip_norm, context.optimizer)
+        full = compiled.traced_steps.pop(key, None)
+        if full is None:
+            optimizer = Optimizer(compiled.parameters, context.optimizer, recipe.clip_norm)
+            full = _TracedStep(compiled, optimizer, recipe.loss, self._part_size < batch_size, context.jit)
+        compiled.traced_steps = {key: full} if compiled.model.fixed_by_shapes else {}
+        self._by_size: dict[int, _TracedStep] = {self._part_size: full}
+        self.optimizer = full.optimizer
         self.optimizer.reset()
-        self._backward.compile_seconds = self._first_update_seconds = 0.0
+        full.backward.compile_seconds = self._first_update_seconds = 0.0
 
     @property
     def compile_seconds(self) -> float:
-        return self._backward.compile_seconds + self._first_update_seconds
+        return sum(traced.backward.compile_seconds for traced in self._by_size.values()) + self._first_update_seconds
 
     def __call__(self, chosen: np.ndarray, number: int, rate: float, random: np.random.Generator) -> float:
         """Learn from the examples at the positions `chosen`, and return their mean loss. `number` counts from 1."""
+        size, traced = self._traced_for(len(chosen))
         total_loss, total_weight = 0.0, 0.0
         sums: list[np.ndarray | float] = [0.0] * len(self.compiled.parameters)
-        for start in range(0, len(chosen), self._part_size):
+        for start in range(0, len(chosen), size):
             # 1. Gather the inputs and targets.
-            batch, weight = self._batch(chosen[start : start + self._part_size])
+            batch, weight = self._batch(chosen[start : start + size], size)
+            traced.noise.reseed(self._context.seed, number, start)
             for layer in self._dropouts:
                 layer.redraw(random)
             # 2. Run forward and backward.
-            loss, *gradients = self._backward(batch)
+            loss, *gradients = traced.backward(batch)
             total_loss += weight * float(read(loss))
             total_weight += weight
-            if self._accumulates:
+            if traced.accumulates:
                 sums = [so_far + weight * read(gradient) for so_far, gradient in zip(sums, gradients, strict=True)]
 
-        if self._accumulates:
-            for tensor, summed in zip(self._gradients, sums, strict=True):
+        if traced.accumulates:
+            for tensor, summed in zip(traced.gradients, sums, strict=True):
                 write(tensor, np.asarray(summed) / total_weight)
         else:
-            self._gradients[:] = gradients
+            traced.gradients[:] = gradients
 
         # 3. Update the weights, by the formulas of nn/optimizer.py.
         self.optimizer.prepare(number, rate)
         started = time.perf_counter()
-        self._update()
+        traced.update()
         if not self._first_update_seconds:
             self._first_update_seconds = time.perf_counter() - started
         return total_loss / total_weight
 
-    def _batch(self, chosen: np.ndarray) -> tuple[Columns, float]:
-        """The arrays of these examples, with loss weights that add up to 1; and what the weights added up to before.
+    def _traced_for(self, count: int) -> tuple[int, _TracedStep]:
+        """A short batch is filled up with examples of no weight, unless those would count in running statistics."""
+        full = self._by_size[self._part_size]
+        if full.accumulates or not (self.compiled.built.batch_norms or full.changes_buffers):
+            return self._part_size, full
+        size = min(max(count, 2), self._part_size)  # one example has no variance
+        if size not in self._by_size:
+            self._by_size[size] = _TracedStep(self.compiled, self.optimizer, self._loss, False, self._context.jit)
+        return size, self._by_size[size]
 
-        A traced function takes one size only, so a short batch is filled up with examples of no weight.
-        """
-        padded = np.resize(chosen, self._part_size)
+    def _batch(self, chosen: np.ndarray, size: int) -> tuple[Columns, float]:
+        """The arrays of `size` examples, with loss weights that add up to 1; and what they added up to before."""
+        filling = (chosen[-1] + np.arange(1, size - len(chosen) + 1)) % len(self.examples)
+        padded = np.concatenate([chosen, filling])
         origins, series = self.compiled.address(self.examples.origins[padded], self.examples.series[padded])
         inputs = self.feed.inputs(origins, series)
         target = self.feed.targets(origins, series, inputs)
@@ -114,12 +158,3 @@ class TrainingStep:
         weight = np.where(counted, self.feed.weights(origins, series, inputs), 0).astype(np.float32)
         total = max(float(weight.sum(dtype=np.float64)), 1e-30)
         return inputs | {"target": np.where(np.isnan(target), 0, target), "weight": weight / total}, total
-
-
-def _loss_and_gradients(compiled: CompiledNetwork, readable: bool, batch: Batch) -> list[Tensor]:
-    """With `readable`, the gradients can be copied out of the device."""
-    outputs = compiled.network(batch)
-    losses = compiled.model.loss(outputs, batch, compiled.task)
-    loss = (losses * batch["weight"]).sum()
-    gradients = loss.gradient(*compiled.parameters.values())
-    return [owned(loss), *(owned(gradient) if readable else gradient.contiguous() for gradient in gradients)]

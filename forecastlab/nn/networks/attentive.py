@@ -6,10 +6,11 @@ from math import ceil
 import numpy as np
 from tinygrad import Tensor
 
+from forecastlab.kernels.memory import constant
 from forecastlab.nn.affine import Affine, glorot
 from forecastlab.nn.attention import attend
 from forecastlab.nn.gates import Gate, Selection
-from forecastlab.nn.layers import Batch, Dropout, Shapes, constant, joined, parameter
+from forecastlab.nn.layers import Batch, Dropout, Shapes, joined, parameter
 from forecastlab.nn.norm import LayerNorm
 from forecastlab.nn.recurrent import LstmLayer
 

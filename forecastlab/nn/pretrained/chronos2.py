@@ -3,8 +3,8 @@
 import numpy as np
 from tinygrad import Tensor
 
+from forecastlab.kernels.memory import constant
 from forecastlab.nn.attention import attend
-from forecastlab.nn.layers import constant
 from forecastlab.nn.pretrained.blocks import (
     FeedForward,
     Norm,

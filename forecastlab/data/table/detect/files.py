@@ -1,4 +1,4 @@
-"""From a CSV, Parquet or Excel file to a Sheet."""
+"""From a file to a Sheet. CSV, Parquet and Excel are read here."""
 
 import csv
 import datetime
@@ -22,6 +22,7 @@ from pandas.io.common import get_handle, infer_compression
 from python_calamine import CalamineError
 
 from forecastlab.data.limits import check_bytes, check_file_cells, checked_file
+from forecastlab.data.table.detect.arrays import read_numpy, refuse_pickle
 from forecastlab.data.table.detect.header import Header, find_header, find_separator
 from forecastlab.data.table.detect.kinds import folded, kind, tidy
 from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
@@ -47,6 +48,14 @@ def read_sheet(
             return _read_parquet(file)
         if file.suffix.lower() in _WORKBOOKS:
             return _read_workbook(file, tab, header)
+        if file.suffix.lower() in (".npz", ".npy"):
+            return read_numpy(file, tab)
+        if file.suffix.lower() in (".h5", ".hdf5", ".hdf"):
+            from forecastlab.data.table.detect.hdf5 import read_hdf5  # h5py is slow to import
+
+            return read_hdf5(file, tab)
+        if file.suffix.lower() in (".pkl", ".pickle"):
+            raise refuse_pickle(file, file.name)
         return _read_text(file, encoding, header)
 
 
@@ -67,7 +76,7 @@ def _as_user_errors(file: Path, key: str, encoding: str) -> Iterator[None]:
             f"{file.name} cannot be read: {reason.rstrip('.')}.",
             "Mend that line: a value that holds the separator needs quotes, and each quote must be closed."
             if isinstance(error, pd.errors.ParserError)
-            else f"Set {key} to a whole CSV, TSV, Parquet or Excel file, named by its kind.",
+            else f"Set {key} to a whole CSV, TSV, Parquet, Excel, NumPy or HDF5 file, named by its kind.",
         ) from None
 
 

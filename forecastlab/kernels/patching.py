@@ -1,0 +1,21 @@
+"""Change a name in tinygrad for a while."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+@contextmanager
+def patched(owner: Any, **replacements: Any) -> Iterator[None]:
+    """Of a class or a module. Afterwards it is as it was, and what it inherited it inherits again."""
+    own = {name: vars(owner)[name] for name in replacements if name in vars(owner)}
+    for name, replacement in replacements.items():
+        setattr(owner, name, replacement)
+    try:
+        yield
+    finally:
+        for name in replacements:
+            if name in own:
+                setattr(owner, name, own[name])
+            else:
+                delattr(owner, name)
