@@ -45,15 +45,17 @@ def losses(peer):
         with stepping(name) as (plan, weights, step):
             ours = np.array([step() for _ in range(20)])
             forecasts = step.forecast(np.array([plan.task.train_end]))[0]  # [step, series]
-        theirs, _ = in_pytorch(peer, "losses", name, plan, weights)
         rows = plan.task.training_rows(plan.panel)
-        scaled = (forecasts - rows.mean(0)) / rows.std(0)
-        gap = abs(scaled.T - np.reshape(theirs["forecasts"], scaled.T.shape)).max()
-        print(
-            f"{name}: the first 20 losses differ by at most {abs(ours / theirs['losses'] - 1).max():.1e}, relative; "
-            f"the scaled forecasts after them by {gap:.1e}",
-            flush=True,
-        )
+        scaled = ((forecasts - rows.mean(0)) / rows.std(0)).T
+        for mode, bits in (("losses", 32), ("losses64", 64)):
+            theirs, _ = in_pytorch(peer, mode, name, plan, weights)
+            gaps = abs(ours / theirs["losses"] - 1).max(), scaled - np.reshape(theirs["forecasts"], scaled.shape)
+            relative = np.linalg.norm(gaps[1]) / np.linalg.norm(scaled)
+            print(
+                f"{name}, PyTorch in {bits} bits: the first 20 losses differ by at most {gaps[0]:.1e}, relative; "
+                f"the scaled forecasts after them by at most {abs(gaps[1]).max():.1e}, and {relative:.1e} in norm",
+                flush=True,
+            )
 
 
 def steps(peer):

@@ -1,6 +1,6 @@
 """The networks of plain_networks.py in eager PyTorch. It shares no code with forecastlab.
 
-`plain.py` runs it in the peers' environment: python plain_torch.py losses|step|fit NETWORK CASE.npz
+`plain.py` runs it in the peers' environment: python plain_torch.py losses|losses64|step|fit NETWORK CASE.npz
 """
 
 import json
@@ -111,10 +111,11 @@ class PlainFolded(nn.Module):
 
 def main(mode, name, path):
     torch.set_num_threads(1)
+    torch.set_default_dtype(torch.float64 if mode == "losses64" else torch.float32)
     case = np.load(path)
     lookback, horizon, batch_size, train_end, validation_end, steps = case["sizes"].tolist()
     rows = case["target"][:train_end]
-    values = torch.tensor((case["target"] - rows.mean(0)) / rows.std(0), dtype=torch.float32)
+    values = torch.tensor((case["target"] - rows.mean(0)) / rows.std(0), dtype=torch.get_default_dtype())
     windows = values.unfold(0, lookback + horizon, 1)  # [origin - lookback, series, step]
     model = globals()[name](lookback, horizon, values.shape[1])
     model.load_state_dict({key.partition(".")[2]: torch.tensor(case[key]) for key in case.files if "." in key})
@@ -144,7 +145,7 @@ def main(mode, name, path):
         return torch.cat([model(examples(part)[0]) for part in chosen.split(16 if all_series else 256)])
 
     training = between(lookback, train_end)
-    if mode == "losses":
+    if mode.startswith("losses"):
         losses = [step(chosen) for chosen in training.split(batch_size)[:20]]
         return {"losses": losses, "forecasts": forecast(between(train_end, validation_end)[:per_origin]).tolist()}
     if mode == "step":

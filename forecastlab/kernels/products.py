@@ -42,7 +42,7 @@ def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def convolve(
-    x: Tensor, weight: Tensor, bias: Tensor | None, groups: int, stride: Sequence[int], dilation: Sequence[int]
+    x: Tensor, weight: Tensor, groups: int, stride: Sequence[int], dilation: Sequence[int], bias: Tensor | None
 ) -> Tensor:
     """x [example, channel, *position] with weight [output, channel / groups, *tap], without padding."""
     (examples, _, *lengths), (outputs, channels, *taps) = x.max_shape, weight.max_shape

@@ -33,8 +33,7 @@ class InitialValues:
         def rand(*shape: Any, dtype: Any = None, **_: Any) -> Tensor:
             return self._draw(argfix(*shape), 0.0, 1.0).cast(dtype or dtypes.float32)
 
-        replacements = {"rand": rand, "uniform": uniform, "manual_seed": self._restart}
-        with patched(Tensor, **{name: staticmethod(function) for name, function in replacements.items()}):
+        with patched(Tensor, rand=staticmethod(rand), uniform=staticmethod(uniform), manual_seed=self._restart):
             yield
 
     def _restart(self, seed: int = 0) -> None:

@@ -6,22 +6,26 @@ tinygrad then handles, and so also words the error for a wrong call.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial, wraps
 from math import prod
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from tinygrad import Tensor, dtypes, nn
+from tinygrad import Tensor, UOp, dtypes, nn
 from tinygrad.helpers import TRAINING, argfix, make_tuple, resolve_pool_pads
 
 from forecastlab.kernels import products
 from forecastlab.kernels.attention import attention
 from forecastlab.kernels.batch_norm import batch_norm
 from forecastlab.kernels.launch import FUSED
+from forecastlab.kernels.memory import alias
 from forecastlab.kernels.norm import norm
 from forecastlab.kernels.patching import patched
 
 _WIDEST_NORM = 1 << 14  # its kernel keeps a few rows on the stack
 _MOST_COPIES = 32  # of a value, in overlapping windows
+# Outputs of layers with a bias on each channel, and how to compute them with that bias left out of the gradient.
+_with_fixed_bias: WeakKeyDictionary[UOp, Callable[[], Tensor]] = WeakKeyDictionary()
 
 
 @contextmanager
@@ -67,7 +71,17 @@ def _dot(self: Tensor, w: Tensor, dtype: Any = None) -> Tensor | None:
 def _linear(self: Tensor, weight: Tensor, bias: Tensor | None = None, dtype: Any = None) -> Tensor | None:
     if bias is None or not _suit(self, weight, bias, dtype=dtype) or weight.shape != (self.shape[-1], *bias.shape):
         return None
-    return products.matmul(self, weight, bias) if bias.ndim == 1 else None
+    if bias.ndim != 1:
+        return None
+    layer = partial(products.matmul, alias(self), weight)
+    return _biased_by_channel(layer, bias) if self.ndim == 2 else layer(bias)
+
+
+def _biased_by_channel(layer: Callable[[Tensor | None], Tensor], bias: Tensor | None) -> Tensor:
+    y = layer(bias)
+    if bias is not None:
+        _with_fixed_bias[y.uop] = partial(layer, bias.detach())
+    return y
 
 
 def _einsum(formula: str, *operands: Tensor, dtype: Any = None) -> Tensor | None:
@@ -98,7 +112,9 @@ def _conv2d(
         return None
     x = self.pad(resolve_pool_pads(padding, len(taps)))
     stride, dilation = make_tuple(stride, len(taps)), make_tuple(dilation, len(taps))
-    return products.convolve(x, weight, bias, groups, stride, dilation) if _window_fits(x, taps, dilation) else None
+    if not _window_fits(x, taps, dilation):
+        return None
+    return _biased_by_channel(partial(products.convolve, alias(x), weight, groups, stride, dilation), bias)
 
 
 def _pool(
@@ -147,6 +163,9 @@ def _batch_norm(self: nn.BatchNorm, x: Tensor) -> Tensor | None:
         return None
     if x.shape[1:2] != self.running_mean.shape or (count := x.max_numel() // x.max_shape[1]) == 1:
         return None
+    # The norm cancels such a bias. Its gradient would be rounding error alone, which Adam blows up into full steps.
+    if x.uop in _with_fixed_bias:
+        x = _with_fixed_bias[x.uop]()
     scale = Tensor.ones(x.shape[1]) if self.weight is None else self.weight
     y, moments = batch_norm(x, scale, Tensor.zeros(x.shape[1]) if self.bias is None else self.bias, self.eps)
     self.running_mean.assign(self.running_mean.lerp(moments[0], self.momentum))

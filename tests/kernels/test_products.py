@@ -117,7 +117,7 @@ def test_a_convolution(case):
     order = (0, *range(2, x.ndim), 1) if channels_last else tuple(range(x.ndim))
 
     def convolve(x, weight, bias):
-        return products.convolve(x.permute(np.argsort(order).tolist()), weight, bias, groups, stride, dilation)
+        return products.convolve(x.permute(np.argsort(order).tolist()), weight, groups, stride, dilation, bias)
 
     shape = (examples, groups * outputs, *positions)
     found = computed(convolve, [x.transpose(order), weight, bias], dy.reshape(shape))
@@ -135,7 +135,7 @@ def test_threads_change_no_digit():
     arrays, dy = [RANDOM.normal(size=(40, 24, 302)), RANDOM.normal(size=(24, 24, 3))], RANDOM.normal(size=(40, 24, 300))
 
     def convolve(x: Tensor, weight: Tensor):
-        return products.convolve(x, weight, None, 1, (1,), (1,))
+        return products.convolve(x, weight, 1, (1,), (1,), None)
 
     for one, three in zip(*(computed(convolve, arrays, dy, threads) for threads in (1, 3)), strict=True):
         np.testing.assert_array_equal(one, three)

@@ -93,6 +93,19 @@ def test_plain_loops_equal_tinygrads_kernels(name, monkeypatch):
     assert written and all(program.src[0].arg.name == "loops" for program in written)
 
 
+class Stack:
+    def __init__(self):
+        self.layers = [nn.Conv1d(10, 4, 3), nn.BatchNorm(4)]
+
+    def __call__(self, x):
+        return x.sequential(self.layers)
+
+
+def test_a_bias_that_a_batch_norm_cancels_gets_no_gradient_at_all():
+    _, _, dweight, dbias, *_ = evaluated(Stack, fused=True)
+    assert dweight.all() and not dbias.any()
+
+
 def test_a_type_that_the_loops_lack_is_left_to_tinygrad():
     with running_on(DeviceSettings()), routed_to_kernels():
         x = stored(np.arange(6.0).reshape(2, 3)).cast(dtypes.float64)

@@ -56,7 +56,7 @@ def _frame(group: h5py.Group, file: Path) -> pd.DataFrame:
     columns: dict[Any, Any] = {}
     if "table" in group:  # format="table"
         table, attributes = _values(group["table"], file), group["table"].attrs
-        for field in table.dtype.names[1:]:
+        for field in (table.dtype.names or ())[1:]:
             if _text(attributes.get(f"{field}_meta")) == "category":
                 raise KeyError(field)
             names, kind = _listed(attributes[f"{field}_kind"], file), _text(attributes[f"{field}_dtype"])
