@@ -15,6 +15,7 @@ from stepping import median_seconds, training
 from timing import ONE_THREAD, timed
 
 MONTEVIDEO = ("data=montevideo", "device.threads=1")
+ROUNDS = 3  # the two take turns, since the machine's speed drifts
 DIFFUSION, LSTM = (*MONTEVIDEO, "model=diffusion_road"), (*MONTEVIDEO, "model=lstm")
 
 
@@ -55,8 +56,8 @@ def steps(peer):
     }
     for name, overrides in cases.items():
         with training(*overrides) as (plan, weights, step):
-            ours = median_seconds(step)
-        theirs, _ = in_pytorch(peer, "step", plan, weights)
+            rounds = [(median_seconds(step), in_pytorch(peer, "step", plan, weights)[0]) for _ in range(ROUNDS)]
+        ours, theirs = np.median(rounds, axis=0)
         print(f"{name}: {1e3 * ours:.1f} ms, PyTorch {1e3 * theirs:.0f} ms, {theirs / ours:.1f} times", flush=True)
 
 

@@ -5,10 +5,12 @@
 #define BLOCKS CEIL_DIV(BATCH, LANES)
 #define PARTS CEIL_DIV(NODES, PART)
 #define ITEMS TILE_VECTORS
+#define NARROW (2 * HIDDEN + WIDTH + 2 <= REGISTERS)  // one node's values and sums fit into the registers
+#define BASES (1 + MATRICES)  // a node's own values, and their sum over neighbours by each matrix
 #define H(input) ((input) + FEATURES)
 #define SLOTS (TRAINING ? STEPS : 1)  // a forecast keeps only the current step
 
-// Two sparse matrices by rows, the second's after the first's.
+// Sparse matrices by rows, one's after another's.
 typedef struct { const int *start, *neighbour; const float *weight; } Sparse;
 
 // What the backward pass needs of one block.
@@ -25,7 +27,7 @@ INLINE void prefetch(const vec *values, int count) {
 }
 
 INLINE void gather_span(vec *restrict out, const vec *values, long stride, int span, Sparse graph, long row) {
-  vec sum[REGISTERS / 2];
+  vec sum[REGISTERS];
   UNROLL for (int j = 0; j < span; j++) sum[j] = 0;
   _Pragma("clang loop unroll(disable)") for (int edge = graph.start[row]; edge < graph.start[row + 1]; edge++) {
     const vec *neighbour = values + graph.neighbour[edge] * stride;
@@ -34,14 +36,20 @@ INLINE void gather_span(vec *restrict out, const vec *values, long stride, int s
   UNROLL for (int j = 0; j < span; j++) out[j] = sum[j];
 }
 
-// out [3][size] from values [node][size]: the node's own, and its two sums over neighbours.
+// out [BASES][size] from values [node][size]: the node's own, and its sums over neighbours.
 INLINE void gather(vec *restrict out, const vec *values, int size, Sparse graph, long node) {
   const int span = REGISTERS / 2, whole = size - size % span;
   for (int j = 0; j < size; j++) out[j] = values[node * size + j];
-  UNROLL for (int direction = 0; direction < 2; direction++) {
+  UNROLL for (int direction = 0; direction < MATRICES; direction++) {
     vec *to = out + (direction + 1) * size;
     const long row = direction * NODES + node;
     for (int j = 0; j < whole; j += span) gather_span(to + j, values + j, size, span, graph, row);
     if (whole < size) gather_span(to + whole, values + whole, size, size - whole, graph, row);
   }
+}
+
+// One row of `gather`, for a narrow cell.
+INLINE void gather_basis(vec *restrict out, const vec *values, int size, Sparse graph, long node, int basis) {
+  if (basis == 0) UNROLL for (int j = 0; j < size; j++) out[j] = values[node * size + j];
+  else gather_span(out, values, size, size, graph, (basis - 1) * NODES + node);
 }

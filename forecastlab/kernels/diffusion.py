@@ -21,7 +21,7 @@ def diffusion_gru(
     chunk = min(48, max(4, 1024 // hidden // 4 * 4))  # nodes whose gradients stay in cache together
     part = round_up(ceildiv(nodes, min(_MOST_PARTS, ceildiv(nodes, chunk))), 4)
     sizes = {"BATCH": batch, "NODES": nodes, "STEPS": steps, "FEATURES": features, "HIDDEN": hidden}
-    sizes |= {"CHUNK": chunk, "PART": part, "TRAINING": bool(TRAINING)}
+    sizes |= {"CHUNK": chunk, "PART": part, "TRAINING": bool(TRAINING), "MATRICES": gates.max_shape[1] - 1}
     windows, slots = (round_up(batch, MOST_LANES), steps) if TRAINING else (MOST_LANES, 1)
     outputs = [
         Tensor.empty(batch, nodes, hidden),
@@ -48,4 +48,4 @@ def _gradient(
 
 def _work(sizes: dict[str, int]) -> int:
     cells = sizes["BATCH"] * sizes["NODES"] * sizes["STEPS"]
-    return cells * 9 * sizes["HIDDEN"] * (sizes["FEATURES"] + sizes["HIDDEN"])
+    return cells * 3 * (1 + sizes["MATRICES"]) * sizes["HIDDEN"] * (sizes["FEATURES"] + sizes["HIDDEN"])

@@ -2,8 +2,8 @@
 // that one gather serves both the state's gradient and the weights'.
 #include "diffusion.h"
 
-#define GATE_WEIGHTS (WIDTH * 6 * HIDDEN)
-#define WEIGHTS (WIDTH * 9 * HIDDEN)
+#define GATE_WEIGHTS (WIDTH * BASES * 2 * HIDDEN)
+#define WEIGHTS (WIDTH * BASES * 3 * HIDDEN)
 
 typedef struct {
   vec dh[NODES][HIDDEN], dgates[NODES][2 * HIDDEN], dcandidate[NODES][HIDDEN];
@@ -16,24 +16,36 @@ typedef struct {
 INLINE void unconvolve(vec *restrict dstate, float *dweight, vec *doffset, const vec *dsums, int outputs,
                        const vec *inputs, const float *weight, Sparse graph, long first, long nodes,
                        const vec *soon, int soon_size, const vec *later, int later_size) {
-  const long stride = 3 * outputs + 2;  // padded, or the nodes' columns would compete for a few cache sets
-  vec spread[CHUNK * (6 * HIDDEN + 2)] CACHE_ALIGNED;  // [node][own, forward, reverse][output]
-  for (long tile = 0; tile < nodes; tile += ITEMS) {
+  const long stride = BASES * outputs + 2;  // padded, or the nodes' columns would compete for a few cache sets
+  vec spread[CHUNK * (BASES * 2 * HIDDEN + 2)] CACHE_ALIGNED;  // [node][basis][output]
+  for (long i = 0; NARROW && i < nodes; i++) {
+    prefetch(soon + i * soon_size, soon_size);
+    prefetch(later + i * later_size, later_size);
+    vec values[2 * HIDDEN], sum[HIDDEN];
+    UNROLL for (int j = 0; j < HIDDEN; j++) sum[j] = 0;
+    UNROLL for (int basis = 0; basis < BASES; basis++) {
+      gather_basis(values, dsums, outputs, graph, first + i, basis);
+      UNROLL for (int o = 0; o < outputs; o++) spread[i * stride + basis * outputs + o] = values[o];
+      EACH_IN_TILE(o, outputs, j, HIDDEN) sum[j] += weight[((FEATURES + j) * BASES + basis) * outputs + o] * values[o];
+    }
+    UNROLL for (int j = 0; j < HIDDEN; j++) dstate[i * HIDDEN + j] = sum[j];
+  }
+  for (long tile = 0; !NARROW && tile < nodes; tile += ITEMS) {
     for (long i = tile; i < tile + ITEMS; i++) {
       gather(spread + i * stride, dsums, outputs, graph, MIN(first + i, NODES - 1));
       prefetch(soon + i * soon_size, soon_size);
       prefetch(later + i * later_size, later_size);
       for (int j = 0; j < HIDDEN; j++) dstate[i * HIDDEN + j] = 0;
     }
-    add_map(dstate + tile * HIDDEN, HIDDEN, HIDDEN, spread + tile * stride, stride, 3 * outputs, ITEMS,
-            weight + FEATURES * 3 * outputs, 3 * outputs, 1);
+    add_map(dstate + tile * HIDDEN, HIDDEN, HIDDEN, spread + tile * stride, stride, BASES * outputs, ITEMS,
+            weight + FEATURES * BASES * outputs, BASES * outputs, 1);
   }
   vec sums[2 * HIDDEN];
   for (int o = 0; o < outputs; o++) sums[o] = doffset[o];
   for (long i = 0; i < nodes; i++)
     for (int o = 0; o < outputs; o++) sums[o] += spread[i * stride + o];
   for (int o = 0; o < outputs; o++) doffset[o] = sums[o];
-  add_outer(dweight, WIDTH, 3 * outputs, inputs, WIDTH, spread, stride, nodes);
+  add_outer(dweight, WIDTH, BASES * outputs, inputs, WIDTH, spread, stride, nodes);
 }
 
 // Starts step t's backward pass with the candidate's gradient. dh must be complete.

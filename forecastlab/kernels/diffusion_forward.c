@@ -1,18 +1,40 @@
 // The last state [batch, node, hidden] from x [batch, node, step, feature] and offset [batch, step, 3 hidden].
-// The weights are [own, forward, reverse][feature + hidden][output].
+// The weights are [basis][feature + hidden][output].
 #include "diffusion.h"
 
 typedef struct { vec offset[STEPS][3 * HIDDEN], x[STEPS][NODES][FEATURES], reset_input[NODES][WIDTH]; } Scratch;
 
-// out = offset + the weights times the inputs and their diffusions, for ITEMS nodes. The last node pads a short tile.
+// Nodes whose sums are made before their activations. A narrow cell's own are too few to keep the CPU busy.
+#define GROUP (NARROW ? 16 : ITEMS)
+#define EACH_GROUP(first, end)                                                                              \
+  for (long first = part * PART, end; (end = MIN(MIN(NODES, (part + 1) * PART), first + GROUP)) > first; \
+       first += GROUP)
+
+INLINE void convolve_node(vec *restrict out, int outputs, const vec *offset, const vec *inputs, const float *weight,
+                          Sparse graph, long node) {
+  vec sum[2 * HIDDEN], values[WIDTH];
+  UNROLL for (int o = 0; o < outputs; o++) sum[o] = offset[o];
+  UNROLL for (int basis = 0; basis < BASES; basis++) {
+    gather_basis(values, inputs, WIDTH, graph, node, basis);
+    EACH_IN_TILE(i, WIDTH, o, outputs) sum[o] += weight[(basis * WIDTH + i) * outputs + o] * values[i];
+  }
+  UNROLL for (int o = 0; o < outputs; o++) out[o] = sum[o];
+}
+
+// out = offset + the weights times the inputs and their diffusions, for a group. The last node pads a short tile.
 INLINE void convolve(vec *restrict out, int outputs, const vec *offset, const vec *inputs, const float *weight,
-                     Sparse graph, long first) {
-  vec basis[ITEMS][3 * WIDTH] CACHE_ALIGNED;
+                     Sparse graph, long first, long end) {
+  if (NARROW) {
+    _Pragma("clang loop unroll(disable)") for (long node = first; node < end; node++)
+      convolve_node(out + (node - first) * outputs, outputs, offset, inputs, weight, graph, node);
+    return;
+  }
+  vec basis[ITEMS][BASES * WIDTH] CACHE_ALIGNED;
   for (int item = 0; item < ITEMS; item++) {
     gather(basis[item], inputs, WIDTH, graph, MIN(first + item, NODES - 1));
     for (int o = 0; o < outputs; o++) out[item * outputs + o] = offset[o];
   }
-  add_map(out, outputs, outputs, basis[0], 3 * WIDTH, 3 * WIDTH, ITEMS, weight, 1, outputs);
+  add_map(out, outputs, outputs, basis[0], BASES * WIDTH, BASES * WIDTH, ITEMS, weight, 1, outputs);
 }
 
 KERNEL(float *last, Trace *traces, Scratch *scratch, const float *x, const float *offset, const float *gate_weight,
@@ -37,10 +59,10 @@ KERNEL(float *last, Trace *traces, Scratch *scratch, const float *x, const float
     for (int t = 0; t < STEPS; t++) {
       const int slot = t % SLOTS, next = t + 1 < SLOTS ? t + 1 : 0;
       FOR_EACH(part, PARTS)
-        for (long first = part * PART; first < MIN(NODES, (part + 1) * PART); first += ITEMS) {
-          vec sums[ITEMS][2 * HIDDEN] CACHE_ALIGNED;
-          convolve(sums[0], 2 * HIDDEN, scratch->offset[t], trace->input[slot][0], gate_weight, graph, first);
-          for (long node = first; node < MIN(NODES, first + ITEMS); node++) {
+        EACH_GROUP(first, end) {
+          vec sums[GROUP][2 * HIDDEN] CACHE_ALIGNED;
+          convolve(sums[0], 2 * HIDDEN, scratch->offset[t], trace->input[slot][0], gate_weight, graph, first, end);
+          for (long node = first; node < end; node++) {
             vec *gates = trace->gates[slot][node];
             prefetch(trace->candidate[slot][node], HIDDEN);
             prefetch(trace->input[next][node], WIDTH);
@@ -51,11 +73,11 @@ KERNEL(float *last, Trace *traces, Scratch *scratch, const float *x, const float
           }
         }
       FOR_EACH(part, PARTS)
-        for (long first = part * PART; first < MIN(NODES, (part + 1) * PART); first += ITEMS) {
-          vec sums[ITEMS][HIDDEN] CACHE_ALIGNED;
+        EACH_GROUP(first, end) {
+          vec sums[GROUP][HIDDEN] CACHE_ALIGNED;
           convolve(sums[0], HIDDEN, scratch->offset[t] + 2 * HIDDEN, scratch->reset_input[0], candidate_weight,
-                   graph, first);
-          for (long node = first; node < MIN(NODES, first + ITEMS); node++) {
+                   graph, first, end);
+          for (long node = first; node < end; node++) {
             vec *state = t + 1 < STEPS ? H(trace->input[next][node]) : sums[node - first];
             prefetch(trace->gates[next][node], 2 * HIDDEN);
             BY_FOURS for (int j = 0; j < HIDDEN; j++) {

@@ -66,7 +66,10 @@ def read(tensor: Tensor) -> np.ndarray:
     if values.size:
         buffer = _buffer(tensor)
         assert buffer.nbytes == values.nbytes, "the tensor is a view"
-        buffer.allocator._copyout(values.reshape(-1).data.cast("B"), buffer._buf)
+        if tensor.device == "CPU":
+            ctypes.memmove(values.ctypes.data, buffer._buf.va_addr, values.nbytes)
+        else:
+            buffer.allocator._copyout(values.reshape(-1).data.cast("B"), buffer._buf)
     return values
 
 

@@ -10,7 +10,10 @@ from forecastlab.kernels.sparse import CsrMatrices, neighbour_sums
 
 
 class Diffuser:
-    """An edge from u to v adds u's value to v's forward sum, and v's value to u's reverse sum."""
+    """An edge from u to v adds u's value to v's forward sum, and v's value to u's reverse sum.
+
+    In an undirected graph the two sums are equal, and the first matrix may stand for both.
+    """
 
     def __init__(self, graph: Graph, nodes: int) -> None:
         weight = np.concatenate(graph.transitions(graph.affinity("road")))
@@ -19,6 +22,7 @@ class Diffuser:
         sender = np.concatenate([graph.source, graph.target])
         self.matrices = _compress(first_row + receiver, sender, weight, 2 * nodes)
         self.transposed = _compress(first_row + sender, receiver, weight, 2 * nodes)
+        self.undirected = graph.symmetric
 
     def __call__(self, x: Tensor) -> Tensor:
         """[node, ...] -> [forward and reverse, node, ...]."""
