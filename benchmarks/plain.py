@@ -71,11 +71,20 @@ def steps(peer):
 
 def whole_run(name, folder, cache, *overrides):
     """Seconds from the start of the process to its end, with the backtest, its intervals and the files."""
-    (folder / "model").mkdir(exist_ok=True)
-    (folder / "model" / "own.yaml").write_text(f"_target_: plain_networks.{name}\nname: own\n")
-    command = [sys.executable, "-m", "forecastlab", "--config-dir", folder, "model=own", *TASKS[name], *overrides]
+    (folder / "conf/model").mkdir(parents=True, exist_ok=True)
+    (folder / "conf/model/own.yaml").write_text(f"_target_: plain_networks.{name}\nname: own\n")
+    command = [
+        sys.executable,
+        "-m",
+        "forecastlab",
+        "--config-dir",
+        folder / "conf",
+        "model=own",
+        *TASKS[name],
+        *overrides,
+    ]
     env = os.environ | {"PYTHONPATH": str(HERE), "CACHEDB": str(cache)}
-    return timed([*command, "force=true", f"out={folder}/out"], env=env, capture="both").seconds
+    return timed([*command, "force=true", f"out={folder}/study"], env=env, capture="both").seconds
 
 
 def fits(peer):

@@ -24,7 +24,7 @@ def find_device(device: DeviceSettings) -> str:
     candidates = _AUTO if device.name == "auto" else (device.name,)
     for name in candidates:
         try:
-            with _quick_tracing():
+            with _quick_tracing(), compiled_here():
                 tinygrad.Device[_BACK_ENDS[name]]
         except Exception as error:  # a missing driver surfaces as almost any kind
             cause = error

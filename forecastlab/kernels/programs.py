@@ -13,6 +13,7 @@ from tinygrad import UOp
 from tinygrad.codegen import do_to_program, to_program_key
 from tinygrad.helpers import diskcache_get, diskcache_put
 from tinygrad.renderer import Renderer
+from tinygrad.runtime import ops_cpu
 from tinygrad.uop.ops import Ops
 from tqdm import tqdm
 
@@ -29,11 +30,12 @@ Task = tuple[int, tuple[UOp, Renderer], Any]  # tinygrad's: a number, a kernel w
 
 @contextmanager
 def compiled_here() -> Iterator[None]:
-    """While tensors are computed."""
+    """While a device is opened or tensors are computed."""
     compiling = {"to_program": _program, "to_program_key": _key, "get_worker_pool": _Compilers}
     with (
         patched(tinygrad.tensor, create_linear_with_vars=cached_schedule),
         patched(tinygrad.engine.realize, **compiling),
+        patched(ops_cpu, do_to_program=_program),  # the CPU device's own helpers
     ):
         yield
 
