@@ -1,7 +1,9 @@
-"""The models in docs/extending.md, taken from the page itself."""
+"""The code in docs/extending.md and docs/networks.md, taken from the pages themselves."""
 
 import importlib
 import re
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +12,13 @@ import pytest
 
 import forecastlab
 
-PAGE = (Path(__file__).parents[1] / "docs" / "extending.md").read_text()
+PAGES = "".join((Path(__file__).parents[1] / "docs" / name).read_text() for name in ("extending.md", "networks.md"))
 DAYS = np.arange(200)
 
 
 @pytest.fixture
 def documented(tmp_path, monkeypatch):
-    (tmp_path / "documented_models.py").write_text(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1])
+    (tmp_path / "documented_models.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", PAGES, re.DOTALL)))
     monkeypatch.syspath_prepend(tmp_path)
     return importlib.import_module("documented_models")
 
@@ -35,3 +37,29 @@ def test_a_network_of_tinygrads_own_layers_learns_and_is_saved(documented):
     result = forecastlab.run(weekly, documented.Small(), horizon=3, settings={"optimizer.lr": 0.02})
     np.testing.assert_allclose(result.forecast["mean"], 10 + np.arange(200, 203) % 7, atol=0.3)
     np.testing.assert_allclose(result.predict(weekly)["mean"], result.forecast["mean"], rtol=1e-6)
+
+
+def test_a_loss_of_ones_own_moves_the_forecast(documented):
+    values = np.arange(2000) % 2 * 10 + np.random.default_rng(0).normal(size=2000)
+    settings = {"task.lookback": 2, "optimizer.lr": 0.02, "trainer.epochs": 8, "trainer.validate_every": 8}
+    result = forecastlab.run(frame(values), documented.RatherTooHigh(hidden=8), horizon=1, settings=settings)
+    assert result.forecast["mean"].item() == pytest.approx(0.67, abs=0.3)  # the upper quartile, not the mean of 0
+
+
+def test_a_network_on_a_graph_learns_from_a_neighbour_and_gives_quantiles(documented):
+    leader = np.random.default_rng(0).normal(size=601)
+    both = frame(leader[1:]).rename(columns={"y": "leader"}).assign(follower=leader[:-1])
+    edges = pd.DataFrame({"source": ["leader"], "target": ["follower"]})
+    result = forecastlab.run(both, documented.GraphGru(), horizon=1, edges=edges, settings={"task.lookback": 12})
+    forecast = result.forecast.set_index("unique_id")
+    widths = forecast["q0.9"] - forecast["q0.1"]
+    assert forecast["mean"]["follower"] == pytest.approx(leader[-1], abs=0.4)
+    assert 0 < widths["follower"] < widths["leader"] / 2
+
+
+def test_a_data_source_of_ones_own(documented, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as connection:
+        frame(5.0 + DAYS).to_sql("sales", connection, index=False)
+    panel = documented.Database(path=str(tmp_path / "shop.db")).load()
+    np.testing.assert_array_equal(panel.target[:, 0], 5.0 + DAYS)
+    assert panel.clock.freq == "D"
