@@ -43,7 +43,7 @@ def test_a_loss_of_ones_own_moves_the_forecast(documented):
     values = np.arange(2000) % 2 * 10 + np.random.default_rng(0).normal(size=2000)
     settings = {"task.lookback": 2, "optimizer.lr": 0.02, "trainer.epochs": 8, "trainer.validate_every": 8}
     result = forecastlab.run(frame(values), documented.RatherTooHigh(hidden=8), horizon=1, settings=settings)
-    assert result.forecast["mean"].item() == pytest.approx(0.67, abs=0.3)  # the upper quartile, not the mean of 0
+    assert result.scores.loc["test", "bias"] == pytest.approx(0.67, abs=0.25)  # the noise's upper quartile
 
 
 def test_a_network_on_a_graph_learns_from_a_neighbour_and_gives_quantiles(documented):

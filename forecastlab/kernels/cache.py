@@ -16,7 +16,7 @@ _SCHEDULES, _PROGRAMS = "forecastlab_schedules", "forecastlab_programs"  # table
 def cached_schedule(call: UOp) -> tuple[UOp, dict[str, int]]:
     """In place of `create_linear_with_vars`, which lists the kernels that compute a graph of tensors."""
     graph = call.src[0]
-    key = _graph_key(graph)
+    key = graph_key(graph)
     known = diskcache_get(_SCHEDULES, key)
     scheduled = create_linear_with_vars(call if known is None else call.replace(src=(known, *call.src[1:])))
     if known is None and graph.key in schedule_cache:
@@ -36,12 +36,17 @@ def store_program(key: object, program: UOp) -> UOp:
     return diskcache_put(_PROGRAMS, _digest(key), program.replace(src=parts))
 
 
-def _graph_key(graph: UOp) -> str:
-    """Unlike `UOp.key`, it is the same in every process: that one holds the addresses of gradient functions."""
+def graph_key(graph: UOp, anonymous: bool = False) -> str:
+    """Unlike `UOp.key`, it is the same in every process: that one holds the addresses of gradient functions.
+
+    If `anonymous`, it does not tell buffers of one size apart.
+    """
     numbers: dict[UOp, int] = {}
     described = []
     for node in graph.toposort():
         argument = node.arg.__reduce__()[1] if isinstance(node.arg, CallInfo) else node.arg
+        if anonymous and node.op is Ops.BUFFER:
+            argument = None
         described.append((node.op, node.dtype, argument, node.tag, [numbers[source] for source in node.src]))
         numbers[node] = len(numbers)
     return _digest(described)

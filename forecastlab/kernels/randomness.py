@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from tinygrad import Tensor, dtypes
-from tinygrad.helpers import argfix
+from tinygrad.helpers import ALLOW_DEVICE_USAGE, argfix
 
 from forecastlab.kernels.memory import stored, write
 from forecastlab.kernels.patching import patched
@@ -19,6 +19,7 @@ class InitialValues:
 
     def __init__(self, seed: int) -> None:
         self.drawn: list[Tensor] = []
+        Tensor.manual_seed(seed)
         self._restart(seed)
 
     @contextmanager
@@ -46,8 +47,8 @@ class InitialValues:
         self._count += size
         bits = _threefry(key, np.arange(2 * half, dtype=np.uint32).reshape(2, half)).ravel()[:size]
         tensor = stored(((bits >> 9) / 2**23 * float(np.float32(high - low)) + float(np.float32(low))).reshape(shape))
-        self.drawn.append(Tensor(tensor.uop).is_param_(False))
-        return tensor
+        self.drawn.append(tensor.is_param_(False))
+        return tensor + 0  # still to be computed, as tinygrad's is, so that assigning to a copy leaves it alone
 
 
 def _threefry(key: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -80,7 +81,12 @@ class Noise:
     def in_use(self) -> Iterator[None]:
         """Around the trace."""
         self._keys.clear()
-        with patched(Tensor, rand=staticmethod(self._rand)):
+        plain_rand = Tensor.rand
+
+        def rand(*shape: Any, **options: Any) -> Tensor:
+            return (self._rand if ALLOW_DEVICE_USAGE else plain_rand)(*shape, **options)  # none in a `@function`
+
+        with patched(Tensor, rand=staticmethod(rand)):
             yield
 
     @property

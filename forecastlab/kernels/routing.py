@@ -12,7 +12,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from tinygrad import Tensor, UOp, dtypes, nn
-from tinygrad.helpers import TRAINING, argfix, make_tuple, resolve_pool_pads
+from tinygrad.helpers import ALLOW_DEVICE_USAGE, TRAINING, argfix, make_tuple, resolve_pool_pads
 
 from forecastlab.kernels import products
 from forecastlab.kernels.attention import attention
@@ -44,7 +44,8 @@ def routed_to_kernels() -> Iterator[None]:
 def _or_else(fused: Callable[..., Tensor | None], plain: Callable[..., Tensor]) -> Callable[..., Tensor]:
     @wraps(plain)
     def method(*arguments: Any, **keywords: Any) -> Tensor:
-        result = fused(*arguments, **keywords) if FUSED.get() else None  # another thread's tensors stay plain
+        # Another thread's tensors stay plain. So do those inside a `@function`, which may take no memory of its own.
+        result = fused(*arguments, **keywords) if FUSED.get() and ALLOW_DEVICE_USAGE else None
         return plain(*arguments, **keywords) if result is None else result
 
     return method

@@ -1,27 +1,21 @@
-"""A network whose call is traced once and then replayed, and the state that it carries from one call to the next.
+"""A network with its tensors in memory, and the state that it carries from one traced call to the next."""
 
-A replay runs no Python. So it can follow a change to one of the network's untrained tensors, and no other.
-"""
+import logging
+from collections.abc import Callable
+from typing import NamedTuple
 
-import pickle
-import random
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from tinygrad import Tensor, nn
 
-import numpy as np
-from tinygrad import Tensor, dtypes, nn
-
-from forecastlab.errors import UserError
 from forecastlab.kernels.device import is_training
 from forecastlab.kernels.memory import alias, is_stored, store
 from forecastlab.kernels.randomness import InitialValues, Noise
 from forecastlab.kernels.routing import routed_to_kernels
-from forecastlab.kernels.tracing import deferred, depends_on, is_same, live_tensors
+from forecastlab.kernels.tracing import deferred, depends_on, is_same, is_view_of, layers_made, live_tensors, memory_of
+from forecastlab.nn import refusals
 from forecastlab.nn.layers import Batch
-from forecastlab.nn.members import buffers, children, members, parameters
+from forecastlab.nn.members import Snapshot, buffers, in_slots, members, parameters
 
-_MOST_COMPARED_VALUES = 100_000  # of a NumPy array among the attributes
+log = logging.getLogger(__name__)
 
 
 class Called(NamedTuple):
@@ -30,135 +24,63 @@ class Called(NamedTuple):
 
 
 class BuiltNetwork:
-    """What `build` returned, with its tensors in memory. Make it and use it inside `running_on`."""
+    """What `build` returned. Make it and use it inside `running_on`.
 
-    def __init__(self, build: Callable[[], Callable[[Batch], Tensor]], seed: int) -> None:
-        initial = InitialValues(seed)
-        with initial.in_use():
+    With `checked`, what a replayed call would get wrong is refused. A saved model must open, so it is not checked.
+    """
+
+    def __init__(self, build: Callable[[], Callable[[Batch], Tensor]], seed: int, checked: bool = True) -> None:
+        initial, self._checked = InitialValues(seed), checked
+        with initial.in_use(), layers_made() as layers:
             self.network = build()
         self.parameters, self.buffers = parameters(self.network), buffers(self.network)
-        for tensor in (*self.parameters.values(), *self.buffers.values()):
-            if not is_stored(tensor):
-                store(tensor)
-        listed = {id(tensor) for _, tensor in members(self.network, Tensor)}
-        unlisted = [tensor for tensor in live_tensors() if tensor.is_param and id(tensor) not in listed]
-        drawn = [tensor for tensor in initial.drawn if not any(is_same(tensor, x) for x in self.parameters.values())]
-        self._out_of_reach = [tensor for tensor in unlisted if drawn and depends_on(tensor, drawn)]
         self.batch_norms: dict[str, nn.BatchNorm] = dict(members(self.network, nn.BatchNorm))
-        for name, layer in self.batch_norms.items():
-            if not layer.track_running_stats:
-                raise UserError(
-                    f"The BatchNorm `{name}` has no running statistics, so a forecast would read later origins' data.",
-                    "Leave track_running_stats at True.",
-                )
+        listed = {id(tensor) for _, tensor in members(self.network, Tensor)}
+        drawn = [tensor for tensor in live_tensors() if initial.drawn and depends_on(tensor, initial.drawn)]
+        weights = [*drawn, *parameters([layers, in_slots(self.network)]).values()]
+        self._out_of_reach = [tensor for tensor in weights if tensor.is_param and id(tensor) not in listed]
+        if checked:
+            refusals.check_batch_norms(self.batch_norms)
+            self._warn_of_views()
+        self._store()
 
     def trace(self, function: Callable[[], Tensor], batch: Batch, noise: Noise) -> Called:
         """`function` calls the network on the batch. Afterwards the network is as it was before."""
-        with routed_to_kernels(), deferred(), noise.in_use(), self._restored() as before:
-            values = _python_values(self.network)
-            result = function()
-            after = dict(members(self.network, Tensor))
-            changes = self._changes(result, before, after)
-            changed = {id(buffer) for buffer, _ in changes}
-            sources = [*batch.values(), *noise.keys, *(value for _, value in before.values())]
-            left = {
-                name: tensor
-                for name, tensor in after.items()
-                if name not in before or (tensor is not before[name][0] and id(before[name][0]) not in changed)
-                if depends_on(tensor, sources)
-            }
-            result = alias(result)
-            if left or _python_values(self.network) != values:
-                self._check_next_call(function, left, values)
-        for tensor in self._out_of_reach:
-            if depends_on(result, [tensor]):
-                raise UserError(
-                    f"The network uses weights of shape {tensor.shape} that are not among its attributes.",
-                    "Keep every layer in an attribute, a list or a dict of what `build` returns, or it is not trained.",
-                )
-        return Called(result, changes if is_training() else [])
+        before, python_values = Snapshot(self.network), refusals.python_values(self.network)
+        with routed_to_kernels(), deferred(), noise.in_use():
+            try:
+                with layers_made() as layers:
+                    result = alias(function())
+                changes = self._changes(before)
+                if self._checked:
+                    refusals.check_weights(result, self.parameters, before, self._out_of_reach, layers)
+                    if not is_training():
+                        refusals.check_forecast(result, changes, before, self.batch_norms)
+                    sources = [*batch.values(), *noise.keys]
+                    refusals.check_next_call(function, result, changes, before, python_values, sources)
+            finally:
+                before.restore()
+        return Called(result, [(self.buffers[name], value) for name, value in changes.items() if is_training()])
 
-    @contextmanager
-    def _restored(self) -> Iterator[dict[str, tuple[Tensor, Tensor]]]:
-        """Yields each of the network's tensors with its present value, by name."""
-        before = {name: (tensor, alias(tensor)) for name, tensor in members(self.network, Tensor)}
-        holders = {path: (holder, dict(children(holder))) for path, holder in members(self.network, object)}
-        try:
-            yield before
-        finally:
-            for tensor, value in before.values():
-                tensor.replace(value)
-            for holder, held in holders.values():
-                _put_back(holder, held)
+    def _store(self) -> None:
+        """Each tensor gets memory of its own. A copy of a layer begins by sharing the original's."""
+        taken = set()
+        for tensor in (*self.parameters.values(), *self.buffers.values()):
+            if not is_stored(tensor) or memory_of(tensor) in taken:
+                store(tensor)
+            taken.add(memory_of(tensor))
 
-    def _changes(
-        self, result: Tensor, before: dict[str, tuple[Tensor, Tensor]], after: dict[str, Tensor]
-    ) -> list[tuple[Tensor, Tensor]]:
+    def _warn_of_views(self) -> None:
         for name, tensor in self.parameters.items():
-            if not is_same(tensor, before[name][1]):
-                raise UserError(
-                    f"The network assigns to `{name}`, which is trained.",
-                    "Mark a tensor that holds state with .is_param_(False).",
-                )
-        changes = []
-        for name, buffer in self.buffers.items():
-            old, new = before[name][1], after.get(name)
-            if new is None or is_same(new, old) or new.shape != old.shape:
-                continue
-            if not is_training() and depends_on(new, [old]) and depends_on(result, [new]):
-                raise UserError(
-                    f"The network changes `{name}` while it forecasts, so one forecast would depend on others.",
-                    "Change it only `if forecastlab.nn.is_training()`.",
-                )
-            changes.append((buffer, new.cast(old.dtype) if new.dtype != old.dtype else alias(new)))
+            for other, original in self.parameters.items():
+                if is_view_of(tensor, original):
+                    log.warning("`%s` is trained apart from `%s`. To tie them, take the view in the call.", name, other)
+
+    def _changes(self, before: Snapshot) -> dict[str, Tensor]:
+        """The new values of the buffers that were assigned to or replaced, by name."""
+        now, changes = dict(members(self.network, Tensor)), {}
+        for name in self.buffers:
+            old, new = before.values[name], now.get(name)
+            if new is not None and not is_same(new, old) and new.shape == old.shape:
+                changes[name] = alias(new).cast(old.dtype)
         return changes
-
-    def _check_next_call(self, function: Callable[[], Tensor], left: dict[str, Tensor], values: dict[str, Any]) -> None:
-        """The first call left tensors or other values behind. That is harmless unless a second call builds on them."""
-        for tensor in left.values():
-            tensor.replace(
-                Tensor.empty(*tensor.shape, dtype=dtypes.float32 if tensor.is_floating_point() else dtypes.int32)
-            )
-        markers = {name: alias(tensor) for name, tensor in left.items()}
-        once = _python_values(self.network)
-        result = function()
-        for name, marker in markers.items():
-            if depends_on(result, [marker]):
-                raise UserError(
-                    f"The network keeps `{name}` from one call to the next, which a traced call cannot do.",
-                    "Make it in `build` with its final shape, and mark it with .is_param_(False) if it is not trained.",
-                )
-        for name, value in _python_values(self.network).items():
-            if name in once and values.get(name) != once[name] != value:
-                raise UserError(
-                    f"The network changes `{name}` in every call, but its Python code runs only once.",
-                    "Keep state in a tensor marked with .is_param_(False), and draw random numbers with Tensor.rand.",
-                )
-
-
-def _put_back(holder: Any, held: dict[Any, Any]) -> None:
-    """Undo what was done to the entries that hold tensors."""
-    now = children(holder)
-    if isinstance(holder, tuple):
-        return
-    moved = [key for key in {*now, *held} if now.get(key) is not held.get(key)]
-    moved = [key for key in moved if any(members([now.get(key), held.get(key)], Tensor))]
-    if moved and isinstance(holder, list):
-        holder[:] = held.values()
-        return
-    for key in moved:
-        if key in held:
-            now[key] = held[key]
-        else:
-            del now[key]
-
-
-def _python_values(network: Any) -> dict[str, Any]:
-    """What a call could change outside of tensors, in a form that can be compared."""
-    values = {"numpy.random": pickle.dumps(np.random.get_state()), "random": random.getstate()}
-    for name, value in members(network, int | float | np.number | np.ndarray | np.random.Generator):
-        if isinstance(value, np.random.Generator):
-            values[name] = repr(value.bit_generator.state)
-        elif np.size(value) <= _MOST_COMPARED_VALUES:
-            values[name] = np.asarray(value).tobytes()
-    return values

@@ -7,7 +7,7 @@ from typing import Any
 
 from tinygrad import Tensor
 
-from forecastlab.kernels.memory import is_constant
+from forecastlab.kernels.memory import alias, is_constant
 
 
 def members(layer: Any, kind: Any) -> Iterator[tuple[str, Any]]:
@@ -34,6 +34,12 @@ def children(layer: Any) -> dict[Any, Any]:
     return found if isinstance(found, dict) else {}
 
 
+def in_slots(layer: Any) -> list[Any]:
+    """What `members` does not look into."""
+    slotted = [value for _, value in members(layer, object) if not isinstance(value, Tensor)]
+    return [getattr(value, name, None) for value in slotted for name in getattr(type(value), "__slots__", ())]
+
+
 def parameters(layer: Any) -> dict[str, Tensor]:
     """The tensors that are trained, by name. One that two layers share is listed once."""
     return {name: tensor for name, tensor in _tensors(layer).items() if _is_trained(tensor)}
@@ -53,3 +59,29 @@ def _tensors(layer: Any) -> dict[str, Tensor]:
 
 def _is_trained(tensor: Tensor) -> bool:
     return tensor.is_param and tensor.is_floating_point()
+
+
+class Snapshot:
+    """A network's tensors by name, with the values that they stand for now."""
+
+    def __init__(self, network: Any) -> None:
+        self.network, self.tensors = network, dict(members(network, Tensor))
+        self.values = {name: alias(tensor) for name, tensor in self.tensors.items()}
+        self._holders = [(holder, dict(children(holder))) for _, holder in members(network, object)]
+
+    def restore(self) -> None:
+        """Undoes assignments to the tensors, and to the attributes and entries that hold tensors."""
+        for name, tensor in self.tensors.items():
+            tensor.replace(self.values[name])
+        for holder, held in self._holders:
+            now = children(holder)
+            moved = [key for key in {*now, *held} if now.get(key) is not held.get(key)]
+            moved = [key for key in moved if any(members([now.get(key), held.get(key)], Tensor))]
+            if moved and isinstance(holder, list):
+                holder[:] = held.values()
+                continue
+            for key in moved:
+                if key in held:
+                    now[key] = held[key]
+                else:
+                    del now[key]

@@ -7,7 +7,7 @@ from functools import partial
 from tinygrad import Tensor
 
 from forecastlab.data.panel import Columns
-from forecastlab.kernels.memory import stored, write
+from forecastlab.kernels.memory import alias, stored, write
 from forecastlab.kernels.replay import Replay
 
 
@@ -16,7 +16,7 @@ class TracedFunction:
 
     def __init__(self, function: Callable[[Mapping[str, Tensor]], list[Tensor]], jit: bool) -> None:
         self._batch: dict[str, Tensor] = {}
-        self._replay = Replay(partial(function, self._batch), jit)
+        self._replay = Replay(partial(_on_a_copy, function, self._batch), jit)
         self.compile_seconds = 0.0
 
     def __call__(self, arrays: Columns) -> list[Tensor]:
@@ -29,3 +29,8 @@ class TracedFunction:
         results = self._replay()
         self.compile_seconds = time.perf_counter() - started
         return results
+
+
+def _on_a_copy(function: Callable[[Mapping[str, Tensor]], list[Tensor]], batch: Mapping[str, Tensor]) -> list[Tensor]:
+    """A user's network may change the dict and its tensors, through which later batches are written."""
+    return function({name: alias(tensor).is_param_(False) for name, tensor in batch.items()})

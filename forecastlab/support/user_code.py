@@ -48,8 +48,12 @@ def _imported_names(file: Path, package: str) -> Iterator[str]:
                 with suppress(ImportError):  # a relative import outside a package
                     base = resolve_name("." * level + (module or ""), package)
                     yield from (f"{base}.{alias.name}" for alias in names)
-            case ast.Call(ast.Name("import_module") | ast.Attribute(attr="import_module"), [ast.Constant(str(name))]):
-                yield name
+            case ast.Call(
+                ast.Name("import_module") | ast.Attribute(attr="import_module"), [ast.Constant(str(name)), *rest]
+            ):
+                named = [argument.value for argument in rest if isinstance(argument, ast.Constant)]
+                with suppress(ImportError):
+                    yield resolve_name(name, str(named[0]) if named else package)
 
 
 def _located(module: str, own_library: str) -> Iterator[tuple[Path, str]]:

@@ -1,11 +1,13 @@
 """Networks in plain tinygrad: their state, their randomness and their losses, and what is refused."""
 
+import copy
 import random
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pytest
-from tinygrad import Tensor, nn
+from tinygrad import Tensor, function, nn
 
 from forecastlab import Network, State, UserError
 from forecastlab.data.panel import Panel
@@ -177,6 +179,43 @@ def test_what_a_call_leaves_behind_is_allowed_if_harmless():
     np.testing.assert_allclose(*(fit(kind).forecast(PANEL, ORIGINS).mean for kind in (Harmless, Line)), rtol=1e-6)
 
 
+class Popping(Line):
+    def __call__(self, batch):
+        batch["own"] = batch.pop("history")
+        batch["own"] *= 2
+        return self.product(batch["own"][..., 0] / 2)
+
+    @function
+    def product(self, x):
+        return x @ self.weight
+
+
+def test_a_network_may_change_its_batch_and_use_tinygrads_function():
+    np.testing.assert_allclose(*(fit(kind).forecast(PANEL, ORIGINS).mean for kind in (Popping, Line)), rtol=1e-6)
+
+
+class Copies(Line):
+    def __init__(self):
+        super().__init__()
+        layer = nn.Linear(4, 4, bias=False)
+        self.layers = [copy.deepcopy(layer) for _ in range(3)]
+        self.frozen, self.halved = (copy.deepcopy(layer.weight).is_param_(False) for _ in range(2))
+        self.halved.assign(self.halved / 2)
+
+    def changed(self, x):
+        return x.sequential(self.layers)
+
+
+def test_copies_of_a_layer_go_their_own_ways():
+    arrays = fit(Copies).state.arrays
+    assert len({values.tobytes() for name, values in arrays.items() if "layers" in name or "frozen" in name}) == 4
+    np.testing.assert_array_equal(arrays["buffer.halved"], arrays["buffer.frozen"] / 2)
+
+
+def test_a_saved_model_opens_even_if_it_could_no_longer_be_fitted():
+    assert np.isfinite(loaded(in_closure, fit(Line).state).forecast(PANEL, ORIGINS).mean).all()
+
+
 def with_change(change, **attributes):
     def make():
         network = type("Changing", (Line,), {"changed": change})()
@@ -201,8 +240,15 @@ def lazy(self, x):
     return self.layer(x)
 
 
-def in_closure():
-    hidden = nn.Linear(4, 4)
+def once(self, x):
+    if is_training() and not self.ready:
+        self.level.assign(x.mean(0))
+        self.ready = True
+    return x - self.level
+
+
+def in_closure(make=lambda: nn.Linear(4, 4)):
+    hidden = make()
     return with_change(lambda self, x: hidden(x))()
 
 
@@ -215,7 +261,9 @@ REFUSED = {
     "`numpy.random` in every call": with_change(lambda self, x: x * np.random.rand()),
     "`random` in every call": with_change(lambda self, x: x * random.random()),
     "keeps `memory`": with_change(carrying, memory=lambda: None),
-    "keeps `layer.": with_change(lazy, layer=lambda: None),
+    "makes a Linear": with_change(lazy, layer=lambda: None),
+    "first call sets `ready`": with_change(once, ready=lambda: False, level=buffer),
+    r"shape \(4,\) that are not among": partial(in_closure, lambda: nn.LayerNorm(4)),
     "assigns to `level`": with_change(lambda self, x: self.level.assign(x[0]) + x, level=lambda: Tensor.zeros(4)),
     "`level` while it forecasts": with_change(lambda self, x: x - self.level.assign(x.mean(0)), level=buffer),
     "`norm` has no running": with_change(Normed.changed, norm=lambda: nn.BatchNorm(4, track_running_stats=False)),

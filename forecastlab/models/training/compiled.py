@@ -35,13 +35,24 @@ _kept: OrderedDict[Hashable, "CompiledNetwork"] = OrderedDict()  # the latest us
 class CompiledNetwork:
     """A network with its weights on the device, and its traced forward pass. Use it inside `running_on`."""
 
-    def __init__(self, model: Trainable, feed: Feed, panel: Panel, task: Task, state: State, context: Context) -> None:
+    def __init__(
+        self,
+        model: Trainable,
+        feed: Feed,
+        panel: Panel,
+        task: Task,
+        state: State,
+        context: Context,
+        saved: bool = False,
+    ) -> None:
         self.model, self.task, self.series = model, task, panel.series
         sample = feed.inputs(*self.address(np.ones(1, int), np.zeros(1, int)))
         self.shapes = shapes = {name: values.shape[1:] for name, values in sample.items()}
         self.traced_steps: dict[Hashable, Any] = {}  # of training, by their settings
         self.built = BuiltNetwork(
-            partial(model.build, shapes, panel, task, state, np.random.default_rng(context.seed)), context.seed
+            partial(model.build, shapes, panel, task, state, np.random.default_rng(context.seed)),
+            context.seed,
+            checked=not saved,
         )
         self.network = network = self.built.network
         self.parameters = self.built.parameters
@@ -114,7 +125,7 @@ class CompiledNetwork:
 
 
 def _outputs(built: BuiltNetwork, batch: Batch) -> list[Tensor]:
-    return [owned(built.trace(partial(built.network, batch), batch, Noise()).result.float())]
+    return [owned(built.trace(lambda: built.network(dict(batch)), batch, Noise()).result.float())]
 
 
 class NetworkForecaster(Forecaster):
@@ -130,7 +141,7 @@ class NetworkForecaster(Forecaster):
         feed = self.model.feed(panel, self.task, self.state)
         with running_on(self.context.device):
             if self._compiled is None:
-                compiled = CompiledNetwork(self.model, feed, panel, self.task, self.state, self.context)
+                compiled = CompiledNetwork(self.model, feed, panel, self.task, self.state, self.context, saved=True)
                 self._compiled = compiled.shared(self.context)
                 if compiled.built.batch_norms and not any(name.startswith(BUFFER) for name in self.state.arrays):
                     log.warning(

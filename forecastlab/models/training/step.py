@@ -9,6 +9,7 @@ from tinygrad import Tensor
 
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
+from forecastlab.errors import UserError
 from forecastlab.kernels.memory import alias, owned, read, stored, write
 from forecastlab.kernels.randomness import Noise
 from forecastlab.kernels.replay import Replay
@@ -68,11 +69,15 @@ class _TracedStep:
         return results
 
     def _loss(self, batch: Batch) -> Tensor:
-        model, task, outputs = self.compiled.model, self.compiled.task, self.compiled.network(batch)
+        model, task, weight, batch = self.compiled.model, self.compiled.task, batch["weight"], dict(batch)
+        outputs = self.compiled.network(batch)
         losses = model.named_loss(self.loss, outputs, batch, task) if self.loss else model.loss(outputs, batch, task)
         if not losses.ndim:
             log.warning("`loss` returns one number, so missing targets count as 0. Return a loss for each target.")
-        return (losses * batch["weight"]).sum()
+        try:
+            return (losses * weight).sum()
+        except IndexError:  # tinygrad's for shapes that do not broadcast
+            raise UserError(f"`loss` gave the shape {losses.shape}.", f"It must be {weight.shape}.") from None
 
 
 class TrainingStep:

@@ -84,6 +84,12 @@ def test_columns_of_several_types_keep_their_names():
     np.testing.assert_array_equal(in_order(panel, panel.target, [400001, 400017, 400030]), SPEEDS - [0, 0.5, 0])
 
 
+def test_an_index_of_dates_places_the_rows():
+    panel = load(HDF5 / "several.h5", sheet="days")  # stored newest first
+    np.testing.assert_array_equal(in_order(panel, panel.target, ["773869", "767541", "é"]), SPEEDS)
+    assert str(panel.clock.label(5)).startswith("2012-03-06")
+
+
 class Marker:
     """Unpickling it makes a file."""
 
@@ -121,6 +127,8 @@ def test_what_cannot_be_read_is_named(tmp_path, monkeypatch):
         (tmp_path / "train.npz", "x", "not cut into windows"),
         (HDF5 / "several.h5", "speed", "no array speed"),
         (HDF5 / "several.h5", "series", "a Series"),
+        (HDF5 / "several.h5", "periods", "periods"),
+        (HDF5 / "several.h5", "tables/periods", "periods"),
         *((tmp_path / name, None, "cannot be read") for name in ("cut.npz", "cut.h5", "cut.npy")),
     ]
     for path, table, message in cases:
