@@ -10,18 +10,20 @@ from tinygrad.runtime.support.elf import jit_loader
 
 from forecastlab.data.graph import Graph
 from forecastlab.kernels import launch
+from forecastlab.kernels.batch_norm import batch_norm
 from forecastlab.kernels.compiler import prepare_compiler
 from forecastlab.kernels.device import running_on
 from forecastlab.kernels.memory import stored
+from forecastlab.kernels.products import convolve
 from forecastlab.nn.graph import Diffuser
 from forecastlab.nn.layers import FullyConnected
 from forecastlab.nn.members import parameters
-from forecastlab.nn.recurrent import DiffusionGru, LstmLayer
+from forecastlab.nn.recurrent import DiffusionGru, LstmLayer, gru_states
 from forecastlab.support.settings import DeviceSettings
 
 
 def gradients():
-    """Of one computation that passes through the recurrent and dense kernels."""
+    """Of one computation that passes through the recurrent and dense kernels, and those of users' layers."""
     random = np.random.default_rng(0)
     graph = Graph(np.array([0, 1, 1]), np.array([1, 2, 4]))
     layers = gru, lstm, dense = (
@@ -30,7 +32,12 @@ def gradients():
         FullyConnected(5, 70, random, relu=True),
     )
     x, shared = stored(random.normal(size=(19, 5, 2, 1))), stored(random.normal(size=(19, 2, 1)))
-    return dense(lstm(gru(x, shared, Diffuser(graph, 5)))).square().sum().gradient(*parameters(layers).values())
+    filters, mixing, bias = (stored(random.normal(size=shape) / 9) for shape in ((21, 5, 3), (5, 15), (15,)))
+    states = gru(x, shared, Diffuser(graph, 5))
+    convolved = convolve(Diffuser(graph, 5)(states.transpose(0, 1))[0].transpose(0, 1), filters, 1, (1,), (2,), None)
+    normalised = batch_norm(convolved.pad((0, 2)), stored(np.ones(21)), stored(np.zeros(21)), 1e-5)[0]
+    loss = dense(lstm(states)).square().sum() + gru_states(normalised, mixing, bias).square().sum()
+    return loss.gradient(*parameters(layers).values(), filters, mixing)
 
 
 def values(tensors):
@@ -55,7 +62,7 @@ def sources(monkeypatch):
 @pytest.mark.parametrize("cpu", ["x86_64,x86-64", "x86_64,skylake-avx512", "arm64,generic"])
 def test_kernels_build_and_need_no_library(sources, cpu):
     prepare_compiler()
-    assert len(sources) == 6
+    assert len(sources) == 12
     for source in sources.values():
         built = ClangCompiler(cpu.split(",")).compile(source)
         assert jit_loader(built)  # it raises at a symbol that is not in the file

@@ -84,6 +84,10 @@ def test_columns_of_several_types_keep_their_names():
     np.testing.assert_array_equal(in_order(panel, panel.target, [400001, 400017, 400030]), SPEEDS - [0, 0.5, 0])
 
 
+def test_a_marker_of_missing_values_applies_to_numbers():
+    assert np.isnan(load(HDF5 / "one.h5", missing=("4.5",)).target).sum() == 1
+
+
 def test_an_index_of_dates_places_the_rows():
     panel = load(HDF5 / "several.h5", sheet="days")  # stored newest first
     np.testing.assert_array_equal(in_order(panel, panel.target, ["773869", "767541", "é"]), SPEEDS)
