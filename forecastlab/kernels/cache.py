@@ -1,6 +1,8 @@
 """Keep tinygrad's schedules and programs on disk. Of its own accord it keeps only what the C compiler made."""
 
 import hashlib
+import pickle
+import zlib
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
@@ -17,10 +19,11 @@ def cached_schedule(call: UOp) -> tuple[UOp, dict[str, int]]:
     """In place of `create_linear_with_vars`, which lists the kernels that compute a graph of tensors."""
     graph = call.src[0]
     key = graph_key(graph)
-    known = diskcache_get(_SCHEDULES, key)
-    scheduled = create_linear_with_vars(call if known is None else call.replace(src=(known, *call.src[1:])))
-    if known is None and graph.key in schedule_cache:
-        diskcache_put(_SCHEDULES, key, schedule_cache.pop(graph.key))
+    if (packed := diskcache_get(_SCHEDULES, key)) is not None:
+        return create_linear_with_vars(call.replace(src=(pickle.loads(zlib.decompress(packed)), *call.src[1:])))
+    scheduled = create_linear_with_vars(call)
+    if graph.key in schedule_cache:  # compressed, as it repeats the source of each fused kernel
+        diskcache_put(_SCHEDULES, key, zlib.compress(pickle.dumps(schedule_cache.pop(graph.key)), 1))
     return scheduled
 
 

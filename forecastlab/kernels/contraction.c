@@ -1,5 +1,5 @@
 // c[group, row, column] = bias + the sum over terms of a[group, row, term] * b[group, term, column].
-// A_ROW(row) and its like give an index's offset in a tensor; contraction_plan.py defines them.
+// A_ROW(row) and its like give an index's offset in a tensor; tiling.py defines them.
 // b is copied a block at a time into a panel, whose rows are vectors. a is read where it lies, a number at a time.
 #include "lanes.h"
 
@@ -45,7 +45,7 @@ INLINE void copy_runs(Line *panel, const float *b, Columns columns, long first, 
   for (long term = 0; term < terms; term++) {
     const float *from = b + B_TERM(first + term);
     panel[term][columns.vectors - 1] = 0;
-    _Pragma("clang loop unroll(disable) vectorize(disable)") for (long run = 0; run < columns.runs; run++)
+    AS_WRITTEN for (long run = 0; run < columns.runs; run++)
       move_piece((float *)panel[term] + run * PIECE, 1, from + runs[run], B_STEP, columns.last_piece, 0);
   }
 }
@@ -75,23 +75,33 @@ INLINE void copy_transposed(Line *panel, const float *b, Columns columns, long f
   }
 }
 
-typedef struct { const float *a; const long *a_terms; const Line *panel; long terms; const float *bias; const vec *biases; } Factors;
+// Of one block of terms. `bias` is null in all but the first, and `biases` is a copy of it if it is in the columns.
+typedef struct {
+  const float *a;
+  const long *a_terms;
+  const Line *panel;
+  long terms;
+  const float *bias;
+  const vec *biases;
+} Factors;
 
 INLINE void multiply(Line *sums, Factors f, long top, int rows, long left, int vectors) {
   const float *a[MOST_TILE_ROWS];
   UNROLL for (int row = 0; row < rows; row++) a[row] = f.a + A_ROW(top + row);
   Tile sum;
   if (!f.bias) EACH_IN_TILE(row, rows, v, vectors) sum[row][v] = 0;
-  else EACH_IN_TILE(row, rows, v, vectors) sum[row][v] = BIAS_IN_COLUMNS ? f.biases[left + v] : (vec)f.bias[BIAS_ROW(top + row)];
-  _Pragma("clang loop unroll(disable)") for (long term = 0; term < f.terms; term++)
+  else if (BIAS_IN_COLUMNS) EACH_IN_TILE(row, rows, v, vectors) sum[row][v] = f.biases[left + v];
+  else EACH_IN_TILE(row, rows, v, vectors) sum[row][v] = f.bias[BIAS_ROW(top + row)];
+  ROLLED for (long term = 0; term < f.terms; term++)
     EACH_IN_TILE(row, rows, v, vectors) sum[row][v] += a[row][f.a_terms[term]] * f.panel[term][left + v];
   EACH_IN_TILE(row, rows, v, vectors) sums[row][left + v] = sum[row][v];
 }
 
 INLINE void multiply_rows(Line *sums, Factors f, long top, int rows, long vectors) {
   long left = 0;
-  _Pragma("clang loop unroll(disable)") for (; left + TILE_VECTORS <= vectors && VECTORS >= TILE_VECTORS; left += TILE_VECTORS)
+  ROLLED for (; left + TILE_VECTORS <= vectors && VECTORS >= TILE_VECTORS; left += TILE_VECTORS)
     multiply(sums, f, top, rows, left, TILE_VECTORS);
+  // Only the widths that occur are compiled.
   UNROLL for (int rest = 1; rest < TILE_VECTORS; rest++)
     if ((rest == VECTORS % TILE_VECTORS || rest == LAST_VECTORS % TILE_VECTORS) && rest == vectors - left)
       multiply(sums, f, top, rows, left, rest);
@@ -103,7 +113,8 @@ INLINE void prefetch_piece(const float *from) {
 }
 
 // Adds the terms of the blocks `from` to `to`, for one block of rows and columns.
-INLINE void contract_block(float *c, const float *a, const float *b, const float *bias, long block, long from, long to) {
+INLINE void contract_block(float *c, const float *a, const float *b, const float *bias, long block, long from,
+                           long to) {
   const long first_run = block % COLUMN_BLOCKS / PIECES * BLOCK_RUNS, piece = block % PIECES;
   const long runs = MIN(BLOCK_RUNS, RUNS - first_run), length = piece == PIECES - 1 ? LAST_PIECE : PIECE;
   const Columns columns = {first_run, runs, piece * PIECE, CEIL_DIV(runs * length, LANES), piece == PIECES - 1};
@@ -119,6 +130,7 @@ INLINE void contract_block(float *c, const float *a, const float *b, const float
   }
   for (long first = from * BLOCK_TERMS; first < to * BLOCK_TERMS && first < TERMS; first += BLOCK_TERMS) {
     const Factors f = {a, a_terms, panel, MIN(BLOCK_TERMS, TERMS - first), BIASED && first == 0 ? bias : 0, biases};
+    const int adds = ADDS || first > from * BLOCK_TERMS;
     for (long term = 0; term < f.terms; term++) a_terms[term] = A_TERM(first + term);
     if (TERM_RUN) copy_transposed(panel, b, columns, first, f.terms);
     else copy_runs(panel, b, columns, first, f.terms);
@@ -135,11 +147,11 @@ INLINE void contract_block(float *c, const float *a, const float *b, const float
                            height == TALL(LAST_ROWS) || height == LAST_ROWS / TILES(LAST_ROWS);
         if (occurs && height == rows) multiply_rows(sums, f, top, height, columns.vectors);
       }
-      _Pragma("clang loop unroll(disable)") for (long row = 0; row < rows; row++) {
+      ROLLED for (long row = 0; row < rows; row++) {
         float *line = c + C_ROW(top + row);
-        _Pragma("clang loop unroll(disable) vectorize(disable)") for (long run = 0; run < runs; run++) {
+        AS_WRITTEN for (long run = 0; run < runs; run++) {
           const float *made = (const float *)sums[row] + run * PIECE;
-          if (ADDS || first > from * BLOCK_TERMS) move_piece(line + c_runs[run], C_STEP, made, 1, columns.last_piece, 1);
+          if (adds) move_piece(line + c_runs[run], C_STEP, made, 1, columns.last_piece, 1);
           else move_piece(line + c_runs[run], C_STEP, made, 1, columns.last_piece, 0);
         }
       }

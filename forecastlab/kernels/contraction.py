@@ -6,9 +6,9 @@ from math import prod
 
 from tinygrad import Tensor
 
-from forecastlab.kernels.contraction_plan import Axis, best_plan
 from forecastlab.kernels.launch import launch
 from forecastlab.kernels.strides import row_major
+from forecastlab.kernels.tiling import Axis, best_tiling
 
 
 def contract(a: Tensor, b: Tensor, bias: Tensor | None, axes: Sequence[Axis], shape: Sequence[int]) -> Tensor:
@@ -16,11 +16,11 @@ def contract(a: Tensor, b: Tensor, bias: Tensor | None, axes: Sequence[Axis], sh
 
     Windows of `a` may overlap, as in a convolution, but not along the first axis.
     """
-    plan = best_plan(axes, prod(shape))
-    inputs = [*((b, a) if plan.swapped else (a, b)), Tensor.empty(1) if bias is None else bias]
-    outputs = [Tensor.empty(*shape), Tensor.empty(plan.parts * prod(shape) if plan.parts > 1 else 1)]
-    constants = plan.constants() | {"BIASED": bias is not None, "RESULTS": prod(shape)}
-    gradient = partial(_gradient, axes, plan.swapped, bias is not None)
+    tiling = best_tiling(axes, prod(shape))
+    inputs = [*((b, a) if tiling.swapped else (a, b)), Tensor.empty(1) if bias is None else bias]
+    outputs = [Tensor.empty(*shape), Tensor.empty(tiling.parts * prod(shape) if tiling.parts > 1 else 1)]
+    constants = tiling.constants() | {"BIASED": bias is not None, "RESULTS": prod(shape)}
+    gradient = partial(_gradient, axes, tiling.swapped, bias is not None)
     return launch("contraction", outputs, inputs, constants, prod(axis.size for axis in axes), gradient)[0]
 
 

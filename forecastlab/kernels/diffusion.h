@@ -29,7 +29,7 @@ INLINE void prefetch(const vec *values, int count) {
 INLINE void gather_span(vec *restrict out, const vec *values, long stride, int span, Sparse graph, long row) {
   vec sum[REGISTERS];
   UNROLL for (int j = 0; j < span; j++) sum[j] = 0;
-  _Pragma("clang loop unroll(disable)") for (int edge = graph.start[row]; edge < graph.start[row + 1]; edge++) {
+  ROLLED for (int edge = graph.start[row]; edge < graph.start[row + 1]; edge++) {
     const vec *neighbour = values + graph.neighbour[edge] * stride;
     UNROLL for (int j = 0; j < span; j++) sum[j] += graph.weight[edge] * neighbour[j];
   }

@@ -25,7 +25,7 @@ INLINE void convolve_node(vec *restrict out, int outputs, const vec *offset, con
 INLINE void convolve(vec *restrict out, int outputs, const vec *offset, const vec *inputs, const float *weight,
                      Sparse graph, long first, long end) {
   if (NARROW) {
-    _Pragma("clang loop unroll(disable)") for (long node = first; node < end; node++)
+    ROLLED for (long node = first; node < end; node++)
       convolve_node(out + (node - first) * outputs, outputs, offset, inputs, weight, graph, node);
     return;
   }

@@ -27,7 +27,7 @@ INLINE void add_outer_tile(float *total, long total_row, int rows, int columns, 
                            const vec *b, long b_item, long items) {
   vec sum[OUTER_ROWS][OUTER_COLUMNS];
   EACH_IN_TILE(i, rows, j, OUTER_COLUMNS) sum[i][j] = 0;
-  _Pragma("clang loop unroll(disable)") for (long item = 0; item < items; item++)
+  ROLLED for (long item = 0; item < items; item++)
     EACH_IN_TILE(j, columns, i, rows) sum[i][j] += a[item * a_item + i] * b[item * b_item + j];
   UNROLL for (int i = 0; i < rows; i++) {
     const quad sums = sum_lanes_of_each(sum[i][0], sum[i][1], sum[i][2], sum[i][3]);

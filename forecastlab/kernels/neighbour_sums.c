@@ -9,7 +9,8 @@ INLINE void sum_span(float *out, const float *x, long columns, const int *neighb
   for (int entry = 0; entry < entries; entry++)
     UNROLL for (int v = 0; v < CEIL_DIV(columns, LANES); v++)
       sum[v] += weight[entry] * load_lanes(x + neighbour[entry] * COLUMNS + v * LANES, 1, columns - v * LANES);
-  UNROLL for (int v = 0; v < CEIL_DIV(columns, LANES); v++) store_lanes(out + v * LANES, 1, columns - v * LANES, sum[v]);
+  UNROLL for (int v = 0; v < CEIL_DIV(columns, LANES); v++)
+    store_lanes(out + v * LANES, 1, columns - v * LANES, sum[v]);
 }
 
 KERNEL(float *out, const float *x, const int *start, const int *neighbour, const float *weight) {

@@ -6,9 +6,9 @@ import numpy as np
 from tinygrad import Tensor
 
 from forecastlab.kernels.contraction import contract
-from forecastlab.kernels.contraction_plan import Axis
 from forecastlab.kernels.memory import stored
 from forecastlab.kernels.strides import row_major_strides, strided
+from forecastlab.kernels.tiling import Axis
 
 Labels = Sequence[str | int]  # a name for each axis of a tensor
 

@@ -31,6 +31,8 @@ typedef int ivec __attribute__((ext_vector_type(LANES)));
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("clang loop unroll(full)")
 #define BY_FOURS _Pragma("clang loop unroll_count(4)")
+#define ROLLED _Pragma("clang loop unroll(disable)")
+#define AS_WRITTEN _Pragma("clang loop unroll(disable) vectorize(disable)")
 #define CACHE_ALIGNED __attribute__((aligned(64)))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))

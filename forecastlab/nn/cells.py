@@ -6,7 +6,7 @@ from forecastlab.errors import UserError
 from forecastlab.nn.recurrent import gru_states, lstm_states
 
 
-class _Recurrent:
+class _Cell:
     _gates: int
 
     def __init__(self, input_size: int, hidden_size: int) -> None:
@@ -28,14 +28,14 @@ class _Recurrent:
         raise NotImplementedError
 
 
-class LSTM(_Recurrent):
+class LSTM(_Cell):
     _gates = 4
 
     def _states(self, x: Tensor) -> Tensor:
         return lstm_states(x, self.weight_ih.T, self.weight_hh.T, self.bias_ih + self.bias_hh, x.max_shape[1], True)
 
 
-class GRU(_Recurrent):
+class GRU(_Cell):
     _gates = 3
 
     def _states(self, x: Tensor) -> Tensor:

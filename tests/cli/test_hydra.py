@@ -149,7 +149,7 @@ def test_a_run_is_repeated_from_its_folder(cli, concluded, results, model):
     if "dense" in model:
         recipe = json.loads((folder / "model/state.json").read_text())
         assert f'"lr": {used["optimizer"]["lr"]}' in json.dumps(recipe) and used["model"]["hidden"] == 64
-        assert None not in used["trainer"].values()
+        assert [key for key, value in used["trainer"].items() if value is None] == ["loss"]  # the model's own
 
 
 def test_the_first_releases_config_is_a_main_config(cli):

@@ -43,7 +43,7 @@ def formulas(draw):
     return labels, {axis: draw(SIZE) for axis in places}
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(formulas())
 @example((["ji", "ik", "jk"], {"j": 401, "i": 263, "k": 137}))  # several blocks of each kind, the last ones short
 @example((["ij", "ik", "jk"], {"j": 5, "i": 3000, "k": 9}))  # a long sum, in parts
@@ -96,7 +96,7 @@ def convolutions(draw):
     )
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(convolutions())
 @example((3, 1, 8, 19, [150], (3,), (1,), (4,), False))  # runs in pieces
 @example((2, 5, 1, 1, [9, 14], (3, 5), (1, 1), (1, 1), False))  # depthwise

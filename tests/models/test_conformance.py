@@ -46,6 +46,7 @@ def plan_of(tmp_path, request, composer):
             overrides += [f"model.checkpoint='{write_checkpoint(name, tmp_path / name)}'", "model.context=32"]
         if name.startswith("attentive"):  # at one size they share most compiled kernels
             overrides += ["model.embed_dim=8", "model.heads=2"]
+        overrides += {"patchtst": ["model.layers=1"], "graph_wavenet": ["model.hops=1"]}.get(name, [])
         return Plan.of(composer.settings(overrides), panel)
 
     return make

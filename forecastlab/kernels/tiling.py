@@ -9,7 +9,7 @@ from tinygrad.helpers import ceildiv, round_up
 
 from forecastlab.kernels.launch import MOST_LANES
 
-_LANES = 8  # assumed in estimates, so that every CPU gets the same plan
+_LANES = 8  # assumed in estimates, so that every CPU gets the same tiling
 _PIECE = 4 * MOST_LANES  # of a long run of columns
 _MOST_COLUMNS, _MOST_ROWS, _MOST_TERMS = 128, 384, 256  # in a block
 _FEWEST_TASKS = 8  # a long sum with fewer blocks of results is split, so that threads can share it
@@ -30,7 +30,7 @@ _NO_AXIS = Axis(1, 0, 0, 0)
 
 
 @dataclass(frozen=True)
-class Plan:
+class Tiling:
     """c[group, row, column] = the sum of a[group, row, term] * b[group, term, column]; each index joins some axes.
 
     The innermost axis of the columns is a run. A block of columns is several whole runs, or a piece of one.
@@ -106,14 +106,14 @@ class Plan:
         }
 
 
-def best_plan(axes: Sequence[Axis], results: int) -> Plan:
+def best_tiling(axes: Sequence[Axis], results: int) -> Tiling:
     """`results` is the size of c."""
     adds = not _covers_once(axes, results)
-    plans = [_plan(axes, swapped, order, adds) for swapped in (False, True) for order in ("c", "b")]
-    return min(plans, key=Plan.cycles)
+    tilings = [_tiling(axes, swapped, order, adds) for swapped in (False, True) for order in ("c", "b")]
+    return min(tilings, key=Tiling.cycles)
 
 
-def _plan(axes: Sequence[Axis], swapped: bool, order: str, adds: bool) -> Plan:
+def _tiling(axes: Sequence[Axis], swapped: bool, order: str, adds: bool) -> Tiling:
     """The columns follow the memory of the tensor `order`."""
     groups, rows, columns, terms = [], [], [], []
     for index, axis in enumerate(axes):
@@ -127,7 +127,7 @@ def _plan(axes: Sequence[Axis], swapped: bool, order: str, adds: bool) -> Plan:
             columns.append(axis)
         else:
             rows.append(axis)
-    return Plan(_joined(groups, "c"), _joined(rows, "a"), _joined(columns, order), _joined(terms, "b"), swapped, adds)
+    return Tiling(_joined(groups, "c"), _joined(rows, "a"), _joined(columns, order), _joined(terms, "b"), swapped, adds)
 
 
 def _joined(axes: Iterable[Axis], tensor: str) -> list[Axis]:
