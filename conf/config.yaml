@@ -32,6 +32,7 @@ task: # null follows from the data
   rolling: false # count the periods back from the end; it yields to train_end and validation_end
   folds: null # fit anew at this many cutoffs in the test period
   guard: null # against wild values and series that have gone to zero; on where rolling
+  cumulative: false # also forecast each series' running total
 
 trainer: # null leaves the choice to the model
   epochs: null

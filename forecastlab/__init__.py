@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from forecastlab.api.forecasts import Prediction, Scorecard
     from forecastlab.api.functions import compare, load, run
     from forecastlab.api.results import Comparison, Result
     from forecastlab.data.forecast import Forecast
@@ -20,8 +21,10 @@ __all__ = [
     "Comparison",
     "Forecast",
     "Network",
+    "Prediction",
     "Recipe",
     "Result",
+    "Scorecard",
     "Solved",
     "State",
     "Table",
@@ -36,8 +39,10 @@ _MODULES = {
     "Comparison": "api.results",
     "Forecast": "data.forecast",
     "Network": "models.neural.network",
+    "Prediction": "api.forecasts",
     "Recipe": "models.training.contract",
     "Result": "api.results",
+    "Scorecard": "api.forecasts",
     "Solved": "models.base",
     "State": "models.base",
     "Table": "data.table.source",

@@ -37,6 +37,10 @@ class TooLarge(UserError):
     """A backtest is past the limit on its size. That stops a sweep before any run starts."""
 
 
+class NoOverlap(UserError):
+    """Newer data has no value for any row of the forecast that it is to score."""
+
+
 class Diverged(UserError):
     """Training or a forecast left the finite numbers. The run fails and is never ranked."""
 

@@ -84,7 +84,7 @@ def test_an_export_scores_as_its_run_did(run, tmp_path, times, name):
 
 def test_an_export_never_replaces_the_runs_data(run, tmp_path):
     ours = run("model=zero")
-    for file in (tmp_path / "data.csv", ours.folder / "forecast.csv", tmp_path / "a.xlsx"):
+    for file in (tmp_path / "data.csv", ours.folder / "forecast.csv", tmp_path / "a.pdf"):
         with pytest.raises(UserError, match=file.name):
             export(ours.folder, file)
 

@@ -78,7 +78,10 @@ def test_new_absent_and_ended_series_are_named(capsys):
     newer = WIDE.rename(columns={"NA": "fresh"})
     newer.loc[DAYS[110] :, "001"] = np.nan
     made = means(predicted(folder, long(newer)))
-    assert made == {"=1+1": pytest.approx([WIDE["=1+1"][:70].mean()] * 3), "fresh": list(WIDE["NA"][-7:-4])}
+    assert made == {
+        "=1+1": pytest.approx([WIDE["=1+1"][:70].mean()] * 3),
+        "fresh": pytest.approx([WIDE["NA"].mean()] * 3),
+    }
     said = capsys.readouterr().out
     assert "(fresh) are new" in said and "(001) have ended" in said and "(NA) are not in the newer data" in said
 

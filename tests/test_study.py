@@ -195,4 +195,4 @@ def test_a_network_must_lead_the_ensemble_by_its_seeds_standard_error(runs, ense
     ]
     blend = scored(runs["ensemble"], ensemble_score, refit=False)
     candidates = [Candidate("network", {}, seeds), Candidate("ensemble", {}, [blend])]
-    assert rank("task", "data", {}, candidates, blend).winner.name == winner
+    assert rank("task", "data", "", {}, candidates, blend).winner.name == winner

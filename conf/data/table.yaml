@@ -13,6 +13,8 @@ data:
   static: null
   categorical: null # covariates whose numbers are only labels
   future_path: null
+  hierarchy: null # the columns to total by, coarsest first; [] for the grand total alone
+  holidays: null # a country such as DE, a subdivision such as US-CA, or the column that holds one
 
   missing: null # markers such as -999
   gaps: missing # or zero

@@ -12,7 +12,9 @@ from typing import Any
 
 import pandas as pd
 
-from forecastlab.api.results import Comparison, Result, ResultFiles, plain, read_frame
+from forecastlab.api.frames import FrameTypes, plain, table_source
+from forecastlab.api.packing import Scratch
+from forecastlab.api.results import Comparison, Result
 from forecastlab.cli import driver
 from forecastlab.cli.arguments import quoted
 from forecastlab.cli.console import printing
@@ -41,13 +43,13 @@ def run(
     coming values of known-future columns, and `edges` a graph. `settings` takes the command line's other keys, as in
     `{"data.target": "sales", "refit": True}`. Without `out`, the files last only as long as the result does.
     """
-    files = _files(out)
-    request = _request("run", {"model": model if isinstance(model, str) else "zero"}, horizon, settings, files)
+    folder, scratch = _folder(out)
+    request = _request("run", {"model": model if isinstance(model, str) else "zero"}, horizon, settings, folder)
     if not isinstance(model, str):
         request.configs[0].settings["model"] = _settings_of(model)
-    done, files = _drive(request, frame, future, edges, files, verbose)
+    done, types = _drive(request, frame, future, edges, verbose)
     runs = [outcome.run for outcome in done.outcomes if outcome.run]
-    result = Result(Candidate(runs[0].record.model, {}, runs), files)
+    result = Result(Candidate(runs[0].record.model, {}, runs), types, scratch)
     for text in result.warnings:
         warnings.warn(text, stacklevel=2)
     return result
@@ -72,10 +74,10 @@ def compare(
     choices = {"sweep": "compare_pretrained" if pretrained else "compare"}
     if models is not None:
         choices["model"] = models if isinstance(models, str) else ",".join(models)
-    files = _files(out)
+    folder, scratch = _folder(out)
     if out is None:  # the result then leads to the winner's folder alone
         settings = {"study.pictures": False, **(settings or {})}
-    done, files = _drive(_request("compare", choices, horizon, settings, files), frame, future, edges, files, verbose)
+    done, types = _drive(_request("compare", choices, horizon, settings, folder), frame, future, edges, verbose)
     failures = [
         f"{outcome.job.label} failed: {outcome.reason}" for outcome in done.outcomes if outcome.status == "failed"
     ]
@@ -84,10 +86,11 @@ def compare(
     ((report, late_failures),) = done.conclusions
     if report.winner is None:
         raise UserError("No candidate can supply a forecast.", "Add a model that is not `external` to `models`.")
-    winner = Result(report.winner, files)
+    winner = Result(report.winner, types, scratch)
     for warning in (*winner.warnings, *report.warnings, *failures, *late_failures):
         warnings.warn(str(warning), stacklevel=2)
-    return Comparison(winner, report.leaderboard, report.comparisons, report.text, report.folder / "report.html")
+    page = report.folder / "report.html"
+    return Comparison(winner, report.leaderboard, report.comparisons, report.text, page, report.answer)
 
 
 def load(folder: str | os.PathLike[str]) -> Result:
@@ -98,18 +101,18 @@ def load(folder: str | os.PathLike[str]) -> Result:
         stored.check_whole()
     for warning in unranked:
         warnings.warn(str(warning), stacklevel=2)
-    return Result(candidate, ResultFiles(folder))
+    return Result(candidate, FrameTypes())
 
 
-def _files(out: str | os.PathLike[str] | None) -> ResultFiles:
+def _folder(out: str | os.PathLike[str] | None) -> tuple[Path, Scratch | None]:
     if out is not None:
-        return ResultFiles(Path(out).expanduser().absolute())
+        return Path(out).expanduser().absolute(), None
     scratch = TemporaryDirectory(prefix="forecastlab-")
-    return ResultFiles(Path(scratch.name), scratch)
+    return Path(scratch.name), scratch
 
 
 def _request(
-    function: str, choices: dict[str, str], horizon: int | None, settings: Mapping[str, Any] | None, files: ResultFiles
+    function: str, choices: dict[str, str], horizon: int | None, settings: Mapping[str, Any] | None, folder: Path
 ) -> Request:
     values = plain(settings or {})
     if refused := sorted(
@@ -128,7 +131,7 @@ def _request(
     request = Request.read(arguments)
     for config in request.configs:  # names of columns and folders bypass Hydra, which would interpret ${...} in them
         config.settings["data"] |= data
-        config.settings["out"] = str(files.folder)
+        config.settings["out"] = str(folder)
     call = f"# From Python: forecastlab.{function} on a DataFrame, with {choices | values}"
     return dataclasses.replace(request, command=call)
 
@@ -146,10 +149,10 @@ def _drive(
     frame: pd.DataFrame,
     future: pd.DataFrame | None,
     edges: pd.DataFrame | None,
-    files: ResultFiles,
     verbose: bool,
-) -> tuple[driver.CommandResult, ResultFiles]:
+) -> tuple[driver.CommandResult, FrameTypes]:
     check(request.configs[0].settings)
-    panel = read_frame(request.configs[0].settings["data"], frame, future, edges)
+    source = table_source(request.configs[0].settings["data"], frame=frame, future=future, edges=edges)
+    panel = source.read_frame(frame, future, edges)
     with printing() if verbose else nullcontext():
-        return driver.drive(request, panel), files.with_ids_of(frame, panel)
+        return driver.drive(request, panel), FrameTypes.of(frame, panel)

@@ -1,58 +1,42 @@
 """What the Python functions return: finished runs, read as DataFrames."""
 
-import datetime
-import json
-import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from forecastlab.api.forecasts import ForecastTables, Prediction, Scorecard
+from forecastlab.api.frames import FrameTypes, key_groups, table_source
+from forecastlab.api.packing import PackedRuns, Scratch
+from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
-from forecastlab.data.table import Table
 from forecastlab.errors import UserError
 from forecastlab.evaluation.metrics import METRICS
+from forecastlab.report import sheets
+from forecastlab.report.planning import plan_sections
+from forecastlab.report.sheets import Section, ShownTable
+from forecastlab.report.words import number
 from forecastlab.runs.candidate import Candidate
-from forecastlab.support.settings import Settings
-from forecastlab.support.targets import build_target
+from forecastlab.runs.delivered import Delivered
+from forecastlab.runs.promise import Promise
 from forecastlab.workflows.export import backtest_tables
-from forecastlab.workflows.predict import data_settings, forecast_newer
+from forecastlab.workflows.predict import NewerData, data_settings, forecast_newer
+from forecastlab.workflows.score import promise_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
-@dataclass(frozen=True)
-class ResultFiles:
-    """Where a result's files lie, and what they do not record of the DataFrame that they came from."""
-
-    folder: Path
-    scratch: TemporaryDirectory[str] | None = None  # removes the folder once no result refers to it
-    numbered: tuple[str, ...] = ()  # the id columns that held whole numbers, which are stored as text
-
-    def with_ids_of(self, frame: pd.DataFrame, panel: Panel) -> "ResultFiles":
-        places = [frame.columns, *map(frame.index.get_level_values, range(frame.index.nlevels))]
-        places += [column for _, column in frame.select_dtypes(exclude=["number", "datetime", "datetimetz"]).items()]
-        numbered = [
-            name
-            for name, ids in ({"unique_id": list(panel.ids)} | panel.id_columns).items()
-            if pd.Index(ids).str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all()
-            and not any(place.isin(ids[:1]).any() for place in places)
-        ]
-        return replace(self, numbered=tuple(numbered))
-
-    def with_own_ids(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table.astype(dict.fromkeys(self.numbered, "int64"))
-
-
-class Result:
+class Result(ForecastTables):
     """One model's backtest and forecast. Where it ran with several seeds, every number is their mean."""
 
-    def __init__(self, candidate: Candidate, files: ResultFiles) -> None:
-        self._candidate, self._run, self._files = candidate, candidate.runs[0], files
+    def __init__(self, candidate: Candidate, types: FrameTypes, scratch: Scratch | None = None) -> None:
+        self._candidate, self._run, self._types, self._scratch = candidate, candidate.runs[0], types, scratch
 
     @property
     def model(self) -> str:
@@ -93,41 +77,79 @@ class Result:
         return table
 
     @cached_property
-    def forecast(self) -> pd.DataFrame:
-        """The steps after the data's end: unique_id, ds, mean and a column for each quantile."""
-        table = self._candidate.forecast()
-        if table is None:
-            remedy = "Give the coming values of its known-future columns in `future`."
-            raise UserError(
-                f"The run of {self.model} has no forecast beyond the data.", "" if self._candidate.external else remedy
-            )
-        clock = self._run.saved_model().schema.clock
-        if clock.dated:
-            stamps = pd.to_datetime(table["ds"], format="ISO8601", utc=bool(clock.timezone))
-            table["ds"] = stamps.dt.tz_convert(clock.timezone) if clock.timezone else stamps
-        return self._files.with_own_ids(table.astype({"ds": clock.stamps(np.zeros(1)).dtype}))
-
-    @cached_property
     def backtest(self) -> pd.DataFrame:
         """Every scored forecast beside its actual value, as the export writes them; of several seeds, the first's."""
         tables = list(backtest_tables(self._run))
-        return self._files.with_own_ids(pd.concat(tables, ignore_index=True)) if tables else pd.DataFrame()
+        return self._types.restored(pd.concat(tables, ignore_index=True)) if tables else pd.DataFrame()
+
+    @cached_property
+    def covariates(self) -> pd.DataFrame:
+        """How much each covariate lowered the test error. The winner of a comparison has it."""
+        return self._table("covariates")
 
     def predict(
         self, frame: pd.DataFrame, *, future: pd.DataFrame | None = None, settings: Mapping[str, Any] | None = None
     ) -> pd.DataFrame:
         """Forecast from the end of newer data, without training. `settings` takes `data` keys and `device`."""
-        groups: dict[str, Settings] = {"data": {}, "device": {}}
-        for key, value in plain(settings or {}).items():
-            group, _, name = ("device.name" if key == "device" else key).partition(".")
-            if group not in groups or not name:
-                raise UserError(f"{key} is not for predict: the run fixes the model and the task.", "Leave it out.")
-            groups[group][name] = value
-        newer = read_frame(data_settings(self._run, groups["data"], table=True) | {"path": None}, frame, future)
-        made = forecast_newer(self._candidate, newer, groups["data"], groups["device"])
+        return self._plan(frame, future, None, {"task.cumulative": False, **(settings or {})}).forecast
+
+    def plan(
+        self,
+        frame: pd.DataFrame,
+        *,
+        future: pd.DataFrame | None = None,
+        what_if: pd.DataFrame | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> Prediction:
+        """As `predict`, with the totals too. `what_if` has other values for some known-future columns and rows."""
+        return self._plan(frame, future, what_if, settings)
+
+    def _plan(
+        self,
+        frame: pd.DataFrame,
+        future: pd.DataFrame | None,
+        what_if: pd.DataFrame | None,
+        settings: Mapping[str, Any] | None,
+    ) -> Prediction:
+        groups = key_groups(settings, ("data", "device", "task.cumulative"), "predict")
+        keys = data_settings(self._run.config()["data"], groups["data"], table=True) | {"path": None}
+        source = table_source(keys, frame=frame, future=future, what_if=what_if)
+        if what_if is None:
+            panel, changes = source.read_frame(frame, future), None
+        else:
+            panel, changes = source.read_what_if(what_if, frame, future)
+        newer = NewerData(panel, groups["data"], changes)
+        made = forecast_newer(self._candidate, newer, groups["device"], groups["task"].get("cumulative"))
         for warning in made.warnings:
-            warnings.warn(str(warning), stacklevel=2)
-        return self._files.with_ids_of(frame, newer).with_own_ids(made.table)
+            warnings.warn(str(warning), stacklevel=3)
+        return Prediction(made, FrameTypes.of(frame, panel))
+
+    @cached_property
+    def _delivered(self) -> Delivered:
+        delivered = self._candidate.delivered()
+        if delivered is None:
+            remedy = "Give the coming values of its known-future columns in `future`."
+            raise UserError(
+                f"The run of {self.model} has no forecast beyond the data.", "" if self._candidate.external else remedy
+            )
+        return delivered
+
+    @property
+    def _panel(self) -> Panel:
+        return self._run.panel() if self._run.has_data else self._run.saved_model().schema
+
+    @cached_property
+    def _clock(self) -> Clock:
+        return self._run.saved_model().schema.clock
+
+    @cached_property
+    def _promise(self) -> Promise:
+        return promise_of(self._candidate)
+
+    def _sections(self) -> list[Section]:
+        if not self._run.has_forecast:
+            return []
+        return [self._first_rows(), *plan_sections(self._delivered, self._run.task, self._candidate.notes)]
 
     @property
     def _splits(self) -> list[str]:
@@ -137,6 +159,19 @@ class Result:
         name = self._run.task.metric
         scores = "".join(f", {split} {name} {self._candidate.score(split, name):.6g}" for split in self._splits)
         return f"<Result of {self.model}{scores or ', not backtested'}>"
+
+    def _repr_html_(self) -> str:
+        names = dict.fromkeys((self._run.task.metric, "rmse", "mae", "mase", "coverage", "bias"))
+        rows = [
+            {"Split": split} | {name: number(self._candidate.score(split, name)) for name in names}
+            for split in self._splits
+        ]
+        scores = Section("scores", "Backtest", [] if rows else ["Not backtested."], [ShownTable("", rows)])
+        return sheets.cell(f"Result of {self.model}", self.warnings, [scores, *self._sections()])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        packed = PackedRuns.of(self._candidate.runs, temporary=self._scratch is not None)
+        return _unpickled_result, (replace(self._candidate, runs=[]), packed, self._types)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,33 +183,38 @@ class Comparison:
     comparisons: pd.DataFrame
     summary: str
     report: Path  # report.html
+    _answer: Section | None = None
 
     @property
     def forecast(self) -> pd.DataFrame:
         """The winner's, refitted on all rows."""
         return self.winner.forecast
 
+    @property
+    def cumulative(self) -> pd.DataFrame:
+        return self.winner.cumulative
+
+    @property
+    def totals(self) -> pd.DataFrame:
+        return self.winner.totals
+
+    def plot(self, series: object | Sequence[object] | None = None) -> "Figure":
+        return self.winner.plot(series)
+
+    def score(self, frame: pd.DataFrame, *, settings: Mapping[str, Any] | None = None) -> Scorecard:
+        return self.winner.score(frame, settings=settings)
+
     def __repr__(self) -> str:
         return self.summary
 
+    def _repr_html_(self) -> str:
+        sections = [*([self._answer] if self._answer else []), *self.winner._sections()]
+        return sheets.cell("Comparison", self.winner.warnings, sections)
 
-def read_frame(
-    data: Settings, frame: pd.DataFrame, future: pd.DataFrame | None, edges: pd.DataFrame | None = None
-) -> Panel:
-    for name, given in (("frame", frame), ("future", future), ("edges", edges)):
-        if not isinstance(given, pd.DataFrame) and (given is not None or name == "frame"):
-            raise UserError(f"{name} is a {type(given).__name__}.", "Give a pandas DataFrame.")
-    return build_target(Table, data, "data").read_frame(frame, future, edges)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, report=state["winner"].folder.parent / "report" / "report.html")
 
 
-def plain(values: Mapping[str, Any]) -> Settings:
-    """As config.yaml can store them: NumPy's numbers, pandas' indexes and paths become numbers, lists and text."""
-
-    def convert(value: Any) -> Any:
-        if hasattr(value, "tolist"):
-            return value.tolist()
-        if isinstance(value, os.PathLike | datetime.date):
-            return str(value)
-        raise UserError(f"{value!r} cannot be stored as a setting.", "Give numbers, text and lists of them.")
-
-    return json.loads(json.dumps(dict(values), default=convert))
+def _unpickled_result(candidate: Candidate, packed: PackedRuns, types: FrameTypes) -> Result:
+    runs, scratch = packed.unpacked()
+    return Result(replace(candidate, runs=runs), types, scratch)

@@ -19,11 +19,14 @@ LIST_KEYS = (
     "data.past",
     "data.future",
     "data.static",
+    "data.hierarchy",
     "data.missing",
     "task.quantiles",
 )
 # Names of files and columns, in which 2024_01 and 1.10 are not numbers.
-_NAMES = re.compile(r"out|data\.(\w*path|edges|time|id|target|past|future|static)|model\.(path|column|checkpoint)")
+_NAMES = re.compile(
+    r"out|data\.(\w*path|edges|time|id|target|past|future|static|hierarchy|holidays)|model\.(path|column|checkpoint)"
+)
 _PATHS = re.compile(r"data\.(\w*path|edges|nodes)|model\.(path|checkpoint)")
 _LOOKS_LIKE_NUMBER = re.compile(r"(?<![^\[,])[+-]?(\d*\.\d*0|\d+(_\d+)+|[\d.]+e[+-]?\d+|inf|nan)(?![^\],])", re.I)
 _COMMA = re.compile(r",(?![^(]*\))")  # outside parentheses

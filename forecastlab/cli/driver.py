@@ -26,6 +26,7 @@ from forecastlab.runs.files import Damaged
 from forecastlab.runs.store import StudyRecord, Trial
 from forecastlab.support.settings import JobSettings, StudySettings, build
 from forecastlab.workflows import experiment
+from forecastlab.workflows.delivery import deliver
 
 if TYPE_CHECKING:
     from forecastlab.workflows.study import Conclusion
@@ -167,11 +168,13 @@ def _single(sweep: Sweep, job: Job) -> CommandResult:
         )
     job.store.check_study_file()
     sweep.jobs.append(job)
-    run = experiment.run(job.plan(progress_bar=on_terminal()), job.store, job.command)
+    plan = job.plan(progress_bar=on_terminal())
+    run = experiment.run(plan, job.store, job.command)
     if reason := run.record.reason:
         remedy = reason.remedy if len(reason.remedy.splitlines()) == 1 else f"More is in {run.folder / 'log.txt'}."
         raise UserError(reason.cause, remedy)
     sweep.record()
+    run = deliver(run, plan.panel, bool(job.settings["task"].get("cumulative")))
     log.info("\n".join(summary.of_run(run)))
     return CommandResult([Outcome(job, run)], [])
 

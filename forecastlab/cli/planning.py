@@ -8,7 +8,7 @@ from pathlib import Path
 
 from forecastlab.cli.affording import set_strides
 from forecastlab.cli.request import JobConfig, Request
-from forecastlab.cli.study_folder import study_folder
+from forecastlab.cli.study_folder import check_out, study_folder
 from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe
 from forecastlab.errors import TooLarge, Unsuitable, UserError
@@ -31,6 +31,8 @@ class Planner:
         """Raises a user's mistake in any job before the first one starts, and says what the data was taken to be."""
         for config in configs:
             check(config.settings)
+        for out in {str(config.settings.get("out") or "") for config in configs}:
+            check_out(out)
         jobs: dict[tuple[str, str], Job] = {}
         for config, panel in _with_data(configs, self.given, self.asked_at):
             try:

@@ -1,8 +1,6 @@
 """A saved run and newer data in, a forecast out."""
 
 import argparse
-from pathlib import Path
-from typing import Any
 
 from forecastlab.cli.console import console
 from forecastlab.errors import UserError
@@ -12,7 +10,10 @@ _USAGE = "python -m forecastlab.predict run=RUN_FOLDER data.path=newer.csv out=D
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=_USAGE, description=__doc__)
-    keys = "run (a study's folder stands for its winner), out, device, and any data key that differs from the run's"
+    keys = (
+        "run (a study's folder stands for its winner), out, device, task.cumulative, what_if (a file of other coming "
+        "values), and any data key that differs from the run's"
+    )
     parser.add_argument("settings", nargs="*", help=keys)
     arguments = parser.parse_args().settings
     with console():
@@ -20,9 +21,12 @@ def main() -> None:
 
 
 def predict(arguments: list[str]) -> None:
-    from forecastlab.cli.arguments import value_of
+    from forecastlab.cli.newer_data import NewerArguments
+    from forecastlab.data.table import Table
+    from forecastlab.report.planning import what_if_sentence
     from forecastlab.workflows.plan import data_source
     from forecastlab.workflows.predict import (
+        NewerData,
         check_forecast_folder,
         data_settings,
         forecast_newer,
@@ -30,29 +34,30 @@ def predict(arguments: list[str]) -> None:
         write_prediction,
     )
 
-    folders: dict[str, Path] = {}
-    groups: dict[str, dict[str, Any]] = {"data": {}, "device": {}}
-    for argument in arguments:
-        key, _, text = argument.lstrip("+").partition("=")
-        group, _, name = ("device.name" if key == "device" else key).partition(".")
-        if key in ("run", "out") and text:
-            folders[key] = Path(text.strip("'\"")).expanduser()
-        elif group in groups and name:
-            groups[group][name] = value_of(argument)
-        elif argument != "data=table":
-            raise UserError(f"{argument} is not for predict: the run fixes the model and the task.", f"Use: {_USAGE}")
-    for key in ("run", "out"):
-        if key not in folders:
-            raise UserError(f"{key} is not set.", f"Use: {_USAGE}")
-    candidate, warnings = open_candidate(folders["run"])
-    out, record = folders["out"], candidate.record
+    asked = NewerArguments.read(arguments, ("data", "device", "task.cumulative", "what_if"), "predict", _USAGE)
+    candidate, warnings = open_candidate(asked.run)
+    out, record, given = asked.out, candidate.record, asked.groups["data"]
     check_forecast_folder(out)
 
-    newer = data_source(data_settings(candidate.runs[0], groups["data"], table="data=table" in arguments)).load()
-    made = forecast_newer(candidate, newer, groups["data"], groups["device"])
-    write_prediction(out, made, record.model)
+    source = data_source(data_settings(candidate.runs[0].config()["data"], given, asked.table))
+    if asked.what_if is None:
+        panel, changes = source.load(), None
+    elif isinstance(source, Table):
+        panel, changes = source.read_what_if(asked.what_if)
+    else:
+        raise UserError("what_if needs a table of your own, with known-future columns.", "Leave it out.")
+    newer = NewerData(panel, given, changes)
+    made = forecast_newer(candidate, newer, asked.groups["device"], asked.groups["task"].get("cumulative"))
+    files = write_prediction(out, made, record.model)
+
+    for note in made.notes:
+        print(note)
     for warning in (*made.warnings, *warnings):
         print(f"WARNING: {warning}")
+    if made.delivered.what_if is not None:
+        print(what_if_sentence(made.delivered.what_if))
     seeds = f", the mean of {len(candidate.runs)} seeds" if len(candidate.runs) > 1 else ""
     rows = "its training rows" if record.task.backtested and not record.refit else "all rows of the run's data"
     print(f"Forecast by {record.model}{seeds}, fitted on {rows}: {out / 'forecast.csv'}")
+    if files:
+        print(f"Beside it: {', '.join(file.name for file in files)}")

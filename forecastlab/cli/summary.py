@@ -30,6 +30,9 @@ def of_run(run: Run) -> Iterator[str]:
     if run.has_forecast:
         refitted = " (refitted on all rows)" if record.refit else ""
         yield f"Forecast: {run.folder / 'forecast.csv'}{refitted}"
+    for name in ("cumulative.csv", "totals.csv"):
+        if name in record.files:
+            yield f"          {run.folder / name}"
     if (picture := run.folder / "forecast.png").exists():
         yield f"Picture:  {picture}"
 

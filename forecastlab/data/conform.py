@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
 from forecastlab.data.clock import Clock
+from forecastlab.data.launches import Labels
 from forecastlab.data.limits import MAX_ROWS
 from forecastlab.data.panel import Columns, Panel, first_true
 from forecastlab.errors import UserError
@@ -48,30 +50,87 @@ def conform(newer: Panel, schema: Panel, old_start: bool = False) -> tuple[Panel
         future=future,
         notes=newer.notes,
         warnings=tuple(warnings),
+        hierarchy=_known_hierarchy(newer, schema, place),
+        launches=newer.launches
+        and replace(newer.launches, static=_static(newer.launches.static, schema, len(newer.launches.ids))),
     )
-    id_columns = {name: [parts[index] for index in new] for name, parts in newer.id_columns.items()}
-    ids = tuple(newer.ids[index] for index in new)
     past, future = (_covariates(role, newer, schema, new, []) for role in ("past", "future"))
-    return known, Panel(newer.target[:, new], ids, _clock_of(clock, new), past, future, id_columns=id_columns)
+    return known, Panel(
+        newer.target[:, new],
+        tuple(newer.ids[index] for index in new),
+        _clock_of(clock, new),
+        past,
+        future,
+        _static({name: values[new] for name, values in newer.static.items()}, schema, len(new)),
+        id_columns=_labels_of(newer.id_columns, new),
+        hierarchy=_labels_of(newer.hierarchy or {}, new),
+        holidays=newer.of_series(new).holidays if schema.holidays and len(new) else (),
+    )
 
 
 def side_by_side(known: Panel, new: Panel) -> Panel:
-    """The targets and known-future columns of both parts that `conform` gives."""
-    offsets = np.concatenate([np.broadcast_to(part.clock.offsets, part.series) for part in (known, new)])
+    """Both parts that `conform` gives, without past covariates."""
+    parts = (known, new)
+    offsets = np.concatenate([np.broadcast_to(part.clock.offsets, part.series) for part in parts])
     future = dict(known.future)
     for name in future if new.series else ():
         # A column that all series share stays one column.
         if future[name].shape[1] > 1 or not np.array_equal(future[name], new.future[name], equal_nan=True):
-            future[name] = np.hstack([_series(part.future[name], np.arange(part.series)) for part in (known, new)])
+            future[name] = np.hstack([_series(part.future[name], np.arange(part.series)) for part in parts])
+    regions = [np.broadcast_to(part.holidays or known.holidays[:1], part.series) for part in parts if known.holidays]
     return PanelTail(
         np.hstack([known.target, new.target]),
         known.ids + new.ids,
-        replace(known.clock, offsets=offsets),
+        replace(known.clock, offsets=offsets if np.ptp(offsets) else offsets[:1]),
         future=future,
-        id_columns={name: parts + new.id_columns.get(name, list(new.ids)) for name, parts in known.id_columns.items()},
+        static={name: np.concatenate([values, new.static[name]]) for name, values in known.static.items()},
+        id_columns=_joined(known.id_columns, new.id_columns, new.ids),
         target_name=known.target_name,
+        hierarchy=None if known.hierarchy is None else _joined(known.hierarchy, new.hierarchy or {}, new.ids),
+        holidays=tuple(region for of_part in regions for region in of_part.tolist()),
+        launches=known.launches,
+        source_columns=known.source_columns,
         signed=np.pad(known.first_negative < known.rows, (0, new.series)),
     )
+
+
+def with_launch_series(panel: Panel) -> Panel:
+    """With its launches as series that have no value, and without covariates in time."""
+    if not (launches := panel.launches):
+        return panel
+    clock = replace(panel.clock, offsets=panel.clock.offsets.max(keepdims=True))
+    blank = np.full((panel.rows, len(launches.ids)), np.nan)
+    labels: dict[str, Any] = {"id_columns": launches.id_columns, "hierarchy": launches.hierarchy}
+    new = Panel(blank, launches.ids, clock, static=launches.static, **labels)
+    return side_by_side(replace(panel, future={}, launches=None), new)
+
+
+def _labels_of(labels: Labels, chosen: np.ndarray) -> Labels:
+    return {name: [texts[index] for index in chosen] for name, texts in labels.items()}
+
+
+def _joined(first: Labels, second: Labels, ids: tuple[str, ...]) -> Labels:
+    return {name: texts + second.get(name, list(ids)) for name, texts in first.items()}
+
+
+def _known_hierarchy(newer: Panel, schema: Panel, place: np.ndarray) -> Labels | None:
+    """As the newer data has it. A series that it lacks keeps its old place, so the backtest's totals stay whole."""
+    if newer.hierarchy is None:
+        return None
+    labels = {}
+    for name, texts in newer.hierarchy.items():
+        old = (schema.hierarchy or {}).get(name, [""] * schema.series)
+        labels[name] = [texts[index] if index >= 0 else label for index, label in zip(place, old, strict=True)]
+    return labels
+
+
+def _static(given: Columns, schema: Panel, series: int) -> Columns:
+    """Under the schema's names. A level that does not occur is 0, and a column that is absent is NaN."""
+    categories = {name.partition("=")[0] for name in given if "=" in name}
+    return {
+        name: given.get(name, np.full(series, 0.0 if name.partition("=")[0] in categories else np.nan))
+        for name in schema.static
+    }
 
 
 def _series(values: np.ndarray, place: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """The value that a model gives and a score takes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -31,11 +32,19 @@ class Forecast:
         given = [none if part.quantiles is None else part.quantiles for part, none in zip(parts, absent, strict=True)]
         return Forecast(mean, np.concatenate(given))
 
-    def clipped(self, panel: Panel, origins: np.ndarray) -> "Forecast":
+    def clipped(self, panel: Panel, origins: np.ndarray) -> Self:
         """No value below zero for a series that had none before the origin."""
         floor = np.where(panel.first_negative >= origins[:, None], 0.0, -np.inf)[:, None]
         quantiles = None if self.quantiles is None else np.maximum(self.quantiles, floor[..., None])
-        return Forecast(np.maximum(self.mean, floor), quantiles)
+        return replace(self, mean=np.maximum(self.mean, floor), quantiles=quantiles)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Calibrated(Forecast):
+    """With every quantile, and with what the interval of a sum of its cells needs."""
+
+    quantiles: np.ndarray
+    sizes: np.ndarray  # [origin, step, series]: the expected absolute error
 
 
 def chunks(origins: int, cells_per_origin: int, cells: int = _CELLS_AT_ONCE) -> Iterator[slice]:

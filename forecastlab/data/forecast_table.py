@@ -7,10 +7,13 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
+from forecastlab.data.clock import Clock
 from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.support.files import atomically
+
+_FORMULA = r"(?=\s*[=+\-@]|[\t\r])"  # where a spreadsheet would start to calculate
 
 
 def quantile_column(level: float) -> str:
@@ -33,6 +36,34 @@ def forecast_table(
     for name, parts in panel.id_columns.items():
         table.setdefault(name, pd.Index(parts, dtype="str")[series])
     return pd.DataFrame(table)
+
+
+def with_dates(table: pd.DataFrame, clock: Clock) -> pd.DataFrame:
+    """Of a table that was read from a file: with `ds` as the clock labels its steps, and not as text."""
+    stamps = table["ds"]
+    if clock.dated:
+        stamps = pd.to_datetime(stamps, format="ISO8601", utc=bool(clock.timezone))
+        stamps = stamps.dt.tz_convert(clock.timezone) if clock.timezone else stamps
+    return table.assign(ds=stamps.astype(clock.stamps(np.zeros(1)).dtype))
+
+
+def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
+    """With an apostrophe before each text that a spreadsheet would take for a formula."""
+    return _replaced(table, f"^{_FORMULA}", "'")
+
+
+def as_typed(table: pd.DataFrame) -> pd.DataFrame:
+    """The inverse of `spreadsheet_safe`."""
+    return _replaced(table, f"^'{_FORMULA}", "")
+
+
+def _replaced(table: pd.DataFrame, pattern: str, text: str) -> pd.DataFrame:
+    columns = {}
+    for name, cells in table.items():
+        if cells.dtype == "str" and name != "ds":
+            codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+            columns[name] = distinct.str.replace(pattern, text, regex=True)[codes]
+    return table.assign(**columns)
 
 
 def write_forecast_table(path: Path, table: pd.DataFrame) -> None:

@@ -13,6 +13,9 @@ from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Message, Names
 from forecastlab.messages.data import ClosedStepsLeftOut, NoFutureInputs, StoppedSeriesLeftOut
+from forecastlab.messages.planning import LaunchesForecast, OutsideTrainingRange
+
+_RANGE_MARGIN = 0.1  # of its width
 
 
 def continuing(panel: Panel, task: Task) -> np.ndarray:
@@ -26,12 +29,59 @@ def coming_cells(panel: Panel, task: Task) -> np.ndarray:
     return np.asarray(going_on & ~closed)
 
 
-def left_out_warnings(panel: Panel, task: Task) -> Iterator[Message]:
-    """What forecast.csv lacks."""
-    if (ended := ~continuing(panel, task)).any():
-        yield StoppedSeriesLeftOut(named(panel, ended))
+def launch_cells(panel: Panel, task: Task) -> np.ndarray:
+    """[step, series + launch]: where a series without history is on sale.
+
+    One of the panel's own is from the first step for which it has a known-future value of its own.
+    """
+    given = np.zeros((task.horizon, panel.series), bool)
+    if (blank := panel.first_observed >= panel.rows).any():
+        for missing in _lacking_inputs(panel, task).values():
+            given |= ~missing & blank & (missing.shape[1] > 1)
+    cells = np.maximum.accumulate(given, axis=0)
+    if panel.launches:
+        cells = np.hstack([cells, np.arange(task.horizon)[:, None] >= panel.launches.first_step])
+    return cells & ~_outlook(panel, task)[1].all(axis=1, keepdims=True) if cells.any() else cells
+
+
+def ended(panel: Panel, task: Task) -> np.ndarray:
+    """[series]: it gets no forecast."""
+    return ~continuing(panel, task) & ~launch_cells(panel, task)[:, : panel.series].any(axis=0)
+
+
+def outlook_warnings(panel: Panel, task: Task) -> Iterator[Message]:
+    """What forecast.csv lacks, and what in it is a guess."""
+    if (stopped := ended(panel, task)).any():
+        yield StoppedSeriesLeftOut(named(panel, stopped))
     if closed := closed_steps_warning(panel, task):
         yield closed
+    if launches := launch_warning(panel, task):
+        yield launches
+    yield from range_warnings(panel, task, panel, panel.rows)
+
+
+def launch_warning(panel: Panel, task: Task) -> LaunchesForecast | None:
+    ids = panel.ids + (panel.launches.ids if panel.launches else ())
+    launching = np.flatnonzero(launch_cells(panel, task).any(axis=0))
+    return LaunchesForecast(Names.of(ids[index] for index in launching)) if len(launching) else None
+
+
+def range_warnings(panel: Panel, task: Task, history: Panel, rows: int) -> Iterator[OutsideTrainingRange]:
+    """Of coming values far outside what their series had in the first `rows` of `history`, which has the same ids."""
+    for name, values in panel.future.items():
+        coming, seen = values[panel.rows : panel.rows + task.horizon], history.future[name][:rows]
+        if "=" in name or not len(coming):
+            continue
+        low, high = np.fmin.reduce(seen, axis=0), np.fmax.reduce(seen, axis=0)
+        scale = np.maximum(high - low, 1e-3 * np.maximum(abs(low), abs(high))) + 1e-12
+        beyond = (
+            np.nan_to_num(np.maximum(low - coming, coming - high) / scale) * coming_cells(panel, task)[: len(coming)]
+        )
+        if outside := int((beyond > _RANGE_MARGIN).sum()):
+            step, series = np.unravel_index(beyond.argmax(), beyond.shape)
+            figures = (float(each[series % len(each)]) for each in (coming[step], low, high))
+            time = panel.clock.label(panel.rows + int(step), int(series))
+            yield OutsideTrainingRange(name, outside, panel.ids[series], time, *figures)
 
 
 def closed_steps_warning(panel: Panel, task: Task) -> ClosedStepsLeftOut | None:

@@ -6,7 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from forecastlab.data.clock import WEEK
 from forecastlab.data.forecast import chunks
+from forecastlab.data.holidays import on_holiday
 from forecastlab.data.panel import Panel
 from forecastlab.data.spikes import Packed, Spikes, find_jumps, find_spikes, recurring
 from forecastlab.data.task import Task
@@ -14,6 +16,7 @@ from forecastlab.messages.base import Names
 from forecastlab.messages.data import WildValues
 
 _NAMED = 5
+_MOST_TIMES = 20  # that a holiday or a common flag makes a value
 
 
 def wild_values(panel: Panel, season: int, cutoff: int) -> np.ndarray:
@@ -88,8 +91,10 @@ def _unexplained_spikes(
 
 
 def _explained(panel: Panel, spikes: Spikes) -> np.ndarray:
-    """[spike]: in its row a flag is on, or a covariate is outside the range that it has in the neighbours' rows."""
+    """[spike]: its row has a holiday, a flag that is on, or a covariate outside its range in the neighbours' rows."""
     explained = np.zeros(len(spikes.row), bool)
+    if panel.holidays and panel.clock.seconds <= WEEK:
+        explained |= on_holiday(panel)[spikes.row, spikes.series] & ~(spikes.times > _MOST_TIMES)
     for values in (*panel.past.values(), *panel.future.values()):
         column = spikes.series % values.shape[1]
         here, near = values[spikes.row, column], values[spikes.neighbour_rows, column[:, None]].astype(float)
@@ -100,7 +105,7 @@ def _explained(panel: Panel, spikes: Spikes) -> np.ndarray:
         explained |= usable.any(axis=1) & ((here > high + margin) | (here < low - margin))
         is_flag = (low == 0) & ((near == 0) | (near == 1) | ~usable).all(axis=1)
         # A flag that was often on, with ordinary values, is no excuse for one that is twenty times as large.
-        beyond_its_effect = (((near == 1) & usable).sum(axis=1) >= 3) & (spikes.times > 20)
+        beyond_its_effect = (((near == 1) & usable).sum(axis=1) >= 3) & (spikes.times > _MOST_TIMES)
         explained |= is_flag & (here == 1) & ~beyond_its_effect
     return explained
 

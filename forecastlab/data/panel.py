@@ -11,10 +11,12 @@ import numpy as np
 
 from forecastlab.data.clock import Clock
 from forecastlab.data.graph import Graph
+from forecastlab.data.launches import Labels, Launches
 from forecastlab.messages.base import Message, as_message, to_stored
 from forecastlab.support.settings import Group
 
 Columns = dict[str, np.ndarray]
+_LAST_ROWS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,10 @@ class Panel:
     target_name: str = "y"
     notes: tuple[Message, ...] = ()  # what the loader understood
     warnings: tuple[Message, ...] = ()
+    hierarchy: Labels | None = None  # the columns to total by, coarsest first; empty for the grand total alone
+    holidays: tuple[str, ...] = ()  # [series or 1]: the region whose holidays it keeps, such as US-CA
+    launches: Launches | None = None
+    source_columns: Labels = field(default_factory=dict)  # the names of its file's time, id and target columns
 
     def __post_init__(self) -> None:
         if self.target.ndim != 2 or self.target.shape[1] != len(self.ids):
@@ -55,6 +61,11 @@ class Panel:
     @property
     def series(self) -> int:
         return self.target.shape[1]
+
+    @property
+    def last_label(self) -> str:
+        """The time of the last row; where the series differ in it, the latest."""
+        return self.clock.label(self.rows - 1, int(self.clock.offsets.argmax()))
 
     @cached_property
     def observed(self) -> np.ndarray:
@@ -88,8 +99,21 @@ class Panel:
             future={name: values[:rows] for name, values in self.future.items()},
         )
 
-    def of_series(self, chosen: slice) -> "Panel":
-        """Some of its series, without the graph."""
+    def tail(self) -> "Panel":
+        """Its last rows, which are enough to place newer data, without what is known of the steps after them."""
+        first = max(0, self.rows - _LAST_ROWS)
+        return replace(
+            self,
+            target=self.target[first:],
+            clock=replace(self.clock, offsets=self.clock.offsets + first),
+            past={name: values[first:] for name, values in self.past.items()},
+            future={name: values[first : self.rows] for name, values in self.future.items()},
+            examples={},
+            launches=None,
+        )
+
+    def of_series(self, chosen: slice | np.ndarray) -> "Panel":
+        """Some of its series, with what a model reads of them, but without the graph."""
 
         def own(values: np.ndarray) -> np.ndarray:
             return values if values.shape[-1] == 1 else np.ascontiguousarray(values[..., chosen])
@@ -98,7 +122,9 @@ class Panel:
             role: {name: own(values) for name, values in getattr(self, role).items()}
             for role in ("past", "future", "static")
         }
-        return Panel(own(self.target), self.ids[chosen], replace(self.clock, offsets=own(self.clock.offsets)), **roles)
+        ids, holidays = (tuple(own(np.array(texts, object))) for texts in (self.ids, self.holidays or [""]))
+        clock = replace(self.clock, offsets=own(self.clock.offsets))
+        return Panel(own(self.target), ids, clock, holidays=holidays if self.holidays else (), **roles)
 
     def actuals(self, origins: np.ndarray, horizon: int) -> np.ndarray:
         """[origin, step, series], NaN beyond the data."""
@@ -118,8 +144,13 @@ class Panel:
                 "target_name": self.target_name,
                 "notes": [to_stored(note) for note in self.notes],
                 "warnings": [to_stored(warning) for warning in self.warnings],
+                "source_columns": self.source_columns,
             },
         }
+        # Only where they are set, so that other data keeps the fingerprint that it has in format 1.
+        optional: dict[str, Any] = {"hierarchy": self.hierarchy, "holidays": self.holidays or None}
+        optional["launches"] = self.launches and self.launches.to_json()
+        facts |= {key: value for key, value in optional.items() if value is not None}
         for role in _ROLES:
             facts[role] = list(getattr(self, role))
             arrays |= {f"{role}.{index}": values for index, values in enumerate(getattr(self, role).values())}
@@ -147,6 +178,10 @@ class Panel:
             target_name=facts["about"]["target_name"],
             notes=tuple(map(as_message, facts["about"]["notes"])),
             warnings=tuple(map(as_message, facts["about"]["warnings"])),
+            hierarchy=facts.get("hierarchy"),
+            holidays=tuple(facts.get("holidays", ())),
+            launches=Launches.from_json(facts["launches"]) if "launches" in facts else None,
+            source_columns=facts["about"].get("source_columns", {}),
             **roles,
         )
 
@@ -155,6 +190,8 @@ class Panel:
         """A hash of the content, whatever file it came from."""
         arrays, facts = self.parts()
         del facts["about"]
+        if self.hierarchy:  # the order of its columns counts
+            facts["levels"] = list(self.hierarchy)
         digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
         for name, values in sorted(arrays.items()):
             digest.update(f"{name}{values.shape}{values.dtype}".encode())

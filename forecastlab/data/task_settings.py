@@ -53,6 +53,7 @@ class TaskSettings(Group):
     rolling: bool = False  # it yields to train_end and validation_end
     folds: Annotated[int, Field(ge=1, le=1000)] | None = None
     guard: bool | None = None  # None: where the evaluation is rolling
+    cumulative: bool = False  # no part of the Task, so that a finished run can be given its running totals
 
     def __post_init__(self) -> None:
         for key in ("train_end", "validation_end", "test_end"):

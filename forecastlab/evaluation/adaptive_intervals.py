@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from forecastlab.data.forecast import Forecast
+from forecastlab.data.forecast import Calibrated, Forecast
 from forecastlab.data.guard import guarded
+from forecastlab.data.holidays import on_holiday
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
@@ -32,6 +33,7 @@ _PRIORS = {
     "slow_errors": 0.4,
     "fast_errors": 0.2,
     "width": 0.2,
+    "holiday": 0.3,
     "youth": 0.15,  # a quarter wider at three values, whose level and spread are both uncertain
 }
 _PRIOR_SHAPE_WEIGHT = 40.0  # observations
@@ -58,7 +60,7 @@ class AdaptiveCalibration:
     covariate_scalers: np.ndarray  # [mean and scale, known-future covariate, series]
     shapes: np.ndarray  # [class of zeros, level]: quantiles in units of the error's size
 
-    def complete(self, forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
+    def complete(self, forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray) -> Calibrated:
         """The forecast with calibrated quantiles. A model's own only say where its intervals are to be wider."""
         mean, size = forecast.mean, self._sizes(forecast, panel, task, origins)
         shape = self.shapes[np.searchsorted(_ZERO_CLASSES, self.zeros)]  # [origin, series, level]
@@ -70,7 +72,7 @@ class AdaptiveCalibration:
             quantiles[..., levels >= 0.5] = np.maximum(quantiles[..., levels >= 0.5], mean[..., None])
         if self.counts.any():
             quantiles = np.where(self.counts[:, None, :, None], self._whole(quantiles, levels), quantiles)
-        return Forecast(mean, quantiles)
+        return Calibrated(mean, quantiles=quantiles, sizes=size)
 
     def updated(self, forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray) -> "AdaptiveCalibration":
         """A saved calibration at the end of newer data, from the model's forecasts at some origins in the new rows."""
@@ -102,7 +104,7 @@ class AdaptiveCalibration:
     def _sizes(self, forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray) -> np.ndarray:
         """[origin, step, series]: the expected absolute error."""
         rows = origins[:, None, None] + np.arange(task.horizon)[:, None]
-        covariates = _covariates(panel, self.covariate_scalers, rows, np.arange(panel.series))
+        covariates = _covariates(panel, task, self.covariate_scalers, rows, np.arange(panel.series))
         terms = _cell_terms(forecast.mean, _width(forecast), self.unit[:, None], self.level[:, None], covariates)
         exponent = self.step_slope[:, None] * _step_term(task.horizon)[:, None]
         for coefficient, term in zip(self.coefficients, terms.values(), strict=True):
@@ -142,7 +144,7 @@ class IntervalLearner:
         known = ~np.isnan(cells.of(errors))
         place, series, step = cells.place[known], cells.series[known], _step_term(task.horizon)[cells.step[known]]
         width = cells.of(np.concatenate([_width(forecast) for forecast in forecasts]))[known]
-        covariates = _covariates(panel, self._scalers, cells.row[known], series)
+        covariates = _covariates(panel, task, self._scalers, cells.row[known], series)
         by_cell = _cell_terms(
             cells.of(mean)[known], width, unit[place, series], variability.level[place, series], covariates
         )
@@ -218,7 +220,7 @@ class IntervalLearner:
 
         standardised, classes = errors * np.exp(-inputs @ fitted), self._classes[known]
         shapes = [
-            _shape(standardised[classes == index], weights[classes == index], self.task, centred=index == 0)
+            error_shape(standardised[classes == index], weights[classes == index], self.task, centred=index == 0)
             for index in range(len(_ZERO_CLASSES) + 1)
         ]
         return dict(zip(self._names, fitted, strict=True)), np.array(shapes)
@@ -238,7 +240,7 @@ def _drawn_towards(usual: np.ndarray | float, weight: float, total: np.ndarray, 
     return (total + weight * usual) / (count + weight)
 
 
-def _shape(errors: np.ndarray, weights: np.ndarray, task: Task, centred: bool) -> np.ndarray:
+def error_shape(errors: np.ndarray, weights: np.ndarray, task: Task, centred: bool) -> np.ndarray:
     """[level]: the quantiles of standardised errors, drawn towards Student's t where they are few."""
     levels = np.concatenate([_REFERENCE_LEVELS, task.quantiles])
     prior = stdtrit(6, levels) / 0.918  # with a mean absolute value of 1
@@ -294,9 +296,9 @@ def _covariate_scalers(panel: Panel, task: Task) -> np.ndarray:
     return scalers
 
 
-def _covariates(panel: Panel, scalers: np.ndarray, rows: np.ndarray, series: np.ndarray) -> Columns:
+def _covariates(panel: Panel, task: Task, scalers: np.ndarray, rows: np.ndarray, series: np.ndarray) -> Columns:
     """The known-future covariates at cells whose `rows` and `series` broadcast, standardised, with 0 for a gap."""
-    terms = {}
+    terms = {"holiday": on_holiday(panel, task.horizon)[rows, series]} if panel.holidays else {}
     for (name, values), centre, scale in zip(panel.future.items(), *scalers, strict=True):
         at_cells = values[np.minimum(rows, len(values) - 1), series % values.shape[1]]
         terms[f"future.{name}"] = np.nan_to_num((at_cells - centre[series]) / scale[series]).clip(-3, 3) / 2

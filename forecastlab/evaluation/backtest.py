@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
-from forecastlab.data.forecast import Forecast, chunks
+from forecastlab.data.forecast import Calibrated, Forecast, chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import BACKTEST_SPLITS, SCORED_SPLITS, Task
 from forecastlab.evaluation.adaptive_intervals import AdaptiveCalibration, IntervalLearner
@@ -23,6 +24,7 @@ def in_sample_origins(panel: Panel) -> np.ndarray:
 
 
 AnyCalibration = Calibration | AdaptiveCalibration
+AnyForecast = TypeVar("AnyForecast", bound=Forecast)
 
 
 class Backtest:
@@ -36,13 +38,13 @@ class Backtest:
         self.scorer = Scorer(panel, task)
         self.calibration: AnyCalibration | None = None  # after a walk: from every error, for what lies beyond
 
-    def walk(self, forecasts: Mapping[str, Forecast]) -> Iterator[tuple[str, np.ndarray, Forecast]]:
+    def walk(self, forecasts: Mapping[str, Forecast]) -> Iterator[tuple[str, np.ndarray, Calibrated]]:
         """Yields (scored split, origins, finished forecast), a few origins at a time."""
         if self.task.rolling and forecasts:
             return self._walk_rolling(forecasts)
         return self._walk_fixed(forecasts)
 
-    def _walk_rolling(self, forecasts: Mapping[str, Forecast]) -> Iterator[tuple[str, np.ndarray, Forecast]]:
+    def _walk_rolling(self, forecasts: Mapping[str, Forecast]) -> Iterator[tuple[str, np.ndarray, Calibrated]]:
         panel, task = self.panel, self.task
         splits = [split for split in BACKTEST_SPLITS if split in forecasts]
         every_origin = np.concatenate([task.origins(panel, split) for split in splits])
@@ -56,14 +58,12 @@ class Backtest:
                     at = block[part]
                     given = forecasts[split][at]
                     made = learner.calibration(places[at]).complete(given, panel, task, origins[at])
-                    if self.external and given.quantiles is not None and made.quantiles is not None:
-                        made = Forecast(
-                            given.mean, np.where(np.isnan(given.quantiles), made.quantiles, given.quantiles)
-                        )
+                    if self.external and (own := given.quantiles) is not None:
+                        made = replace(made, quantiles=np.where(np.isnan(own), made.quantiles, own))
                     yield split, origins[at], self._clip(made, origins[at])
         self.calibration = learner.calibration(np.array([len(every_origin)]))
 
-    def _walk_fixed(self, forecasts: Mapping[str, Forecast]) -> Iterator[tuple[str, np.ndarray, Forecast]]:
+    def _walk_fixed(self, forecasts: Mapping[str, Forecast]) -> Iterator[tuple[str, np.ndarray, Calibrated]]:
         task = self.task
         memory = self._memory(len(task.origins(self.panel, "validation")))
         for split, forecast in forecasts.items():
@@ -117,7 +117,7 @@ class Backtest:
         for part in self._chunks(len(origins)):
             memory.add(origins[part], self.task.actuals(self.panel, split, origins[part]) - forecast.mean[part])
 
-    def _clip(self, forecast: Forecast, origins: np.ndarray) -> Forecast:
+    def _clip(self, forecast: AnyForecast, origins: np.ndarray) -> AnyForecast:
         return forecast.clipped(self.panel, origins) if self.task.clip else forecast
 
     def _chunks(self, origins: int) -> Iterator[slice]:

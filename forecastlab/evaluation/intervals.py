@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forecastlab.data.forecast import Forecast
+from forecastlab.data.forecast import Calibrated, Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 
@@ -18,14 +18,18 @@ class Calibration:
     scale: np.ndarray  # [series]
     offsets: np.ndarray  # [step, level], in units of the scale
 
-    def complete(self, forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
+    def complete(self, forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray) -> Calibrated:
         """The forecast with quantiles wherever the model gave none. Only AdaptiveCalibration needs the rest."""
-        own = forecast.quantiles
+        own, width = forecast.quantiles, np.ptp(self.offsets, axis=1, keepdims=True)
+        growth = width / width.mean() if width.all() else 1  # [step, 1]
+        sizes = np.broadcast_to(growth * self.scale, forecast.mean.shape)
         if own is not None and not np.isnan(own).any():
-            return forecast
+            return Calibrated(forecast.mean, quantiles=own, sizes=sizes)
         spread = self.offsets.T[:, None, :, None] * self.scale  # [level, 1, step, series]
         quantiles = np.moveaxis(forecast.mean + spread, 0, -1)
-        return Forecast(forecast.mean, quantiles if own is None else np.where(np.isnan(own), quantiles, own))
+        if own is not None:
+            quantiles = np.where(np.isnan(own), quantiles, own)
+        return Calibrated(forecast.mean, quantiles=quantiles, sizes=sizes)
 
 
 class ErrorMemory:

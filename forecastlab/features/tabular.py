@@ -54,11 +54,13 @@ class _Column:
 class TabularFeatures:
     """Of a block of series. `periods` are the cycles in rows whose earlier values are read, the year among them."""
 
-    def __init__(self, panel: Panel, task: Task, block: slice, periods: list[int]) -> None:
+    def __init__(self, panel: Panel, task: Task, block: slice, periods: list[int], ids: tuple[str, ...]) -> None:
+        """`ids` are those of the training data. If they are few, a series' place among them is a feature."""
+
         def of_block(values: np.ndarray) -> np.ndarray:
             return values if values.shape[-1] == 1 else values[..., block]
 
-        self._panel, self._block, self._periods, self._window = panel, block, periods, task.lookback
+        self._panel, self._periods, self._window = panel, periods, task.lookback
         target = panel.target[:, block]
         filled = forward_fill(target)
         self._target, self._filled = _Column(target), _Column(filled)
@@ -67,6 +69,9 @@ class TabularFeatures:
         self._future = {name: _Column(of_block(values)) for name, values in panel.future.items()}
         self._past = {name: _Column(of_block(values)) for name, values in panel.past.items()}
         self._static = {name: of_block(values) for name, values in panel.static.items()}
+        self._numbers = None
+        if 1 < len(ids) <= _MOST_NUMBERED_SERIES:
+            self._numbers = np.array([ids.index(name) if name in ids else np.nan for name in panel.ids[block]])
         self._offsets = np.broadcast_to(panel.clock.offsets, panel.series)[block]
 
     def table(self, cells: Cells) -> CellTable:
@@ -91,8 +96,8 @@ class TabularFeatures:
             "zeros": self._zeros.mean(origins, series, 2 * window),
         }
         columns |= self._calendar(cells) | self._covariates(cells)
-        if 1 < self._panel.series <= _MOST_NUMBERED_SERIES:
-            columns["series"] = series + self._block.start
+        if self._numbers is not None:
+            columns["series"] = self._numbers[series]
         values = np.empty((len(columns), len(origins)), np.float32)
         for row, column in zip(values, columns.values(), strict=True):
             row[:] = column

@@ -109,6 +109,18 @@ class ColumnRoles(Message):
         return f"Columns ({self.layout} layout): {'; '.join(parts)}."
 
 
+class TotalledBy(Message):
+    columns: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return "Totals: of all series" + "".join(f", by {column}" for column in self.columns) + "."
+
+
+class HolidaysKept(Message):
+    regions: Names
+    words = "Holidays: those of {regions}."
+
+
 class ColumnsMayBeSteps(Message):
     columns: Names
     words = (

@@ -116,7 +116,8 @@ class RunNotRanked(Message):
 
 class NewSeries(Message):
     series: Names
-    words = "{series.count:,} series ({series}) are new, and get the seasonal_naive forecast."
+    models: Names
+    words = "{series.count:,} series ({series}) are new, and are forecast by {models}, with no backtest."
 
 
 class EndedInNewerData(Message):

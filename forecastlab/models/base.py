@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -103,6 +103,9 @@ class Model(Group, ABC):
     own_quantiles: ClassVar[bool] = False  # it gives quantiles; otherwise they come from its past errors
     pretrained: ClassVar[bool] = False  # its weights were learnt elsewhere, so it forecasts new series too
     looks_ahead: ClassVar[bool] = True  # it can forecast beyond the data's end
+    adjusted: ClassVar[bool] = True  # data.holidays are taken out of its inputs, and put into its forecasts
+    # How it serves a series that is new at `predict`; None: it cannot.
+    new_series: ClassVar[Literal["as it is", "fitted anew"] | None] = None
     path_keys: ClassVar[tuple[str, ...]] = ()  # its settings that name files; `content` stands for them
 
     def check(self, panel: Panel, task: Task) -> None:

@@ -6,7 +6,7 @@ A study blends runs that it already has (workflows/ensemble.py), and saves the r
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import compress
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol
 
 import numpy as np
 from pydantic import Field, NonNegativeInt
@@ -52,7 +52,7 @@ class Ensemble(Model):
     members: Annotated[dict[str, Member], Field(min_length=1)] = field(default_factory=dict)
 
     trained = on_device = True
-    per_series = False  # each member has its own fallback
+    per_series = adjusted = False  # each member has its own fallback, and its own holidays
 
     def content(self) -> str:
         recipes = [member.recipe for member in self.members.values()]
@@ -212,6 +212,26 @@ class RollingEnsembleForecaster(_OfMembers):
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         return _blended(self.members, self.evidence_at(panel, origins).weights(self.task), panel, self.task, origins)
+
+
+class WeightedFit(NamedTuple):
+    name: str
+    model: Model
+    fitted: Fitted
+    weight: float
+
+
+def weighted_fits(name: str, model: Model, fitted: Fitted) -> list[WeightedFit]:
+    """An ensemble's members, each by its first seed and with its last weight over all series; or else the model."""
+    blend = fitted.forecaster
+    if not (isinstance(model, Ensemble) and isinstance(blend, EnsembleForecaster | RollingEnsembleForecaster)):
+        return [WeightedFit(name, model, fitted, 1.0)]
+    if isinstance(blend, EnsembleForecaster):
+        weights = last_weights(blend.blend, blend.task).shares()[-1].mean(axis=0)
+    else:
+        weights = blend.prior
+    pairs = zip(blend.members.items(), weights / weights.sum(), strict=True)
+    return [WeightedFit(own, model.members[own].recipe, fits[0], weight) for (own, fits), weight in pairs if weight]
 
 
 def prior_weights(baselines: list[bool]) -> np.ndarray:

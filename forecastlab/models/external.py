@@ -24,7 +24,7 @@ class External(Model):
     column: str | None = None
 
     deterministic = True
-    per_series = looks_ahead = False
+    per_series = looks_ahead = adjusted = False
     path_keys = ("path",)
 
     def content(self) -> str:

@@ -1,4 +1,4 @@
-"""A forecaster under the rules that hold for every model: a fallback, checked shapes and finite values."""
+"""A forecaster under the rules that hold for every model: holidays, a fallback, checked shapes, finite values."""
 
 from dataclasses import dataclass, replace
 
@@ -10,8 +10,13 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.data.zeros import gone_to_zero
 from forecastlab.errors import Diverged, UserError
+from forecastlab.features.holiday_effects import HolidayEffects
+from forecastlab.features.holidays import HolidayFeature
 from forecastlab.models.base import Context, Forecaster, Model, State
 from forecastlab.models.local.baselines import SeasonalNaive
+
+_HOLIDAYS = "_holidays"  # in a state: a fact, and the start of some arrays' names
+_HOLIDAY_ARRAYS = ("effects", "cushion", "unit", "counts")
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,12 +24,22 @@ class Fitted:
     forecaster: Forecaster
     task: Task
     fallback: np.ndarray  # [series]: true where seasonal_naive forecasts instead
+    holidays: HolidayEffects | None = None
 
     @staticmethod
-    def fit(model: Model, panel: Panel, task: Task, context: Context) -> "Fitted":
-        forecaster = model.fit(task.visible(guarded(panel, task, task.train_end)), task, context)
+    def fit(
+        model: Model, panel: Panel, task: Task, context: Context, holidays: HolidayEffects | None = None
+    ) -> "Fitted":
+        """The effects of `holidays` are learnt from the panel, unless they are given."""
+        inputs = guarded(panel, task, task.train_end)
+        holidays = (holidays or HolidayEffects.learn(inputs, task)) if panel.holidays and model.adjusted else None
+        if holidays:
+            inputs = holidays.without(inputs, task.horizon)
+        forecaster = model.fit(task.visible(inputs), task, context)
         fallback = np.isnan(task.training_rows(panel)).all(axis=0) & model.per_series
-        return Fitted(forecaster, task, fallback if forecaster.unfitted is None else fallback | forecaster.unfitted)
+        if forecaster.unfitted is not None:
+            fallback |= forecaster.unfitted
+        return Fitted(forecaster, task, fallback, holidays)
 
     @staticmethod
     def refit(model: Model, state: State, panel: Panel, task: Task, context: Context) -> "Fitted":
@@ -33,30 +48,41 @@ class Fitted:
 
     @staticmethod
     def load(model: Model, state: State, panel: Panel, task: Task, context: Context) -> "Fitted":
-        own, fallback = Fitted.unpack(state)
-        return Fitted(model.load(own, panel, task, context), task, fallback)
+        (own, fallback), holidays = Fitted.unpack(state), None
+        if stored := state.facts.get(_HOLIDAYS):
+            names = tuple(HolidayFeature(*name) for name in stored["names"])
+            arrays = [state.arrays[f"{_HOLIDAYS}.{key}"] for key in _HOLIDAY_ARRAYS]
+            holidays = HolidayEffects(names, stored["labelled_by_end"], *arrays)
+        return Fitted(model.load(own, panel, task, context), task, fallback, holidays)
 
     @staticmethod
-    def pack(own: State, fallback: np.ndarray) -> State:
-        return State(own.arrays | {"_fallback": fallback}, own.facts)
+    def pack(own: State, fallback: np.ndarray, holidays: HolidayEffects | None = None) -> State:
+        arrays, facts = own.arrays | {"_fallback": fallback}, dict(own.facts)
+        if holidays:
+            arrays |= {f"{_HOLIDAYS}.{key}": getattr(holidays, key) for key in _HOLIDAY_ARRAYS}
+            facts[_HOLIDAYS] = {"names": list(map(list, holidays.names)), "labelled_by_end": holidays.labelled_by_end}
+        return State(arrays, facts)
 
     @staticmethod
     def unpack(state: State) -> tuple[State, np.ndarray]:
         """The forecaster's own state and the fallback, from `Fitted.state`."""
-        arrays = dict(state.arrays)
+        arrays = {key: values for key, values in state.arrays.items() if not key.startswith(f"{_HOLIDAYS}.")}
         fallback = arrays.pop("_fallback")
-        return State(arrays, state.facts), fallback
+        return State(arrays, {key: value for key, value in state.facts.items() if key != _HOLIDAYS}), fallback
 
     @property
     def state(self) -> State:
-        return Fitted.pack(self.forecaster.state, self.fallback)
+        return Fitted.pack(self.forecaster.state, self.fallback, self.holidays)
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         # From the data's end, every row may be judged with hindsight. In a backtest, only the training rows.
-        cutoff = panel.rows if origins[-1] >= panel.rows else self.task.train_end
-        inputs = guarded(panel, self.task, cutoff)
-        made = checked(self.forecaster.forecast(inputs, origins), inputs, self.task, origins, self.fallback)
-        return _zero_where_gone(made, inputs, self.task, origins) if self.task.guard else made
+        task, cutoff = self.task, panel.rows if origins[-1] >= panel.rows else self.task.train_end
+        history, holidays = guarded(panel, task, cutoff), self.holidays if panel.holidays else None
+        inputs = holidays.without(history, task.horizon) if holidays else history
+        made = checked(self.forecaster.forecast(inputs, origins), inputs, task, origins, self.fallback)
+        if holidays:
+            made = holidays.added(made, history, origins)
+        return _zero_where_gone(made, history, task, origins) if task.guard else made
 
     def backtest(self, panel: Panel, split: str) -> Forecast:
         """The forecasts that a split is scored on."""

@@ -6,18 +6,20 @@ from pathlib import Path
 
 import pandas as pd
 
-from forecastlab.data.forecast_table import write_forecast_table
 from forecastlab.messages.base import Message
 from forecastlab.messages.data import NoFutureInputs
 from forecastlab.report import display, formats, page
 from forecastlab.report.figures.gallery import draw_all
 from forecastlab.report.findings import Findings
+from forecastlab.report.planning import plan_sections
+from forecastlab.report.scoring import score_section
+from forecastlab.report.sheets import Rows, Section, ShownTable
 from forecastlab.report.terminal import summary
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import LeftOut, StudyDecisions
 
 _ALWAYS_WRITTEN = ("leaderboard", "comparisons", "promotion")
-_TYPESET: dict[str, Callable[[Findings], display.Rows]] = {
+_TYPESET: dict[str, Callable[[Findings], Rows]] = {
     "leaderboard": display.scores,
     "measures": display.measures,
     "seeds": display.seeds,
@@ -32,6 +34,7 @@ class Report:
     folder: Path
     winner: Candidate | None  # of the task last asked for
     text: str  # what the terminal shows
+    answer: Section  # what a notebook shows
     leaderboard: pd.DataFrame
     comparisons: pd.DataFrame
     warnings: list[Message]  # about the choice of that winner
@@ -42,14 +45,22 @@ def write_report(study: StudyDecisions, folder: Path, home: Path) -> Report:
     tasks = [Findings.of(task) for task in study.tasks]
     tables = _write_tables(folder, tasks, study.left_out)
     winner = tasks[0].ranking.winner
-    forecast, why_not = winner.forecast() if winner else None, _why_no_forecast(winner)
-    if forecast is not None:
-        write_forecast_table(folder / "forecast.csv", forecast)
+    delivered, why_not = winner.delivered() if winner else None, _why_no_forecast(winner)
+    forecast, sections, files = None, [], []
+    if winner and delivered:
+        delivered.write(folder)
+        forecast, sections = delivered.forecast, plan_sections(delivered, winner.record.task, winner.notes)
+        files = [home / f"{name}.csv" for name in ("forecast", "cumulative", "totals") if name in delivered.tables]
+    if study.last_forecast:
+        formats.write_csv(folder / "score.csv", study.last_forecast.series)
+        sections.append(score_section(study.last_forecast, "score.csv"))
     gallery = draw_all(folder / "figures", tasks, forecast)
-    html = page.render(study, tasks, gallery, why_not if forecast is None else forecast)
+    html = page.render(study, tasks, gallery, why_not if forecast is None else forecast, sections)
     (folder / "report.html").write_text(html, "utf-8")
-    text = summary(tasks, study.left_out, why_not if forecast is None else home / "forecast.csv", home / "report.html")
-    return Report(home, winner, text, tables["leaderboard"], tables["comparisons"], tasks[0].comparisons.warnings)
+    text = summary(tasks, study, files or why_not, home / "report.html")
+    main = tasks[0]
+    answer = Section("answer", main.answer.title, main.answer.sentences, [ShownTable("", display.leaderboard(main))])
+    return Report(home, winner, text, answer, tables["leaderboard"], tables["comparisons"], main.comparisons.warnings)
 
 
 def _write_tables(folder: Path, tasks: list[Findings], left_out: list[LeftOut]) -> dict[str, pd.DataFrame]:

@@ -6,12 +6,12 @@ import numpy as np
 
 from forecastlab.evaluation.promotion import wins
 from forecastlab.report.findings import Findings
+from forecastlab.report.sheets import Rows
 from forecastlab.report.words import BLANK, brief, metric_name, number, p_value, percent
 from forecastlab.runs.candidate import Candidate, deviation
 from forecastlab.runs.decisions import LeftOut, PairedComparison
 
 HARDEST_SERIES = 10
-Rows = list[dict[str, str]]  # heading -> cell
 
 
 def leaderboard(findings: Findings) -> Rows:

@@ -17,6 +17,7 @@ from forecastlab.data.task import Task
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 INK = "#22272e"
 _MOST_SERIES = 4
@@ -97,7 +98,10 @@ def draw_series(axes: "Axes", panel: Panel, task: Task, series: int, forecast: p
     """One series' recent history, and its rows of a forecast table."""
     own = forecast[forecast["unique_id"] == panel.ids[series]]
     if len(own) < task.horizon:  # closed steps have no row, and become breaks in the line
-        own = own.set_axis(np.flatnonzero(coming_cells(panel, task)[:, series])).reindex(range(task.horizon))
+        steps = np.flatnonzero(coming_cells(panel, task)[:, series])
+        if len(steps) != len(own):  # a launch starts later
+            steps = np.arange(task.horizon - len(own), task.horizon)
+        own = own.set_axis(steps).reindex(range(task.horizon))
     mean, quantiles = own["mean"].to_numpy(), own[list(map(quantile_column, task.quantiles))].to_numpy()
     rows = recent_rows(panel, task)
     past, ahead = times(panel, series, rows), times(panel, series, panel.rows + np.arange(task.horizon))
@@ -120,14 +124,21 @@ def draw_series(axes: "Axes", panel: Panel, task: Task, series: int, forecast: p
 
 
 def draw_forecast(path: Path, panel: Panel, task: Task, forecast: pd.DataFrame, title: str) -> None:
-    """The largest few series."""
-    from matplotlib.figure import Figure
+    with drawing():
+        forecast_figure(panel, task, forecast, title).savefig(path, dpi=100, pil_kwargs={"compress_level": 3})
 
-    shown = largest_series(panel, task)
+
+def forecast_figure(
+    panel: Panel, task: Task, forecast: pd.DataFrame, title: str, shown: list[int] | None = None
+) -> "Figure":
+    """Of those series, or of the largest few."""
+    from forecastlab.report.notebook_figure import NotebookFigure
+
+    shown = shown or largest_series(panel, task)
     forecast = forecast[forecast["unique_id"].isin([panel.ids[series] for series in shown])]
     height = 0.9 + 2.1 * len(shown)
     with drawing():
-        figure = Figure(figsize=(9, height))
+        figure = NotebookFigure(figsize=(9, height))
         figure.subplots_adjust(0.12, 0.5 / height, 0.97, 1 - 0.6 / max(height, 2), hspace=0.55)
         figure.suptitle(shortened(title, 90), y=1 - 0.1 / height)
         for place, series in enumerate(shown):
@@ -137,4 +148,4 @@ def draw_forecast(path: Path, panel: Panel, task: Task, forecast: pd.DataFrame, 
             axes.set_title(shortened(panel.ids[series], 40), loc="left", y=1, fontsize=10)
             if not place:
                 axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=3)
-        figure.savefig(path, dpi=100, pil_kwargs={"compress_level": 3})
+    return figure

@@ -6,26 +6,14 @@ from pathlib import Path
 import pandas as pd
 from tabulate import tabulate
 
-from forecastlab.report.display import Rows
+from forecastlab.data.forecast_table import spreadsheet_safe
+from forecastlab.report.sheets import TEXT_COLUMNS, Rows
 
-TEXT_COLUMNS = (
-    "Model",
-    "Task",
-    "Time",
-    "Series",
-    "Against",
-    "Against the winner",
-    "Verdict",
-    "Control",
-    "Split",
-)
-_FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"  # where a spreadsheet would start to calculate
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")  # an underscore inside a word is no markup
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    text = {name: cells.str.replace(_FORMULA, "'", regex=True) for name, cells in table.items() if cells.dtype == "str"}
-    table.assign(**text).to_csv(path, index=False, lineterminator="\n")
+    spreadsheet_safe(table).to_csv(path, index=False, lineterminator="\n")
 
 
 def markdown(rows: Rows) -> str:

@@ -67,7 +67,10 @@ def by_series(ranking: Ranking) -> pd.DataFrame:
         if candidate in (ranking.leader, ranking.best_baseline):
             sums = candidate.sums("series")
             part = {"model": candidate.name, "series": ranking.panel.ids, "cells": sums["cells"][0].astype(int)}
-            parts.append(part | {f"test_{name}": metric(name, sums).mean(axis=0) for name in METRICS})
+            part |= {f"test_{name}": metric(name, sums).mean(axis=0) for name in METRICS}
+            parts.append(
+                part | {name: ids for name, ids in ranking.panel.id_columns.items() if name not in (*part, "task")}
+            )
     return _joined(ranking, parts)
 
 

@@ -1,62 +1,62 @@
 """report.html: one file with no script, that asks nothing of the network."""
 
-import base64
 from collections.abc import Iterable
 from typing import Any
 
-import jinja2
 import pandas as pd
 
 from forecastlab.data.summary import describe
 from forecastlab.messages.data import NoFutureInputs
+from forecastlab.messages.planning import DeliveryNote
 from forecastlab.report import display, words
 from forecastlab.report.drawing import largest_series
 from forecastlab.report.figures.gallery import Gallery
 from forecastlab.report.findings import Findings
-from forecastlab.report.formats import TEXT_COLUMNS
+from forecastlab.report.sheets import Section, templates
 from forecastlab.runs.decisions import Ranking, StudyDecisions
 from forecastlab.runs.record import RunRecord
 
 _MOST_TASKS, _MOST_COMMANDS, _FORECAST_STEPS = 20, 12, 14
 
 
-def render(study: StudyDecisions, tasks: list[Findings], gallery: Gallery, forecast: pd.DataFrame | str) -> str:
+def render(
+    study: StudyDecisions,
+    tasks: list[Findings],
+    gallery: Gallery,
+    forecast: pd.DataFrame | str,
+    sections: list[Section],
+) -> str:
     """`forecast` is the winner's, or why there is none."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     ranking = tasks[0].ranking
     candidates = [candidate for task in tasks for candidate in task.ranking.candidates]
     records = [run.record for candidate in candidates for run in candidate.runs] or [ranking.sample.record]
     records.sort(key=lambda record: record.finished_at)
     commands = _distinct([*(record.command for record in records), study.request.command])
     notes = ranking.winner.notes if ranking.winner else []
-    return environment.get_template("page.html").render(
-        main=tasks[0],
-        others=tasks[1 : 1 + _MOST_TASKS],
-        tasks=len(tasks),
-        ranking=ranking,
-        gallery=gallery,
-        tiles=_tiles(tasks[0]),
-        no_forecast=forecast if isinstance(forecast, str) else None,
-        first_steps=None if isinstance(forecast, str) else _first_steps(ranking, forecast),
-        description=describe(ranking.panel, ranking.task),
-        left_out=display.left_out(study.left_out),
-        failures=sum(run.status not in ("skipped", "superseded") for run in study.left_out),
-        commands=commands[-_MOST_COMMANDS:],
-        earlier_commands=max(0, len(commands) - _MOST_COMMANDS),
-        versions=_versions(records),
-        finished=records[-1].finished_at[:16].replace("T", " "),
-        baselines={candidate.name for candidate in candidates if candidate.baseline},
-        notes=[str(note) for note in notes if not isinstance(note, NoFutureInputs)],
-        display=display,
-        words=words,
-        text_columns=TEXT_COLUMNS,
+    return (
+        templates()
+        .get_template("page.html")
+        .render(
+            main=tasks[0],
+            others=tasks[1 : 1 + _MOST_TASKS],
+            tasks=len(tasks),
+            ranking=ranking,
+            gallery=gallery,
+            tiles=_tiles(tasks[0]),
+            no_forecast=forecast if isinstance(forecast, str) else None,
+            first_steps=None if isinstance(forecast, str) else _first_steps(ranking, forecast),
+            description=describe(ranking.panel, ranking.task),
+            left_out=display.left_out(study.left_out),
+            failures=sum(run.status not in ("skipped", "superseded") for run in study.left_out),
+            commands=commands[-_MOST_COMMANDS:],
+            earlier_commands=max(0, len(commands) - _MOST_COMMANDS),
+            versions=_versions(records),
+            finished=records[-1].finished_at[:16].replace("T", " "),
+            baselines={candidate.name for candidate in candidates if candidate.baseline},
+            notes=[str(note) for note in notes if not isinstance(note, NoFutureInputs | DeliveryNote)],
+            display=display,
+            sections=sections,
+        )
     )
 
 

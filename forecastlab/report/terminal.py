@@ -6,16 +6,26 @@ from pathlib import Path
 from forecastlab.report import display
 from forecastlab.report.findings import Findings
 from forecastlab.report.formats import terminal
-from forecastlab.runs.decisions import LeftOut
+from forecastlab.report.scoring import score_sentences
+from forecastlab.report.words import listed
+from forecastlab.runs.decisions import LeftOut, StudyDecisions
 
 
-def summary(tasks: list[Findings], left_out: list[LeftOut], forecast: Path | str, page: Path) -> str:
-    """`tasks` has the headline first. `forecast` is its file, or why there is none."""
+def summary(tasks: list[Findings], study: StudyDecisions, forecasts: list[Path] | str, page: Path) -> str:
+    """`tasks` has the headline first. `forecasts` are the files, or why there is none."""
     # A reader of only the first line must not miss that the winner lost to a baseline.
     alert = f"{tasks[0].answer.title}." if tasks[0].answer.outcome == "lost" else ""
-    blocks = [alert, _left_out(left_out), *(block for findings in reversed(tasks) for block in _task(findings))]
-    files = [f"Forecast: {forecast}" if isinstance(forecast, Path) else forecast, f"Report:   {page}"]
-    return "\n\n".join(filter(None, blocks)) + "\n" + "\n".join(files)
+    newest = tasks[0].ranking
+    earlier = [each for each in tasks if each.ranking.source == newest.source and each.ranking.end != newest.end]
+    names = [findings.ranking.name for findings in earlier]
+    blocks = [alert, _left_out([run for run in study.left_out if run.task not in names])]
+    if earlier:
+        blocks.append(f"Also in this study, and in the report: {listed(names)}.")
+    if study.last_forecast:
+        blocks.append("\n".join(["The last forecast:", *score_sentences(study.last_forecast)]))
+    blocks += [block for findings in reversed(tasks) if findings not in earlier for block in _task(findings)]
+    files = forecasts if isinstance(forecasts, str) else "Forecast: " + "\n          ".join(map(str, forecasts))
+    return "\n\n".join(filter(None, blocks)) + f"\n{files}\nReport:   {page}"
 
 
 def _task(findings: Findings) -> list[str]:

@@ -48,6 +48,15 @@ def brief(value: float, sign: str = "") -> str:
     return f"{value:{sign},.0f}" if 100 <= abs(value) < 1e9 else f"{value:{sign if value else ''}z.3g}"
 
 
+def amount(value: float, sign: str = "") -> str:
+    """A quantity to plan with: whole from 100 up, and else with three digits."""
+    return brief(value, sign) if abs(value) < 1e9 or not math.isfinite(value) else f"{value:{sign},.0f}"
+
+
+def time(stamp: object) -> str:
+    return str(stamp).removesuffix(" 00:00:00")
+
+
 def percent(share: float, sign: str = "") -> str:
     if not math.isfinite(share):
         return BLANK

@@ -11,6 +11,7 @@ import pandas as pd
 from forecastlab.data.panel import Columns
 from forecastlab.evaluation import metrics
 from forecastlab.messages.base import Message
+from forecastlab.runs.delivered import TABLES, Delivered, mean_over_seeds
 from forecastlab.runs.naming import Values, name, own_values
 from forecastlab.runs.record import RunRecord
 from forecastlab.runs.run import Run
@@ -121,16 +122,18 @@ class Candidate:
         """The learning curve of each seed that has one."""
         return {run.record.seed: curve for run in self.runs if (curve := run.curve()) is not None}
 
-    def forecast(self) -> pd.DataFrame | None:
-        """Beyond the data."""
-        tables = [table for run in self.runs if (table := run.forecast()) is not None]
+    def table(self, name: str) -> pd.DataFrame | None:
+        """One of those of `Delivered`."""
+        tables = [table for run in self.runs if (table := run.table(name)) is not None]
         return mean_over_seeds(tables) if tables else None
 
+    def forecast(self) -> pd.DataFrame | None:
+        """Beyond the data."""
+        return self.table("forecast")
 
-def mean_over_seeds(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    """Of forecast tables that list the same rows."""
-    values = tables[0].select_dtypes(float).columns
-    return tables[0].assign(**{column: sum(table[column] for table in tables) / len(tables) for column in values})
+    def delivered(self) -> Delivered | None:
+        tables = {name: table for name in TABLES if (table := self.table(name)) is not None}
+        return Delivered(**tables) if "forecast" in tables else None
 
 
 def deviation(values: np.ndarray) -> Any:

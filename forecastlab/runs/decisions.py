@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
@@ -23,6 +24,7 @@ class Ranking:
 
     name: str
     source: str  # the data set's or file's name
+    end: str  # the time of the data's last row, where the study's tasks on that source differ in it
     varied: Values  # the keys that tell it from the study's other tasks on that source
     sample: Run  # any run of the task, finished if one is
     metric: str  # the task's own, or MAE where the data leaves that undefined
@@ -169,8 +171,26 @@ class LeftOut(NamedTuple):
     run: str
 
 
+Advice = Literal["keep", "check series", "fit again", "no promise"]
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredForecast:
+    """A delivered forecast beside what then happened."""
+
+    model: str
+    levels: tuple[float, ...]  # of its quantiles
+    rows: pd.DataFrame  # those of forecast.csv that have a value, with `y` and the `baseline`
+    series: pd.DataFrame  # the worst against the backtest first
+    overall: pd.Series  # the same scores over all rows
+    ratio: float  # of the MAE to the backtest's on the same series and steps
+    advice: Advice
+    warnings: list[Message]
+
+
 @dataclass(frozen=True, eq=False)
 class StudyDecisions:
     tasks: list[TaskDecisions]  # the one last asked for comes first
     left_out: list[LeftOut]
     request: StudyRecord
+    last_forecast: ScoredForecast | None  # from a shorter form of the first task's data

@@ -7,10 +7,12 @@ from forecastlab.errors import UserError
 from forecastlab.runs.files import read_json
 from forecastlab.support.files import file_hash, free_name
 
-EDITABLE_FILES = ("forecast.csv", "forecast.png", "curve.csv", "log.txt")
+DELIVERY_FILES = ("cumulative.csv", "totals.csv", "levels.csv", "covariates.csv")
+EDITABLE_FILES = ("forecast.csv", "forecast.png", "curve.csv", "log.txt", *DELIVERY_FILES)
 _RUN_FOLDER_NAME = re.compile(r"-[0-9a-f]{10}$")
 _RUN_FILE = re.compile(
     r"result\.json|config\.yaml|log\.txt|forecast\.(csv|png)|curve\.csv|(backtest|losses)\.safetensors"
+    r"|(cumulative|totals|levels|covariates)\.csv"
     r"|(model|refit)/((state|schema)\.(json|safetensors)|(calibration|ahead)\.safetensors)"
 )
 

@@ -39,6 +39,7 @@ class RunRecord:
     looks_ahead: bool  # it can forecast beyond the data, unlike forecasts that were made elsewhere
     versions: dict[str, str]
     command: str = ""
+    data_end: str = ""  # the time of its last row
     data_warnings: Messages = ()
 
     # How it came out.
@@ -50,6 +51,7 @@ class RunRecord:
     latency_seconds: float | None = None  # to forecast one series from one origin
     metrics: dict[str, Scores] = field(default_factory=dict)  # by split
     refit: bool = False  # it was fitted again on all rows
+    delivered: bool = False  # its forecast has been reconciled, and has its launches and totals
     notes: Messages = ()
     warnings: Messages = ()
 

@@ -1,19 +1,17 @@
 """A stored run, read lazily from its folder."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import yaml
 from pydantic import ValidationError
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.forecast_table import quantile_column
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
+from forecastlab.runs.delivered import read_table
 from forecastlab.runs.files import Damaged, read_arrays, read_json, read_parts
 from forecastlab.runs.migrations import migrate_record
 from forecastlab.runs.record import RunRecord
@@ -87,12 +85,21 @@ class Run:
         self.check_whole((f"{stage}/", "config.yaml"))
         return SavedModel.read(self.folder / stage)
 
+    @property
+    def data_folder(self) -> Path:
+        """Where the study holds the data once for all its runs."""
+        return self.folder.resolve().parent / "data"
+
+    @property
+    def has_data(self) -> bool:
+        return (self.data_folder / f"{self.record.fingerprint}.json").exists()
+
     def panel(self) -> Panel:
-        """The data, which the study's folder holds once for all its runs."""
-        stem = self.folder.resolve().parent / "data" / self.record.fingerprint
-        if not stem.with_suffix(".json").exists():
-            raise UserError(f"The run's data is not in {stem.parent}.", "Keep the run beside its study's data folder.")
-        return Panel.from_parts(*read_parts(stem))
+        if not self.has_data:
+            raise UserError(
+                f"The run's data is not in {self.data_folder}.", "Keep the run beside its study's data folder."
+            )
+        return Panel.from_parts(*read_parts(self.data_folder / self.record.fingerprint))
 
     def losses(self, split: str, axis: str) -> Columns:
         """Loss sums along `origin`, `step` or `series`, for `evaluation.metrics.metric`."""
@@ -111,14 +118,12 @@ class Run:
 
     def curve(self) -> pd.DataFrame | None:
         """By epoch: epoch, train_loss, validation (empty where it was not measured)."""
-        return self._table("curve.csv")
+        path = self.folder / "curve.csv"
+        return pd.read_csv(path) if path.exists() else None
+
+    def table(self, name: str) -> pd.DataFrame | None:
+        """One of those of `Delivered`, with ids and times as the text that was written."""
+        return read_table(self.folder, name, self.task) if f"{name}.csv" in self.record.files else None
 
     def forecast(self) -> pd.DataFrame | None:
-        """forecast.csv, with ids and times as the text that was written."""
-        values = {"mean", *(quantile_column(level) for level in self.task.quantiles)}
-        kinds = defaultdict(lambda: "str", dict.fromkeys(values, "float"))
-        return self._table("forecast.csv", dtype=kinds, keep_default_na=False)
-
-    def _table(self, name: str, **options: Any) -> pd.DataFrame | None:
-        path = self.folder / name
-        return pd.read_csv(path, **options) if path.exists() else None
+        return self.table("forecast")

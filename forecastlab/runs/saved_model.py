@@ -1,6 +1,6 @@
 """A fitted model as a folder that needs neither its study nor its data."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from forecastlab.data.conform import PanelTail
@@ -15,8 +15,6 @@ from forecastlab.models.fitted import Fitted
 from forecastlab.runs.files import read_arrays, read_parts, write_arrays, write_parts
 from forecastlab.runs.migrations import migrate_state
 
-_LAST_ROWS = 32
-
 
 @dataclass(frozen=True, eq=False)
 class SavedModel:
@@ -28,17 +26,8 @@ class SavedModel:
 
     @staticmethod
     def of(state: State, task: Task, panel: Panel, calibration: AnyCalibration, ahead: Forecast | None) -> "SavedModel":
-        first = max(0, panel.rows - _LAST_ROWS)
-        schema = replace(
-            panel,
-            target=panel.target[first:],
-            clock=replace(panel.clock, offsets=panel.clock.offsets + first),
-            past={name: values[first:] for name, values in panel.past.items()},
-            future={name: values[first : panel.rows] for name, values in panel.future.items()},
-            examples={},
-        )
         signed = panel.first_negative < panel.rows
-        return SavedModel(state, task, PanelTail.of(schema, signed), calibration, ahead)
+        return SavedModel(state, task, PanelTail.of(panel.tail(), signed), calibration, ahead)
 
     def write(self, folder: Path) -> None:
         write_parts(folder / "state", self.state.arrays, {"task": asdict(self.task), "facts": self.state.facts})

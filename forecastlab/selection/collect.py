@@ -1,6 +1,6 @@
 """Read study folders into a ranking for each task: which runs count, under which names, and why the others do not."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,21 +42,23 @@ def collect(folders: list[Path], by_record_alone: bool = False) -> RankedStudy:
 
     sources = [naming.source(members[0]) for members in tasks]
     varied = naming.varying([_shared_values(members) for members in tasks], sources)
-    names = naming.distinct(list(map(naming.name, sources, varied)), lambda at: tasks[at][0].record.task_key[:6])
+    ends = _differing_ends(tasks, sources)
+    stems = [f"{source} to {end}" if end else source for source, end in zip(sources, ends, strict=True)]
+    names = naming.distinct(list(map(naming.name, stems, varied)), lambda at: tasks[at][0].record.task_key[:6])
     tasks_of_model: dict[tuple[str, str], list[naming.Values]] = defaultdict(list)
     for members, source, values in zip(tasks, sources, varied, strict=True):
         for model in {run.record.model for run in members}:
             tasks_of_model[source, model].append(values)
 
     rankings = []
-    for members, source, values, name in zip(tasks, sources, varied, names, strict=True):
+    for members, source, end, values, name in zip(tasks, sources, ends, varied, names, strict=True):
         varied_between_tasks = {
             model: naming.varying([values, *rows], [0] * (len(rows) + 1))[0]
             for (their_source, model), rows in tasks_of_model.items()
             if their_source == source
         }
         entries = _candidates(members, varied_between_tasks, name, left_out)
-        rankings.append(rank(name, source, values, entries, entries[0].runs[0] if entries else members[0]))
+        rankings.append(rank(name, source, end, values, entries, entries[0].runs[0] if entries else members[0]))
     return RankedStudy(rankings, left_out, request)
 
 
@@ -89,6 +91,20 @@ def _by_task(runs: list[Run], request: StudyRecord) -> list[list[Run]]:
     for run in sorted(runs, key=lambda run: (run.folder.name in asked, run.record.finished_at), reverse=True):
         by_key.setdefault(run.record.task_key, []).append(run)
     return [members for members in by_key.values() if members]
+
+
+def _differing_ends(tasks: list[list[Run]], sources: list[str]) -> list[str]:
+    """The time of each task's last row, or "" where all tasks on its source end alike."""
+    files = Counter(
+        source
+        for source, _ in {(source, runs[0].record.fingerprint) for source, runs in zip(sources, tasks, strict=True)}
+    )
+    ends = []
+    for (run, *_), source in zip(tasks, sources, strict=True):
+        in_the_data = not run.record.data_end and files[source] > 1 and run.has_data  # as in format 1
+        ends.append({"end": run.panel().last_label if in_the_data else run.record.data_end})
+    differing = naming.varying([end if end["end"] else {} for end in ends], sources)
+    return [values.get("end", "") for values in differing]
 
 
 def _shared_values(runs: list[Run]) -> naming.Values:

@@ -5,6 +5,7 @@ from forecastlab.selection.collect import RankedStudy
 from forecastlab.selection.comparisons import compare_candidates
 from forecastlab.selection.graphs import decide_graph_values
 from forecastlab.selection.promotion import decide_promotions
+from forecastlab.selection.scoring import score_last_forecast
 from forecastlab.selection.search import scored_trials
 
 
@@ -15,4 +16,4 @@ def decide(study: RankedStudy) -> StudyDecisions:
         promotions, graph_values = decide_promotions(ranking, control), decide_graph_values(ranking, comparisons)
         trials = scored_trials(ranking, study.request.trials)
         tasks.append(TaskDecisions(ranking, comparisons, control, promotions, graph_values, trials))
-    return StudyDecisions(tasks, study.left_out, study.request)
+    return StudyDecisions(tasks, study.left_out, study.request, score_last_forecast(study.rankings))

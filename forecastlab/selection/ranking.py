@@ -12,7 +12,7 @@ from forecastlab.runs.run import Run
 _DEFAULT_MODELS = ("ets", "seasonal_naive", "persistence")  # in order of preference, where nothing is backtested
 
 
-def rank(name: str, source: str, varied: Values, entries: list[Candidate], sample: Run) -> Ranking:
+def rank(name: str, source: str, end: str, varied: Values, entries: list[Candidate], sample: Run) -> Ranking:
     """`sample` is any run of the task."""
     metric = _metric(entries, sample.task.metric)
 
@@ -39,7 +39,7 @@ def rank(name: str, source: str, varied: Values, entries: list[Candidate], sampl
     winner = choose_winner(ranked if sample.task.backtested else sorted(candidates, key=_preference))
     best_baseline = next((candidate for candidate in ranked if candidate.baseline), None)
     leader = next((candidate for candidate in (winner, *ranked) if candidate in tested), None)
-    return Ranking(name, source, varied, sample, metric, ranked, candidates, tested, winner, best_baseline, leader)
+    return Ranking(name, source, end, varied, sample, metric, ranked, candidates, tested, winner, best_baseline, leader)
 
 
 def _ensemble_first_in_a_tie(ranked: list[Candidate], metric: str) -> list[Candidate]:

@@ -250,13 +250,4 @@ def _scrambled(panel: Panel, cells: np.ndarray, future: bool = False) -> Panel:
 def _fewer_series(panel: Panel) -> Panel:
     if panel.series <= _MOST_SERIES or panel.graph is not None or panel.examples:
         return panel
-    kept = np.linspace(0, panel.series - 1, _MOST_SERIES).astype(int)
-
-    def cut(values: np.ndarray) -> np.ndarray:
-        return values if values.shape[-1] == 1 else values[..., kept]
-
-    past, future, static = (
-        {name: cut(v) for name, v in role.items()} for role in (panel.past, panel.future, panel.static)
-    )
-    clock = replace(panel.clock, offsets=cut(panel.clock.offsets))
-    return Panel(cut(panel.target), tuple(panel.ids[index] for index in kept), clock, past, future, static)
+    return panel.of_series(np.linspace(0, panel.series - 1, _MOST_SERIES).astype(int))

@@ -57,7 +57,7 @@ def blend(members: Members, settings: Settings, store: Store, command: str) -> R
         plan.record(command),
         identity=digest([runs, asdict(plan.task), code_digest(__name__)]),
         # Without the members, so that a later ensemble supersedes this one in the report.
-        settings={"model": model, "task": plan.settings["task"], "data": plan.settings["data"]},
+        settings={"model": model, "task": plan.effective["task"], "data": plan.settings["data"]},
         deterministic=True,
     )
     return record_run(store, plan, record, lambda: _backtest(members, panel, plan.task))
@@ -75,7 +75,7 @@ def runs_to_refit(members: Members, ensemble: Run) -> list[Run]:
 
 def _worth_a_refit(run: Run) -> bool:
     """A rolling study skips the refits that would change nothing."""
-    if not run.task.rolling:
+    if not run.task.rolling or run.record.settings["data"].get("holidays"):
         return True
     if run.record.baseline:
         return bool(Fitted.unpack(run.saved_model().state)[0].arrays)

@@ -1,6 +1,7 @@
-"""A run's backtest as a table in the cross-validation format, in memory or in a file."""
+"""A run's backtest as a table in the cross-validation format, and all of a forecast's tables as a workbook."""
 
 import gzip
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,14 +12,24 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from forecastlab.data.forecast_table import forecast_table
+from forecastlab.data.clock import Clock
+from forecastlab.data.forecast_table import forecast_table, with_dates
+from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.errors import ForeignFile, UserError
 from forecastlab.evaluation.backtest import Backtest
+from forecastlab.messages.planning import BacktestLeftOut
+from forecastlab.report.workbook import MOST_ROWS, is_untouched, write_workbook
+from forecastlab.runs.candidate import Candidate
+from forecastlab.runs.delivered import TABLES, read_table
+from forecastlab.runs.promise import Promise
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import Store
 from forecastlab.support.files import atomically
+from forecastlab.workflows.predict import open_candidate
 
-_ENDINGS = (".csv", ".tsv", ".csv.gz", ".parquet")
+log = logging.getLogger(__name__)
+_MOST_BACKTEST_ROWS = 200_000  # in a workbook, which more would make slow to open
+_ENDINGS = (".csv", ".tsv", ".csv.gz", ".parquet", ".xlsx")
 _FIRST_COLUMNS = ["unique_id", "ds", "cutoff", "split", "y", "mean"]
 _QUANTILE = re.compile(r"q[\d.e-]+")
 
@@ -38,13 +49,14 @@ def backtest_tables(run: Run) -> Iterator[pd.DataFrame]:
 
 
 def export(folder: Path, file: Path) -> int:
-    """A row for each scored cell. Returns their number."""
-    run = Run.open_finished(folder)
-    run.check_whole()
+    """A row for each scored cell, or a workbook. A study stands for its winner. Returns the number of rows."""
     if not file.name.lower().endswith(_ENDINGS):
         raise UserError(f"{file} is of no kind that can be written.", f"End its name in one of {', '.join(_ENDINGS)}.")
+    if file.suffix.lower() == ".xlsx":
+        return _export_workbook(folder, file)
+    run = _whole_candidate(folder).runs[0]
     values = [*run.record.settings["data"].values(), *run.record.settings["model"].values()]
-    own = [folder / name for name in run.record.files] + [Path(value) for value in values if isinstance(value, str)]
+    own = [run.folder / name for name in run.record.files] + [Path(value) for value in values if isinstance(value, str)]
     if file.exists() and file.resolve() in [path.expanduser().resolve() for path in own]:
         raise UserError(f"{file} is one of the run's own files, and would be lost.", "Give another name.")
     if file.exists() and not _is_export(file, run):
@@ -55,6 +67,66 @@ def export(folder: Path, file: Path) -> int:
         if file.suffix.lower() == ".parquet":
             return _write_parquet(scratch, run)
         return _write_text(scratch, run)
+
+
+def _whole_candidate(folder: Path) -> Candidate:
+    if Promise.is_in(folder):
+        raise UserError(f"{folder} holds a forecast from newer data, and no backtest.", "End the file's name in .xlsx.")
+    candidate, unranked = open_candidate(folder)
+    for warning in unranked:
+        log.warning("WARNING: %s", warning)
+    for run in candidate.runs:
+        run.check_whole()
+    return candidate
+
+
+def _export_workbook(folder: Path, file: Path) -> int:
+    if file.exists() and not is_untouched(file):
+        raise UserError(
+            f"{file} would be lost, and forecastlab did not write it or it has been saved since.",
+            "Move or rename it, or give another name.",
+        )
+    sheets, clock = _sheets(folder)
+    for name, table in list(sheets.items()):
+        if "ds" in table:
+            sheets[name] = with_dates(table, clock)
+        if len(table) > MOST_ROWS:
+            raise UserError(
+                f"The table {name} has {len(table):,} rows, and a sheet holds {MOST_ROWS:,}.", "Use its CSV file."
+            )
+    with atomically(file) as scratch:
+        write_workbook(scratch, sheets)
+    log.info("Sheets: %s.", ", ".join(sheets))
+    return sum(map(len, sheets.values()))
+
+
+def _sheets(folder: Path) -> tuple[dict[str, pd.DataFrame], Clock]:
+    if Promise.is_in(folder):
+        promise = Promise.read(folder)
+        names = [name for name in TABLES if (folder / f"{name}.csv").exists()]
+        return {name: read_table(folder, name, promise.task) for name in names}, promise.end.clock
+    candidate = _whole_candidate(folder)
+    run, delivered = candidate.runs[0], candidate.delivered()
+    sheets = delivered.tables if delivered else {}
+    if Store(folder).run_folders():
+        sheets["leaderboard"] = _leaderboard(folder)
+    cells = sum(int(run.score(split, "cells") or 0) for split in SCORED_SPLITS)
+    if cells > _MOST_BACKTEST_ROWS:
+        log.warning("WARNING: %s", BacktestLeftOut(cells, _MOST_BACKTEST_ROWS))
+    elif cells:
+        sheets["backtest"] = pd.concat(backtest_tables(run), ignore_index=True)
+    if not sheets:
+        raise UserError("The run has no forecast, and no backtest that fits a sheet.", "End the file's name in .csv.")
+    return sheets, run.panel().clock
+
+
+def _leaderboard(study: Path) -> pd.DataFrame:
+    from forecastlab.report.leaderboard import leaderboard
+    from forecastlab.selection.collect import collect
+    from forecastlab.selection.comparisons import compare_candidates  # SciPy's import is slow
+
+    ranking = collect([study]).headline
+    return leaderboard(ranking, compare_candidates(ranking))
 
 
 def _is_export(file: Path, run: Run) -> bool:

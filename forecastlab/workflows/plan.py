@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property, lru_cache
 from importlib.metadata import version
 
-from forecastlab.data.future import left_out_warnings
+from forecastlab.data.future import outlook_warnings
 from forecastlab.data.guard import wild_value_warning
 from forecastlab.data.leaks import target_leak
 from forecastlab.data.panel import Panel, Source
@@ -110,7 +110,7 @@ class Plan:
     @cached_property
     def warnings(self) -> list[Message]:
         """What is doubtful about the data and its splits, whatever the model."""
-        warnings = [*self.panel.warnings, *self.split_warnings, *left_out_warnings(self.panel, self.task)]
+        warnings = [*self.panel.warnings, *self.split_warnings, *outlook_warnings(self.panel, self.task)]
         if self.task.guard and (wild := _wild_values(self.panel, self.task.season)):
             warnings.append(wild)
         if leak := target_leak(self.panel, self.task):
@@ -128,7 +128,8 @@ class Plan:
     @cached_property
     def effective(self) -> Settings:
         """The settings that can change the result, but for the data's."""
-        groups = {"model": self.settings["model"], "task": self.settings["task"]}
+        task = {key: value for key, value in self.settings["task"].items() if key != "cumulative"}
+        groups = {"model": self.settings["model"], "task": task}
         if self.model.trained:
             groups |= {"trainer": asdict(self.context.trainer), "optimizer": asdict(self.context.optimizer)}
         if self.model.on_device:
@@ -183,6 +184,7 @@ class Plan:
             looks_ahead=self.model.looks_ahead,
             versions=_versions(),
             command=command,
+            data_end=self.panel.last_label,
             data_warnings=tuple(self.warnings),
         )
 

@@ -9,17 +9,24 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.conform import conform, side_by_side
-from forecastlab.data.forecast import Forecast
-from forecastlab.data.future import closed_steps_warning, continuing, future_inputs_absent
+from forecastlab.data.forecast import Calibrated
+from forecastlab.data.future import (
+    closed_steps_warning,
+    continuing,
+    ended,
+    future_inputs_absent,
+    launch_warning,
+    range_warnings,
+)
 from forecastlab.data.guard import wild_value_warning
 from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 from forecastlab.evaluation.adaptive_intervals import AdaptiveCalibration
-from forecastlab.evaluation.backtest import Backtest, in_sample_origins
-from forecastlab.messages.base import Message
+from forecastlab.messages.base import Message, Names
 from forecastlab.messages.models import SeriesNotFitted
+from forecastlab.messages.planning import CovariatesIgnored, NoStudyData
 from forecastlab.messages.studies import (
     AbsentFromNewerData,
     EndedInNewerData,
@@ -28,16 +35,23 @@ from forecastlab.messages.studies import (
     NoKnownSeries,
     RunNotRanked,
 )
-from forecastlab.models.base import Context, Forecaster, build_model
+from forecastlab.models.base import Context, build_model
+from forecastlab.models.ensemble import WeightedFit, weighted_fits
 from forecastlab.models.fitted import Fitted
-from forecastlab.models.local.baselines import SeasonalNaive
+from forecastlab.models.new_series import forecast_new_series
+from forecastlab.report import sheets
 from forecastlab.report.folders import forecast_folder
-from forecastlab.runs.candidate import Candidate, mean_over_seeds
+from forecastlab.report.planning import plan_sections
+from forecastlab.runs.candidate import Candidate
+from forecastlab.runs.delivered import Delivered
+from forecastlab.runs.promise import Promise
 from forecastlab.runs.run import Run
 from forecastlab.runs.saved_model import SavedModel
 from forecastlab.runs.store import Store
 from forecastlab.support.settings import Settings
-from forecastlab.workflows.recording import table_beyond_data, write_forecast
+from forecastlab.workflows.delivery import Delivery
+from forecastlab.workflows.recording import write_delivered
+from forecastlab.workflows.what_if import ignored_columns, plans_to_compare, what_if_table, what_if_warnings
 
 log = logging.getLogger(__name__)
 _TABLE = {"_target_": "table", "name": "table"}
@@ -48,10 +62,19 @@ _FEW_HORIZONS_BACK = (1, 0.4)  # where the backtest too could afford only a few
 
 
 @dataclass(frozen=True, eq=False)
-class Prediction:
+class NewerData:
+    panel: Panel
+    given: Settings  # the data keys that differ from the run's
+    what_if: Panel | None = None  # the same, with only the known-future values that are to be tried
+
+
+@dataclass(frozen=True, eq=False)
+class NewerForecast:
     panel: Panel  # the model's series, then the new ones
     task: Task
-    table: pd.DataFrame  # as forecast.csv
+    delivered: Delivered
+    promise: Promise
+    notes: list[Message]
     warnings: list[Message]
 
 
@@ -72,45 +95,68 @@ def open_candidate(folder: Path) -> tuple[Candidate, list[Message]]:
     return winner, [RunNotRanked(run.run, winner.name) for run in unread]
 
 
-def data_settings(run: Run, given: Settings, table: bool = False) -> Settings:
-    """How to read newer data: as the run's was read, but for `given`. `table` says that it is a user's table."""
+def data_settings(stored: Settings, given: Settings, table: bool = False) -> Settings:
+    """How to read newer data: by a run's `stored` keys, but for `given`. `table` says that it is a user's table."""
     for key in ("edges", "nodes"):
         if given.get(key):
             raise UserError("A saved model keeps the graph that it was fitted on.", f"Leave out data.{key}.")
-    stored = run.config()["data"]
+    if given.get("holidays") and not stored.get("holidays"):
+        raise UserError("The saved model has not learnt any holidays.", "Compare again, with data.holidays.")
     if stored["_target_"] != _TABLE["_target_"] and (table or ("path" in given and "path" not in stored)):
         stored = _TABLE
     return {key: None if key in _FILES_OF_THE_RUN else value for key, value in stored.items()} | given
 
 
-def forecast_newer(candidate: Candidate, newer: Panel, given: Settings, device: Settings) -> Prediction:
-    """The mean over the candidate's seeds. `given` holds the data keys that differ from its runs'."""
+def forecast_newer(
+    candidate: Candidate, newer: NewerData, device: Settings, cumulative: bool | None = None
+) -> NewerForecast:
+    """The mean over the candidate's seeds. Without `cumulative`, it has running totals if the run has."""
     record, runs = candidate.record, candidate.runs
     if not record.looks_ahead:
         raise UserError(f"{record.model} holds a backtest and no model.", "Name another run's folder.")
     saved = [run.saved_model(refit=run.record.refit) for run in runs]
-    task = saved[0].task
-    log.info("\n".join(describe(newer, task.on_all_rows(newer.rows))[:-1]))
-    old_start = bool(runs[0].config()["data"].get("start")) and "start" not in given
-    known, new = conform(newer, saved[0].schema, old_start)
-    if future_inputs_absent(known, task):
-        raise UserError(
-            "The model reads known-future columns, which have no values after the newer data's end.",
-            f"Give their next {task.horizon} steps in data.future_path; the run's own future file is never reused.",
-        )
+    task, schema, config = saved[0].task, saved[0].schema, runs[0].config()
+    log.info("\n".join(describe(newer.panel, task.on_all_rows(newer.panel.rows))[:-1]))
+    if not isinstance(cumulative, bool | None):
+        raise UserError(f"task.cumulative={cumulative} is not allowed.", "Set it to true or false.")
+    if cumulative is None:
+        cumulative = bool(config["task"].get("cumulative")) or "cumulative.csv" in record.files
+    needs_history = cumulative or newer.panel.hierarchy is not None
+    history = runs[0].panel() if runs[0].has_data and (needs_history or schema.future) else None
 
-    by_seed = []
+    old_start = bool(config["data"].get("start")) and "start" not in newer.given
+    changes = conform(newer.what_if, schema, old_start) if newer.what_if else None
+    (known, new), base = plans_to_compare(conform(newer.panel, schema, old_start), changes, history, task.horizon)
+    for plan in (known, base[0] if base else known):
+        if future_inputs_absent(plan, task):
+            raise UserError(
+                "The model reads known-future columns, which have no values after the newer data's end.",
+                f"Give their next {task.horizon} steps in data.future_path; the run's own future file is never reused.",
+            )
+
+    whole, by_seed = side_by_side(known, new), []
     for run, model in zip(runs, saved, strict=True):
-        settings = run.config() | {"device": device}  # the machine that made the run may have had another
-        fitted = model.load(build_model(settings), Context.of(settings))
-        by_seed.append(_from_the_end(fitted, model, known))
-    if new.series:
-        of_new = _of_new_series(new, task, fitted.forecaster if record.pretrained else None)
-        by_seed = [_joined(forecast, of_new) for forecast in by_seed]
-    whole = side_by_side(known, new)
-    table = mean_over_seeds([table_beyond_data(whole, task, forecast) for forecast in by_seed])
-    warnings = _warnings(whole, known, fitted, pd.Index(whole.ids).isin(newer.ids), record.pretrained)
-    return Prediction(whole, task, table, warnings)
+        loaded = _LoadedRun.of(run, model, device)
+        delivery, (ahead, of_new) = Delivery(run, whole, history), loaded.forecast(known, new)
+        base_ahead = base and loaded.forecast(*base)[0]
+        delivered, notes = delivery.tables(ahead, cumulative, base_ahead)
+        if base_ahead:
+            base_table = delivery.table(delivery.forecast(base_ahead))
+            delivered = replace(delivered, what_if=what_if_table(delivered.forecast, base_table))
+        by_seed.append(delivered)
+
+    warnings = _warnings(whole, known, loaded.fitted, pd.Index(whole.ids).isin(newer.panel.ids))
+    if not record.pretrained and (fresh := (np.arange(whole.series) >= known.series) & continuing(whole, task)).any():
+        warnings.append(NewSeries(named(whole, fresh), Names.of(of_new, 10)))
+    if needs_history and not history:
+        warnings.append(NoStudyData(str(runs[0].data_folder)))
+    warnings += newer.what_if.warnings if newer.what_if else ()
+    warnings += range_warnings(known, task, history or known, task.train_end if history else known.rows)
+    if ignored := ignored_columns(loaded.fitted, known, runs[0].table("covariates")):
+        warnings.append(CovariatesIgnored(record.model, Names.of(ignored)))
+    if base:
+        warnings += what_if_warnings(record.model, loaded.parts, base[0], known, ignored)
+    return NewerForecast(whole, task, Delivered.mean_over_seeds(by_seed), Promise.of(candidate, whole), notes, warnings)
 
 
 def check_forecast_folder(folder: Path) -> None:
@@ -124,65 +170,77 @@ def check_forecast_folder(folder: Path) -> None:
     forecast_folder(folder).check(["forecast.csv", "forecast.png"])
 
 
-def write_prediction(folder: Path, prediction: Prediction, model: str) -> None:
+def write_prediction(folder: Path, made: NewerForecast, model: str) -> list[Path]:
+    """Returns the files beside forecast.csv and its picture."""
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".forecastlab-", dir=folder) as scratch:
-        write_forecast(Path(scratch), prediction.panel, prediction.task, prediction.table, model)
-        forecast_folder(folder).publish(Path(scratch))
+    names = [f"{name}.csv" for name in made.delivered.tables if name != "forecast"]
+    with TemporaryDirectory(prefix=".forecastlab-", dir=folder) as name:
+        scratch = Path(name)
+        write_delivered(scratch, made.panel, made.task, made.delivered, model)
+        made.promise.write(scratch)
+        if sections := plan_sections(made.delivered, made.task, made.notes):
+            title = f"Forecast by {model}, from data to {made.panel.last_label}"
+            page = sheets.page(title, made.warnings, sections, (scratch / "forecast.png").read_bytes())
+            (scratch / "forecast.html").write_text(page, "utf-8")
+            names.append("forecast.html")
+        forecast_folder(folder).publish(scratch)
+    return [folder / name for name in names]
 
 
-def _from_the_end(fitted: Fitted, model: SavedModel, panel: Panel) -> Forecast:
-    """After a rolling backtest, the blend and the intervals first learn from forecasts within the new rows."""
-    task, calibration, end = model.task, model.calibration, np.array([panel.rows])
-    first_new_row = model.schema.rows + model.schema.clock.first_step - panel.clock.first_step
-    first = max(first_new_row, task.lookback)  # a file without the old rows must first supply the model's input
-    if not (task.rolling and isinstance(calibration, AdaptiveCalibration) and first < panel.rows):
-        return calibration.complete(fitted.forecast(panel, end), panel, task, end)
-    horizons = _HORIZONS_BACK if task.stride <= max(task.horizon // 2, 2) else _FEW_HORIZONS_BACK
-    rows_back = np.ceil(max(task.horizon, 4) * np.array(horizons)).astype(int)
-    origins = np.unique(np.maximum(panel.rows - rows_back, first))
-    forecasts = fitted.forecast(panel, np.append(origins, end))
-    return calibration.updated(forecasts[:-1], panel, task, origins).complete(forecasts[-1:], panel, task, end)
+@dataclass(frozen=True, eq=False)
+class _LoadedRun:
+    saved: SavedModel
+    fitted: Fitted
+    parts: list[WeightedFit]
+
+    @staticmethod
+    def of(run: Run, saved: SavedModel, device: Settings) -> "_LoadedRun":
+        settings = run.config() | {"device": device}  # the machine that made the run may have had another
+        model = build_model(settings)
+        fitted = saved.load(model, Context.of(settings))
+        return _LoadedRun(saved, fitted, weighted_fits(run.record.model, model, fitted))
+
+    def forecast(self, known: Panel, new: Panel) -> tuple[Calibrated, list[str]]:
+        """Of the series of both, and the models that served the new ones."""
+        of_known = self._from_the_end(known)
+        if not new.series:
+            return of_known, []
+        of_new, models = forecast_new_series(new, self.parts)
+        joined = {name: np.concatenate([own, getattr(of_new, name)], axis=2) for name, own in vars(of_known).items()}
+        return Calibrated(**joined), models
+
+    def _from_the_end(self, panel: Panel) -> Calibrated:
+        """After a rolling backtest, the blend and the intervals first learn from forecasts within the new rows."""
+        task, calibration, schema = self.saved.task, self.saved.calibration, self.saved.schema
+        end, first_new_row = np.array([panel.rows]), schema.rows + schema.clock.first_step - panel.clock.first_step
+        first = max(first_new_row, task.lookback)  # a file without the old rows must first supply the model's input
+        if not (task.rolling and isinstance(calibration, AdaptiveCalibration) and first < panel.rows):
+            return calibration.complete(self.fitted.forecast(panel, end), panel, task, end)
+        horizons = _HORIZONS_BACK if task.stride <= max(task.horizon // 2, 2) else _FEW_HORIZONS_BACK
+        rows_back = np.ceil(max(task.horizon, 4) * np.array(horizons)).astype(int)
+        origins = np.unique(np.maximum(panel.rows - rows_back, first))
+        forecasts = self.fitted.forecast(panel, np.append(origins, end))
+        return calibration.updated(forecasts[:-1], panel, task, origins).complete(forecasts[-1:], panel, task, end)
 
 
-def _joined(first: Forecast, second: Forecast) -> Forecast:
-    """The series of both."""
-    assert first.quantiles is not None and second.quantiles is not None
-    mean = np.concatenate([first.mean, second.mean], axis=2)
-    return Forecast(mean, np.concatenate([first.quantiles, second.quantiles], axis=2))
-
-
-def _of_new_series(panel: Panel, task: Task, pretrained: Forecaster | None) -> Forecast:
-    """seasonal_naive, with intervals from its errors on the series' own recent past; a pretrained model needs none."""
-    task = replace(task.on_all_rows(panel.rows), train_start=0, lookback=task.season)
-    fitted = Fitted.fit(SeasonalNaive(), panel, task, Context())
-    origins = in_sample_origins(panel)
-    calibration = Backtest(panel, task).calibrate_in_sample(origins, fitted.forecast(panel, origins))
-    if pretrained is not None:
-        fitted = replace(fitted, forecaster=pretrained)
-    end = np.array([panel.rows])
-    return calibration.complete(fitted.forecast(panel, end), panel, task, end)
-
-
-def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray, pretrained: bool) -> list[Message]:
+def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray) -> list[Message]:
     """`present` marks the series of `whole` that the newer data holds."""
-    going_on, new = continuing(whole, fitted.task), np.arange(whole.series) >= known.series
-    unfitted = np.pad(fitted.fallback, (0, whole.series - known.series))
-    warnings = list(known.warnings)
-    if fitted.task.guard and (wild := wild_value_warning(known, fitted.task.season)):
+    task, warnings = fitted.task, list(known.warnings)
+    unfitted = np.pad(fitted.fallback, (0, whole.series - known.series)) & continuing(whole, task)
+    if task.guard and (wild := wild_value_warning(known, task.season)):
         warnings.append(wild)
-    if not pretrained and (new & going_on).any():
-        warnings.append(NewSeries(named(whole, new & going_on)))
-    if (unfitted & going_on).any():
-        warnings.append(SeriesNotFitted(named(whole, unfitted & going_on)))
-    if (present & ~going_on).any():
-        warnings.append(EndedInNewerData(named(whole, present & ~going_on)))
-    if closed := closed_steps_warning(whole, fitted.task):
+    if unfitted.any():
+        warnings.append(SeriesNotFitted(named(whole, unfitted)))
+    if (stopped := present & ended(whole, task)).any():
+        warnings.append(EndedInNewerData(named(whole, stopped)))
+    if closed := closed_steps_warning(whole, task):
         warnings.append(closed)
+    if launches := launch_warning(whole, task):
+        warnings.append(launches)
     if not present.all():
         warnings.append(AbsentFromNewerData(named(whole, ~present)))
     if not present[: known.series].any():
         warnings.append(NoKnownSeries())
-    if known.rows < fitted.task.lookback:
-        warnings.append(NewerDataShort(known.rows, fitted.task.lookback))
+    if known.rows < task.lookback:
+        warnings.append(NewerDataShort(known.rows, task.lookback))
     return warnings

@@ -2,7 +2,8 @@
 
 import logging
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.forecast_table import forecast_table, write_forecast_table
-from forecastlab.data.future import coming_cells, continuing, future_inputs_absent
+from forecastlab.data.forecast_table import forecast_table
+from forecastlab.data.future import coming_cells, ended, future_inputs_absent
 from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
@@ -20,10 +21,12 @@ from forecastlab.evaluation.backtest import AnyCalibration, Backtest
 from forecastlab.evaluation.metrics import scores
 from forecastlab.messages.base import Message
 from forecastlab.messages.models import SeriesEnded
+from forecastlab.messages.planning import DeliveryNote
 from forecastlab.models.base import State
 from forecastlab.models.fitted import Fitted
 from forecastlab.report.drawing import draw_forecast
-from forecastlab.runs.folder import run_files
+from forecastlab.runs.delivered import Delivered
+from forecastlab.runs.folder import DELIVERY_FILES, run_files
 from forecastlab.runs.record import RunRecord
 from forecastlab.runs.run import Run
 from forecastlab.runs.saved_model import SavedModel
@@ -87,11 +90,7 @@ def record_refit(
             finished.record.refit and not anew
         ) or not finished.task.backtested:  # without a backtest, no row was kept back
             return finished
-        with store.writing(name) as folder:
-            for file in run_files(finished.folder):
-                copy = folder / file.relative_to(finished.folder)
-                copy.parent.mkdir(exist_ok=True)
-                shutil.copy2(file, copy)
+        with amending(finished) as (folder, record):
             saved = finished.saved_model()
             with logging_to(folder):
                 try:
@@ -102,24 +101,29 @@ def record_refit(
                         f"The refit failed: {reason_of(error).cause}",
                         f"The backtest and its forecast in {finished.folder} are kept.",
                     ) from error
-            seal(folder, replace(finished.record, refit=True))
+            seal(folder, replace(record, refit=True))
         return Run.open(finished.folder)
 
 
-def write_forecast(
-    folder: Path, panel: Panel, task: Task, table: pd.DataFrame, model: str, picture: bool = True
+@contextmanager
+def amending(run: Run) -> Iterator[tuple[Path, RunRecord]]:
+    """A copy of the run that takes its place, and its record, both without what was delivered. Hold its lock."""
+    with Store(run.folder.parent).writing(run.folder.name) as folder:
+        for file in run_files(run.folder):
+            if file.name not in DELIVERY_FILES:
+                copy = folder / file.relative_to(run.folder)
+                copy.parent.mkdir(exist_ok=True)
+                shutil.copy2(file, copy)
+        notes = tuple(note for note in run.record.notes if not isinstance(note, DeliveryNote))
+        yield folder, replace(run.record, delivered=False, notes=notes)
+
+
+def write_delivered(
+    folder: Path, panel: Panel, task: Task, delivered: Delivered, model: str, picture: bool = True
 ) -> None:
-    if task.is_large(panel):
-        table = table.astype(dict.fromkeys(table.select_dtypes(float), np.float32))
-    write_forecast_table(folder / "forecast.csv", table)
+    delivered.write(folder, short=task.is_large(panel))
     if picture or (folder / "forecast.png").exists():
-        draw_forecast(folder / "forecast.png", panel, task, table, f"Forecast by {model}")
-
-
-def table_beyond_data(panel: Panel, task: Task, forecast: Forecast) -> pd.DataFrame:
-    """A forecast from the panel's end as the rows of forecast.csv."""
-    origin = np.array([panel.rows])
-    return forecast_table(panel, task, origin, forecast.clipped(panel, origin), coming_cells(panel, task))
+        draw_forecast(folder / "forecast.png", panel, task, delivered.forecast, f"Forecast by {model}")
 
 
 def _attempt(
@@ -158,8 +162,8 @@ def _score_and_save(folder: Path, panel: Panel, record: RunRecord, output: Backt
     _save(folder / "model", panel, output.fit, calibration, record, picture)
 
     notes = list(output.notes)
-    if (ended := ~continuing(panel, task)).any():
-        notes.append(SeriesEnded(named(panel, ended)))
+    if (stopped := ended(panel, task)).any():
+        notes.append(SeriesEnded(named(panel, stopped)))
     if record.looks_ahead and (no_forecast := future_inputs_absent(panel, task)):
         notes.append(no_forecast)
     log.debug("\n".join(map(str, [*notes, *output.warnings])))
@@ -181,8 +185,8 @@ def _save(
 ) -> None:
     """The model into `folder`, and its forecast beyond the data, if it has one, beside that."""
     if fit.ahead is not None:
-        table = table_beyond_data(
-            panel, record.task, calibration.complete(fit.ahead, panel, record.task, np.array([panel.rows]))
-        )
-        write_forecast(folder.parent, panel, record.task, table, record.model, picture)
+        task, end = record.task, np.array([panel.rows])
+        forecast = calibration.complete(fit.ahead, panel, task, end).clipped(panel, end)
+        table = forecast_table(panel, task, end, forecast, coming_cells(panel, task))
+        write_delivered(folder.parent, panel, task, Delivered(table), record.model, picture)
     SavedModel.of(fit.state, fit.task, panel, calibration, fit.ahead).write(folder)

@@ -1,14 +1,16 @@
-"""What follows a sweep's jobs, in the parent process: blend, refit the winner, and report."""
+"""What follows a sweep's jobs, in the parent process: blend, refit and deliver the winner, and report."""
 
 import logging
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from forecastlab.errors import UserError, reason_of
 from forecastlab.messages.base import Message, Names
 from forecastlab.messages.studies import EnsembleFailed, NoTimeToRefit
 from forecastlab.report.build import Report
+from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import Store
 from forecastlab.selection.collect import collect
@@ -16,6 +18,8 @@ from forecastlab.selection.ensemble import Members, choose_members
 from forecastlab.support.settings import Settings
 from forecastlab.workflows import experiment
 from forecastlab.workflows.aggregate import build_report
+from forecastlab.workflows.covariates import covariate_gains, inputs_of
+from forecastlab.workflows.delivery import deliver
 from forecastlab.workflows.ensemble import blend, blend_refits, runs_to_refit
 from forecastlab.workflows.plan import Plan
 from forecastlab.workflows.refitting import Quiet, Refitting
@@ -33,9 +37,19 @@ def conclude(
 ) -> Conclusion:
     """`jobs` are the settings and the run of each job that left one."""
     failures: list[Message] = []
-    if any(settings["study"]["select"] for settings, _ in jobs):
+    ensembles, refitting = {}, refitting or Refitting()
+    if selecting := any(settings["study"]["select"] for settings, _ in jobs):
         ensembles = _blend(store, jobs, quiet, failures)
-        failures += _refit_winner(store, ensembles, quiet, refitting or Refitting())
+    if winner := collect([store.folder]).headline.winner:
+        members = ensembles.get(winner.runs[0].folder.name)
+        if selecting:
+            failures += _refit_winner(winner, members, quiet, refitting)
+        cumulative = any(settings["task"].get("cumulative") for settings, _ in jobs)
+        try:
+            with quiet():
+                _deliver_winner(winner, members, cumulative, selecting and refitting.has_time(winner.runs[0]))
+        except UserError as error:
+            failures.append(reason_of(error))
     for failure in failures:
         log.warning("WARNING: %s", failure)
     report = build_report([store.folder])
@@ -66,13 +80,20 @@ def _blend(store: Store, jobs: list[tuple[Settings, Run]], quiet: Quiet, failure
     return ensembles
 
 
-def _refit_winner(store: Store, ensembles: dict[str, Members], quiet: Quiet, refitting: Refitting) -> list[Message]:
+def _deliver_winner(winner: Candidate, members: Members | None, cumulative: bool, explain: bool) -> None:
+    first, panel = winner.runs[0], winner.runs[0].panel()
+    explain = explain and first.task.backtested and bool(inputs_of(panel))
+    for run in winner.runs:
+        deliver(
+            run, panel, cumulative, partial(covariate_gains, run, panel, members) if explain and run is first else None
+        )
+
+
+def _refit_winner(winner: Candidate, members: Members | None, quiet: Quiet, refitting: Refitting) -> list[Message]:
     """Returns the failures."""
-    winner = collect([store.folder]).headline.winner
-    if not winner or not winner.runs[0].task.backtested or not winner.runs[0].has_forecast:
+    if not winner.runs[0].task.backtested or not winner.runs[0].has_forecast:
         return []
     first, panel = winner.runs[0], winner.runs[0].panel()
-    members = ensembles.get(first.folder.name)
     runs = runs_to_refit(members, first) if members else winner.runs  # an ensemble blends its members' refits
     due = sorted((run for run in runs if run.has_forecast and not run.record.refit), key=lambda run: run.record.seed)
     refitting.on_workers(due)

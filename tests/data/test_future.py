@@ -9,7 +9,7 @@ import pytest
 import forecastlab
 from forecastlab.data.clock import Clock
 from forecastlab.data.closed import closed_steps
-from forecastlab.data.future import coming_cells, continuing, future_inputs_absent, left_out_warnings
+from forecastlab.data.future import coming_cells, continuing, future_inputs_absent, outlook_warnings
 from forecastlab.data.panel import Panel
 from forecastlab.data.table.assemble.target_warnings import target_warnings
 from forecastlab.data.table.detect.settings import TableSettings
@@ -48,7 +48,7 @@ def test_when_a_series_has_ended(silent, coming, earlier_gap, goes_on):
     panel, task = weekly(silent, coming, earlier_gap)
     assert continuing(panel, task).tolist() == [goes_on, True]
     assert future_inputs_absent(panel, task) is None
-    assert list(left_out_warnings(panel, task)) == ([] if goes_on else [StoppedSeriesLeftOut(Names.of("a"))])
+    assert list(outlook_warnings(panel, task)) == ([] if goes_on else [StoppedSeriesLeftOut(Names.of("a"))])
 
 
 @pytest.mark.parametrize(("silent", "coming"), [(0, 0), (0, 2), (1, 2)])

@@ -38,7 +38,7 @@ def test_it_learns_what_a_price_below_its_usual_level_does():
 
 def test_features_equal_a_plain_computation():
     panel = priced()[0]
-    table = TabularFeatures(panel, TASK, slice(0, 30), [13]).table(Cells(*np.array([[50], [2], [7]])))
+    table = TabularFeatures(panel, TASK, slice(0, 30), [13], panel.ids).table(Cells(*np.array([[50], [2], [7]])))
     sales, price = panel.target[:, 7], panel.future["price"][:, 7]
     centre, unit = sales[46:50].mean(), abs(np.diff(sales[17:50])).mean()
     expected = {

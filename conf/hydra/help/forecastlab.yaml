@@ -13,7 +13,8 @@ template: |-
   forecastlab --config-path RUN_FOLDER out=again        a run, repeated
   python -m forecastlab.aggregate OUT
   python -m forecastlab.predict run=RUN_FOLDER data.path=newer.csv out=DIR
-  python -m forecastlab.export RUN_FOLDER FILE
+  python -m forecastlab.score run=STUDY data.path=newer.csv out=DIR
+  python -m forecastlab.export STUDY plan.xlsx
   python -m forecastlab.audit data=transit model=lstm
 
   == Choices (group=choice) ==

@@ -1,12 +1,15 @@
 """data=table: a user's file or DataFrame, with its future covariates and its graph."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
+from forecastlab.data.clock import DAY
 from forecastlab.data.panel import Panel, Source
 from forecastlab.data.table.assemble.builder import PanelBuilder
 from forecastlab.data.table.assemble.graph_files import read_coordinates, read_graph
+from forecastlab.data.table.assemble.grid import IrregularTimes
 from forecastlab.data.table.detect.files import read_sheet
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
@@ -15,17 +18,51 @@ from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
 @dataclass(frozen=True)
 class Table(TableSettings, Source):
     def load(self) -> Panel:
-        return self._panel(read_sheet(self.path, "data.path", self.encoding, self.sheet, self.header))
+        return self._panel(self._sheet())
 
     def read_frame(
         self, frame: pd.DataFrame, future: pd.DataFrame | None = None, edges: pd.DataFrame | None = None
     ) -> Panel:
         """As `load`, with DataFrames in place of data.path, data.future_path and data.edges."""
         return self._panel(
-            sheet_of_frame(frame, "the DataFrame"),
+            self._sheet(frame),
             None if future is None else sheet_of_frame(future, "the future DataFrame"),
             None if edges is None else sheet_of_frame(edges, "the edges' DataFrame"),
         )
+
+    def read_what_if(
+        self, what_if: str | pd.DataFrame, frame: pd.DataFrame | None = None, future: pd.DataFrame | None = None
+    ) -> tuple[Panel, Panel]:
+        """The data, and the same with only those known-future values that the file or DataFrame `what_if` gives."""
+        builder = PanelBuilder(self._sheet(frame), self)
+        given = None if future is None else sheet_of_frame(future, "the future DataFrame")
+        panel = builder.panel(self._file("future_path", given))
+        if isinstance(what_if, str):
+            return panel, builder.what_if(panel, read_sheet(what_if, "what_if", self.encoding))
+        return panel, builder.what_if(panel, sheet_of_frame(what_if, "the what-if DataFrame"))
+
+    def read_actuals(self, like: Panel, frame: pd.DataFrame | None = None) -> Panel:
+        """The targets alone, of what follows the data `like`. It may lack the covariates, and hold only one step."""
+        sheet = self._sheet(frame)
+        keys: dict[str, Any] = {"hierarchy": None, "holidays": None, "future_path": None, "edges": None, "nodes": None}
+        for key, names in like.source_columns.items():
+            if getattr(self, key) is None and names and all(map(sheet.called, names)):
+                keys[key] = tuple(names)
+        for key in ("past", "future", "static", "categorical"):
+            # They are named only so that none is taken for the target.
+            named = () if self.target or "target" in keys else getattr(self, key) or ()
+            keys[key] = tuple(filter(sheet.called, named))
+        try:
+            return replace(self, **keys)._panel(sheet)
+        except IrregularTimes:
+            if self.freq or not like.clock.dated:
+                raise
+            return replace(self, **keys, freq="D" if like.clock.seconds >= DAY else like.clock.freq)._panel(sheet)
+
+    def _sheet(self, frame: pd.DataFrame | None = None) -> Sheet:
+        if frame is not None:
+            return sheet_of_frame(frame, "the DataFrame")
+        return read_sheet(self.path, "data.path", self.encoding, self.sheet, self.header)
 
     def _panel(self, sheet: Sheet, future_sheet: Sheet | None = None, edges: Sheet | None = None) -> Panel:
         future_sheet = self._file("future_path", future_sheet)

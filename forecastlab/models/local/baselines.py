@@ -21,11 +21,12 @@ from forecastlab.models.base import Context, Solved, State
 
 class Baseline(Solved):
     baseline = True
+    new_series = "fitted anew"
 
 
 @dataclass(frozen=True)
 class Zero(Baseline):
-    per_series = False
+    per_series = adjusted = False
 
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
         return Forecast(np.zeros((len(origins), task.horizon, panel.series)))

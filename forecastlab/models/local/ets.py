@@ -30,6 +30,7 @@ class SmoothSeriesModel(Solved):
     """A model of single series whose errors have a smooth distribution."""
 
     seconds_a_value: ClassVar[float]  # of its fit
+    new_series = "fitted anew"
 
     def cost(self, panel: Panel, task: Task) -> Cost:
         return Cost(fit=self.seconds_a_value * fitted_values(panel, task))

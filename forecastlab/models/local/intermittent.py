@@ -24,6 +24,8 @@ _SPARSE = 0.2  # the share of zeros from which a series is intermittent
 
 @dataclass(frozen=True)
 class Intermittent(Solved):
+    new_series = "fitted anew"
+
     def check_worthwhile(self, panel: Panel, task: Task) -> None:
         if not mostly_zero(task.training_rows(panel), _SPARSE).any():
             raise Unsuitable(TooFewZeros())

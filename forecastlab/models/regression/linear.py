@@ -70,6 +70,8 @@ class Linear(Solved):
     penalty: Positive | None = None
     covariates: bool = True
 
+    new_series = "fitted anew"
+
     def lookback(self, panel: Panel, task: Task) -> int:
         longest = max(period for period in (task.season, *panel.clock.seasons, 1) if period <= _LONGEST_DEFAULT)
         wanted = max(2 * longest, 3 * task.horizon, 24)

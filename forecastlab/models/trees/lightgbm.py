@@ -39,6 +39,7 @@ class LightGbm(Model):
 
     deterministic = True
     per_series = False
+    new_series = "as it is"
 
     def lookback(self, panel: Panel, task: Task) -> int:
         return max(4 * task.season if task.season <= 24 else task.season, 16)
@@ -87,11 +88,12 @@ class LightGbm(Model):
         return self.load(State(facts=facts | {"loss": loss, "periods": periods}), panel, task, context)
 
     def load(self, state: State, panel: Panel, task: Task, context: Context) -> Forecaster:
-        return _TreeForecaster(state, task, context)
+        return _TreeForecaster(state, task, context, panel.ids)
 
 
 class _TreeForecaster(Forecaster):
-    def __init__(self, state: State, task: Task, context: Context) -> None:
+    def __init__(self, state: State, task: Task, context: Context, ids: tuple[str, ...]) -> None:
+        self.ids = ids
         self.state, self.task, self.context, self.threads = state, task, context, thread_count(context.device)
         self.booster = _library().Booster(model_str=state.facts["model"])
         lines = state.facts["model"].splitlines()
@@ -100,7 +102,7 @@ class _TreeForecaster(Forecaster):
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         horizon, facts = self.task.horizon, self.state.facts
         mean = np.empty((len(origins), horizon, panel.series))
-        for block, features in _blocks(panel, self.task, facts["periods"]):
+        for block, features in _blocks(panel, self.task, facts["periods"], self.ids):
             made = mean[..., block]
             for part in chunks(made.size, 1, _CELLS_AT_ONCE):
                 self.context.check_time()
@@ -146,9 +148,11 @@ def _count_scale(table: CellTable) -> np.ndarray:
     return abs(table.centre) + table.unit / 2 + 0.05
 
 
-def _blocks(panel: Panel, task: Task, periods: list[int]) -> Iterator[tuple[slice, TabularFeatures]]:
+def _blocks(
+    panel: Panel, task: Task, periods: list[int], ids: tuple[str, ...]
+) -> Iterator[tuple[slice, TabularFeatures]]:
     for block in chunks(panel.series, panel.rows, _CELLS_A_BLOCK):
-        yield block, TabularFeatures(panel, task, block, periods)
+        yield block, TabularFeatures(panel, task, block, periods, ids)
 
 
 class _Labelled(NamedTuple):
@@ -161,7 +165,7 @@ def _examples(panel: Panel, task: Task, periods: list[int], loss: Loss, start: i
     """About `wanted` cells whose targets lie in the rows start..end-1."""
     random, features, labels, units = np.random.default_rng(0), [], [], []
     share = min(1.0, wanted / max(1, panel.observed[start:end].sum() * task.horizon))
-    for block, of_block in _blocks(panel, task, periods):
+    for block, of_block in _blocks(panel, task, periods, panel.ids):
         rows, series = np.nonzero(panel.observed[start:end, block])
         cells = len(rows) * task.horizon
         target, steps = np.divmod(np.sort(random.choice(cells, round(share * cells), replace=False)), task.horizon)

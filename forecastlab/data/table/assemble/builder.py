@@ -1,12 +1,17 @@
 """From a Sheet to a Panel, top to bottom."""
 
+import re
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from forecastlab.data.holidays import region_code
+from forecastlab.data.launches import Labels
 from forecastlab.data.panel import Columns, Panel
-from forecastlab.data.table.assemble.future_file import locate_future_rows
+from forecastlab.data.table.assemble.future_file import FutureRows, locate_future_rows
 from forecastlab.data.table.assemble.grid import find_grid
+from forecastlab.data.table.assemble.launching import read_launches
 from forecastlab.data.table.assemble.periods import whole_periods
 from forecastlab.data.table.assemble.placing import Alignment, Positions, refuse_repeats
 from forecastlab.data.table.assemble.target_warnings import target_warnings
@@ -14,18 +19,25 @@ from forecastlab.data.table.detect.roles import COVARIATES, find_roles
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.parse.covariates import Covariate
+from forecastlab.data.table.parse.labels import read_labels, refuse_blanks, region_codes
 from forecastlab.data.table.parse.records import read_records
 from forecastlab.errors import UserError
-from forecastlab.messages.base import Names
+from forecastlab.messages.base import Names, some
 from forecastlab.messages.data import (
     DuplicatesCombined,
     GapsFilledWithZeros,
+    HolidaysKept,
     IncompleteTotals,
     LastOffsetUsed,
     MissingValuesMasked,
     PartialPeriodsDropped,
     RowsBinned,
+    TotalledBy,
+    UnknownFutureIds,
 )
+from forecastlab.messages.planning import WhatIfColumnsIgnored
+
+_OWN_COLUMNS = re.compile(r"level|ds|mean|total|q0\.\d+")  # of totals.csv
 
 
 class PanelBuilder:
@@ -44,6 +56,7 @@ class PanelBuilder:
         self.grid = find_grid(records.timestamps, settings)
         step = self.grid.steps.astype(np.int32)[records.timestamps.codes]
         self.positions = Positions.of(records.groups.codes, step)
+        self.hierarchy, self.holidays = self._hierarchy(), self._holidays()
         if settings.duplicates == "error":
             refuse_repeats(self.positions, records, self.grid)
         self.covariates = {
@@ -52,23 +65,23 @@ class PanelBuilder:
         }
 
     def panel(self, future_sheet: Sheet | None) -> Panel:
-        alignment, target = self._target()
+        alignment, target = self._target
         offsets = np.broadcast_to(alignment.offsets, (len(alignment.offsets), len(self.records.names))).ravel()
         past = self._by_series(self._placed("past", alignment, alignment.rows))
-        future = self._by_series(self._future(alignment, future_sheet))
+        coming = None if future_sheet is None else self._located(future_sheet, alignment)
+        future = self._by_series(self._future(alignment, coming))
         static = self._static()
+        if self.hierarchy is not None and np.ptp(offsets) and self.grid.clock.dated:
+            raise UserError(
+                "data.hierarchy cannot add up series that end on different dates.", "Leave out data.align=end."
+            )
         single = len(self.records.names) == 1 and self.roles.layout != "rows"
         clock = replace(self.grid.clock, offsets=offsets.copy() if np.ptp(offsets) else offsets[:1].copy())
         timestamps = self.records.timestamps
         if clock.timezone and (timestamps.values.tz_localize(None) != timestamps.local).any():
             self.sheet.notes.append(LastOffsetUsed(clock.timezone))
-        warnings = [
-            *self.sheet.warnings,
-            *target_warnings(target, clock, int(self.records.marked.sum()), self.settings),
-        ]
-        if future_sheet is not None:
-            warnings += future_sheet.warnings
-        return Panel(
+        named = {role: list(map(self.sheet.name, getattr(self.roles, role))) for role in ("time", "id", "target")}
+        panel = Panel(
             target,
             tuple(self.records.ids()),
             clock,
@@ -78,9 +91,22 @@ class PanelBuilder:
             id_columns=self.records.id_columns,
             target_name=self.records.names[0] if single else "y",
             notes=tuple(self.sheet.notes),
-            warnings=tuple(warnings),
+            hierarchy=self.hierarchy,
+            holidays=self.holidays,
+            source_columns={"long": named, "wide": {"time": named["time"]}, "rows": {}}[self.roles.layout],
         )
+        warnings = [
+            *self.sheet.warnings,
+            *target_warnings(target, clock, int(self.records.marked.sum()), self.settings),
+        ]
+        if coming is None:
+            return replace(panel, warnings=tuple(warnings))
+        launches = None
+        if len(coming.launch_rows):
+            launches = read_launches(coming, panel, list(self.covariates["static"].values()), self.settings)
+        return replace(panel, launches=launches, warnings=(*warnings, *coming.sheet.warnings))
 
+    @cached_property
     def _target(self) -> tuple[Alignment, np.ndarray]:
         settings, records, positions, notes = self.settings, self.records, self.positions, self.sheet.notes
         values, dropped, incomplete = whole_periods(records, self.grid, settings)
@@ -132,37 +158,77 @@ class PanelBuilder:
                 columns[name] = alignment.place(self.positions.group, self.positions.step, level[:, None], rows)
         return columns
 
-    def _future(self, alignment: Alignment, future_sheet: Sheet | None) -> Columns:
-        """Values beyond the target's end come from the data's own last rows, or from a file of their own."""
-        if not self.covariates["future"]:
-            if future_sheet is not None:
-                raise UserError(
-                    f"{future_sheet.source} gives future values, but no column is declared to be known in advance.",
-                    f"Set data.future to those that are, from: {future_sheet.listing(most=20)}.",
-                )
-            return {}
-        if future_sheet is None:
-            return self._placed("future", alignment, self._future_rows(alignment, [self.positions]))
-        return self._future_with_file(alignment, future_sheet.without_empty_rows().without_footer())
-
-    def _future_with_file(self, alignment: Alignment, future_sheet: Sheet) -> Columns:
-        """The file's values win after the target's end. Before it they only fill gaps."""
+    def _located(self, future_sheet: Sheet, alignment: Alignment, key: str = "data.future_path") -> FutureRows:
+        future_sheet = future_sheet.without_empty_rows().without_footer()
         if not len(future_sheet):
-            raise UserError(f"{future_sheet.source} has no rows of values.", "Check data.future_path.")
+            raise UserError(f"{future_sheet.source} has no rows of values.", f"Check {key}.")
         future_sheet.decimal = self.sheet.decimal
         time = [self.sheet.name(column) for column in self.roles.time]
         ids = [self.sheet.name(column) for column in self.roles.id]
         ends = alignment.offsets.min(axis=1) + alignment.rows
-        used, positions = locate_future_rows(future_sheet, time, ids, self.records, self.grid, ends, self.settings)
-        rows = self._future_rows(alignment, [self.positions, positions])
+        if self.covariates["future"] or future_sheet.called(*ids):
+            found = locate_future_rows(future_sheet, time, ids, self.records, self.grid, ends, self.settings)
+            if self.covariates["future"] or len(found.launch_rows):
+                return found
+        raise UserError(
+            f"{future_sheet.source} gives future values, but no column is declared to be known in advance.",
+            f"Set data.future to those that are, from: {future_sheet.listing(most=20)}.",
+        )
+
+    def _future(self, alignment: Alignment, coming: FutureRows | None) -> Columns:
+        """Values beyond the target's end come from the data's own last rows, or from a file of their own.
+
+        The file's values win after the target's end. Before it they only fill gaps.
+        """
+        if not self.covariates["future"]:
+            return {}
+        if coming is None or coming.positions is None:
+            return self._placed("future", alignment, self._future_rows(alignment, [self.positions]))
+        rows = self._future_rows(alignment, [self.positions, coming.positions])
         columns = self._placed("future", alignment, rows)
-        for covariate in self.covariates["future"].values():
-            values = covariate.read(future_sheet, future_sheet.find([covariate.name], "data.future")[0], self.settings)
-            for name, level in zip(covariate.names, positions.combine(values[used], "mean").T, strict=True):
-                later = alignment.place(positions.group, positions.step, level[:, None], rows)
-                beyond = (np.arange(rows) >= alignment.rows)[:, None] & ~np.isnan(later)
-                np.copyto(columns[name], later, where=beyond | np.isnan(columns[name]))
+        for name, later in self._given(coming, list(self.covariates["future"].values()), alignment, rows).items():
+            beyond = (np.arange(rows) >= alignment.rows)[:, None] & ~np.isnan(later)
+            np.copyto(columns[name], later, where=beyond | np.isnan(columns[name]))
         return columns
+
+    def _given(self, coming: FutureRows, covariates: list[Covariate], alignment: Alignment, rows: int) -> Columns:
+        """Each [time, group]: what a file of future values holds, and NaN elsewhere."""
+        columns, sheet, positions = {}, coming.sheet, coming.positions
+        assert positions is not None
+        for covariate in covariates:
+            values = covariate.read(sheet, sheet.find([covariate.name], "data.future")[0], self.settings)
+            combined = positions.combine(values[coming.known_rows], "mean")
+            for name, level in zip(covariate.names, combined.T, strict=True):
+                columns[name] = alignment.place(positions.group, positions.step, level[:, None], rows)
+        return columns
+
+    def what_if(self, panel: Panel, sheet: Sheet) -> Panel:
+        """The `panel` that it made, with only those known-future values that `sheet` gives, of any rows and columns."""
+        covariates = [covariate for covariate in self.covariates["future"].values() if sheet.called(covariate.name)]
+        if not covariates:
+            known = some(covariate.name for covariate in self.covariates["future"].values())
+            raise UserError(
+                f"The model ignores all of {sheet.source}, which has none of its known-future columns.",
+                f"Give it one of {known}." if known else "Compare again with data.future set to those to be changed.",
+            )
+        alignment = self._target[0]
+        coming = self._located(sheet, alignment, "what_if")
+        assert coming.positions is not None
+        rows = self._future_rows(alignment, [coming.positions])
+        given = self._by_series(self._given(coming, covariates, alignment, rows))
+
+        warnings = list(sheet.warnings)
+        if len(coming.launch_rows):
+            unknown = dict.fromkeys(coming.ids.ids[code] for code in coming.ids.codes[coming.launch_rows])
+            warnings.append(UnknownFutureIds(sheet.source, Names.of(unknown)))
+        roles = self.roles
+        read = sheet.called(
+            *map(self.sheet.name, [*roles.time, *roles.id, *roles.future, *roles.static, *roles.labels])
+        )
+        if others := [column for column, name in enumerate(sheet.names) if name and column not in read]:
+            warnings.append(WhatIfColumnsIgnored(sheet.source, sheet.listing(others)))
+        future = {name: given.get(name, np.full((rows, 1), np.nan)) for name in panel.future}
+        return replace(panel, future=future, warnings=tuple(warnings))
 
     def _future_rows(self, alignment: Alignment, sources: list[Positions]) -> int:
         """How many rows hold every known-future value. Too many are refused."""
@@ -183,13 +249,51 @@ class PanelBuilder:
                 columns[name] = np.repeat(values, series // values.shape[1], axis=1)
         return columns
 
-    def _static(self) -> Columns:
+    def _row_groups(self) -> tuple[np.ndarray, list[str], int]:
+        """The group of each row, an id for each group, and how many series a group has."""
         records = self.records
-        columns: Columns = {}
-        groups, ids, repeats = records.groups.codes, records.ids()[:: len(records.names)], len(records.names)
         if self.roles.layout == "rows":
-            groups, ids, repeats = np.arange(len(self.sheet)), records.names, 1
+            return np.arange(len(self.sheet)), records.names, 1
+        return records.groups.codes, records.ids()[:: len(records.names)], len(records.names)
+
+    def _static(self) -> Columns:
+        columns: Columns = {}
+        groups, ids, repeats = self._row_groups()
         for column, covariate in self.covariates["static"].items():
             values = covariate.by_group(self.sheet, column, self.settings, groups, ids)
             columns |= {name: np.repeat(level, repeats) for name, level in zip(covariate.names, values.T, strict=True)}
         return columns
+
+    def _labels(self, column: int, key: str) -> list[str]:
+        """[series]"""
+        groups, ids, repeats = self._row_groups()
+        labels = read_labels(self.sheet, column, groups, ids, key, column in self.roles.id)
+        refuse_blanks(labels, ids, self.sheet.name(column), key, self.sheet.source)
+        return [label for label in labels for _ in range(repeats)]
+
+    def _hierarchy(self) -> Labels | None:
+        if self.settings.hierarchy is None:
+            return None
+        if self.roles.layout == "long" and len(self.roles.target) > 1:
+            raise UserError(
+                f"data.hierarchy would add up the different targets {self.sheet.listing(self.roles.target)}.",
+                "Set data.target to one of them.",
+            )
+        names = list(map(self.sheet.name, self.roles.hierarchy))
+        if taken := list(filter(_OWN_COLUMNS.fullmatch, names)):
+            raise UserError(f"data.hierarchy names {taken[0]}, which totals.csv uses itself.", "Rename that column.")
+        self.sheet.notes.append(TotalledBy(tuple(names)))
+        return {self.sheet.name(column): self._labels(column, "data.hierarchy") for column in self.roles.hierarchy}
+
+    def _holidays(self) -> tuple[str, ...]:
+        if not self.settings.holidays:
+            return ()
+        if self.roles.holidays:
+            (column,) = self.roles.holidays
+            regions = region_codes(self._labels(column, "data.holidays"), self.records.ids(), self.sheet.name(column))
+        else:
+            regions = (region_code(self.settings.holidays),)
+        if not self.grid.clock.dated:
+            raise UserError("data.holidays needs dates, and the rows have none.", "Set data.start and data.freq.")
+        self.sheet.notes.append(HolidaysKept(Names.of(dict.fromkeys(regions))))
+        return regions

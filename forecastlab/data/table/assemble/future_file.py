@@ -1,6 +1,6 @@
-"""The file of known-future covariates: which series and step each of its rows is for."""
+"""The file of known-future covariates and launches: which series and step each of its rows is for."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,23 @@ from forecastlab.data.table.assemble.grid import Grid, periods_of
 from forecastlab.data.table.assemble.placing import Positions
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
-from forecastlab.data.table.parse.ids import read_ids
+from forecastlab.data.table.parse.ids import RowIds, plain_id, read_ids
 from forecastlab.data.table.parse.records import Records
 from forecastlab.data.table.parse.timestamps import in_timezone, read_timestamps
 from forecastlab.data.task import MAX_WINDOW
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Names
 from forecastlab.messages.data import UnknownFutureIds
+
+
+@dataclass(frozen=True, eq=False)
+class FutureRows:
+    sheet: Sheet
+    ids: RowIds
+    known_rows: np.ndarray  # those to use for the data's own series
+    positions: Positions | None  # of those, if there are any
+    launch_rows: np.ndarray  # those of new ids, after the data's end
+    launch_steps: np.ndarray  # of those, where 0 follows the data's end
 
 
 def locate_future_rows(
@@ -26,8 +36,8 @@ def locate_future_rows(
     grid: Grid,
     ends: np.ndarray,
     settings: TableSettings,
-) -> tuple[np.ndarray, Positions]:
-    """The rows to use, and their positions. `ends` [group] is the step after each group's last.
+) -> FutureRows:
+    """`ends` [group] is the step after each group's last.
 
     A file without the id columns holds values that all series share.
     """
@@ -37,12 +47,14 @@ def locate_future_rows(
         step = _steps(future_sheet, future_sheet.find(time, "data.time"), own.codes, records, grid, settings)
     else:
         step = pd.Series(own.codes).groupby(own.codes).cumcount().to_numpy()
+    ahead, launch_rows = step - ends.max() if time else step, np.zeros(0, int)
     if own.ids == [""]:
         group, rows = np.divmod(np.arange(groups * len(future_sheet)), len(future_sheet))
     else:
         place = pd.Index(records.groups.ids).get_indexer(own.ids)
-        if (place < 0).any():
-            future_sheet.warnings.append(UnknownFutureIds(future_sheet.source, Names.of(np.array(own.ids)[place < 0])))
+        launch_rows = np.flatnonzero(_may_be_launch(own.ids, records)[own.codes] & (ahead >= 0))
+        if len(unknown := np.setdiff1d(np.flatnonzero(place < 0), own.codes[launch_rows])):
+            future_sheet.warnings.append(UnknownFutureIds(future_sheet.source, Names.of(np.array(own.ids)[unknown])))
         group = place[own.codes]
         rows = np.flatnonzero(group >= 0)
         group = group[rows]
@@ -50,6 +62,8 @@ def locate_future_rows(
     if not time:  # the rows follow each series' last step
         step = step + ends[group]
     if not (step >= ends[group]).any():
+        if len(launch_rows) and not settings.future:
+            return FutureRows(future_sheet, own, rows[:0], None, launch_rows, ahead[launch_rows])
         raise UserError(
             f"{future_sheet.source} has no row after the end of any series, such as {records.ids()[0]} at "
             f"{grid.clock.label(ends[0] - 1)}.",
@@ -63,7 +77,13 @@ def locate_future_rows(
             f"The series and time of {future_sheet.where(row)} occur earlier in that file too.",
             "Remove one, or set data.duplicates.",
         )
-    return rows, positions
+    return FutureRows(future_sheet, own, rows, positions, launch_rows, ahead[launch_rows])
+
+
+def _may_be_launch(ids: list[str], records: Records) -> np.ndarray:
+    """[id]: it is no spelling of one of the data's, and it stands for one series."""
+    known = set(map(plain_id, records.groups.ids))
+    return np.array([len(records.names) == 1 and plain_id(name) not in known for name in ids])
 
 
 def _steps(

@@ -28,6 +28,13 @@ class Roles:
     past: list[int] = field(default_factory=list)
     future: list[int] = field(default_factory=list)
     static: list[int] = field(default_factory=list)
+    # These may be id or static columns as well.
+    hierarchy: list[int] = field(default_factory=list)
+    holidays: list[int] = field(default_factory=list)  # empty where data.holidays names a region
+
+    @property
+    def labels(self) -> list[int]:
+        return [*self.hierarchy, *self.holidays]
 
     def free(self, sheet: Sheet) -> list[int]:
         """The columns without a role, except those with neither a name nor a value."""
@@ -43,7 +50,7 @@ class Roles:
             past=sheet.listing(self.past, 20),
             future=sheet.listing(self.future, 20),
             static=sheet.listing(self.static, 20),
-            left_out=sheet.listing(self.free(sheet), 20),
+            left_out=sheet.listing([column for column in self.free(sheet) if column not in self.labels], 20),
         )
 
 
@@ -55,7 +62,9 @@ def find_roles(sheet: Sheet, settings: TableSettings) -> Roles:
         both = [role for role, columns in stated.items() if column in columns]
         if count > 1 and not (both[0] in ("time", "id") and both[1] in COVARIATES and count == 2):
             raise UserError(f"{sheet.name(column)} is in both data.{both[0]} and data.{both[1]}.", "Give it one role.")
-    roles = Roles(settings.layout or "", **stated)
+    roles = Roles(settings.layout or "", **stated, hierarchy=sheet.find(settings.hierarchy, "data.hierarchy"))
+    if settings.holidays:  # in a wide table of countries, a column DE holds a series
+        roles.holidays = [column for column in sheet.called(settings.holidays) if sheet.kind(column) != "number"][:1]
     if settings.layout == "rows" or (
         not settings.layout and not settings.time and not settings.target and _headed_by_times(sheet)
     ):
@@ -102,6 +111,7 @@ def _roles_in_rows_layout(sheet: Sheet, roles: Roles, settings: TableSettings) -
             candidates = free[1:]  # the first column holds the ids
         else:
             candidates = free
+        candidates = [column for column in candidates if column not in roles.labels]
         roles.time = [column for column in candidates if sheet.kind(column) in ("number", "blank")]
     if not roles.time:
         raise UserError(f"{sheet.source} has no columns of numbers.", "Check data.layout.")
@@ -115,7 +125,7 @@ def _roles_in_rows_layout(sheet: Sheet, roles: Roles, settings: TableSettings) -
 
 
 def _find_time(sheet: Sheet, roles: Roles) -> list[int]:
-    free = [c for c in range(len(sheet.names)) if c not in (*roles.target, *roles.id, *roles.static)]
+    free = [c for c in range(len(sheet.names)) if c not in (*roles.target, *roles.id, *roles.static, *roles.labels)]
     if named := [column for column in sheet.called("ds") if column in free]:
         return named[:1]
     dated = [column for column in free if sheet.kind(column) == "date"]
@@ -155,10 +165,11 @@ def _find_id(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
     free = [c for c in range(len(sheet.names)) if c not in (*roles.time, *roles.target, *roles.past, *roles.future)]
     if named := [column for column in sheet.called("unique_id") if column in free]:
         return named[:1]
+    likely = [*sheet.called(*_ID_NAMES), *roles.hierarchy]
     repeating = [
         column
         for column in free
-        if (column in sheet.called(*_ID_NAMES) or (sheet.kind(column) == "text" and column not in roles.static))
+        if (column in likely or (sheet.kind(column) == "text" and column not in roles.static))
         and _count_distinct(sheet, [column]) <= len(sheet) / 2
     ]
     named = [column for column in sheet.called(*_ID_NAMES) if column in repeating][:1]
@@ -198,7 +209,7 @@ def _find_id(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
 
 
 def _find_target(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
-    free = [column for column in roles.free(sheet) if not _is_row_number(sheet, column)]
+    free = [column for column in roles.free(sheet) if column not in roles.labels and not _is_row_number(sheet, column)]
     numbers = [column for column in free if sheet.kind(column) == "number"]
     if roles.id or settings.layout == "long" or (not settings.layout and sheet.called("ds")):
         names = ("y", "target", "value") if roles.id or settings.layout == "long" else ("y",)

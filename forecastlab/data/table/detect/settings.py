@@ -57,6 +57,9 @@ class TableSettings(Group):
     unknown_nodes: Literal["error", "drop"] = "error"
     nodes: str | None = None
 
+    hierarchy: TextList = None
+    holidays: str | None = None
+
     def __post_init__(self) -> None:
         if self.freq:
             frequency(self.freq)

@@ -62,7 +62,7 @@ def read_ids(sheet: Sheet, columns: list[int], blank_parts: bool = False) -> Row
 
 def resolve_similar_ids(groups: RowIds, times: np.ndarray, choice: str, sheet: Sheet) -> RowIds:
     """`North` and `north.` are two series if they share a time. If they never do, they may be one, mistyped."""
-    plain = [unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in groups.ids]
+    plain = list(map(plain_id, groups.ids))
     family = pd.factorize(np.array(plain, object))[0]
     if choice == "keep" or family.max() + 1 == len(plain):
         return groups
@@ -83,6 +83,11 @@ def resolve_similar_ids(groups: RowIds, times: np.ndarray, choice: str, sheet: S
             "Mend it, or set data.similar_ids=merge or data.similar_ids=keep.",
         )
     return groups
+
+
+def plain_id(name: str) -> str:
+    """Equal for ids that may be spellings of one."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _natural(name: str) -> tuple[bool, int, str]:

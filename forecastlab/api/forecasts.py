@@ -1,0 +1,170 @@
+"""A forecast in Python: its tables, its picture, and its score once its steps have happened."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from forecastlab.api.frames import FrameTypes, key_groups, table_source
+from forecastlab.data.clock import Clock
+from forecastlab.data.conform import with_launch_series
+from forecastlab.data.forecast_table import with_dates
+from forecastlab.data.panel import Panel
+from forecastlab.errors import UserError
+from forecastlab.messages.base import some
+from forecastlab.report import sheets
+from forecastlab.report.drawing import forecast_figure
+from forecastlab.report.planning import forecast_rows, plan_sections
+from forecastlab.report.scoring import score_section, score_sentences
+from forecastlab.report.sheets import Section, ShownTable
+from forecastlab.runs.decisions import ScoredForecast
+from forecastlab.runs.delivered import Delivered
+from forecastlab.runs.promise import Promise
+from forecastlab.selection.scoring import score_forecast
+from forecastlab.workflows.predict import NewerForecast
+from forecastlab.workflows.score import read_actuals
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_PLOTTED = 24
+_HOW_TO_GET = {
+    "cumulative": 'Add "task.cumulative": True to the settings.',
+    "totals": 'Add "data.hierarchy" to the settings.',
+    "levels": 'Add "data.hierarchy" to the settings.',
+    "covariates": "The winner of a comparison has it, where the data has covariates.",
+    "what_if": "Give what_if.",
+}
+
+
+class Scorecard:
+    """A delivered forecast against what happened. Printing it shows the verdict in sentences."""
+
+    def __init__(self, scored: ScoredForecast, types: FrameTypes) -> None:
+        self._scored = scored
+        self.series: pd.DataFrame = types.restored(scored.series)
+        self.rows: pd.DataFrame = types.restored(scored.rows)
+        self.overall: pd.Series = scored.overall
+        self.fit_again: bool = scored.advice in ("fit again", "no promise")
+
+    def __repr__(self) -> str:
+        return "\n".join(score_sentences(self._scored))
+
+    def _repr_html_(self) -> str:
+        return sheets.cell("Forecast check", self._scored.warnings, [score_section(self._scored, ".series")])
+
+
+class ForecastTables(ABC):
+    """What a Result and a Prediction share."""
+
+    _types: FrameTypes
+
+    @property
+    @abstractmethod
+    def _delivered(self) -> Delivered: ...
+
+    @property
+    @abstractmethod
+    def _panel(self) -> Panel: ...
+
+    @property
+    @abstractmethod
+    def _promise(self) -> Promise: ...
+
+    @property
+    def _clock(self) -> Clock:
+        return self._panel.clock
+
+    @cached_property
+    def forecast(self) -> pd.DataFrame:
+        """The steps after the data's end: unique_id, ds, mean and a column for each quantile."""
+        return self._table("forecast")
+
+    @cached_property
+    def cumulative(self) -> pd.DataFrame:
+        """As `forecast`, but each row is the total from the first step through its ds. It needs task.cumulative."""
+        return self._table("cumulative")
+
+    @cached_property
+    def totals(self) -> pd.DataFrame:
+        """level, the grouping columns, ds, mean and the quantiles. It needs data.hierarchy."""
+        return self._table("totals")
+
+    @cached_property
+    def levels(self) -> pd.DataFrame:
+        """The test scores of each level of the totals."""
+        return self._table("levels")
+
+    def plot(self, series: object | Sequence[object] | None = None) -> "Figure":
+        """The recent history and the forecast of one id or of several; by default, of the four largest series."""
+        panel, promise, shown = self._panel, self._promise, None
+        if series is not None:
+            wanted = list(map(str, series if pd.api.types.is_list_like(series) else [series]))  # type: ignore[call-overload]
+            known = pd.Index(self._delivered.forecast["unique_id"].unique())
+            if lacking := [name for name in wanted if name not in known]:
+                raise UserError(f"The forecast has no series {lacking[0]}.", f"Give one of {some(known)}.")
+            if not 0 < len(wanted) <= _MOST_PLOTTED:
+                raise UserError(f"{len(wanted):,} series cannot be plotted.", f"Give 1 to {_MOST_PLOTTED} ids.")
+            panel = panel if pd.Index(wanted).isin(panel.ids).all() else with_launch_series(panel)
+            shown = [panel.ids.index(name) for name in wanted]
+        return forecast_figure(panel, promise.task, self._delivered.forecast, f"Forecast by {promise.model}", shown)
+
+    def score(self, frame: pd.DataFrame, *, settings: Mapping[str, Any] | None = None) -> Scorecard:
+        """Score the forecast against `frame`, which holds what then happened. `settings` takes `data` keys."""
+        given = key_groups(settings, ("data",), "score")["data"]
+        table_source({"_target_": "table"}, frame=frame)
+        newer = read_actuals(self._promise, given, frame)
+        scored = score_forecast(self._promise, self._delivered.forecast, newer)
+        for warning in scored.warnings:
+            warnings.warn(str(warning), stacklevel=2)
+        return Scorecard(scored, FrameTypes.of(frame, newer))
+
+    def _table(self, name: str) -> pd.DataFrame:
+        table = getattr(self._delivered, name)
+        if table is None:
+            raise UserError(f"This forecast has no table `{name}`.", _HOW_TO_GET[name])
+        if name == "totals":  # a coarse total has no value in the finer columns
+            table = table.replace(dict.fromkeys(table.columns[1 : table.columns.get_loc("ds")], ""), None)
+            table = table.astype(self._delivered.tables[name].dtypes)
+        return self._types.restored(with_dates(table, self._clock) if "ds" in table else table)
+
+    def _first_rows(self) -> Section:
+        forecast = self._delivered.forecast
+        shown = ShownTable("", forecast_rows(forecast, self._promise.task), f".forecast has {len(forecast):,} rows.")
+        return Section("forecast", "Forecast", [], [shown])
+
+
+class Prediction(ForecastTables):
+    """A forecast from the end of newer data, with all its tables."""
+
+    def __init__(self, made: NewerForecast, types: FrameTypes) -> None:
+        self._made, self._types = made, types
+        self.notes: list[str] = list(map(str, made.notes))
+        self.warnings: list[str] = list(map(str, made.warnings))
+
+    @cached_property
+    def what_if(self) -> pd.DataFrame:
+        """unique_id, ds, the `base` forecast, the `mean` with the other values, and the `change`."""
+        return self._table("what_if")
+
+    @property
+    def _delivered(self) -> Delivered:
+        return self._made.delivered
+
+    @property
+    def _panel(self) -> Panel:
+        return self._made.panel
+
+    @property
+    def _promise(self) -> Promise:
+        return self._made.promise
+
+    def __repr__(self) -> str:
+        return f"<Prediction by {self._promise.model}, from data to {self._panel.last_label}>"
+
+    def _repr_html_(self) -> str:
+        sections = [self._first_rows(), *plan_sections(self._delivered, self._made.task, self._made.notes)]
+        return sheets.cell(repr(self).strip("<>"), self.warnings, sections)

@@ -1,0 +1,117 @@
+"""What is said of totals, launches, covariates, what-ifs and the score of a delivered forecast."""
+
+from forecastlab.messages.base import Message, Names
+
+
+class DeliveryNote(Message):
+    """Of the tables that are added to a finished run, and replaced with them."""
+
+    words = ""
+
+
+class RunningTotalsHeld(DeliveryNote):
+    promised: float
+    held: float
+    totals: int
+    words = (
+        "On test, the {promised:.0%} interval of the whole horizon's total held {held:.0%} of the time, "
+        "over {totals:,} totals."
+    )
+
+
+class Reconciled(DeliveryNote):
+    share: float
+
+    def __str__(self) -> str:
+        if not self.share:
+            return "The totals are sums of the series' forecasts: the backtest shows no gain from reconciling them."
+        return (
+            f"The series' forecasts were moved {self.share:.0%} of the way to agreeing with forecasts of their "
+            "totals, since that lowered the backtest's errors."
+        )
+
+
+class CovariatesNotMeasured(DeliveryNote):
+    words = "How much the covariates helped was not measured, since that would have taken too long."
+
+
+class LaunchesForecast(Message):
+    series: Names
+    words = (
+        "{series.count:,} series ({series}) are launches, with no history. Each is forecast from the series that "
+        "are like it, with a wide interval, and is flagged in the column launch."
+    )
+
+
+class NoStudyData(Message):
+    folder: str
+    words = (
+        "There are no totals or running totals: their intervals need the backtest's data, which is not in {folder}. "
+        "Keep the run in its study's folder."
+    )
+
+
+class CovariatesIgnored(Message):
+    model: str
+    columns: Names
+    words = "{model} ignores {columns}: its forecast is the same whatever values are planned."
+
+
+class ChangesIgnored(Message):
+    model: str
+    columns: Names
+    words = "{model} ignores these changes to {columns}: its forecast is the same with them."
+
+
+class CovariatesPartlyIgnored(Message):
+    members: Names
+    share: float
+    words = (
+        "Members with {share:.0%} of the ensemble's weight ({members}) ignore the changed values, so the change is "
+        "smaller than the others alone would make it."
+    )
+
+
+class OutsideTrainingRange(Message):
+    column: str
+    cells: int
+    series: str
+    time: str
+    value: float
+    low: float
+    high: float
+    words = (
+        "{cells:,} coming values of {column} lie outside the range seen in training, so their effect is a guess. "
+        "The furthest is {value:g} for {series} at {time}, where the range was {low:g} to {high:g}."
+    )
+
+
+class WhatIfColumnsIgnored(Message):
+    source: str
+    columns: Names
+    words = "The model ignores {columns} in {source}: it reads only the columns that data.future named."
+
+
+class WhatIfChangesNothing(Message):
+    words = "The what-if's values are those of the base plan on every step that is forecast."
+
+
+class SeriesNotScored(Message):
+    series: Names
+    words = "{series.count:,} series ({series}) have no value on the forecast's steps, and are not scored."
+
+
+class SeriesNotForecast(Message):
+    series: Names
+    words = "{series.count:,} series ({series}) are in the newer data but not in the forecast."
+
+
+class OutLooksLikeFile(Message):
+    out: str
+    words = "out={out} names a folder, not a file. The tables are written into it."
+
+
+class BacktestLeftOut(Message):
+    rows: int
+    most: int
+    words = "The workbook lacks the backtest, whose {rows:,} rows are over {most:,}. Export it as .csv or .parquet."

@@ -1,0 +1,67 @@
+"""What is needed to judge a forecast later: where it started, what its backtest promised, and a baseline."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from forecastlab.data.panel import Panel
+from forecastlab.data.task import Task
+from forecastlab.models.base import State
+from forecastlab.models.local.baselines import SeasonalNaive
+from forecastlab.runs.candidate import Candidate
+from forecastlab.runs.files import read_parts, write_parts
+from forecastlab.support.settings import Settings
+
+PROMISE_STEM = ".forecastlab-promise"  # in the folder of a forecast from newer data
+_ARRAYS = ("baseline", "mae", "coverage", "by_step", "by_origin")
+
+
+@dataclass(frozen=True, eq=False)
+class Promise:
+    model: str
+    data: Settings  # how its file was read
+    task: Task
+    end: Panel  # the last rows before the forecast, without covariates
+    baseline: np.ndarray  # [step, series]: seasonal_naive from the same moment
+    # On test. All are NaN without a backtest.
+    mae: np.ndarray  # [series]
+    coverage: np.ndarray  # [series]
+    by_step: np.ndarray  # [step]: the MAE of all series
+    by_origin: np.ndarray  # [origin]: the same
+
+    @staticmethod
+    def of(candidate: Candidate, panel: Panel) -> "Promise":
+        """Of a forecast from the end of `panel`, whose first series are the candidate's own."""
+        task = candidate.record.task
+        mae, coverage = np.full((2, panel.series), np.nan)
+        by_step, by_origin = np.full(task.horizon, np.nan), np.full(1, np.nan)
+        if "test" in candidate.record.metrics:
+            own = _mean_loss(candidate, "series", "raw_absolute")
+            mae[: len(own)], coverage[: len(own)] = own, _mean_loss(candidate, "series", "covered")
+            by_step, by_origin = (_mean_loss(candidate, axis, "raw_absolute") for axis in ("step", "origin"))
+        baseline = SeasonalNaive().predict(State(), panel, task, np.array([panel.rows])).mean[0]
+        end = replace(panel.tail(), past={}, future={}, static={}, graph=None, coordinates=None, holidays=())
+        data = candidate.runs[0].config()["data"]
+        return Promise(candidate.name, data, task, end, baseline, mae, coverage, by_step, by_origin)
+
+    def write(self, folder: Path) -> None:
+        arrays, facts = self.end.parts()
+        about = {"model": self.model, "data": self.data, "task": vars(self.task), "end": facts}
+        write_parts(folder / PROMISE_STEM, arrays | {name: getattr(self, name) for name in _ARRAYS}, about)
+
+    @staticmethod
+    def is_in(folder: Path) -> bool:
+        return (folder / f"{PROMISE_STEM}.json").exists()
+
+    @staticmethod
+    def read(folder: Path) -> "Promise":
+        arrays, facts = read_parts(folder / PROMISE_STEM)
+        task, end = TypeAdapter(Task).validate_python(facts["task"]), Panel.from_parts(arrays, facts["end"])
+        return Promise(facts["model"], facts["data"], task, end, *(arrays[name] for name in _ARRAYS))
+
+
+def _mean_loss(candidate: Candidate, axis: str, loss: str) -> np.ndarray:
+    sums = candidate.sums(axis)
+    return (sums[loss] / np.where(sums["cells"] > 0, sums["cells"], np.nan)).mean(axis=0)

@@ -1,0 +1,167 @@
+"""Score a delivered forecast against what then happened, and decide whether to fit again."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from forecastlab.data.conform import conform
+from forecastlab.data.forecast_table import quantile_column, with_dates
+from forecastlab.data.panel import Panel
+from forecastlab.errors import NoOverlap, UserError
+from forecastlab.messages.base import Message, Names, some
+from forecastlab.messages.data import SeasonPhaseAssumed
+from forecastlab.messages.planning import SeriesNotForecast, SeriesNotScored
+from forecastlab.runs.decisions import Advice, Ranking, ScoredForecast
+from forecastlab.runs.promise import Promise
+
+_NOISE_OF_ONE_ERROR = 0.75  # the deviation of an absolute error, as a share of its mean
+_LEAST_EXCESS, _DEVIATIONS = 0.2, 2.0  # over the promise, before all series' error counts as too high
+_DEVIATIONS_OF_A_SERIES = 4.0  # more, since some of many are always unlucky
+_MOST_WRONG = 0.2  # a share of the series
+_EARLIER_TASKS = 3
+
+
+def score_forecast(promise: Promise, forecast: pd.DataFrame, newer: Panel) -> ScoredForecast:
+    """`forecast` has the rows of forecast.csv. Raises NoOverlap where the newer data has a value for none."""
+    end, levels = promise.end, promise.task.quantiles
+    rows = with_dates(forecast, end.clock)
+    rows = rows.assign(y=_actuals(rows, _on_the_same_clock(newer, promise)))
+    if rows["y"].isna().all():
+        raise _no_overlap(rows, newer)
+    delivered, rows = rows["unique_id"].unique(), rows.dropna(subset="y").reset_index(drop=True)
+
+    series = pd.Index(end.ids).get_indexer(rows["unique_id"])
+    first = end.rows + end.clock.first_step
+    steps = end.clock.locate(pd.Index(rows["ds"]), first, first + np.ptp(end.clock.offsets) + promise.task.horizon)[0]
+    step = steps - end.rows - end.clock.offsets[series % len(end.clock.offsets)]
+    rows["baseline"] = np.where(series >= 0, promise.baseline[step.clip(0, promise.task.horizon - 1), series], np.nan)
+    error = rows["mean"] - rows["y"]
+    low, high = (rows[quantile_column(level)] for level in (levels[0], levels[-1]))
+    # The first steps are easier than the whole horizon, which the backtest's error by series is of.
+    ease = np.nan_to_num(promise.by_step / (np.mean(promise.by_step) or 1), nan=1.0)
+    losses = {
+        "mae": abs(error),
+        "rmse": error**2,
+        "bias": error,
+        "coverage": rows["y"].between(low, high).astype(float),
+        "backtest_mae": np.append(promise.mae, np.nan)[series] * ease[step.clip(0, len(ease) - 1)],
+        "backtest_coverage": np.append(promise.coverage, np.nan)[series],
+        "baseline_mae": abs(rows["baseline"] - rows["y"]),
+    }
+    cells = pd.DataFrame(losses)
+    by_series = _by_series(cells, rows, [name for name in end.id_columns if name in rows and name != "unique_id"])
+    overall = cells.mean()
+    overall["rmse"] **= 0.5
+    promised = cells.dropna(subset="backtest_mae")
+    ratio = _ratio(promised["mae"].sum(), promised["backtest_mae"].sum()) if len(promised) else np.nan
+    return ScoredForecast(
+        model=promise.model,
+        levels=levels,
+        rows=rows,
+        series=by_series,
+        overall=overall,
+        ratio=float(ratio),
+        advice=_advice(promise, by_series, float(ratio), len(promised), len(np.unique(step))),
+        warnings=_warnings(delivered, by_series["unique_id"], newer),
+    )
+
+
+def score_last_forecast(rankings: list[Ranking]) -> ScoredForecast | None:
+    """The latest forecast that the study made from a shorter form of the first task's data, on that data."""
+    newest = rankings[0]
+    earlier = [ranking for ranking in rankings[1:] if ranking.source == newest.source and ranking.end != newest.end]
+    for ranking in earlier[:_EARLIER_TASKS]:
+        if ranking.winner and (forecast := ranking.winner.forecast()) is not None:
+            promise = Promise.of(ranking.winner, ranking.panel)
+            if promise.end.target_name == newest.panel.target_name:
+                try:
+                    return score_forecast(promise, forecast, newest.panel)
+                except UserError:  # another frequency, other series, or no later rows
+                    continue
+    return None
+
+
+def _on_the_same_clock(newer: Panel, promise: Promise) -> Panel:
+    end = promise.end
+    if newer.source_columns.get("time") == []:  # rows without a time are placed by the last ones that they repeat
+        known, _ = conform(replace(newer, past={}, future={}), end, old_start=bool(promise.data.get("start")))
+        if any(isinstance(warning, SeasonPhaseAssumed) for warning in known.warnings):
+            raise NoOverlap("The newer rows have no times, and lack the last rows before the forecast.", "Keep those.")
+        return known
+    if (newer.clock.dated, bool(newer.clock.timezone)) != (end.clock.dated, bool(end.clock.timezone)):
+        raise UserError(
+            f"The newer data's times, such as {newer.clock.label(0)}, are not written like the forecast's, "
+            f"which follow {end.clock.label(end.rows - 1)}.",
+            "Give both dates, and either both a timezone or neither.",
+        )
+    if end.clock.dated and newer.rows > 1 and not 2 / 3 < newer.clock.seconds / end.clock.seconds < 1.5:
+        raise UserError(
+            f"The newer data has frequency {newer.clock.freq}, and the forecast has {end.clock.freq}.",
+            f"Give data at the forecast's frequency, or set data.freq={end.clock.freq} and data.duplicates.",
+        )
+    return newer
+
+
+def _actuals(rows: pd.DataFrame, newer: Panel) -> np.ndarray:
+    clock, series = newer.clock, pd.Index(newer.ids).get_indexer(rows["unique_id"])
+    steps, found = clock.locate(pd.Index(rows["ds"]), clock.first_step, int(clock.offsets.max()) + newer.rows)
+    row = steps - clock.offsets[series % len(clock.offsets)]
+    found &= (series >= 0) & (row >= 0) & (row < newer.rows)
+    return np.where(found, newer.target[row.clip(0, newer.rows - 1), series], np.nan)
+
+
+def _no_overlap(rows: pd.DataFrame, newer: Panel) -> NoOverlap:
+    if not rows["unique_id"].isin(newer.ids).any():
+        return NoOverlap(
+            f"The newer data has no overlap with the forecast: its series are {some(newer.ids, 3)}, "
+            f"and the forecast's are {some(rows['unique_id'].unique(), 3)}.",
+            "Check data.path and data.id.",
+        )
+    first, last = (str(stamp).removesuffix(" 00:00:00") for stamp in (rows["ds"].min(), rows["ds"].max()))
+    return NoOverlap(
+        f"The newer data has no overlap with the forecast: it runs from {newer.clock.label(0)} to "
+        f"{newer.clock.label(newer.rows - 1)}, and has no value on the forecast's steps, {first} to {last}.",
+        "Set data.path to a file that holds what happened on some of those steps.",
+    )
+
+
+def _by_series(cells: pd.DataFrame, rows: pd.DataFrame, id_columns: list[str]) -> pd.DataFrame:
+    """Those whose error lies furthest above the promise come first."""
+    grouped = cells.groupby(rows["unique_id"], sort=False)
+    table = grouped.mean()
+    table.insert(0, "cells", grouped.size())
+    table["rmse"] **= 0.5
+    table["ratio"] = _ratio(table["mae"], table["backtest_mae"])
+    allowed = 1 + np.maximum(1, _DEVIATIONS_OF_A_SERIES * _NOISE_OF_ONE_ERROR / np.sqrt(table["cells"]))
+    table["went_wrong"] = table["ratio"] > allowed
+    table = table.join(rows.groupby("unique_id")[[name for name in id_columns if name not in table]].first())
+    return table.sort_values(["went_wrong", "ratio", "mae"], ascending=False, kind="stable").reset_index()
+
+
+def _ratio(error: pd.Series | float, promised: pd.Series | float) -> np.ndarray:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where((error == 0) & (promised == 0), 1.0, np.divide(error, promised))
+
+
+def _advice(promise: Promise, by_series: pd.DataFrame, ratio: float, cells: int, steps: int) -> Advice:
+    if np.isnan(ratio):
+        return "no promise"
+    by_origin = promise.by_origin[promise.by_origin > 0]
+    # How much the error varied between the backtest's origins, which each had the whole horizon.
+    usual = by_origin.std() / by_origin.mean() * (promise.task.horizon / steps) ** 0.25 if len(by_origin) else 0
+    deviation = max(usual, _NOISE_OF_ONE_ERROR / np.sqrt(cells))
+    wrong = by_series["went_wrong"]
+    if ratio > 1 + max(_LEAST_EXCESS, _DEVIATIONS * deviation) or wrong.mean() > _MOST_WRONG:
+        return "fit again"
+    return "check series" if wrong.any() else "keep"
+
+
+def _warnings(delivered: pd.Series, scored: pd.Series, newer: Panel) -> list[Message]:
+    warnings: list[Message] = []
+    if len(absent := pd.Index(delivered).difference(scored, sort=False)):
+        warnings.append(SeriesNotScored(Names.of(absent)))
+    selling = pd.Index(newer.ids)[newer.observed[-1]]
+    if len(new := selling.difference(delivered, sort=False)):
+        warnings.append(SeriesNotForecast(Names.of(new)))
+    return warnings

@@ -1,0 +1,101 @@
+"""How much each covariate helped a run on test: forecast again with that column held at its usual value."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from forecastlab.data.forecast import Forecast
+from forecastlab.data.panel import Panel
+from forecastlab.data.scaling import Scaler
+from forecastlab.data.task import Task
+from forecastlab.evaluation.backtest import Backtest
+from forecastlab.runs.run import Run
+from forecastlab.selection.ensemble import Members, blend_evidence, scored_forecast
+from forecastlab.workflows.plan import Plan
+
+_SECONDS, _MOST_SECONDS = 3.0, 40.0  # as estimated: what the origins are thinned to, and where it is not worth it
+_FEWEST_ORIGINS, _MOST_ORIGINS = 2, 40
+_LEAST_WEIGHT = 0.01
+_ROUNDING = 1e-7
+
+
+class Input(NamedTuple):
+    column: str
+    role: str  # future, past, static or holidays
+
+
+def inputs_of(panel: Panel) -> list[Input]:
+    """The levels of a category are one input."""
+    columns = [
+        Input(name.partition("=")[0], role) for role in ("future", "past", "static") for name in getattr(panel, role)
+    ]
+    return list(dict.fromkeys(columns)) + ([Input("holidays", "holidays")] if panel.holidays else [])
+
+
+def covariate_gains(run: Run, panel: Panel, members: Members | None) -> pd.DataFrame | None:
+    """The rows of covariates.csv, or None where they would take too long. `members` are those of a study's ensemble."""
+    task, inputs, every = run.task, inputs_of(panel), run.task.origins(panel, "test")
+    plans = [(own, Plan.of(own.config(), panel), weight) for own, weight in _weighted_runs(run, panel, members)]
+    seconds = (len(inputs) + 1) * sum(plan.cost.origin for _, plan, _ in plans)
+    if seconds * _FEWEST_ORIGINS > _MOST_SECONDS:
+        return None
+    count = int(np.clip(_SECONDS / seconds, _FEWEST_ORIGINS, _MOST_ORIGINS))
+    at = np.unique(np.linspace(0, len(every) - 1, count).round().astype(int))
+    origins, mean = every[at], scored_forecast(run, panel, "test").mean[at]
+
+    changes = {each: np.zeros(mean.shape) for each in inputs}
+    without = {each: _without(panel, task, [each]) for each in inputs}
+    without_columns = _without(panel, task, [each for each in inputs if each.role != "holidays"])
+    for own, plan, weight in plans:
+        fitted = own.saved_model().load(plan.model, plan.context)
+        plain = fitted.forecast(panel, origins).mean
+        reads_columns = without_columns is not panel and differs(plain, fitted.forecast(without_columns, origins).mean)
+        for each in (each for each in inputs if reads_columns or each.role == "holidays"):
+            changes[each] += weight[at] * np.nan_to_num(fitted.forecast(without[each], origins).mean - plain)
+
+    # A point forecast has no quantile loss to speak of.
+    scoring = replace(task, metric="mae") if task.metric == "pinball" else task
+    backtest = Backtest(panel, scoring)
+    error = backtest.score("test", origins, Forecast(mean))
+    rows = []
+    for each, change in changes.items():
+        used = differs(mean, mean + change)
+        other = backtest.score("test", origins, Forecast(mean + change)) if used else error
+        gain = 1 - error / other if other else 0.0
+        row = {"covariate": each.column, "role": each.role, "metric": scoring.metric}
+        rows.append(row | {"error": error, "error_without": other, "gain": gain, "used": used})
+    return pd.DataFrame(rows).sort_values("gain", ascending=False, kind="stable", ignore_index=True)
+
+
+def differs(one: np.ndarray, other: np.ndarray) -> bool:
+    return not np.allclose(one, other, rtol=_ROUNDING, atol=0, equal_nan=True)
+
+
+def _weighted_runs(run: Run, panel: Panel, members: Members | None) -> list[tuple[Run, np.ndarray]]:
+    """Runs whose backtest's fits add up to this one's, with weights [test origin, step or 1, series or 1].
+
+    A rolling study's ensemble is saved with its last weights, which have seen the test. Its members are taken instead.
+    """
+    task, origins = run.task, run.task.origins(panel, "test")
+    if not members or not task.rolling:
+        return [(run, np.ones((len(origins), 1, 1)))]
+    weights = blend_evidence(members, panel, task).weights(task)[np.searchsorted(task.backtest_origins(panel), origins)]
+    pairs = zip(members.values(), weights.by_member(), strict=True)
+    return [(seeds[0], weight) for seeds, weight in pairs if weight.mean() >= _LEAST_WEIGHT]
+
+
+def _without(panel: Panel, task: Task, inputs: list[Input]) -> Panel:
+    """Each series has its training mean of those columns, and a static one is the mean of all series."""
+    for column, role in inputs:
+        if role == "holidays":
+            panel = replace(panel, holidays=())
+            continue
+        columns = dict(getattr(panel, role))
+        for name, values in columns.items():
+            if name.partition("=")[0] == column:
+                usual = Scaler.fit(values[:, None] if role == "static" else values[: task.train_end]).mean
+                columns[name] = np.where(np.isnan(values), np.nan, usual)
+        panel = replace(panel, **{role: columns})  # type: ignore[arg-type]
+    return panel

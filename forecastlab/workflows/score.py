@@ -1,0 +1,85 @@
+"""Score a forecast that was delivered: by a study, by a run, or from newer data."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from forecastlab.data.forecast_table import spreadsheet_safe, write_forecast_table
+from forecastlab.data.panel import Panel
+from forecastlab.data.table import Table
+from forecastlab.errors import NoOverlap, UserError
+from forecastlab.report import formats, sheets
+from forecastlab.report.scoring import score_section
+from forecastlab.runs.candidate import Candidate
+from forecastlab.runs.decisions import ScoredForecast
+from forecastlab.runs.delivered import read_table
+from forecastlab.runs.promise import Promise
+from forecastlab.runs.run import Run
+from forecastlab.runs.store import Store
+from forecastlab.selection.collect import collect
+from forecastlab.selection.scoring import score_forecast
+from forecastlab.support.output_folder import OutputFolder
+from forecastlab.support.settings import Settings
+from forecastlab.workflows.plan import data_source
+from forecastlab.workflows.predict import data_settings
+
+_FILES = ("series.csv", "rows.csv", "score.html")
+_TASKS_TRIED = 3
+
+
+def score_folder(folder: Path, given: Settings) -> ScoredForecast:
+    """Of a study's forecasts, the latest that the newer data reaches into. `given` holds the data keys."""
+    first_fault = None
+    for promise, forecast in _forecasts(folder):
+        try:
+            return score_forecast(promise, forecast, read_actuals(promise, given))
+        except NoOverlap as fault:
+            first_fault = first_fault or fault
+    raise first_fault or UserError(f"{folder} holds no forecast beyond its data.", "Name one with a forecast.csv.")
+
+
+def promise_of(candidate: Candidate) -> Promise:
+    run = candidate.runs[0]
+    return Promise.of(candidate, run.panel() if run.has_data else run.saved_model().schema)
+
+
+def read_actuals(promise: Promise, given: Settings, frame: pd.DataFrame | None = None) -> Panel:
+    source = data_source(data_settings(promise.data, given, table=frame is not None))
+    return source.read_actuals(promise.end, frame) if isinstance(source, Table) else source.load()
+
+
+def write_score(folder: Path, scored: ScoredForecast) -> None:
+    if (folder / "result.json").exists() or (folder / "leaderboard.csv").exists() or Promise.is_in(folder):
+        raise UserError(f"{folder} holds a run, a report or a forecast.", "Set out to a folder of its own.")
+    home = OutputFolder(folder, lambda _: [])
+    home.check(_FILES)
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".forecastlab-", dir=folder) as name:
+        scratch, section = Path(name), score_section(scored, "series.csv")
+        formats.write_csv(scratch / "series.csv", scored.series)
+        write_forecast_table(scratch / "rows.csv", spreadsheet_safe(scored.rows))
+        (scratch / "score.html").write_text(sheets.page("Forecast check", scored.warnings, [section]), "utf-8")
+        home.publish(scratch)
+
+
+def _forecasts(folder: Path) -> Iterator[tuple[Promise, pd.DataFrame]]:
+    """The latest first."""
+    if Promise.is_in(folder):
+        promise = Promise.read(folder)
+        yield promise, read_table(folder, "forecast", promise.task)
+        return
+    if Store(folder).run_folders():
+        rankings = collect([folder], by_record_alone=True).rankings
+        newest = rankings[0]
+        earlier = [each for each in rankings[1:] if each.source != newest.source or each.end != newest.end]
+        winners = [ranking.winner for ranking in (newest, *earlier)[:_TASKS_TRIED] if ranking.winner]
+    else:
+        run = Run.open_finished(folder)
+        winners = [Candidate(run.record.model, {}, [run])]
+    for winner in winners:
+        for run in winner.runs:
+            run.check_whole(("forecast.csv", "losses.safetensors"))
+        if (forecast := winner.forecast()) is not None:
+            yield promise_of(winner), forecast

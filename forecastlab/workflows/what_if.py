@@ -1,0 +1,115 @@
+"""Other coming values of the known-future columns: lay them over a plan, and say how far the answer can be trusted."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from forecastlab.data.panel import Columns, Panel
+from forecastlab.messages.base import Message, Names
+from forecastlab.messages.planning import ChangesIgnored, CovariatesPartlyIgnored, WhatIfChangesNothing
+from forecastlab.models.ensemble import WeightedFit
+from forecastlab.models.fitted import Fitted
+from forecastlab.workflows.covariates import differs
+
+_NOTABLE_WEIGHT = 0.15
+_ROUNDING = 1e-9
+Parts = tuple[Panel, Panel]  # as `conform` gives them: the model's series, and the new ones
+
+
+def plans_to_compare(
+    plan: Parts, changes: Parts | None, history: Panel | None, horizon: int
+) -> tuple[Parts, Parts | None]:
+    """The plan to forecast and, where it is a what-if, its base. `history` is the data of the run.
+
+    If the newer data ends where that did, the run's own coming values are the base wherever no other is given.
+    """
+    known, new = plan
+    same_end = history is not None and history.last_label == known.last_label
+    own = coming_values(history, horizon) if history is not None and same_end else {}
+    if changes:
+        given = coming_values(known, horizon)
+        base = with_coming(with_coming(known, own), given), new
+        known, new = (
+            with_coming(part, coming_values(other, horizon)) for part, other in zip(base, changes, strict=True)
+        )
+        return (known, new), base
+    earlier = with_coming(known, own)
+    return plan, (earlier, new) if changed_columns(earlier, known, horizon) else None
+
+
+def what_if_table(forecast: pd.DataFrame, base: pd.DataFrame) -> pd.DataFrame:
+    """The rows of what_if.csv, from two of forecast.csv."""
+    table = forecast[["unique_id", "ds"]].assign(base=base["mean"], mean=forecast["mean"])
+    table["change"] = np.where(np.isclose(table["mean"], table["base"], _ROUNDING, 0), 0, table["mean"] - table["base"])
+    ids = [name for name in forecast.select_dtypes("str") if name not in table]
+    return table.join(forecast[ids])
+
+
+def coming_values(panel: Panel, horizon: int) -> Columns:
+    """Each known-future column [step, series], NaN where it is not given."""
+    coming = {}
+    for name, values in panel.future.items():
+        given = values[panel.rows : panel.rows + horizon]
+        coming[name] = np.full((horizon, panel.series), np.nan)
+        coming[name][: len(given)] = given
+    return coming
+
+
+def with_coming(panel: Panel, coming: Columns) -> Panel:
+    """With those values [step, series] in the place of its own, where they are not NaN."""
+    future = dict(panel.future)
+    for name, values in coming.items():
+        values = np.where(np.isnan(values), coming_values(panel, len(values))[name], values)
+        history = future[name][: panel.rows]
+        if history.shape[1] == 1 and np.array_equal(values, values[:, :1].repeat(panel.series, 1), equal_nan=True):
+            values = values[:, :1]  # a column that all series share stays one column
+        future[name] = np.vstack([np.broadcast_to(history, (panel.rows, values.shape[1])), values])
+    return replace(panel, future=future)
+
+
+def changed_columns(base: Panel, other: Panel, horizon: int) -> list[str]:
+    one, two = coming_values(base, horizon), coming_values(other, horizon)
+    changed = [name for name in one if (abs(one[name] - two[name]) > _ROUNDING * abs(one[name])).any()]
+    return list(dict.fromkeys(name.partition("=")[0] for name in changed))
+
+
+def ignored_columns(fitted: Fitted, panel: Panel, measured: pd.DataFrame | None) -> list[str]:
+    """The known-future columns that the forecast does not depend on.
+
+    Those that `measured`, the run's covariates.csv, does not list as used are tried at the far end of their range.
+    """
+    columns = dict.fromkeys(name.partition("=")[0] for name in panel.future)
+    used = set() if measured is None else set(measured["covariate"][measured["used"]])
+    if not (doubtful := [column for column in columns if column not in used]):
+        return []
+    end, coming = np.array([panel.rows]), coming_values(panel, fitted.task.horizon)
+    plain, ignored = fitted.forecast(panel, end).mean, []
+    for column in doubtful:
+        far = {}
+        for name in (name for name in coming if name.partition("=")[0] == column):
+            values = np.nan_to_num(panel.future[name])
+            low, high = values.min(axis=0), values.max(axis=0)
+            far[name] = np.where(coming[name] > (low + high) / 2, low, high + (low == high))
+        if not differs(plain, fitted.forecast(with_coming(panel, far), end).mean):
+            ignored.append(column)
+    return ignored
+
+
+def what_if_warnings(
+    model: str, parts: list[WeightedFit], base: Panel, other: Panel, ignored: list[str]
+) -> Iterator[Message]:
+    """`ignored` are the columns that have been warned of already."""
+    changed = changed_columns(base, other, parts[0].fitted.task.horizon)
+    if not changed:
+        yield WhatIfChangesNothing()
+        return
+    if set(changed) <= set(ignored):
+        return
+    end = np.array([base.rows])
+    deaf = [part for part in parts if not differs(*(part.fitted.forecast(each, end).mean for each in (base, other)))]
+    if len(deaf) == len(parts):
+        yield ChangesIgnored(model, Names.of(changed))
+    elif (share := sum(part.weight for part in deaf)) >= _NOTABLE_WEIGHT:
+        yield CovariatesPartlyIgnored(Names.of(part.name for part in deaf), share)
