@@ -337,7 +337,7 @@ def test_a_comparison_survives_pickling_when_its_folder_is_gone():
     plan = pickle.loads(pickle.dumps(copy.winner.plan(PAST, future=COMING)))
     for shown in (copy, copy.winner, plan):
         html = shown._repr_html_()
-        assert "<table>" in html and "&lt;script&gt;" in html and "<script" not in html and "<style" not in html
+        assert "</table>" in html and "&lt;script&gt;" in html and "<script" not in html and "<style" not in html
     assert "Promised" in pickle.loads(pickle.dumps(plan.score(SHOPS)))._repr_html_()
 
 
@@ -378,3 +378,55 @@ def test_the_planners_page_runs(pytestconfig, capsys):
     orange = pd.read_csv("promotion/what_if.csv").query("change != 0")
     assert set(orange["product"]) == {"orange"} and (orange.change > 0).all()
     assert len(pd.read_csv("check/series.csv")) == 11 and Path("next/totals.csv").is_file()
+
+
+def test_a_planned_promotion_is_not_reconciled_away(linear):
+    trending = PAST.assign(y=PAST.y + 2 * (PAST.ds - WEEKS[0]).dt.days / 7)
+    with_totals, plain = (run("ridge", trending, **{"data.hierarchy": levels}) for levels in (["region"], None))
+    assert (
+        with_totals.forecast.equals(plain.forecast) and "only those know the coming covariates" in with_totals.notes[0]
+    )
+
+
+def test_a_what_if_may_name_a_group_and_keeps_the_runs_launches():
+    launch = pd.DataFrame({"unique_id": 77, "ds": WEEKS[102:104], "kind": "market", "region": EVIL, "price": 3.0})
+    made, cheaper = run(future=pd.concat([COMING, launch])), pd.DataFrame({"ds": WEEKS[100:101], "price": 2.5})
+    plan = made.plan(PAST, what_if=cheaper.assign(region="NORTH"))
+    assert plan.what_if.query("change != 0").unique_id.tolist() == [0, 1, 2, 3, 4]
+    assert plan.forecast[KEYS].equals(made.forecast[KEYS])
+    for columns, cause in (({"region": "west"}, "No series has region 'west'"), ({"kind": "shop"}, "would change all")):
+        with pytest.raises(UserError, match=cause):
+            made.plan(PAST, what_if=cheaper.assign(**columns))
+
+
+def test_a_known_series_that_the_newer_data_lacks_is_no_launch(linear):
+    some = PAST[PAST.unique_id < 3]
+    for made in (linear.plan(some, future=COMING), linear.plan(some, what_if=COMING[:1].assign(price=2.5))):
+        assert made.forecast.unique_id.unique().tolist() == [0, 1, 2] and "launch" not in " ".join(made.warnings)
+    with pytest.raises(UserError, match="keeps the holidays"):
+        linear.plan(PAST, future=COMING, settings={"data.holidays": "US"})
+
+
+def test_a_shop_is_not_forecast_on_the_holidays_that_never_have_a_row():
+    days = pd.date_range("2022-01-01", "2024-12-21")
+    christmas = (days.month == 12) & days.day.isin([25, 26])
+    table = pd.concat(
+        [pd.DataFrame({"id": name, "ds": own, "y": 10.0}) for name, own in (("a", days), ("b", days[~christmas]))]
+    )
+    made = forecastlab.run(table, "persistence", horizon=7, settings={"data.holidays": "DE", "task.cumulative": True})
+    assert made.cumulative.groupby("unique_id")["mean"].last().to_dict() == pytest.approx({"a": 70, "b": 50})
+
+
+def test_new_steps_alone_are_scored_in_any_form():
+    plain, week = PAST[[*KEYS, "y"]], SHOPS[SHOPS.ds == END][[*KEYS, "y"]]
+    made = forecastlab.run(plain, "persistence", horizon=2, settings={"data.gaps": "zero"})
+    assert made.score(week[1:]).series.set_index("unique_id").bias[0] == made.forecast["mean"][0]
+
+    def by_rows(table):
+        return table.assign(ds=table.ds.astype(str)).pivot(index="unique_id", columns="ds", values="y")
+
+    expected = made.score(week).overall["mae"]
+    assert forecastlab.run(by_rows(plain), "persistence", horizon=2).score(by_rows(week)).overall["mae"] == expected
+    keys = {"data.start": "2022-01-03", "data.freq": "W-MON", "data.id": "unique_id"}
+    undated = forecastlab.run(plain.drop(columns="ds"), "persistence", horizon=2, settings=keys)
+    assert undated.score(week.drop(columns="ds"), settings={"data.start": str(END.date())}).overall["mae"] == expected

@@ -157,7 +157,7 @@ def test_predict_replaces_its_own_forecast_only():
     for _ in range(2):
         predict([*arguments, "out=ahead"])
     assert intact() and not pd.read_csv("ahead/forecast.csv")["mean"].any()
-    assert {path.name for path in Path("ahead").iterdir()} == {"notes.txt", "forecast.csv", "forecast.png", MANIFEST}
+    assert {path.name for path in Path("ahead").glob("[!.]*")} == {"notes.txt", "forecast.csv", "forecast.png"}
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.csv.gz", "a.parquet"])

@@ -23,9 +23,8 @@ from forecastlab.report.sheets import Section, ShownTable
 from forecastlab.runs.decisions import ScoredForecast
 from forecastlab.runs.delivered import Delivered
 from forecastlab.runs.promise import Promise
-from forecastlab.selection.scoring import score_forecast
 from forecastlab.workflows.predict import NewerForecast
-from forecastlab.workflows.score import read_actuals
+from forecastlab.workflows.score import score_on_newer_data
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -116,8 +115,7 @@ class ForecastTables(ABC):
         """Score the forecast against `frame`, which holds what then happened. `settings` takes `data` keys."""
         given = key_groups(settings, ("data",), "score")["data"]
         table_source({"_target_": "table"}, frame=frame)
-        newer = read_actuals(self._promise, given, frame)
-        scored = score_forecast(self._promise, self._delivered.forecast, newer)
+        scored, newer = score_on_newer_data(self._promise, self._delivered.forecast, given, frame)
         for warning in scored.warnings:
             warnings.warn(str(warning), stacklevel=2)
         return Scorecard(scored, FrameTypes.of(frame, newer))

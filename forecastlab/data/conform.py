@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
 from forecastlab.data.clock import Clock
-from forecastlab.data.launches import Labels
+from forecastlab.data.launches import Labels, Launches
 from forecastlab.data.limits import MAX_ROWS
 from forecastlab.data.panel import Columns, Panel, first_true
 from forecastlab.errors import UserError
@@ -51,8 +51,7 @@ def conform(newer: Panel, schema: Panel, old_start: bool = False) -> tuple[Panel
         notes=newer.notes,
         warnings=tuple(warnings),
         hierarchy=_known_hierarchy(newer, schema, place),
-        launches=newer.launches
-        and replace(newer.launches, static=_static(newer.launches.static, schema, len(newer.launches.ids))),
+        launches=_launches(newer, schema),
     )
     past, future = (_covariates(role, newer, schema, new, []) for role in ("past", "future"))
     return known, Panel(
@@ -122,6 +121,16 @@ def _known_hierarchy(newer: Panel, schema: Panel, place: np.ndarray) -> Labels |
         old = (schema.hierarchy or {}).get(name, [""] * schema.series)
         labels[name] = [texts[index] if index >= 0 else label for index, label in zip(place, old, strict=True)]
     return labels
+
+
+def _launches(newer: Panel, schema: Panel) -> Launches | None:
+    """A series that the model knows is none, even where only the future file has it."""
+    given = newer.launches
+    if not given or not len(kept := np.flatnonzero(~pd.Index(given.ids).isin(schema.ids))):
+        return None
+    static = _static({name: values[kept] for name, values in given.static.items()}, schema, len(kept))
+    id_columns, hierarchy = _labels_of(given.id_columns, kept), _labels_of(given.hierarchy, kept)
+    return Launches(tuple(given.ids[at] for at in kept), given.first_step[kept], static, id_columns, hierarchy)
 
 
 def _static(given: Columns, schema: Panel, series: int) -> Columns:

@@ -1,5 +1,6 @@
 """Forecasts as tables with the user's ids and dates."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.support.files import atomically
 
-_FORMULA = r"(?=\s*[=+\-@]|[\t\r])"  # where a spreadsheet would start to calculate
+_FORMULA = r"(?='*(\s*[=+\-@]|[\t\r]))"  # where a spreadsheet would start to calculate, or did before an apostrophe
 
 
 def quantile_column(level: float) -> str:
@@ -47,6 +48,15 @@ def with_dates(table: pd.DataFrame, clock: Clock) -> pd.DataFrame:
     return table.assign(ds=stamps.astype(clock.stamps(np.zeros(1)).dtype))
 
 
+def steps_ahead(table: pd.DataFrame, panel: Panel, horizon: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each [row] of a forecast from the panel's end, `with_dates`: its series, or -1 for another, and its step."""
+    ids, clock = pd.Index(panel.ids), panel.clock
+    series = ids.get_indexer(table["unique_id"])
+    first, end = panel.rows + clock.first_step, panel.rows + int(clock.offsets.max()) + horizon
+    steps = clock.locate(pd.Index(table["ds"]), first, end)[0]
+    return series, (steps - panel.rows - clock.offsets[series % len(clock.offsets)]).clip(0, horizon - 1)
+
+
 def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
     """With an apostrophe before each text that a spreadsheet would take for a formula."""
     return _replaced(table, f"^{_FORMULA}", "'")
@@ -63,7 +73,7 @@ def _replaced(table: pd.DataFrame, pattern: str, text: str) -> pd.DataFrame:
         if cells.dtype == "str" and name != "ds":
             codes, distinct = pd.factorize(cells, use_na_sentinel=False)
             columns[name] = distinct.str.replace(pattern, text, regex=True)[codes]
-    return table.assign(**columns)
+    return table.assign(**columns).rename(columns=lambda name: re.sub(pattern, text, name))
 
 
 def write_forecast_table(path: Path, table: pd.DataFrame) -> None:

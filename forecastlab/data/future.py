@@ -7,6 +7,7 @@ import numpy as np
 
 from forecastlab.data.clock import WEEK
 from forecastlab.data.closed import closed_steps
+from forecastlab.data.holidays import closed_holidays
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.summary import named
 from forecastlab.data.task import Task
@@ -130,7 +131,8 @@ def _lacking_inputs(panel: Panel, task: Task) -> Columns:
 @lru_cache(maxsize=1)  # a run asks many times, and a large panel with gaps takes seconds
 def _outlook(panel: Panel, task: Task) -> tuple[np.ndarray, np.ndarray]:
     """Which [series] continue, and which coming cells [step, series] are closed."""
-    closed, closed_ahead = np.split(closed_steps(panel.observed, panel.clock, task.horizon), [panel.rows])
+    closed = closed_steps(panel.observed, panel.clock, task.horizon)
+    closed, closed_ahead = np.split(closed | closed_holidays(panel, closed), [panel.rows])
     all_given, none_given = _own_inputs(panel, task, closed_ahead)
     most = max(task.season, task.horizon, 3)
     quarter = round(13 * WEEK / panel.clock.seconds) if panel.clock.seconds else task.season

@@ -11,6 +11,7 @@ from pandas.tseries import offsets
 from pandas.tseries.frequencies import to_offset
 
 from forecastlab.data.clock import DAY, WEEK, Clock
+from forecastlab.data.closed import within_span
 from forecastlab.data.panel import Panel
 from forecastlab.errors import UserError
 from forecastlab.messages.base import some
@@ -18,6 +19,7 @@ from forecastlab.messages.base import some
 if TYPE_CHECKING:
     from holidays import HolidayBase
 
+_CHANCE = 0.001  # that random gaps pass for a closure
 _REMARK = re.compile(r" \((observed|estimated)[^)]*\)")
 
 
@@ -115,6 +117,32 @@ def on_holiday(panel: Panel, ahead: int = 0) -> np.ndarray:
         days = HolidayDays.around(region, first_days)
         flags[:, series] = (days.mean(days.holiday, first_days, lengths) > 0)[steps[:, series % steps.shape[1]]]
     return flags
+
+
+def closed_holidays(panel: Panel, closed: np.ndarray) -> np.ndarray:
+    """[time + ahead, series]: the holidays on which a series has never had a value, too often for chance.
+
+    `closed` marks the steps that are closed anyway.
+    """
+    found = np.zeros(closed.shape, bool)
+    if not panel.holidays or panel.clock.seconds >= 2 * DAY or panel.observed.all():
+        return found
+    low = panel.clock.first_step
+    steps = panel.clock.steps(np.arange(len(closed))) - low
+    first_days, lengths = days_of_steps(panel.clock, low, low + steps.max() + 1)
+    due, steps_a_day = within_span(panel.observed) & ~closed[: panel.rows], max(1, DAY / panel.clock.seconds)
+    for region, series in regions_of(panel).items():
+        days, own_steps = HolidayDays.around(region, first_days), steps[:, series % steps.shape[1]]
+        own_due, seen = due[:, series], panel.observed[:, series]
+        for index, flags in enumerate([days.holiday, *days.named.values()]):
+            on = (days.mean(flags, first_days, lengths) > 0)[own_steps]
+            if not index:  # how likely a gap is on any other day
+                ordinary = own_due & ~on[: panel.rows]
+                gap = ((ordinary & ~seen).sum(axis=0) + 1) / (ordinary.sum(axis=0) + 2)
+            times = (on[: panel.rows] & own_due).sum(axis=0) / steps_a_day
+            never = ~(on[: panel.rows] & seen).any(axis=0) & (times > 1.5) & (gap**times < _CHANCE)
+            found[:, series] |= on & never
+    return found
 
 
 @lru_cache(maxsize=256)

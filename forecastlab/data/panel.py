@@ -43,7 +43,7 @@ class Panel:
     hierarchy: Labels | None = None  # the columns to total by, coarsest first; empty for the grand total alone
     holidays: tuple[str, ...] = ()  # [series or 1]: the region whose holidays it keeps, such as US-CA
     launches: Launches | None = None
-    source_columns: Labels = field(default_factory=dict)  # the names of its file's time, id and target columns
+    source_columns: Labels = field(default_factory=dict)  # the names of its file's columns, by role
 
     def __post_init__(self) -> None:
         if self.target.ndim != 2 or self.target.shape[1] != len(self.ids):

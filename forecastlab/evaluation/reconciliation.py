@@ -9,6 +9,7 @@ from forecastlab.evaluation.past_forecasts import PastForecasts
 
 _SHARES = np.array([0, 0.25, 0.5, 0.75, 1])
 _LEAST_GAIN, _MOST_LOSS = 0.02, 0.01  # in the mean error over the levels, and at any one
+_FEWEST_ROWS = 10  # of known errors, and no fewer than two horizons
 
 
 def adjustment(mean: np.ndarray, sizes: np.ndarray, of_totals: dict[Level, np.ndarray]) -> np.ndarray:
@@ -43,5 +44,5 @@ def shares_to_take(past: PastForecasts, change: np.ndarray, levels: list[Level],
     known = so_far[..., np.maximum(np.searchsorted(rows[order], at) - 1, 0)]  # [level, share, at]
     ratios = (known + 1e-12) / (known[:, :1] + 1e-12)
     mean_ratio = np.where((ratios <= 1 + _MOST_LOSS).all(axis=0), ratios.mean(axis=0), np.inf)
-    gains = (mean_ratio.min(axis=0) < 1 - _LEAST_GAIN) & (at - past.origins[0] >= task.horizon)
+    gains = (mean_ratio.min(axis=0) < 1 - _LEAST_GAIN) & (at - past.origins[0] >= max(2 * task.horizon, _FEWEST_ROWS))
     return np.where(gains, _SHARES[mean_ratio.argmin(axis=0)], 0.0)

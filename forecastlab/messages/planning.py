@@ -31,6 +31,10 @@ class Reconciled(DeliveryNote):
         )
 
 
+class NotReconciled(DeliveryNote):
+    words = "The totals are sums of the series' forecasts, since only those know the coming covariates."
+
+
 class CovariatesNotMeasured(DeliveryNote):
     words = "How much the covariates helped was not measured, since that would have taken too long."
 

@@ -1,6 +1,5 @@
 """A study's decisions in; tables, figures and the page out."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,24 +8,19 @@ import pandas as pd
 from forecastlab.messages.base import Message
 from forecastlab.messages.data import NoFutureInputs
 from forecastlab.report import display, formats, page
+from forecastlab.report.across_tasks import summary_section, summary_table, tasks_table
 from forecastlab.report.figures.gallery import draw_all
 from forecastlab.report.findings import Findings
+from forecastlab.report.latex import latex
 from forecastlab.report.planning import plan_sections
 from forecastlab.report.scoring import score_section
-from forecastlab.report.sheets import Rows, Section, ShownTable
+from forecastlab.report.sheets import Section, ShownTable
 from forecastlab.report.terminal import summary
+from forecastlab.report.typeset import typeset_tables
 from forecastlab.runs.candidate import Candidate
-from forecastlab.runs.decisions import LeftOut, StudyDecisions
+from forecastlab.runs.decisions import AcrossTasks, LeftOut, StudyDecisions
 
 _ALWAYS_WRITTEN = ("leaderboard", "comparisons", "promotion")
-_TYPESET: dict[str, Callable[[Findings], Rows]] = {
-    "leaderboard": display.scores,
-    "measures": display.measures,
-    "seeds": display.seeds,
-    "comparisons": lambda findings: display.comparisons(findings.comparisons.against_leader().values()),
-    "promotion": display.promotion,
-    "identifiability": display.identifiability,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +48,10 @@ def write_report(study: StudyDecisions, folder: Path, home: Path) -> Report:
     if study.last_forecast:
         formats.write_csv(folder / "score.csv", study.last_forecast.series)
         sections.append(score_section(study.last_forecast, "score.csv"))
-    gallery = draw_all(folder / "figures", tasks, forecast)
-    html = page.render(study, tasks, gallery, why_not if forecast is None else forecast, sections)
+    if study.across:
+        _write_summary(folder, study.across)
+    gallery = draw_all(folder / "figures", tasks, forecast, study.request.options.pictures)
+    html = page.render(study, tasks, gallery, delivered or why_not, sections, folder)
     (folder / "report.html").write_text(html, "utf-8")
     text = summary(tasks, study, files or why_not, home / "report.html")
     main = tasks[0]
@@ -72,11 +68,19 @@ def _write_tables(folder: Path, tasks: list[Findings], left_out: list[LeftOut]) 
     for name, table in tables.items():
         if len(table) or name in _ALWAYS_WRITTEN:
             formats.write_csv(folder / f"{name}.csv", table)
-    for name, shown in _TYPESET.items():
-        if cells := [{"Task": findings.ranking.name} | row for findings in tasks for row in shown(findings)]:
-            (folder / f"{name}.md").write_text(formats.markdown(cells) + "\n", "utf-8")
-            (folder / f"{name}.tex").write_text(formats.latex(cells) + "\n", "utf-8")
+    for name, shown in typeset_tables(tasks).items():
+        (folder / f"{name}.md").write_text(formats.markdown(shown.rows) + "\n", "utf-8")
+        (folder / f"{name}.tex").write_text(latex([shown]), "utf-8")
     return tables
+
+
+def _write_summary(folder: Path, across: AcrossTasks) -> None:
+    formats.write_csv(folder / "summary.csv", summary_table(across))
+    formats.write_csv(folder / "summary_tasks.csv", tasks_table(across))
+    shown = summary_section(across).tables
+    parts = [f"{formats.markdown(table.rows, bold=True)}\n\n{formats.markdown_text(table.note)}\n" for table in shown]
+    (folder / "summary.md").write_text("\n".join(parts), "utf-8")
+    (folder / "summary.tex").write_text(latex(shown), "utf-8")
 
 
 def _why_no_forecast(winner: Candidate | None) -> str:

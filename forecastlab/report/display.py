@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.evaluation.promotion import wins
 from forecastlab.report.findings import Findings
-from forecastlab.report.sheets import Rows
+from forecastlab.report.sheets import Best, Rows
 from forecastlab.report.words import BLANK, brief, metric_name, number, p_value, percent
 from forecastlab.runs.candidate import Candidate, deviation
 from forecastlab.runs.decisions import LeftOut, PairedComparison
@@ -23,7 +24,7 @@ def leaderboard(findings: Findings) -> Rows:
         rows.append(
             {
                 "Rank": str(place) if place <= len(ranking.ranked) else BLANK,
-                "Model": candidate.name,
+                "Model": candidate.title,
                 f"Validation {name}": _score(findings, candidate, "validation", ranking.metric),
                 f"Test {name}": _score(findings, candidate, "test", ranking.metric),
                 "Against the winner": "winner" if candidate is ranking.winner else verdict,
@@ -41,21 +42,19 @@ def scores(findings: Findings) -> Rows:
     """The two usual errors on both splits, and the interval of the ranking one."""
     ranking, rows = findings.ranking, []
     for candidate, row in zip(ranking.candidates, leaderboard(findings), strict=True):
-        errors = {
-            f"{split.title()} {metric_name(metric)}": _score(findings, candidate, split, metric)
-            for split in ("validation", "test")
-            for metric in dict.fromkeys((ranking.metric, "rmse", "mae"))
-        }
+        errors = {heading: _score(findings, candidate, *key) for heading, key in _error_columns(findings).items()}
         low, high = findings.comparisons.intervals.get(candidate, (np.nan, np.nan))
         interval = BLANK if np.isnan(low) else f"{number(low)} to {number(high)}"
         rows.append({"Rank": "", "Model": "", "Seeds": ""} | errors | {"95% interval": interval} | row)
+    for heading, (split, metric) in _error_columns(findings).items():
+        _mark_best(rows, heading, [candidate.score(split, metric) for candidate in ranking.candidates])
     return rows
 
 
 def measures(findings: Findings) -> Rows:
-    return [
+    rows = [
         {
-            "Model": candidate.name,
+            "Model": candidate.title,
             "R²": f"{r2:z.3f}" if np.isfinite(r2 := candidate.score("test", "r2")) else BLANK,
             "Same sign": percent(candidate.score("test", "same_sign")),
             "Direction": percent(candidate.score("test", "direction")),
@@ -68,26 +67,28 @@ def measures(findings: Findings) -> Rows:
         }
         for candidate in findings.ranking.tested
     ]
+    for heading, metric in {"R²": "r2", "Same sign": "same_sign", "Direction": "direction"}.items():
+        _mark_best(rows, heading, [-candidate.score("test", metric) for candidate in findings.ranking.tested])
+    _mark_best(rows, "Bias", [abs(candidate.score("test", "bias")) for candidate in findings.ranking.tested])
+    return rows
 
 
 def seeds(findings: Findings) -> Rows:
-    return [
-        {"Model": candidate.name, "Seed": str(candidate.seeds[at]) if candidate.seeds else BLANK}
-        | {
-            f"{split.title()} {metric_name(metric)}": number(candidate.scores(split, metric)[at])
-            for split in ("validation", "test")
-            for metric in dict.fromkeys((findings.ranking.metric, "rmse", "mae"))
-        }
-        for candidate in findings.ranking.candidates
-        for at in range(len(candidate.runs))
-    ]
+    runs = [(candidate, at) for candidate in findings.ranking.candidates for at in range(len(candidate.runs))]
+    rows = [{"Model": each.title, "Seed": str(each.seeds[at]) if each.seeds else BLANK} for each, at in runs]
+    for heading, key in _error_columns(findings).items():
+        values = [candidate.scores(*key)[at] for candidate, at in runs]
+        for row, value in zip(rows, values, strict=True):
+            row[heading] = number(value)
+        _mark_best(rows, heading, values)
+    return rows
 
 
 def comparisons(pairs: Iterable[PairedComparison]) -> Rows:
     return [
         {
-            "Model": pair.a.name,
-            "Against": pair.b.name,
+            "Model": pair.a.title,
+            "Against": pair.b.title,
             "Verdict": pair.verdict,
             "Difference": brief(pair.difference.value, "+"),
             "95% interval": _interval(pair),
@@ -106,7 +107,7 @@ def promotion(findings: Findings) -> Rows:
     rows = []
     for found in findings.promotions:
         for split in found.deltas:
-            row = {"Model": found.variant.name, "Control": found.control.name, "Split": split}
+            row = {"Model": found.variant.title, "Control": found.control.title, "Split": split}
             for metric, deltas in found.deltas[split].items():
                 row[f"{metric_name(metric)} delta"] = brief(deltas.mean(), "+")
                 row[f"{metric_name(metric)} wins"] = f"{wins(deltas)} of {len(deltas)}"
@@ -129,10 +130,11 @@ def identifiability(findings: Findings) -> Rows:
 
 
 def hardest_series(findings: Findings) -> Rows:
+    """By their scaled error, since the largest errors are only those of the largest series."""
     ranking, table = findings.ranking, findings.tables["series"]
     if not ranking.leader or ranking.panel.series < 2:
         return []
-    errors = table.pivot(index="series", columns="model", values=f"test_{ranking.metric}")
+    errors = table.pivot(index="series", columns="model", values="test_mase")
     worst = errors[ranking.leader.name].dropna().nlargest(HARDEST_SERIES).index
     models = table["model"].unique()
     return [{"Series": series} | {model: number(errors.at[series, model]) for model in models} for series in worst]
@@ -149,6 +151,19 @@ def left_out(runs: list[LeftOut]) -> Rows:
         | {"Seeds": ", ".join(map(str, sorted({run.seed for run in members if run.seed is not None})))}
         for key, members in alike.items()
     ]
+
+
+def _error_columns(findings: Findings) -> dict[str, tuple[str, str]]:
+    """The split and metric of each heading: the ranking error and the two usual ones."""
+    metrics = dict.fromkeys((findings.ranking.metric, "rmse", "mae"))
+    return {f"{split.title()} {metric_name(name)}": (split, name) for split in SCORED_SPLITS for name in metrics}
+
+
+def _mark_best(rows: Rows, heading: str, losses: list[float]) -> None:
+    lowest = np.fmin.reduce([np.nan, *losses])
+    for row, loss in zip(rows, losses, strict=True):
+        if loss == lowest and len(rows) > 1:
+            row[heading] = Best(row[heading])
 
 
 def _score(findings: Findings, candidate: Candidate, split: str, metric: str) -> str:

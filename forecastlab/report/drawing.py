@@ -2,10 +2,12 @@
 
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unicodedata import east_asian_width
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from forecastlab.data.forecast_table import quantile_column
 from forecastlab.data.future import coming_cells
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.report.fonts import choose_fonts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,19 +45,46 @@ _STYLE: Any = {
 }
 
 
+_LACKING: ContextVar[frozenset[str]] = ContextVar("lacking", default=frozenset())
+
+
 @contextmanager
-def drawing() -> Iterator[None]:
-    """The project's style, whatever the user's own matplotlib settings."""
+def drawing(texts: Iterable[str] = ()) -> Iterator[None]:
+    """The project's style, whatever the user's own matplotlib settings, with fonts for the user's `texts`."""
     import matplotlib.style  # half a second, which a finished run need not pay
 
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        yield
+    fonts = choose_fonts(texts)
+    # Journals ask for TrueType fonts in a PDF, and many others cannot be embedded as such.
+    lettering = {"font.family": list(fonts.families), "pdf.fonttype": 42 if len(fonts.families) == 1 else 3}
+    token = _LACKING.set(fonts.lacking)
+    try:
+        with matplotlib.style.context(["default", _STYLE, lettering]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            yield
+    finally:
+        _LACKING.reset(token)
+
+
+def texts_of(panel: Panel) -> list[str]:
+    return [*panel.ids, panel.target_name, *panel.past, *panel.future]
+
+
+def series_label(panel: Panel, series: int) -> str:
+    """Its id or, where no font here can draw that, its place in series.csv."""
+    return panel.ids[series] if _LACKING.get().isdisjoint(panel.ids[series]) else f"series no. {series + 1}"
+
+
+def series_key(panel: Panel, shown: Iterable[int]) -> str:
+    """For a caption: the ids that `series_label` has replaced."""
+    labels = {series_label(panel, series): panel.ids[series] for series in shown}
+    return "".join(f" {label.capitalize()} is {name}." for label, name in labels.items() if label != name)
 
 
 def shortened(text: str, width: int, lines: int = 1) -> str:
     """Text in lines of `width` characters. What is too long loses its middle, since names differ at their ends."""
-    text = " ".join(text.split())
+    lacking = _LACKING.get()
+    text = "".join(f"[U+{ord(sign):04X}]" if sign in lacking else sign for sign in " ".join(text.split()))
+    width = max(1, width * len(text) // max(1, len(text) + sum(east_asian_width(sign) in "WF" for sign in text)))
     if len(text) > width * lines:
         half = (width * lines - 1) // 2
         text = f"{text[:half]}…{text[-half:]}"
@@ -78,7 +108,7 @@ def time_axis(axes: "Axes", panel: Panel, most_ticks: int) -> None:
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, **_DATES))
     else:
         axes.xaxis.set_major_locator(MaxNLocator(most_ticks - 2, integer=True))
-        axes.set_xlabel("Time (rows)")
+        axes.set_xlabel("Time (steps)")
 
 
 def recent_rows(panel: Panel, task: Task) -> np.ndarray:
@@ -124,7 +154,7 @@ def draw_series(axes: "Axes", panel: Panel, task: Task, series: int, forecast: p
 
 
 def draw_forecast(path: Path, panel: Panel, task: Task, forecast: pd.DataFrame, title: str) -> None:
-    with drawing():
+    with drawing(texts_of(panel)):
         forecast_figure(panel, task, forecast, title).savefig(path, dpi=100, pil_kwargs={"compress_level": 3})
 
 
@@ -137,7 +167,7 @@ def forecast_figure(
     shown = shown or largest_series(panel, task)
     forecast = forecast[forecast["unique_id"].isin([panel.ids[series] for series in shown])]
     height = 0.9 + 2.1 * len(shown)
-    with drawing():
+    with drawing([*texts_of(panel), title]):
         figure = NotebookFigure(figsize=(9, height))
         figure.subplots_adjust(0.12, 0.5 / height, 0.97, 1 - 0.6 / max(height, 2), hspace=0.55)
         figure.suptitle(shortened(title, 90), y=1 - 0.1 / height)
@@ -145,7 +175,7 @@ def forecast_figure(
             axes = figure.add_subplot(len(shown), 1, place + 1)
             draw_series(axes, panel, task, series, forecast, "#0072B2")
             time_axis(axes, panel, 10)
-            axes.set_title(shortened(panel.ids[series], 40), loc="left", y=1, fontsize=10)
+            axes.set_title(shortened(series_label(panel, series), 40), loc="left", y=1, fontsize=10)
             if not place:
                 axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=3)
     return figure

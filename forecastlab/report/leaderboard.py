@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.evaluation.metrics import METRICS, metric
+from forecastlab.report.series_facts import series_scores, volumes
 from forecastlab.runs.candidate import Measure, deviation
 from forecastlab.runs.decisions import Comparisons, Ranking
 
@@ -32,7 +33,8 @@ def leaderboard(ranking: Ranking, comparisons: Comparisons) -> pd.DataFrame:
         rows.append(row | {"baseline": candidate.baseline})
     if not rows:
         return pd.DataFrame(columns=["model", "task"])
-    return _bias_last(pd.DataFrame(rows).astype({"rank": "Int64"}))
+    table = _bias_last(pd.DataFrame(rows).astype({"rank": "Int64"}))
+    return table.assign(label=[candidate.title for candidate in ranking.candidates])
 
 
 def by_seed(ranking: Ranking) -> pd.DataFrame:
@@ -68,6 +70,7 @@ def by_series(ranking: Ranking) -> pd.DataFrame:
             sums = candidate.sums("series")
             part = {"model": candidate.name, "series": ranking.panel.ids, "cells": sums["cells"][0].astype(int)}
             part |= {f"test_{name}": metric(name, sums).mean(axis=0) for name in METRICS}
+            part |= {"volume": volumes(ranking), "test_relative_bias": series_scores(candidate)["relative_bias"]}
             parts.append(
                 part | {name: ids for name, ids in ranking.panel.id_columns.items() if name not in (*part, "task")}
             )

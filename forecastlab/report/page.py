@@ -1,63 +1,93 @@
-"""report.html: one file with no script, that asks nothing of the network."""
+"""report.html: one file that asks nothing of the network, and runs no script but its own."""
 
+import base64
+import hashlib
+import re
 from collections.abc import Iterable
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from forecastlab.data.summary import describe
 from forecastlab.messages.data import NoFutureInputs
+from forecastlab.messages.models import EnsembleWeights
 from forecastlab.messages.planning import DeliveryNote
-from forecastlab.report import display, words
+from forecastlab.report import display, plain, words
+from forecastlab.report.across_tasks import summary_section
 from forecastlab.report.drawing import largest_series
+from forecastlab.report.explorer import downloads, explorer
 from forecastlab.report.figures.gallery import Gallery
 from forecastlab.report.findings import Findings
 from forecastlab.report.sheets import Section, templates
 from forecastlab.runs.decisions import Ranking, StudyDecisions
+from forecastlab.runs.delivered import Delivered
 from forecastlab.runs.record import RunRecord
 
 _MOST_TASKS, _MOST_COMMANDS, _FORECAST_STEPS = 20, 12, 14
+_SECTION_START = re.compile(r'<section id="([\w-]+)">\s*<h2>(.*?)</h2>')
 
 
 def render(
     study: StudyDecisions,
     tasks: list[Findings],
     gallery: Gallery,
-    forecast: pd.DataFrame | str,
+    delivered: Delivered | str,
     sections: list[Section],
+    folder: Path,
 ) -> str:
-    """`forecast` is the winner's, or why there is none."""
+    """`delivered` is the winner's forecast, or why there is none. `folder` holds the report's tables."""
     ranking = tasks[0].ranking
     candidates = [candidate for task in tasks for candidate in task.ranking.candidates]
     records = [run.record for candidate in candidates for run in candidate.runs] or [ranking.sample.record]
     records.sort(key=lambda record: record.finished_at)
     commands = _distinct([*(record.command for record in records), study.request.command])
     notes = ranking.winner.notes if ranking.winner else []
-    return (
-        templates()
-        .get_template("page.html")
-        .render(
-            main=tasks[0],
-            others=tasks[1 : 1 + _MOST_TASKS],
-            tasks=len(tasks),
-            ranking=ranking,
-            gallery=gallery,
-            tiles=_tiles(tasks[0]),
-            no_forecast=forecast if isinstance(forecast, str) else None,
-            first_steps=None if isinstance(forecast, str) else _first_steps(ranking, forecast),
-            description=describe(ranking.panel, ranking.task),
-            left_out=display.left_out(study.left_out),
-            failures=sum(run.status not in ("skipped", "superseded") for run in study.left_out),
-            commands=commands[-_MOST_COMMANDS:],
-            earlier_commands=max(0, len(commands) - _MOST_COMMANDS),
-            versions=_versions(records),
-            finished=records[-1].finished_at[:16].replace("T", " "),
-            baselines={candidate.name for candidate in candidates if candidate.baseline},
-            notes=[str(note) for note in notes if not isinstance(note, NoFutureInputs | DeliveryNote)],
-            display=display,
-            sections=sections,
-        )
+    levels = (ranking.winner.record.task if ranking.winner else ranking.task).quantiles
+    tables = None if isinstance(delivered, str) else delivered
+    offered, too_large = downloads(folder, tables)
+    script = f"/*\n{_asset('uplot/LICENSE')}*/\n{_asset('uplot/uPlot.iife.min.js')}\n{_asset('explorer.js')}"
+    template = templates().get_template("page.html")
+    return template.render(
+        main=tasks[0],
+        others=tasks[1 : 1 + _MOST_TASKS],
+        tasks=len(tasks),
+        ranking=ranking,
+        ahead=plain.steps(ranking.panel.clock, ranking.task.horizon),
+        interval=f"{100 * (levels[-1] - levels[0]):g}%" if len(levels) > 1 else "",
+        members=plain.members_sentence(ranking),
+        tiles=_tiles(tasks[0]),
+        summary=study.across and summary_section(study.across),
+        no_forecast=None if tables else delivered,
+        first_steps=tables and _first_steps(ranking, tables.forecast),
+        explorer=explorer(ranking, tables) if ranking.candidates else None,
+        files=offered,
+        too_large=too_large,
+        notes=[str(note) for note in notes if not isinstance(note, NoFutureInputs | DeliveryNote | EnsembleWeights)],
+        sections=sections,
+        leaderboard=display.leaderboard(tasks[0]),
+        baselines={candidate.title for candidate in candidates if candidate.baseline},
+        several_seeds=any(len(candidate.runs) > 1 for candidate in ranking.candidates),
+        protocols=any(candidate.record.protocol for candidate in ranking.candidates),
+        gallery=gallery,
+        models=plain.model_descriptions(candidates),
+        description=[*plain.data_sentences(ranking), *ranking.panel.notes],
+        left_out=display.left_out(study.left_out),
+        failures=sum(run.status not in ("skipped", "superseded") for run in study.left_out),
+        commands=commands[-_MOST_COMMANDS:],
+        earlier_commands=max(0, len(commands) - _MOST_COMMANDS),
+        versions=_versions(records),
+        finished=records[-1].finished_at[:16].replace("T", " "),
+        display=display,
+        contents_of=_SECTION_START.findall,
+        styles=_asset("uplot/uPlot.min.css") + _asset("page.css"),
+        script=script,
+        script_hash=f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}",
     )
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath("templates", name).read_text("utf-8")
 
 
 def _tiles(findings: Findings) -> list[tuple[str, str, str]]:

@@ -7,7 +7,7 @@ import pandas as pd
 from forecastlab.data.forecast_table import quantile_column
 from forecastlab.data.task import Task
 from forecastlab.messages.base import Message
-from forecastlab.messages.planning import CovariatesNotMeasured, Reconciled, RunningTotalsHeld
+from forecastlab.messages.planning import CovariatesNotMeasured, NotReconciled, Reconciled, RunningTotalsHeld
 from forecastlab.report.sheets import Rows, Section, ShownTable
 from forecastlab.report.words import BLANK, amount, counted, metric_name, number, percent, time
 from forecastlab.runs.delivered import Delivered
@@ -29,7 +29,7 @@ def plan_sections(delivered: Delivered, task: Task, notes: Iterable[Message]) ->
     if delivered.cumulative is not None:
         sections.append(_running_totals(delivered.cumulative, task, said(RunningTotalsHeld)))
     if delivered.totals is not None and delivered.levels is not None:
-        sections.append(_totals(delivered.totals, delivered.levels, task, said(Reconciled)))
+        sections.append(_totals(delivered.totals, delivered.levels, task, said(Reconciled) + said(NotReconciled)))
     if "launch" in delivered.forecast.select_dtypes(bool):
         sections.append(_launches(delivered.forecast, task))
     if delivered.covariates is not None:

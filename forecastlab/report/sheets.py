@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from forecastlab.report import words
+from forecastlab.report.plain import plain
 
 if TYPE_CHECKING:
     import jinja2
@@ -24,9 +25,14 @@ TEXT_COLUMNS = (
     "Total",
     "Level",
     "Covariate",
-    "From",
+    "Data",
+    "Metric",
     "Through",
 )
+
+
+class Best(str):
+    """A cell that is the best of its column or row."""
 
 
 class ShownTable(NamedTuple):
@@ -42,6 +48,10 @@ class Section(NamedTuple):
     tables: list[ShownTable]
 
 
+def headings_of(rows: Rows) -> list[str]:
+    return list(dict.fromkeys(heading for row in rows for heading in row))
+
+
 @cache
 def templates() -> "jinja2.Environment":
     import jinja2
@@ -54,6 +64,9 @@ def templates() -> "jinja2.Environment":
         lstrip_blocks=True,
     )
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    environment.filters["plain"] = plain
+    environment.tests["best"] = lambda cell: isinstance(cell, Best)
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.globals |= {"words": words, "text_columns": TEXT_COLUMNS}
     return environment
 

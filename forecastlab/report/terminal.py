@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from forecastlab.report import display
+from forecastlab.report.across_tasks import summary_section
 from forecastlab.report.findings import Findings
 from forecastlab.report.formats import terminal
 from forecastlab.report.scoring import score_sentences
@@ -17,13 +18,20 @@ def summary(tasks: list[Findings], study: StudyDecisions, forecasts: list[Path] 
     alert = f"{tasks[0].answer.title}." if tasks[0].answer.outcome == "lost" else ""
     newest = tasks[0].ranking
     earlier = [each for each in tasks if each.ranking.source == newest.source and each.ranking.end != newest.end]
+    earlier = earlier if study.last_forecast else []  # else they may be other data of the same name
     names = [findings.ranking.name for findings in earlier]
     blocks = [alert, _left_out([run for run in study.left_out if run.task not in names])]
     if earlier:
         blocks.append(f"Also in this study, and in the report: {listed(names)}.")
     if study.last_forecast:
         blocks.append("\n".join(["The last forecast:", *score_sentences(study.last_forecast)]))
+    if study.across and len(earlier) < len(tasks) - 1:
+        section = summary_section(study.across)
+        overall = "\n".join([f"{section.title}:", terminal(section.tables[0].rows), *section.sentences])
+    else:
+        overall = ""
     blocks += [block for findings in reversed(tasks) if findings not in earlier for block in _task(findings)]
+    blocks.append(overall)
     files = forecasts if isinstance(forecasts, str) else "Forecast: " + "\n          ".join(map(str, forecasts))
     return "\n\n".join(filter(None, blocks)) + f"\n{files}\nReport:   {page}"
 

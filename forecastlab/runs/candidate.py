@@ -37,9 +37,23 @@ class Candidate:
         return self.record.model
 
     @property
-    def label(self) -> str:
+    def setting(self) -> str:
         """Its name without the keys that only tell tasks apart."""
         return name(self.model, self.varied)
+
+    @property
+    def label(self) -> str:
+        """For a figure."""
+        return self.setting + self._under_protocol
+
+    @property
+    def title(self) -> str:
+        """For a table that people read. Those for programs have its `name`."""
+        return self.name + self._under_protocol
+
+    @property
+    def _under_protocol(self) -> str:
+        return f" ({self.record.protocol} protocol)" if self.record.protocol else ""
 
     @cached_property
     def values(self) -> Values:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.evaluation.across_tasks import TaskScores
 from forecastlab.evaluation.paired import Difference, Pairing, Verdict
 from forecastlab.messages.base import Message, Reason
 from forecastlab.runs.candidate import Candidate
@@ -171,6 +172,16 @@ class LeftOut(NamedTuple):
     run: str
 
 
+@dataclass(frozen=True, eq=False)
+class AcrossTasks:
+    rankings: list[Ranking]  # the tasks that have test scores, by data and horizon
+    models: list[str]  # each candidate's `setting`
+    candidates: list[dict[str, Candidate]]  # of each task, by model
+    errors: np.ndarray  # [task, model] on test, NaN where there is none
+    reference: np.ndarray  # [task]: that of seasonal_naive
+    scores: TaskScores
+
+
 Advice = Literal["keep", "check series", "fit again", "no promise"]
 
 
@@ -193,4 +204,5 @@ class StudyDecisions:
     tasks: list[TaskDecisions]  # the one last asked for comes first
     left_out: list[LeftOut]
     request: StudyRecord
+    across: AcrossTasks | None
     last_forecast: ScoredForecast | None  # from a shorter form of the first task's data

@@ -39,6 +39,7 @@ class RunRecord:
     looks_ahead: bool  # it can forecast beyond the data, unlike forecasts that were made elsewhere
     versions: dict[str, str]
     command: str = ""
+    protocol: str = ""  # the study whose settings it ran with, in place of the model's own
     data_end: str = ""  # the time of its last row
     data_warnings: Messages = ()
 

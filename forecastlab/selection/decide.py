@@ -1,6 +1,7 @@
 """Every decision about a study."""
 
 from forecastlab.runs.decisions import StudyDecisions, TaskDecisions
+from forecastlab.selection.across_tasks import across_tasks
 from forecastlab.selection.collect import RankedStudy
 from forecastlab.selection.comparisons import compare_candidates
 from forecastlab.selection.graphs import decide_graph_values
@@ -16,4 +17,5 @@ def decide(study: RankedStudy) -> StudyDecisions:
         promotions, graph_values = decide_promotions(ranking, control), decide_graph_values(ranking, comparisons)
         trials = scored_trials(ranking, study.request.trials)
         tasks.append(TaskDecisions(ranking, comparisons, control, promotions, graph_values, trials))
-    return StudyDecisions(tasks, study.left_out, study.request, score_last_forecast(study.rankings))
+    across, last_forecast = across_tasks(study.rankings), score_last_forecast(study.rankings)
+    return StudyDecisions(tasks, study.left_out, study.request, across, last_forecast)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.conform import conform
-from forecastlab.data.forecast_table import quantile_column, with_dates
+from forecastlab.data.forecast_table import quantile_column, steps_ahead, with_dates
 from forecastlab.data.panel import Panel
 from forecastlab.errors import NoOverlap, UserError
 from forecastlab.messages.base import Message, Names, some
@@ -19,7 +19,7 @@ _NOISE_OF_ONE_ERROR = 0.75  # the deviation of an absolute error, as a share of 
 _LEAST_EXCESS, _DEVIATIONS = 0.2, 2.0  # over the promise, before all series' error counts as too high
 _DEVIATIONS_OF_A_SERIES = 4.0  # more, since some of many are always unlucky
 _MOST_WRONG = 0.2  # a share of the series
-_EARLIER_TASKS = 3
+_EARLIER_TASKS, _ROWS_COMPARED = 3, 8
 
 
 def score_forecast(promise: Promise, forecast: pd.DataFrame, newer: Panel) -> ScoredForecast:
@@ -31,11 +31,8 @@ def score_forecast(promise: Promise, forecast: pd.DataFrame, newer: Panel) -> Sc
         raise _no_overlap(rows, newer)
     delivered, rows = rows["unique_id"].unique(), rows.dropna(subset="y").reset_index(drop=True)
 
-    series = pd.Index(end.ids).get_indexer(rows["unique_id"])
-    first = end.rows + end.clock.first_step
-    steps = end.clock.locate(pd.Index(rows["ds"]), first, first + np.ptp(end.clock.offsets) + promise.task.horizon)[0]
-    step = steps - end.rows - end.clock.offsets[series % len(end.clock.offsets)]
-    rows["baseline"] = np.where(series >= 0, promise.baseline[step.clip(0, promise.task.horizon - 1), series], np.nan)
+    series, step = steps_ahead(rows, end, promise.task.horizon)
+    rows["baseline"] = np.where(series >= 0, promise.baseline[step, series], np.nan)
     error = rows["mean"] - rows["y"]
     low, high = (rows[quantile_column(level)] for level in (levels[0], levels[-1]))
     # The first steps are easier than the whole horizon, which the backtest's error by series is of.
@@ -45,7 +42,7 @@ def score_forecast(promise: Promise, forecast: pd.DataFrame, newer: Panel) -> Sc
         "rmse": error**2,
         "bias": error,
         "coverage": rows["y"].between(low, high).astype(float),
-        "backtest_mae": np.append(promise.mae, np.nan)[series] * ease[step.clip(0, len(ease) - 1)],
+        "backtest_mae": np.append(promise.mae, np.nan)[series] * ease[step],
         "backtest_coverage": np.append(promise.coverage, np.nan)[series],
         "baseline_mae": abs(rows["baseline"] - rows["y"]),
     }
@@ -74,12 +71,23 @@ def score_last_forecast(rankings: list[Ranking]) -> ScoredForecast | None:
     for ranking in earlier[:_EARLIER_TASKS]:
         if ranking.winner and (forecast := ranking.winner.forecast()) is not None:
             promise = Promise.of(ranking.winner, ranking.panel)
-            if promise.end.target_name == newest.panel.target_name:
+            if _continues(newest.panel, promise.end):
                 try:
                     return score_forecast(promise, forecast, newest.panel)
                 except UserError:  # another frequency, other series, or no later rows
                     continue
     return None
+
+
+def _continues(newer: Panel, end: Panel) -> bool:
+    """It repeats most of those last rows, which other data of the same name does not. Some may have been revised."""
+    if (newer.clock.dated, bool(newer.clock.timezone)) != (end.clock.dated, bool(end.clock.timezone)):
+        return False
+    row, series = np.nonzero(end.observed[-_ROWS_COMPARED:])
+    row += max(0, end.rows - _ROWS_COMPARED)
+    stamps = end.clock.stamps(row + end.clock.offsets[series % len(end.clock.offsets)])
+    now = _actuals(pd.DataFrame({"unique_id": pd.Index(end.ids)[series], "ds": stamps}), newer)
+    return 2 * np.isclose(now, end.target[row, series]).sum() > (~np.isnan(now)).sum() > 0
 
 
 def _on_the_same_clock(newer: Panel, promise: Promise) -> Panel:
@@ -161,7 +169,7 @@ def _warnings(delivered: pd.Series, scored: pd.Series, newer: Panel) -> list[Mes
     warnings: list[Message] = []
     if len(absent := pd.Index(delivered).difference(scored, sort=False)):
         warnings.append(SeriesNotScored(Names.of(absent)))
-    selling = pd.Index(newer.ids)[newer.observed[-1]]
+    selling = pd.Index(newer.ids)[np.nan_to_num(newer.target[-1]) != 0]
     if len(new := selling.difference(delivered, sort=False)):
         warnings.append(SeriesNotForecast(Names.of(new)))
     return warnings

@@ -40,6 +40,10 @@ class OutputFolder:
             if in_the_way:
                 raise ForeignFile(in_the_way[0])
 
+    def has(self, name: str) -> bool:
+        """True where we wrote that file."""
+        return name in self._manifest() and (self.path / name).is_file()
+
     def publish(self, source: Path) -> None:
         """Move the files of `source` in, in place of all that we wrote here before."""
         new = {file.relative_to(source).as_posix(): [file_hash(file)] for file in source.rglob("*") if file.is_file()}

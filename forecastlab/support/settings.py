@@ -77,6 +77,7 @@ class StudySettings(Group):
     control: str | None = None
     time_limit: Positive | None = None  # seconds
     pictures: bool = True
+    protocol: str | None = None
 
 
 @cache

@@ -20,7 +20,7 @@ from forecastlab.evaluation.reconciliation import adjustment, shares_to_take
 from forecastlab.evaluation.running_totals import running_totals
 from forecastlab.evaluation.totals import LevelScores, level_totals
 from forecastlab.messages.base import Message
-from forecastlab.messages.planning import CovariatesNotMeasured, Reconciled, RunningTotalsHeld
+from forecastlab.messages.planning import CovariatesNotMeasured, NotReconciled, Reconciled, RunningTotalsHeld
 from forecastlab.models.launches import with_launches_forecast
 from forecastlab.runs.delivered import Delivered
 from forecastlab.runs.run import Run
@@ -86,12 +86,15 @@ class Delivery:
     def tables(
         self, ahead: Calibrated, cumulative: bool, base: Calibrated | None = None
     ) -> tuple[Delivered, list[Message]]:
-        """`base` is the forecast that `ahead` is a what-if of."""
-        forecast, notes = self.forecast(ahead, base), list[Message]()
+        """`base` is the `forecast` that this one is a what-if of. Launches do not follow other series' promotions."""
+        forecast, notes = self.forecast(ahead), list[Message]()
+        if base is not None:
+            for name, values in vars(forecast).items():
+                values[:, :, self._launches] = getattr(base, name)[:, :, self._launches]
         delivered = Delivered(self.table(forecast))
         if self._levels:
             delivered = replace(delivered, **self._totals(forecast))
-            notes.append(Reconciled(self._reconciled_past[1]))
+            notes.append(NotReconciled() if self._selling.future else Reconciled(self._share))
         if cumulative and self.history:
             past = self._reconciled_past[0]
             totals, held = running_totals(self.panel, self.task, forecast, self.cells, past, self.history)
@@ -100,16 +103,12 @@ class Delivery:
                 notes.append(RunningTotalsHeld(float(promised), float(np.nanmean(held)), count))
         return delivered, notes
 
-    def forecast(self, ahead: Calibrated, base: Calibrated | None = None) -> Calibrated:
-        """Of the panel's series and its launches.
-
-        The totals' own models know no prices, so a what-if is reconciled as its `base` is, and keeps its whole effect.
-        """
+    def forecast(self, ahead: Calibrated) -> Calibrated:
+        """Of the panel's series and its launches."""
         forecast = self._widened(ahead)
-        if self._levels and (share := self._reconciled_past[1]) and self._totals_ahead:
-            like = self._widened(base or ahead)
-            mean, sizes = (np.where(self._own_cells, values, 0) for values in (like.mean, like.sizes))
-            forecast = _moved(forecast, share * adjustment(mean, sizes, self._totals_ahead))
+        if self._share:
+            mean, sizes = (np.where(self._own_cells, values, 0) for values in (forecast.mean, forecast.sizes))
+            forecast = _moved(forecast, self._share * adjustment(mean, sizes, self._totals_ahead))
             forecast = forecast.clipped(self.panel, self.end)
         if self._launches.any():
             return with_launches_forecast(self.panel, self.task.quantiles, forecast, self._own_cells, self._launches)
@@ -125,6 +124,12 @@ class Delivery:
         clipped = ahead.clipped(self._selling, self.end)
         return Calibrated(**{name: _padded(values, self.panel.series, 2) for name, values in vars(clipped).items()})
 
+    @property
+    def _share(self) -> float:
+        """Of the adjustment that reconciles the forecast."""
+        share = self._reconciled_past[1] if self._levels else 0.0
+        return share if share and self._totals_ahead else 0.0
+
     @cached_property
     def _past(self) -> PastForecasts:
         assert self.history is not None
@@ -135,7 +140,8 @@ class Delivery:
     def _reconciled_past(self) -> tuple[PastForecasts, float]:
         """The backtest as it would have been delivered, and the share of the adjustment to make now."""
         past, history = self._past, self.history
-        if not self._levels or not len(past.origins) or history is None:
+        # The totals' own models know no prices, and would take a planned promotion out again.
+        if not self._levels or not len(past.origins) or history is None or history.future:
             return past, 0.0
         parts = continuing(history, self.task)
         of_totals = self._of_totals(history, parts, past.origins, refit=False)
@@ -177,7 +183,7 @@ class Delivery:
                 tables.append(self._level_table(level, totals))
             own, summed = LevelScores.of(level, past), LevelScores.of(level, self._past)
             scores.append(
-                {"level": level.name, "totals": level.totals}
+                {"level": level.name, "totals": int((level.sum(self.cells.any(axis=0)) > 0).sum())}
                 | own._asdict()
                 | {"coverage": coverage, "summed_rmse": summed.rmse, "summed_mae": summed.mae}
             )

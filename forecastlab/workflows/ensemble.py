@@ -59,6 +59,7 @@ def blend(members: Members, settings: Settings, store: Store, command: str) -> R
         # Without the members, so that a later ensemble supersedes this one in the report.
         settings={"model": model, "task": plan.effective["task"], "data": plan.settings["data"]},
         deterministic=True,
+        protocol="",
     )
     return record_run(store, plan, record, lambda: _backtest(members, panel, plan.task))
 

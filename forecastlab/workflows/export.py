@@ -18,6 +18,7 @@ from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.errors import ForeignFile, UserError
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.messages.planning import BacktestLeftOut
+from forecastlab.report.folders import forecast_folder
 from forecastlab.report.workbook import MOST_ROWS, is_untouched, write_workbook
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.delivered import TABLES, read_table
@@ -103,7 +104,7 @@ def _export_workbook(folder: Path, file: Path) -> int:
 def _sheets(folder: Path) -> tuple[dict[str, pd.DataFrame], Clock]:
     if Promise.is_in(folder):
         promise = Promise.read(folder)
-        names = [name for name in TABLES if (folder / f"{name}.csv").exists()]
+        names = [name for name in TABLES if forecast_folder(folder).has(f"{name}.csv")]
         return {name: read_table(folder, name, promise.task) for name in names}, promise.end.clock
     candidate = _whole_candidate(folder)
     run, delivered = candidate.runs[0], candidate.delivered()

@@ -184,6 +184,7 @@ class Plan:
             looks_ahead=self.model.looks_ahead,
             versions=_versions(),
             command=command,
+            protocol=self.study.protocol or "",
             data_end=self.panel.last_label,
             data_warnings=tuple(self.warnings),
         )

@@ -100,8 +100,11 @@ def data_settings(stored: Settings, given: Settings, table: bool = False) -> Set
     for key in ("edges", "nodes"):
         if given.get(key):
             raise UserError("A saved model keeps the graph that it was fitted on.", f"Leave out data.{key}.")
-    if given.get("holidays") and not stored.get("holidays"):
-        raise UserError("The saved model has not learnt any holidays.", "Compare again, with data.holidays.")
+    if str(given.get("holidays", stored.get("holidays"))).casefold() != str(stored.get("holidays")).casefold():
+        raise UserError(
+            f"A saved model keeps the holidays that it was fitted with: {stored.get('holidays') or 'none'}.",
+            "Leave out data.holidays, or compare again with it.",
+        )
     if stored["_target_"] != _TABLE["_target_"] and (table or ("path" in given and "path" not in stored)):
         stored = _TABLE
     return {key: None if key in _FILES_OF_THE_RUN else value for key, value in stored.items()} | given
@@ -138,11 +141,10 @@ def forecast_newer(
     for run, model in zip(runs, saved, strict=True):
         loaded = _LoadedRun.of(run, model, device)
         delivery, (ahead, of_new) = Delivery(run, whole, history), loaded.forecast(known, new)
-        base_ahead = base and loaded.forecast(*base)[0]
-        delivered, notes = delivery.tables(ahead, cumulative, base_ahead)
-        if base_ahead:
-            base_table = delivery.table(delivery.forecast(base_ahead))
-            delivered = replace(delivered, what_if=what_if_table(delivered.forecast, base_table))
+        of_base = delivery.forecast(loaded.forecast(*base)[0]) if base else None
+        delivered, notes = delivery.tables(ahead, cumulative, of_base)
+        if of_base:
+            delivered = replace(delivered, what_if=what_if_table(delivered.forecast, delivery.table(of_base)))
         by_seed.append(delivered)
 
     warnings = _warnings(whole, known, loaded.fitted, pd.Index(whole.ids).isin(newer.panel.ids))

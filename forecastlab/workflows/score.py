@@ -1,6 +1,7 @@
 """Score a forecast that was delivered: by a study, by a run, or from newer data."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,7 +35,7 @@ def score_folder(folder: Path, given: Settings) -> ScoredForecast:
     first_fault = None
     for promise, forecast in _forecasts(folder):
         try:
-            return score_forecast(promise, forecast, read_actuals(promise, given))
+            return score_on_newer_data(promise, forecast, given)[0]
         except NoOverlap as fault:
             first_fault = first_fault or fault
     raise first_fault or UserError(f"{folder} holds no forecast beyond its data.", "Name one with a forecast.csv.")
@@ -45,9 +46,15 @@ def promise_of(candidate: Candidate) -> Promise:
     return Promise.of(candidate, run.panel() if run.has_data else run.saved_model().schema)
 
 
-def read_actuals(promise: Promise, given: Settings, frame: pd.DataFrame | None = None) -> Panel:
+def score_on_newer_data(
+    promise: Promise, forecast: pd.DataFrame, given: Settings, frame: pd.DataFrame | None = None
+) -> tuple[ScoredForecast, Panel]:
+    """Also returns that data: `frame`, or else the file that the `given` data keys name."""
     source = data_source(data_settings(promise.data, given, table=frame is not None))
-    return source.read_actuals(promise.end, frame) if isinstance(source, Table) else source.load()
+    newer = source.read_actuals(promise.end, frame) if isinstance(source, Table) else source.load()
+    if "start" in given:  # the newer rows are dated by a start of their own
+        promise = replace(promise, data=promise.data | {"start": None})
+    return score_forecast(promise, forecast, newer), newer
 
 
 def write_score(folder: Path, scored: ScoredForecast) -> None:

@@ -23,13 +23,16 @@ def plans_to_compare(
 ) -> tuple[Parts, Parts | None]:
     """The plan to forecast and, where it is a what-if, its base. `history` is the data of the run.
 
-    If the newer data ends where that did, the run's own coming values are the base wherever no other is given.
+    If the newer data ends where that did, the run's own plan is the base wherever no other is given.
     """
     known, new = plan
     same_end = history is not None and history.last_label == known.last_label
     own = coming_values(history, horizon) if history is not None and same_end else {}
+    own = {name: np.where(known.observed.any(axis=0), values, np.nan) for name, values in own.items()}
     if changes:
         given = coming_values(known, horizon)
+        if history is not None and own and all(np.isnan(values).all() for values in given.values()):
+            known = replace(known, launches=history.launches)
         base = with_coming(with_coming(known, own), given), new
         known, new = (
             with_coming(part, coming_values(other, horizon)) for part, other in zip(base, changes, strict=True)

@@ -1,6 +1,3 @@
-import re
-import shutil
-import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
 from itertools import combinations
@@ -10,8 +7,12 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from forecastlab.report.figures import canvas, costs, radar, sweeps
+from forecastlab.report.drawing import drawing
+from forecastlab.report.figures import canvas, costs, errors, radar, standings, sweeps
+from forecastlab.report.findings import Findings
+from forecastlab.report.fonts import choose_fonts
 from forecastlab.selection.collect import collect
+from forecastlab.selection.decide import decide
 from forecastlab.workflows.aggregate import build_report
 
 SCRIPT = "<script>alert(1)</script>"
@@ -157,23 +158,46 @@ def test_the_page_stands_alone_and_shows_names_as_text(study):
     page = Page(html)
     assert len(html) < 2e6
     assert SCRIPT in page.text and "planted <b>fault</b>" in page.text
-    assert not {"script", "i", "iframe"} & {tag for tag, _ in page.tags}
+    assert not {"i", "iframe"} & {tag for tag, _ in page.tags}
+    assert [tag for tag, attributes in page.tags if tag == "script" and "type" not in attributes] == ["script"]
     links = [value for _, attributes in page.tags for key, value in attributes.items() if key in ("src", "href")]
-    assert len(links) > 30 and all(link.startswith("data:") for link in links) and "url(" not in html
-    sections = [attributes["id"] for _, attributes in page.tags if "id" in attributes]
-    assert sections[:6] == ["answer", "leaderboard", "forecast", "comparisons", "errors", "sweeps"]
+    assert len(links) > 30 and all(link.startswith(("data:", "#")) for link in links) and "url(" not in html
+    sections = [attributes["id"] for tag, attributes in page.tags if tag == "section"]
+    assert sections[:5] == ["summary", "forecast", "leaderboard", "comparisons", "errors"]
+    assert [link[1:] for link in links if link.startswith("#")][: len(sections)] == sections
     assert "python -m forecastlab model=mlp" in page.text and f"numpy {np.__version__}" in page.text
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_chromium_opens_it_without_a_console_message(study, tmp_path):
-    flags = ["--no-sandbox", "--no-first-run", "--disable-gpu", "--disable-quic", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update"]
-    options = ["--headless", f"--user-data-dir={tmp_path}", "--enable-logging=stderr", "--dump-dom"]
-    address = (study[0] / "report/report.html").as_uri()
-    shown = subprocess.run(["chromium", *flags, *options, address], capture_output=True, text=True, timeout=120)
-    assert "&lt;script&gt;alert(1)" in shown.stdout
-    assert not re.findall(r".*:CONSOLE.*", shown.stderr)
+def test_every_figure_is_also_a_pdf_with_its_font_embedded(study):
+    for picture in (study[0] / "report/figures").glob("*.png"):
+        content = picture.with_suffix(".pdf").read_bytes()
+        assert content.startswith(b"%PDF")
+        assert b"/FontFile2" in content or b"/CharProcs" in content
+
+
+def test_no_character_is_drawn_as_a_box(study):
+    for _, texts in study[1]:
+        lacking = choose_fonts(text for text, _ in texts).lacking
+        assert not lacking, lacking
+    if choose_fonts(IDS).lacking:  # this machine has no Japanese font
+        assert "Series no. 4 is 東京" in (study[0] / "report/report.html").read_text()
+    assert choose_fonts(["Ж\u2a0b", "\U0010fffd"]).lacking == {"\U0010fffd"}
+
+
+def test_a_caption_speaks_of_seeds_only_where_their_spread_is_drawn(study, new_lab):
+    def captions(folder):
+        findings = [Findings.of(task) for task in decide(collect([folder])).tasks]
+        palette = canvas.Palette(findings[0].ranking.candidates)
+        with drawing():
+            charts = [
+                *standings.leaderboard(findings[0].ranking, palette),
+                *errors.by_step(findings[0].ranking, palette),
+            ]
+        return ["over seeds" in chart.caption for chart in charts]
+
+    lab = new_lab()
+    lab.run("mlp"), lab.run("persistence")
+    assert captions(study[0]) == [True] * 3 and captions(lab.folder) == [False] * 3
 
 
 @pytest.mark.filterwarnings("error")

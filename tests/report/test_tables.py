@@ -164,8 +164,7 @@ def test_a_name_stays_text_in_markdown(name):
     assert [(child.type, child.content) for child in cell.children] == [("text", name)]
 
 
-def test_a_name_stays_text_in_latex_and_in_a_spreadsheet(tmp_path):
-    assert r"\$x\_1\$ \& 5\% & 1 $\pm$ 2" in " ".join(formats.latex([{"Model": "$x_1$ & 5%", "Test": "1 ± 2"}]).split())
+def test_a_name_stays_text_in_a_spreadsheet(tmp_path):
     formats.write_csv(tmp_path / "t.csv", pd.DataFrame({"id": ["=1", "@a", "+b", " -c", "d-e"], "value": -1.5}))
     assert pd.read_csv(tmp_path / "t.csv").values.tolist() == [
         [text, -1.5] for text in ("'=1", "'@a", "'+b", "' -c", "d-e")

@@ -9,3 +9,5 @@ trainer:
   averaged: true
 optimizer:
   lr: 0.001
+study:
+  protocol: energy

@@ -8,3 +8,5 @@ trainer:
   patience: 0
 optimizer:
   lr: 0.003
+study:
+  protocol: published

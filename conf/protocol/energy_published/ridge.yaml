@@ -1,3 +1,5 @@
 # @package _global_
 model:
   calendar: false # the data has its own
+study:
+  protocol: published

@@ -15,3 +15,5 @@ trainer:
   decay: false
 optimizer:
   lr: 0.01
+study:
+  protocol: published

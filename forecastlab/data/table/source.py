@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from forecastlab.data.clock import DAY
@@ -46,18 +47,25 @@ class Table(TableSettings, Source):
         sheet = self._sheet(frame)
         keys: dict[str, Any] = {"hierarchy": None, "holidays": None, "future_path": None, "edges": None, "nodes": None}
         for key, names in like.source_columns.items():
-            if getattr(self, key) is None and names and all(map(sheet.called, names)):
+            if names and getattr(self, key) is None and all(map(sheet.called, names)):
                 keys[key] = tuple(names)
+        if "steps" in like.source_columns:  # too few dates in a header do not show that by themselves
+            keys["layout"] = self.layout or ("long" if sheet.called("ds") else "rows")
         for key in ("past", "future", "static", "categorical"):
             # They are named only so that none is taken for the target.
             named = () if self.target or "target" in keys else getattr(self, key) or ()
             keys[key] = tuple(filter(sheet.called, named))
         try:
-            return replace(self, **keys)._panel(sheet)
+            panel = replace(self, **keys)._panel(sheet)
         except IrregularTimes:
             if self.freq or not like.clock.dated:
                 raise
-            return replace(self, **keys, freq="D" if like.clock.seconds >= DAY else like.clock.freq)._panel(sheet)
+            panel = replace(self, **keys, freq="D" if like.clock.seconds >= DAY else like.clock.freq)._panel(sheet)
+        absent = pd.Index(like.ids).difference(panel.ids, sort=False)
+        if self.gaps != "zero" or len(absent) == like.series or len(panel.clock.offsets) > 1:
+            return panel
+        sold = np.pad(panel.target, ((0, 0), (0, len(absent))))  # a series that sold nothing has no row
+        return Panel(sold, (*panel.ids, *absent), panel.clock, source_columns=panel.source_columns)
 
     def _sheet(self, frame: pd.DataFrame | None = None) -> Sheet:
         if frame is not None:

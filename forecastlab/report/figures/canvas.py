@@ -54,6 +54,7 @@ class Chart:
     title: str
     caption: str
     png: bytes
+    figure: Figure
 
 
 class Palette:
@@ -143,7 +144,7 @@ def finish(axes: Axes, name: str, title: str, caption: str) -> Chart:
     # One layout pass and one drawing: savefig would make two of each.
     TightLayoutEngine(pad=0.8, h_pad=0.5, rect=(0, below / height, 0.99, 1 - above / height)).execute(figure)
     output.draw()
-    return Chart(name, title, caption, _png(np.asarray(output.buffer_rgba())))
+    return Chart(name, title, caption.strip(), _png(np.asarray(output.buffer_rgba())), figure)
 
 
 def _png(pixels: np.ndarray) -> bytes:
@@ -175,6 +176,12 @@ def left_out_note(drawn: Sequence[Candidate], of: Sequence[Candidate]) -> str:
     """What a caption adds where some are left out."""
     absent = [candidate.label for candidate in of if candidate not in drawn]
     return f" Left out for clarity: {listed(absent, 3)}." if absent else ""
+
+
+def seeds_note(candidates: Iterable[Candidate], marks: str) -> str:
+    """What a caption adds where such marks are drawn."""
+    several = any(len(candidate.runs) > 1 for candidate in candidates)
+    return f" {marks} show one standard deviation over seeds, where a model has several." if several else ""
 
 
 def error_label(ranking: Ranking, split: str = "Test", metric: str | None = None) -> str:

@@ -15,6 +15,7 @@ from forecastlab.report.figures.canvas import (
     left_out_note,
     plain_log,
     rows_canvas,
+    seeds_note,
     shown,
 )
 from forecastlab.runs.candidate import Candidate, Measure, deviation
@@ -49,7 +50,10 @@ def trade_offs(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
             axes.step(cost[front], error[front], "--", where="post", color=INK, lw=0.8, zorder=1, label="Pareto front")
         plain_log(axes, "x", list(cost))
         axes.grid(axis="y")
-        caption = "Lower left is better. The Pareto front joins the models that no cheaper one beats."
+        caption = "Lower left is better."
+        if len(front) > 1:
+            caption += " The Pareto front joins the models that no cheaper one beats."
+        caption += seeds_note(candidates, "Whiskers")
         yield finish(axes, name, title, caption + left_out_note(candidates, costly))
 
 
@@ -62,7 +66,7 @@ def latency(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
         values = 1e6 * candidate.measures("latency_seconds")
         axes.plot(values, [row] * len(values), ls="", alpha=0.8, **palette.style(candidate, ms=6))
     plain_log(axes, "x", [1e6 * candidate.measures("latency_seconds").mean() for candidate in candidates])
-    caption = "The time to forecast one series from one moment, in a batch. A point for each seed."
+    caption = "The time to forecast one series from one moment, in a batch. A point for each run."
     yield finish(axes, "latency", "Time to forecast", caption + left_out_note(candidates, timed))
 
 

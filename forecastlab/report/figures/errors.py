@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from forecastlab.evaluation.metrics import metric
 from forecastlab.report.display import HARDEST_SERIES
-from forecastlab.report.drawing import INK, shortened, time_axis, times
+from forecastlab.report.drawing import INK, series_key, series_label, shortened, time_axis, times
 from forecastlab.report.figures.canvas import (
     MOST_LINES,
     Chart,
@@ -21,14 +21,16 @@ from forecastlab.report.figures.canvas import (
     line,
     near_the_leader,
     rows_canvas,
+    seeds_note,
     shown,
     whole_numbers,
 )
+from forecastlab.report.plain import step_name
+from forecastlab.report.series_facts import series_scores
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import Ranking
 
 _MOST_PERIODS, _MOST_EDGES = 60, 30_000
-_STEP = "Steps ahead (rows)"
 
 
 def by_step(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
@@ -37,11 +39,13 @@ def by_step(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
     ):
         return
     steps, some = np.arange(ranking.task.horizon) + 1, left_out_note(candidates, ranking.tested)
-    axes = canvas(2.7, _STEP, error_label(ranking))
+    axes = canvas(2.7, _ahead(ranking), error_label(ranking))
     for candidate in candidates:
         line(axes, steps, candidate.by_step[ranking.metric], candidate.label, **palette.line(candidate))
     whole_numbers(axes)
-    yield finish(axes, "error_by_step", "Error by how far ahead", f"Bands show the spread over seeds.{some}")
+    yield finish(
+        axes, "error_by_step", "Error by how far ahead", f"Lower is better.{seeds_note(candidates, 'Bands')}{some}"
+    )
 
     naive = next((each for each in ranking.tested if each.model == "persistence"), ranking.best_baseline)
     if (
@@ -50,13 +54,14 @@ def by_step(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
         and (others := [candidate for candidate in candidates if candidate is not naive])
     ):
         theirs = naive.by_step[ranking.metric].mean(axis=0)
-        axes = canvas(2.7, _STEP, "Error saved (%)")
+        axes = canvas(2.7, _ahead(ranking), "Error saved (%)")
         axes.axhline(0, color=INK, lw=0.8)
         for candidate in others:
             saved = 100 * (1 - candidate.by_step[ranking.metric] / np.where(theirs > 0, theirs, np.nan))
             line(axes, steps, saved, candidate.label, **palette.line(candidate))
         whole_numbers(axes)
-        caption = f"Above zero is better than {naive.label}.{left_out_note([naive, *others], ranking.tested)}"
+        caption = f"Above zero is better than {naive.label}.{seeds_note(others, 'Bands')}"
+        caption += left_out_note([naive, *others], ranking.tested)
         yield finish(axes, "gain_by_step", f"Gain over {naive.label}", caption)
 
 
@@ -68,7 +73,7 @@ def coverage(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
     candidates, promised, label = shown(ranking, alike, 5), 100 * (levels[-1] - levels[0]), "Test values inside (%)"
     promise: dict[str, Any] = {"color": INK, "lw": 1, "ls": "--", "label": f"promised: {promised:g}%"}
     if ranking.task.horizon > 1:
-        axes = canvas(2.7, _STEP, label)
+        axes = canvas(2.7, _ahead(ranking), label)
         for candidate in candidates:
             held = 100 * candidate.by_step["coverage"]
             line(axes, np.arange(ranking.task.horizon) + 1, held, candidate.label, **palette.line(candidate))
@@ -81,7 +86,11 @@ def coverage(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
         axes.barh(range(len(candidates)), shares, 0.62, color=list(map(palette.colour, candidates)))
         axes.axvline(promised, **promise)
         axes.set_xlim(0, 100)
-    caption = "Below the dashed line an interval was too narrow; above it, cautious." + left_out_note(candidates, alike)
+    caption = "A bar that ends left of the dashed line had too narrow an interval; one that passes it was cautious."
+    if ranking.task.horizon > 1:
+        caption = "Below the dashed line an interval was too narrow; above it, cautious."
+        caption += seeds_note(candidates, "Bands")
+    caption += left_out_note(candidates, alike)
     yield finish(axes, "coverage", f"Did the {promised:g}% interval hold?", caption)
 
 
@@ -98,8 +107,9 @@ def over_time(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
     time_axis(axes, ranking.panel, 7)
     axes.set_ylim(bottom=0)
     caption = (
-        f"Each point {f'pools {size:,} forecasts in a row' if size > 1 else 'is one forecast'}, dated by its start."
+        f"Each point {f'pools {size:,} successive forecasts' if size > 1 else 'is one forecast'}, dated by its start."
     )
+    caption += seeds_note(_leader_and_baseline(ranking), "Bands")
     if len(np.unique(ranking.panel.clock.offsets)) > 1:
         caption += f" The series differ in their dates; these are those of {shortened(ranking.panel.ids[0], 60)}."
     yield finish(axes, "error_over_time", "Error through the test period", caption)
@@ -108,20 +118,23 @@ def over_time(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
 def by_series(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
     if not ranking.leader or ranking.panel.series < 2:
         return
-    errors = {each: metric(ranking.metric, each.sums("series")).mean(axis=0) for each in _leader_and_baseline(ranking)}
+    panel, errors = ranking.panel, {each: series_scores(each)["mase"] for each in _leader_and_baseline(ranking)}
     ours = errors[ranking.leader]
-    scored = np.flatnonzero(np.isfinite(ours))
-    worst = scored[np.argsort(-ours[scored], kind="stable")[:HARDEST_SERIES]]
-    axes = rows_canvas([shortened(ranking.panel.ids[index], 26) for index in worst], error_label(ranking))
-    for candidate, values in errors.items():
-        axes.plot(values[worst], range(len(worst)), ls="", label=candidate.label, **palette.style(candidate, ms=6))
-    axes.set_xlim(left=0)
-    caption = "The series where the winner's error is largest; series.csv has all."
-    if (baseline := ranking.best_baseline) in errors and baseline and baseline is not ranking.leader:
-        caption += f" It beats {baseline.label} on {int((ours < errors[baseline]).sum()):,} of {len(scored):,} series."
-    yield finish(axes, "error_by_series", "The hardest series", caption)
-    if (places := ranking.panel.coordinates) is not None and np.isfinite(places[scored]).all(axis=1).any():
-        yield _map(ranking, places, ours)
+    if len(scored := np.flatnonzero(np.isfinite(ours))):
+        worst = scored[np.argsort(-ours[scored], kind="stable")[:HARDEST_SERIES]]
+        labels = [shortened(series_label(panel, index), 26) for index in worst]
+        axes = rows_canvas(labels, error_label(ranking, metric="mase"))
+        for candidate, values in errors.items():
+            axes.plot(values[worst], range(len(worst)), ls="", label=candidate.label, **palette.style(candidate, ms=6))
+        axes.set_xlim(left=0)
+        caption = "The series where the winner's error is largest for their size; series.csv has all."
+        if (baseline := ranking.best_baseline) in errors and baseline and baseline is not ranking.leader:
+            beaten = int((ours < errors[baseline]).sum())
+            caption += f" By that measure it beats {baseline.label} on {beaten:,} of {len(scored):,} series."
+        yield finish(axes, "error_by_series", "The hardest series", caption + series_key(panel, worst))
+    own = metric(ranking.metric, ranking.leader.sums("series")).mean(axis=0)
+    if (places := panel.coordinates) is not None and np.isfinite(places[np.isfinite(own)]).all(axis=1).any():
+        yield _map(ranking, places, own)
 
 
 def _map(ranking: Ranking, places: np.ndarray, errors: np.ndarray) -> Chart:
@@ -149,6 +162,10 @@ def _map(ranking: Ranking, places: np.ndarray, errors: np.ndarray) -> Chart:
     bar = axes.figure.colorbar(dots, ax=axes, shrink=0.85, extend=extend, ticks=MaxNLocator(5))
     bar.set_label(shortened(error_label(ranking), 36, 2))
     return finish(axes, "error_map", "The winner's error on the map", "Each dot is a series; darker is a larger error.")
+
+
+def _ahead(ranking: Ranking) -> str:
+    return f"{step_name(ranking.panel.clock).capitalize()}s ahead"
 
 
 def _leader_and_baseline(ranking: Ranking) -> list[Candidate]:

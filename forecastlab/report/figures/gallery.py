@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from forecastlab.errors import UserError
-from forecastlab.report.drawing import drawing
+from forecastlab.report.drawing import drawing, texts_of
 from forecastlab.report.figures import costs, errors, history, radar, search, standings, sweeps, training
 from forecastlab.report.figures.canvas import Chart, Palette, subtitled
 from forecastlab.report.findings import Findings
@@ -18,21 +18,24 @@ _MOST_OTHER_TASKS = 3
 log = logging.getLogger(__name__)
 
 
-def draw_all(folder: Path, tasks: list[Findings], forecast: pd.DataFrame | None) -> Gallery:
+def draw_all(folder: Path, tasks: list[Findings], forecast: pd.DataFrame | None, as_pdf: bool) -> Gallery:
     """Returns the headline task's charts. Those of other tasks go to task_2, task_3, ... in the page's order."""
     palette = Palette([candidate for findings in tasks for candidate in findings.ranking.candidates])
-    with drawing():
+    names = [findings.ranking.name for findings in tasks]
+    names += [candidate.name for findings in tasks for candidate in findings.ranking.candidates]
+    with drawing([*names, *texts_of(tasks[0].ranking.panel)]):
         gallery = _of_task(tasks[0], tasks, palette)
         with subtitled(_which_task(tasks[0], tasks)):
             gallery["forecast"] = _drawn("forecast", [history.forecasts(tasks[0].ranking, forecast, palette)])
-        _write(folder, gallery)
+        _write(folder, gallery, as_pdf)
         # A task with the data set and models of an earlier one is a point in that one's sweep charts.
         distinct: dict[tuple[str, frozenset[str]], int] = {}
         for at, findings in enumerate(tasks):
             labels = frozenset(candidate.label for candidate in findings.ranking.candidates)
             distinct.setdefault((findings.ranking.source, labels), at)
         for at in list(distinct.values())[1 : 1 + _MOST_OTHER_TASKS]:
-            _write(folder / f"task_{at + 1}", _of_task(tasks[at], tasks, palette))
+            with drawing([*names, *texts_of(tasks[at].ranking.panel)]):
+                _write(folder / f"task_{at + 1}", _of_task(tasks[at], tasks, palette), as_pdf)
     return gallery
 
 
@@ -80,7 +83,10 @@ def _drawn(section: str, drawers: list[Iterator[Chart]]) -> list[Chart]:
     return charts
 
 
-def _write(folder: Path, gallery: Gallery) -> None:
+def _write(folder: Path, gallery: Gallery, as_pdf: bool) -> None:
     folder.mkdir(exist_ok=True)
     for chart in chain(*gallery.values()):
         (folder / f"{chart.name}.png").write_bytes(chart.png)
+        if as_pdf:
+            chart.figure.texts[0].set_fontweight("normal")  # embedding a second font would nearly double the time
+            chart.figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})

@@ -7,8 +7,18 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.clock import DAY
-from forecastlab.report.drawing import INK, draw_series, largest_series, shortened, time_axis, times
+from forecastlab.report.drawing import (
+    INK,
+    draw_series,
+    largest_series,
+    series_key,
+    series_label,
+    shortened,
+    time_axis,
+    times,
+)
 from forecastlab.report.figures.canvas import Chart, Palette, blank, canvas, finish
+from forecastlab.report.plain import steps
 from forecastlab.runs.decisions import Ranking
 
 _MOST_POINTS = 3000
@@ -25,7 +35,9 @@ def forecasts(ranking: Ranking, table: pd.DataFrame | None, palette: Palette) ->
         time_axis(axes, panel, 7)
         name = f"forecast_{place + 1}" if place else "forecast"
         legible = re.fullmatch(r"[\w .-]{,40}", panel.ids[series], re.ASCII)  # else the title may lose part of it
-        yield finish(axes, name, f"Forecast of {panel.ids[series]}", "" if legible else f"Series: {panel.ids[series]}")
+        yield finish(
+            axes, name, f"Forecast of {series_label(panel, series)}", "" if legible else f"Series: {panel.ids[series]}"
+        )
 
 
 def splits(ranking: Ranking) -> Iterator[Chart]:
@@ -44,7 +56,7 @@ def splits(ranking: Ranking) -> Iterator[Chart]:
     time_axis(axes, panel, 7)
     caption = "The mean of all series. " if panel.series > 1 else ""
     if size > 1:
-        caption += f"Each point is the mean of {size} rows."
+        caption += f"Each point is the mean of {steps(panel.clock, size)}."
     yield finish(axes, "data_splits", "The whole history", caption)
 
 
@@ -55,12 +67,13 @@ def recent(ranking: Ranking) -> Iterator[Chart]:
     count = min(_ZOOM_DAYS * per_day, _MOST_POINTS) if per_day else 120
     rows = np.arange(max(0, panel.rows - count), panel.rows)
     series = sorted(largest_series(panel, ranking.task))
-    lines = [(panel.ids[index], panel.target_name, index, panel.target[rows, index]) for index in series]
+    lines = [(series_label(panel, index), panel.target_name, index, panel.target[rows, index]) for index in series]
     covariates = panel.past | panel.future
     numeric = [name for name in covariates if "=" not in name]  # a category's levels are named column=level
     if numeric and series:
         values = covariates[numeric[0]]
-        lines.append((numeric[0], "covariate", series[0], values[rows, series[0] % values.shape[1]]))
+        whose = f" of {series_label(panel, series[0])}" if values.shape[1] > 1 else ""
+        lines.append((numeric[0] + whose, "covariate", series[0], values[rows, series[0] % values.shape[1]]))
     if not lines or (len(lines) == 1 and 2 * len(rows) > panel.rows):
         return
     aligned = len(np.unique(panel.clock.offsets)) == 1
@@ -78,4 +91,5 @@ def recent(ranking: Ranking) -> Iterator[Chart]:
         axes.set_xlim(when[0], when[-1])
         if not aligned or axes is stack[-1, 0]:
             time_axis(axes, panel, 7)
-    yield finish(stack[0, 0], "data_recent", "A closer look at the latest rows", "")
+    caption = ("The largest series." if panel.series > len(series) else "") + series_key(panel, series)
+    yield finish(stack[0, 0], "data_recent", "A closer look at the latest values", caption)

@@ -15,6 +15,7 @@ from forecastlab.report.figures.canvas import (
     left_out_note,
     near_the_leader,
     rows_canvas,
+    seeds_note,
     shown,
 )
 from forecastlab.report.findings import Findings
@@ -37,9 +38,8 @@ def leaderboard(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
     test = [candidate.score("test", ranking.metric) for candidate in candidates]
     axes.plot(test, rows, "D", ms=4.5, mfc="white", mec=INK, label="test")
     axes.set_xlim(left=0)
-    caption = (
-        "Bars are validation errors, which decide the ranking; shorter is better. Whiskers show the spread over seeds."
-    )
+    caption = "Bars are validation errors, which decide the ranking; shorter is better. Diamonds are test errors."
+    caption += seeds_note(candidates, "Whiskers")
     if ranking.blend_leads:
         caption += " The ensemble is listed first in any case."
     yield finish(axes, "leaderboard", "The ranking, on validation", caption + left_out_note(candidates, ranking.ranked))
@@ -56,8 +56,10 @@ def intervals(findings: Findings, palette: Palette) -> Iterator[Chart]:
     for row, candidate in enumerate(candidates):
         axes.plot(ends[candidate], [row, row], "|-", color=palette.colour(candidate), lw=1.8, ms=7)
         axes.plot(candidate.score("test", ranking.metric), row, **palette.style(candidate, ms=5.5))
+    over = "series" if findings.comparisons.pairing.axis == "series" else "time"
+    over += " and seeds" if any(len(candidate.runs) > 1 for candidate in candidates) else ""
     caption = (
-        "Each line is the 95% interval of one model's score, over time and seeds. Models share their hard days, "
+        f"Each line is the 95% interval of one model's score, over {over}. Models share their hard times, "
         "so two can overlap here and still differ: the comparisons decide that."
     )
     yield finish(
@@ -122,4 +124,5 @@ def measures(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
             axes = rows_canvas([candidate.label for candidate in candidates], label)
             colours = list(map(palette.colour, candidates))
             axes.barh(range(len(means)), means, 0.62, xerr=list(map(deviation, scores)), color=colours, ecolor=INK)
+            caption += seeds_note(candidates, "Whiskers")
             yield finish(axes, f"test_{metric}", title, caption + left_out_note(candidates, ranking.tested))

@@ -9,7 +9,16 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from forecastlab.report.drawing import INK, shortened
-from forecastlab.report.figures.canvas import MOST_LINES, Chart, Palette, canvas, error_label, finish, plain_log
+from forecastlab.report.figures.canvas import (
+    MOST_LINES,
+    Chart,
+    Palette,
+    canvas,
+    error_label,
+    finish,
+    plain_log,
+    seeds_note,
+)
 from forecastlab.report.words import metric_name
 from forecastlab.runs import naming
 from forecastlab.runs.candidate import Candidate, deviation
@@ -18,7 +27,7 @@ from forecastlab.runs.decisions import Ranking
 Line = list[tuple[Any, Candidate]]  # the key's values, each with its candidate
 _MOST_GROUPS, _MOST_TICKS = 5, 8
 _NOISE = "data.noise"
-_UNITS = {_NOISE: "deviation of the added noise", "task.horizon": "rows", "task.lookback": "rows"}
+_UNITS = {_NOISE: "deviation of the added noise", "task.horizon": "steps", "task.lookback": "steps"}
 
 
 def over_keys(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
@@ -43,7 +52,7 @@ def over_keys(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
                 )
         axes.plot([], [], color=INK, label="test")
         axes.plot([], [], ":o", color=INK, mfc="white", ms=4.5, label="training")
-        caption = "Whiskers show the spread over seeds. Choose by the ranking on validation, not by this chart."
+        caption = "Choose by the ranking on validation, not by this chart." + seeds_note(swept, "Whiskers")
         if len(lines) > _MOST_GROUPS:
             caption += f" Shown: the {_MOST_GROUPS} best of {len(lines):,} combinations of the other keys."
         yield finish(axes, file_name("sweep", key), f"Error over {key}", caption)
@@ -65,7 +74,8 @@ def over_tasks(rankings: list[Ranking], palette: Palette) -> Iterator[Chart]:
                 _draw(axes, [places[naming.canonical(v)] for v, _ in points], scores, palette.style(points[0][1]))
                 axes.plot([], [], label=points[0][1].label, **palette.style(points[0][1]))
             title = f"{'Growth of error' if relative else 'Error'} over {key}"
-            caption = "Each value is a task of its own, ranked apart. Whiskers show the spread over seeds."
+            caption = "Each value is a task of its own, ranked apart."
+            caption += seeds_note((candidate for points in lines for _, candidate in points), "Whiskers")
             name = file_name("sweep", key) + ("_relative" if relative else "")
             yield finish(axes, name, title, caption)
 

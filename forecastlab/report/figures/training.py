@@ -40,7 +40,7 @@ def curves(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
         plain_log(axes, "y", [value for seeds in drawn.values() for values in seeds for value in values])
         whole_numbers(axes)
         axes.grid(axis="y")
-        yield finish(axes, name, title, f"A line for each seed.{left_out_note(candidates, trained)}")
+        yield finish(axes, name, title, f"A line for each run.{left_out_note(candidates, trained)}")
 
 
 def best_epochs(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
@@ -53,7 +53,7 @@ def best_epochs(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
         axes.plot(*np.transpose(best), ls="", alpha=0.85, label=candidate.label, **palette.style(candidate, ms=6))
     whole_numbers(axes)
     axes.grid(axis="y")
-    caption = "A point for each seed. A model that was best at its last epoch might gain from more of them."
+    caption = "A point for each run. A model that was best at its last epoch might gain from more of them."
     yield finish(axes, "best_epoch", "When each run was at its best", caption + left_out_note(candidates, trained))
 
 

@@ -15,6 +15,7 @@ from forecastlab.data.table.assemble.launching import read_launches
 from forecastlab.data.table.assemble.periods import whole_periods
 from forecastlab.data.table.assemble.placing import Alignment, Positions, refuse_repeats
 from forecastlab.data.table.assemble.target_warnings import target_warnings
+from forecastlab.data.table.assemble.what_if_file import with_a_row_for_each_series
 from forecastlab.data.table.detect.roles import COVARIATES, find_roles
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
@@ -93,7 +94,9 @@ class PanelBuilder:
             notes=tuple(self.sheet.notes),
             hierarchy=self.hierarchy,
             holidays=self.holidays,
-            source_columns={"long": named, "wide": {"time": named["time"]}, "rows": {}}[self.roles.layout],
+            source_columns={"long": named, "wide": {"time": named["time"]}, "rows": {"steps": [], "id": named["id"]}}[
+                self.roles.layout
+            ],
         )
         warnings = [
             *self.sheet.warnings,
@@ -158,10 +161,10 @@ class PanelBuilder:
                 columns[name] = alignment.place(self.positions.group, self.positions.step, level[:, None], rows)
         return columns
 
-    def _located(self, future_sheet: Sheet, alignment: Alignment, key: str = "data.future_path") -> FutureRows:
+    def _located(self, future_sheet: Sheet, alignment: Alignment) -> FutureRows:
         future_sheet = future_sheet.without_empty_rows().without_footer()
         if not len(future_sheet):
-            raise UserError(f"{future_sheet.source} has no rows of values.", f"Check {key}.")
+            raise UserError(f"{future_sheet.source} has no rows of values.", "Check data.future_path.")
         future_sheet.decimal = self.sheet.decimal
         time = [self.sheet.name(column) for column in self.roles.time]
         ids = [self.sheet.name(column) for column in self.roles.id]
@@ -212,7 +215,11 @@ class PanelBuilder:
                 f"Give it one of {known}." if known else "Compare again with data.future set to those to be changed.",
             )
         alignment = self._target[0]
-        coming = self._located(sheet, alignment, "what_if")
+        sheet = self._by_id(sheet.without_empty_rows().without_footer())
+        try:
+            coming = self._located(sheet, alignment)
+        except UserError as error:
+            raise UserError(error.cause, error.remedy.replace("data.future_path", "what_if")) from None
         assert coming.positions is not None
         rows = self._future_rows(alignment, [coming.positions])
         given = self._by_series(self._given(coming, covariates, alignment, rows))
@@ -229,6 +236,20 @@ class PanelBuilder:
             warnings.append(WhatIfColumnsIgnored(sheet.source, sheet.listing(others)))
         future = {name: given.get(name, np.full((rows, 1), np.nan)) for name in panel.future}
         return replace(panel, future=future, warnings=tuple(warnings))
+
+    def _by_id(self, sheet: Sheet) -> Sheet:
+        """A what-if with the id columns, unless it is for all series."""
+        groups, names = self.records.groups, list(map(self.sheet.name, self.roles.id))
+        if names and len(sheet):
+            ids = groups.parts or {names[0]: groups.ids}
+            sheet = with_a_row_for_each_series(sheet, ids, {"unique_id": groups.ids} | (self.hierarchy or {}))
+        selecting = sheet.called("unique_id", *map(self.sheet.name, [*self.roles.static, *self.roles.labels]))
+        if selecting and not sheet.called(*names):
+            raise UserError(
+                f"{sheet.source} would change all series, since {sheet.name(selecting[0])} cannot choose among them.",
+                "Give it the columns of data.id or data.hierarchy, or leave that one out.",
+            )
+        return sheet
 
     def _future_rows(self, alignment: Alignment, sources: list[Positions]) -> int:
         """How many rows hold every known-future value. Too many are refused."""
