@@ -1,5 +1,6 @@
 """The drawing style, and the figure of a forecast over recent history, which runs have too."""
 
+import logging
 import textwrap
 import warnings
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,7 @@ from unicodedata import east_asian_width
 import numpy as np
 import pandas as pd
 
+from forecastlab.data.clock import DAY
 from forecastlab.data.forecast_table import quantile_column
 from forecastlab.data.future import coming_cells
 from forecastlab.data.panel import Panel
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-INK = "#22272e"
+INK, FORECAST_BLUE = "#22272e", "#0072B2"
 _MOST_SERIES = 4
 _DATES: Any = {  # for ticks that are years, months, days, hours, minutes or seconds apart
     "formats": ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S.%f"],
@@ -53,16 +55,36 @@ def drawing(texts: Iterable[str] = ()) -> Iterator[None]:
     """The project's style, whatever the user's own matplotlib settings, with fonts for the user's `texts`."""
     import matplotlib.style  # half a second, which a finished run need not pay
 
-    fonts = choose_fonts(texts)
+    with _without_font_remarks():
+        fonts = choose_fonts(texts)
     # Journals ask for TrueType fonts in a PDF, and many others cannot be embedded as such.
     lettering = {"font.family": list(fonts.families), "pdf.fonttype": 42 if len(fonts.families) == 1 else 3}
     token = _LACKING.set(fonts.lacking)
     try:
-        with matplotlib.style.context(["default", _STYLE, lettering]), warnings.catch_warnings():
+        with (
+            matplotlib.style.context(["default", _STYLE, lettering]),
+            warnings.catch_warnings(),
+            _without_font_remarks(),
+        ):
             warnings.filterwarnings("ignore", "Glyph .* missing from")
             yield
     finally:
         _LACKING.reset(token)
+
+
+@contextmanager
+def _without_font_remarks() -> Iterator[None]:
+    """matplotlib logs a warning for each font that lacks the weight that was asked for."""
+
+    def other(record: logging.LogRecord) -> bool:
+        return "font weight" not in str(record.msg)
+
+    logger = logging.getLogger("matplotlib.font_manager")
+    logger.addFilter(other)
+    try:
+        yield
+    finally:
+        logger.removeFilter(other)
 
 
 def texts_of(panel: Panel) -> list[str]:
@@ -138,7 +160,10 @@ def draw_series(axes: "Axes", panel: Panel, task: Task, series: int, forecast: p
     history = panel.target[rows, series]
     axes.plot(past, history, color=INK, lw=1, marker="." if np.isnan(history).any() else "", ms=2, label="observed")
     axes.plot([past[-1], ahead[0]], [history[-1], mean[0]], color=colour, lw=1, ls=":")
-    axes.plot(ahead, mean, color=colour, lw=1.6, marker="o" if task.horizon <= 16 else "", ms=3, label="forecast")
+    label = "forecast"
+    if panel.clock.dated and panel.clock.seconds < DAY:  # the axis may show only days
+        label += f" {'at' if task.horizon == 1 else 'from'} {pd.Timestamp(ahead[0]):%H:%M}"
+    axes.plot(ahead, mean, color=colour, lw=1.6, marker="o" if task.horizon <= 16 else "", ms=3, label=label)
     if len(task.quantiles) > 1:
         band: dict[str, Any] = {
             "color": colour,
@@ -173,7 +198,7 @@ def forecast_figure(
         figure.suptitle(shortened(title, 90), y=1 - 0.1 / height)
         for place, series in enumerate(shown):
             axes = figure.add_subplot(len(shown), 1, place + 1)
-            draw_series(axes, panel, task, series, forecast, "#0072B2")
+            draw_series(axes, panel, task, series, forecast, FORECAST_BLUE)
             time_axis(axes, panel, 10)
             axes.set_title(shortened(series_label(panel, series), 40), loc="left", y=1, fontsize=10)
             if not place:

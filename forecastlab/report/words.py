@@ -26,6 +26,7 @@ def metric_name(metric: str) -> str:
 
 def metric_with_unit(metric: str, panel: Panel, task: Task) -> str:
     unit = "standard deviations" if task.units == "standardised" else f"units of {panel.target_name}"
+    unit = unit.replace("units of units", "units")
     special = {"mse": f"{unit}, squared", "mase": "1 = seasonal naive", "mape": "%", "smape": "%", "wape": "%"}
     return f"{metric_name(metric)} ({special.get(metric, unit)})"
 
@@ -54,7 +55,8 @@ def amount(value: float, sign: str = "") -> str:
 
 
 def time(stamp: object) -> str:
-    return str(stamp).removesuffix(" 00:00:00")
+    """Text is as it was written, and a date at midnight loses its hour."""
+    return stamp if isinstance(stamp, str) else str(stamp).removesuffix(" 00:00:00")
 
 
 def percent(share: float, sign: str = "") -> str:

@@ -1,12 +1,13 @@
 """The tables that a planner is handed: the forecast and, where they were asked for, its totals."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from forecastlab.data.clock import DAY, Clock
 from forecastlab.data.forecast_table import as_typed, quantile_column, spreadsheet_safe, write_forecast_table
 from forecastlab.data.task import Task
 from forecastlab.evaluation.totals import LevelScores
@@ -38,6 +39,13 @@ class Delivered:
         names = seeds[0].tables
         tables = {name: mean_over_seeds([seed.tables[name] for seed in seeds if name in seed.tables]) for name in names}
         return Delivered(**tables)
+
+    def with_times_as_text(self, clock: Clock) -> "Delivered":
+        """Where steps are shorter than a day, so that midnight too has its hour."""
+        if not clock.dated or clock.seconds >= DAY:
+            return self
+        dated = {name: table for name, table in self.tables.items() if "ds" in table}
+        return replace(self, **{name: each.assign(ds=clock.texts(each["ds"])) for name, each in dated.items()})
 
     def write(self, folder: Path, short: bool = False) -> None:
         """`short` keeps seven digits."""

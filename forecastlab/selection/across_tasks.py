@@ -1,5 +1,7 @@
 """Set each model's test errors on all of a study's tasks side by side."""
 
+import re
+
 import numpy as np
 
 from forecastlab.evaluation.across_tasks import score_across_tasks
@@ -15,9 +17,7 @@ _REFERENCE = "seasonal_naive"
 
 def across_tasks(rankings: list[Ranking]) -> AcrossTasks | None:
     """None with fewer than two tasks that have a test score."""
-    tested = sorted(
-        (each for each in rankings if each.tested), key=lambda each: (each.source, each.task.horizon, each.name)
-    )
+    tested = sorted((ranking for ranking in rankings if ranking.tested), key=_order)
     if len(tested) < 2:
         return None
     by_task = [{candidate.setting: candidate for candidate in ranking.tested} for ranking in tested]
@@ -28,6 +28,15 @@ def across_tasks(rankings: list[Ranking]) -> AcrossTasks | None:
             errors[row, models.index(model)] = candidate.score("test", ranking.metric)
     reference = np.array(list(map(_reference_error, tested)))
     return AcrossTasks(tested, models, by_task, errors, reference, score_across_tasks(errors, reference))
+
+
+def _order(ranking: Ranking) -> tuple[str, int, str]:
+    """With noise=3 before noise=10."""
+    return (
+        ranking.source,
+        ranking.task.horizon,
+        re.sub(r"(?<![.\d])\d+", lambda digits: digits[0].zfill(12), ranking.name),
+    )
 
 
 def _reference_error(ranking: Ranking) -> float:

@@ -180,7 +180,7 @@ def write_prediction(folder: Path, made: NewerForecast, model: str) -> list[Path
         scratch = Path(name)
         write_delivered(scratch, made.panel, made.task, made.delivered, model)
         made.promise.write(scratch)
-        if sections := plan_sections(made.delivered, made.task, made.notes):
+        if sections := plan_sections(made.delivered.with_times_as_text(made.panel.clock), made.task, made.notes):
             title = f"Forecast by {model}, from data to {made.panel.last_label}"
             page = sheets.page(title, made.warnings, sections, (scratch / "forecast.png").read_bytes())
             (scratch / "forecast.html").write_text(page, "utf-8")

@@ -121,7 +121,7 @@ def amending(run: Run) -> Iterator[tuple[Path, RunRecord]]:
 def write_delivered(
     folder: Path, panel: Panel, task: Task, delivered: Delivered, model: str, picture: bool = True
 ) -> None:
-    delivered.write(folder, short=task.is_large(panel))
+    delivered.with_times_as_text(panel.clock).write(folder, short=task.is_large(panel))
     if picture or (folder / "forecast.png").exists():
         draw_forecast(folder / "forecast.png", panel, task, delivered.forecast, f"Forecast by {model}")
 

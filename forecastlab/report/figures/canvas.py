@@ -191,7 +191,8 @@ def error_label(ranking: Ranking, split: str = "Test", metric: str | None = None
 def line(axes: Axes, x: Any, values: np.ndarray, label: str, **style: Any) -> None:
     """The mean of values [seed, x], in a band of one deviation over seeds."""
     mean, spread = values.mean(axis=0), deviation(values)
-    axes.plot(x, mean, label=label, lw=1.3, markevery=max(1, len(mean) // 8) if len(mean) > 12 else 1, **style)
+    style.setdefault("markevery", max(1, len(mean) // 8) if len(mean) > 12 else 1)
+    axes.plot(x, mean, label=label, lw=1.3, **style)
     if len(values) > 1:
         axes.fill_between(x, mean - spread, mean + spread, color=style["color"], alpha=0.18, lw=0)
     axes.grid(True, axis="y")
@@ -208,4 +209,4 @@ def plain_log(axes: Axes, axis: str, values: Sequence[float]) -> None:
         ticks = getattr(axes, f"{axis}axis")
         ticks.set_major_formatter(lambda value, _: f"{value:,.0f}" if 1 <= value < 1e6 else f"{value:g}")
         ticks.minorticks_off()
-        ticks.get_major_locator().set_params(numticks=6)
+        ticks.get_major_locator().set_params(numticks=6, subs=(1, 3) if max(values) < 300 * min(values) else (1,))

@@ -53,7 +53,7 @@ def trade_offs(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
         caption = "Lower left is better."
         if len(front) > 1:
             caption += " The Pareto front joins the models that no cheaper one beats."
-        caption += seeds_note(candidates, "Whiskers")
+        caption += seeds_note(candidates, "Whiskers") + (" Baselines are not shown." if ranking.best_baseline else "")
         yield finish(axes, name, title, caption + left_out_note(candidates, costly))
 
 

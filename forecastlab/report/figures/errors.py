@@ -103,7 +103,7 @@ def over_time(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
     for candidate in _leader_and_baseline(ranking):
         sums = {loss: np.add.reduceat(values, starts, axis=1) for loss, values in candidate.sums("origin").items()}
         when = times(ranking.panel, 0, origins[starts])
-        line(axes, when, metric(ranking.metric, sums), candidate.label, **palette.line(candidate))
+        line(axes, when, metric(ranking.metric, sums), candidate.label, **palette.line(candidate, markevery=1, ms=3))
     time_axis(axes, ranking.panel, 7)
     axes.set_ylim(bottom=0)
     caption = (

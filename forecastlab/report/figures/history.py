@@ -8,6 +8,7 @@ import pandas as pd
 
 from forecastlab.data.clock import DAY
 from forecastlab.report.drawing import (
+    FORECAST_BLUE,
     INK,
     draw_series,
     largest_series,
@@ -31,13 +32,21 @@ def forecasts(ranking: Ranking, table: pd.DataFrame | None, palette: Palette) ->
     panel, task = ranking.panel, ranking.winner.record.task
     for place, series in enumerate(largest_series(panel, task)):
         axes = canvas(2.4)
-        draw_series(axes, panel, task, series, table, palette.colour(ranking.winner))
+        draw_series(
+            axes,
+            panel,
+            task,
+            series,
+            table,
+            FORECAST_BLUE if ranking.winner.baseline else palette.colour(ranking.winner),
+        )
         time_axis(axes, panel, 7)
         name = f"forecast_{place + 1}" if place else "forecast"
-        legible = re.fullmatch(r"[\w .-]{,40}", panel.ids[series], re.ASCII)  # else the title may lose part of it
-        yield finish(
-            axes, name, f"Forecast of {series_label(panel, series)}", "" if legible else f"Series: {panel.ids[series]}"
-        )
+        first, last = (panel.clock.label(panel.rows + step, series) for step in (0, task.horizon - 1))
+        caption = f"The forecast is for {first}." if first == last else f"The forecast runs from {first} to {last}."
+        if not re.fullmatch(r"[\w ./-]{,40}", panel.ids[series], re.ASCII):  # the title may have lost part of it
+            caption += f" Series: {panel.ids[series]}"
+        yield finish(axes, name, f"Forecast of {series_label(panel, series)}", caption)
 
 
 def splits(ranking: Ranking) -> Iterator[Chart]:

@@ -118,7 +118,7 @@ function makeChart(node, height, series, more = {}) {
   const font = "12px system-ui, sans-serif";
   const axis = { stroke: colour("soft"), font, grid: { stroke: colour("grid"), width: 1 }, ticks: { show: false } };
   const timeLabels = (_, places) => places.map((at) => shownTime(shown?.times[at] ?? "").replace(/ (\d\d:\d\d).*/, "\n$1"));
-  const steps = [1, 2, 4, 7, 14, 24, 48, 96, 168, 336, 672, 1344, 2688, 10000, 100000];
+  const steps = [1, 2, ...(index.step === "day" ? [7, 14, 28] : [3, 6, 12, 24]), 48, 96, 168, 336, 672, 1344, 10000, 100000];
   const options = {
     width: 600,
     height,
