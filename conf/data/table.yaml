@@ -1,5 +1,5 @@
 # @package _global_
-# Your own CSV, TSV, Parquet or Excel file. null is worked out from the file; docs/data.md has every key.
+# Your own CSV, TSV, Parquet or Excel file, zipped or not. null is worked out from the file; docs/data.md has every key.
 data:
   _target_: table
   name: table
@@ -30,6 +30,7 @@ data:
   decimal: null # point or comma
   dayfirst: null
   time_format: null # a pattern such as %d/%m/%Y, or excel, unix, steps
+  weeks: null # iso or us, for numbered weeks
   empty_rows: error # without a time column: skip or gap
   similar_ids: error # or merge, keep
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
+from forecastlab.data.retail_calendar import RetailCalendar
 from forecastlab.errors import UserError
 
 HOUR, DAY, WEEK, YEAR = 3600, 86400, 7 * 86400, 365.25 * 86400
@@ -22,7 +23,7 @@ class Clock:
     """
 
     start: str | None = None  # ISO 8601; carries its UTC offset where there is a timezone
-    freq: str | None = None  # a pandas frequency
+    freq: str | None = None  # a pandas frequency, or the name of a RetailCalendar
     timezone: str | None = None
     offsets: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))  # [series], or [1] for all
     first: int = 0
@@ -31,6 +32,10 @@ class Clock:
     @property
     def dated(self) -> bool:
         return self.start is not None
+
+    @property
+    def retail(self) -> RetailCalendar | None:
+        return RetailCalendar.named(self.freq)
 
     @property
     def first_step(self) -> int:
@@ -65,6 +70,8 @@ class Clock:
         start = pd.Timestamp(self.start or _UNDATED_START)
         if self.timezone:
             start = start.tz_convert(self.timezone)
+        if self.retail:
+            return self.retail.dates(start, low, high)
         # pandas has no frequency for the 15th of each month: such steps are month starts, shifted.
         shift = pd.Timedelta(days=0)
         if isinstance(to_offset(self.freq), _PERIOD_STARTS):
@@ -95,6 +102,8 @@ class Clock:
         """The average length of a step, or 0 without a frequency."""
         if self.freq is None:
             return 0.0
+        if self.retail:
+            return YEAR / 12
         offset = to_offset(self.freq)
         first = offset.rollforward(pd.Timestamp(_UNDATED_START).as_unit("us"))
         return (first + 60 * offset - first).total_seconds() / 60

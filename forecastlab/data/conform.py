@@ -153,9 +153,17 @@ def _clock_of(clock: Clock, place: np.ndarray) -> Clock:
 
 def _clock(newer: Panel, schema: Panel, place: np.ndarray, old_start: bool, warnings: list[Message]) -> Clock:
     """The newer rows, counted in the model's own steps."""
+    newer = _years_as_steps(newer) if not schema.clock.freq and (newer.clock.freq or "").endswith("YS-JAN") else newer
     _check_frequency(newer, schema.clock)
     shift = _steps_between(schema.clock, newer.clock)
     offsets = newer.clock.offsets + shift
+    if schema.clock.retail and replace(schema.clock, offsets=offsets).label(newer.rows - 1) != newer.clock.label(
+        newer.rows - 1
+    ):
+        raise UserError(
+            f"The newer data's periods, up to {newer.last_label}, have left the model's calendar, {schema.clock.freq}.",
+            "Fit again on the newer data.",
+        )
     # Rows without a time column always start at step 0, wherever the file was cut.
     numbered = old_start or not (shift or newer.clock.dated)
     if numbered and np.ptp(offsets) == np.ptp(schema.clock.offsets) == 0:
@@ -172,6 +180,12 @@ def _clock(newer: Panel, schema: Panel, place: np.ndarray, old_start: bool, warn
     return replace(schema.clock, offsets=offsets)
 
 
+def _years_as_steps(newer: Panel) -> Panel:
+    """For a model of the first release, which took the years in a header for step numbers."""
+    first, second = newer.clock.dates(0, 2).year
+    return replace(newer, clock=Clock(offsets=newer.clock.offsets, first=int(first), interval=int(second - first)))
+
+
 def _check_frequency(newer: Panel, trained: Clock) -> None:
     rows = np.flatnonzero(newer.observed.any(axis=1))
     apart = np.gcd.reduce(np.diff(rows)) if len(rows) > 3 else 1  # above 1: a coarser file, read with the old data.freq
@@ -185,6 +199,8 @@ def _check_frequency(newer: Panel, trained: Clock) -> None:
 
 
 def _same_step(one: Clock, other: Clock) -> bool:
+    if one.retail or other.retail:  # a short file fits several rules for the year's end, so only the dates tell
+        return bool(one.retail and other.retail)
     if one.freq and other.freq:
         return to_offset(one.freq).freqstr == to_offset(other.freq).freqstr and one.dated == other.dated
     return not one.freq and not other.freq and one.interval == other.interval
@@ -193,7 +209,9 @@ def _same_step(one: Clock, other: Clock) -> bool:
 def _step_name(clock: Clock) -> str:
     if not clock.freq:
         return f"undated steps of {clock.interval}"
-    return f"frequency {to_offset(clock.freq).freqstr}" + ("" if clock.dated else " without dates")
+    return f"frequency {clock.freq if clock.retail else to_offset(clock.freq).freqstr}" + (
+        "" if clock.dated else " without dates"
+    )
 
 
 def _steps_between(trained: Clock, newer: Clock) -> int:

@@ -87,8 +87,9 @@ def days_of_steps(clock: Clock, low: int, high: int, labelled_by_end: bool = Fal
     days = clock.dates(low - 1, high + 1).tz_localize(None).to_numpy().astype("datetime64[D]")
     if clock.seconds < 2 * DAY:
         return days[1:-1], np.ones(high - low, int)
-    offset = to_offset(clock.freq)
-    if clock.seconds > 4 * WEEK and not isinstance(offset, offsets.Week | offsets.Day):
+    if clock.retail:
+        edges = days[1:] if clock.retail.by_start else days[:-1] + 1
+    elif clock.seconds > 4 * WEEK and not isinstance(offset := to_offset(clock.freq), offsets.Week | offsets.Day):
         months = days.astype("datetime64[M]")
         ends_it = type(offset).__name__.endswith("End")  # such as MonthEnd and BQuarterEnd
         edges = (months[:-1] + 1 if ends_it else months[1:]).astype("datetime64[D]")

@@ -10,10 +10,12 @@ MAX_ROWS = 20_000_000  # steps from the first to the last, gaps included
 MAX_LEVELS = 100  # of a categorical covariate
 
 
-def checked_file(path: str | None, key: str) -> Path:
+def checked_file(path: str | None, key: str, folders: bool = False) -> Path:
     if not path:
         raise UserError(f"{key} is not set.", f"Add {key}=FILE to the command.")
     file = Path(path).expanduser()
+    if file.is_dir() and folders:
+        return file
     if not file.is_file():
         raise UserError(f"There is no file {file.absolute()}.", f"Set {key} to a file on this machine.")
     check_bytes(file.stat().st_size, file)

@@ -52,6 +52,77 @@ class ArrayRead(Message):
     words = "The array in {source} was read as [time, series, feature], of the sizes [{steps}, {series}, {features}]."
 
 
+class MemberRead(Message):
+    member: str
+    source: str
+    words = "Read {member} in {source}."
+
+
+class OtherMembersIgnored(Message):
+    member: str
+    others: Names
+    words = "Only the largest file, {member}, was read, not {others}; data.sheet chooses."
+
+
+class StartsOffGrid(Message):
+    source: str
+    frequency: str
+    words = (
+        "The series of {source} share no grid of dates at its frequency, {frequency}, so their steps are numbered. "
+        "Set data.freq for their seasons."
+    )
+
+
+class ColumnsStacked(Message):
+    columns: Names
+    down: str
+    left_out: Names
+
+    def __str__(self) -> str:
+        left_out = f" Left out: {self.left_out}." if self.left_out.count else ""
+        steps = f"The columns {self.columns} are steps, together with {self.down}"
+        return f"{steps}; data.layout=wide keeps them apart.{left_out}"
+
+
+class FiscalPeriodsDated(Message):
+    label: str
+    date: str
+    words = "Fiscal periods are dated as if the year began in January: {label} is {date}."
+
+
+class WeeksDated(Message):
+    calendar: str
+
+    def __str__(self) -> str:
+        if self.calendar == "us":
+            return (
+                "The weeks fit the US calendar (MMWR), and are dated by their Sundays; data.weeks=iso takes ISO weeks."
+            )
+        return (
+            "The weeks were taken as ISO weeks, dated by their Mondays; data.weeks=us takes those of the US calendar."
+        )
+
+
+class FlagsDropped(Message):
+    count: int
+    example: str
+    words = "{count:,} values have a flag, such as {example!r}, which is ignored."
+
+
+class LimitsHalved(Message):
+    count: int
+    limit: float
+    words = "{count:,} values such as <{limit:g} are read as half of their limit."
+
+
+class PointMayGroupThousands(Message):
+    cell: str
+    words = (
+        "{cell}, and the point was taken as decimal. If it groups thousands, set data.decimal=comma; "
+        "data.decimal=point says that it does not."
+    )
+
+
 class OtherSheetsIgnored(Message):
     sheet: str
     others: Names

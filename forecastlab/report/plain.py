@@ -2,9 +2,6 @@
 
 import re
 
-import pandas as pd
-from pandas.tseries.frequencies import to_offset
-
 from forecastlab.data.clock import DAY, HOUR, WEEK, YEAR, Clock
 from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.messages.models import EnsembleWeights
@@ -64,7 +61,7 @@ def plain(text: object) -> str:
 
 def step_name(clock: Clock) -> str:
     """Such as `week`, or `step` where no one word says it."""
-    if clock.freq and to_offset(clock.freq) == pd.offsets.BusinessDay():
+    if clock.freq == "B":
         return "working day"
     return next((name for name, seconds in _UNITS.items() if abs(clock.seconds / seconds - 1) < 0.02), "step")
 

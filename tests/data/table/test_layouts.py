@@ -112,7 +112,7 @@ def test_rows_of_unequal_length_with_a_static_column(read):
 
 def test_years_as_columns_with_a_total(read):
     panel = read("country,2019,2020,2021,2022,Total\nPeru,1,2,3,4,10\nChad,5,6,7,8,26\nTotal,6,8,10,12,36\n")
-    assert (panel.ids, panel.target.shape, panel.clock.label(4)) == (("Peru", "Chad"), (4, 2), "2023")
+    assert (panel.ids, panel.target.shape, panel.clock.label(4)) == (("Peru", "Chad"), (4, 2), "2023-01-01")
 
 
 def test_a_long_table_without_times_is_in_row_order(read):

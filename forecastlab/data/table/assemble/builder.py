@@ -16,12 +16,13 @@ from forecastlab.data.table.assemble.periods import whole_periods
 from forecastlab.data.table.assemble.placing import Alignment, Positions, refuse_repeats
 from forecastlab.data.table.assemble.target_warnings import target_warnings
 from forecastlab.data.table.assemble.what_if_file import with_a_row_for_each_series
-from forecastlab.data.table.detect.roles import COVARIATES, find_roles
+from forecastlab.data.table.detect.crossed import stacked
+from forecastlab.data.table.detect.roles import COVARIATES, columns_that_tell_series_apart, find_roles
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.parse.covariates import Covariate
 from forecastlab.data.table.parse.labels import read_labels, refuse_blanks, region_codes
-from forecastlab.data.table.parse.records import read_records
+from forecastlab.data.table.parse.records import read_records, without_skipped_hours
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Names, some
 from forecastlab.messages.data import (
@@ -48,18 +49,21 @@ class PanelBuilder:
         sheet = sheet.without_empty_rows().without_footer()
         if not len(sheet):
             raise UserError(f"{sheet.source} has no rows of values.", "Check the file, and data.header.")
+        sheet = stacked(sheet, settings)
         self.sheet, self.roles = sheet, find_roles(sheet, settings)
         sheet.notes.insert(0, self.roles.describe(sheet))
-        if self.roles.id and not self.roles.time:
-            settings = replace(settings, align="end")  # there is no calendar to align them by
+        if sheet.own_ends or (self.roles.id and not self.roles.time):  # there is no calendar to align them by
+            settings = replace(settings, align="end")
         self.settings = settings
+        self.sheet = sheet = without_skipped_hours(sheet, self.roles, settings)
         self.records = records = read_records(sheet, self.roles, settings)
         self.grid = find_grid(records.timestamps, settings)
         step = self.grid.steps.astype(np.int32)[records.timestamps.codes]
         self.positions = Positions.of(records.groups.codes, step)
         self.hierarchy, self.holidays = self._hierarchy(), self._holidays()
-        if settings.duplicates == "error":
-            refuse_repeats(self.positions, records, self.grid)
+        if settings.duplicates == "error" and self.positions.of_row is not None:
+            ids = columns_that_tell_series_apart(sheet, self.roles) if self.roles.layout != "rows" else []
+            refuse_repeats(self.positions, records, self.grid, list(map(sheet.name, ids)))
         self.covariates = {
             role: {column: Covariate.of(sheet, column, settings) for column in getattr(self.roles, role)}
             for role in COVARIATES

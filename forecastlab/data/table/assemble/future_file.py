@@ -92,6 +92,7 @@ def _steps(
     # A fortnight's dates seldom show whether the day comes first; the history's do.
     if settings.dayfirst is None:
         settings = replace(settings, dayfirst=records.timestamps.dayfirst)
+    settings = replace(settings, weeks=settings.weeks or records.timestamps.weeks)
     timestamps = in_timezone(read_timestamps(future_sheet, columns, settings), settings.timezone, groups)
     if timestamps.dated != records.timestamps.dated:
         raise UserError(

@@ -9,6 +9,7 @@ from pandas.tseries.frequencies import to_offset
 
 from forecastlab.data.clock import DAY, WEEK, Clock, frequency, stated_clock
 from forecastlab.data.limits import MAX_ROWS
+from forecastlab.data.retail_calendar import RetailCalendar
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.parse.timestamps import Timestamps
 from forecastlab.errors import UserError
@@ -105,13 +106,48 @@ def _inferred_grid(timestamps: Timestamps) -> Grid:
         raise IrregularTimes("The data has only one time, and so no frequency.", "Check data.time, or set data.freq.")
     time_of_day = local.asi8 % _DAY
     usual, share = _mode(time_of_day)
+    if share < 1 and _one_hour_apart(time_of_day) and np.diff(np.unique(local.asi8)).min() >= 23 * _DAY // 24:
+        odd = int(np.argmax(time_of_day != usual))
+        if share < 0.9 or timestamps.wall is not None:
+            raise IrregularTimes(
+                f"The hour shifts, as at {timestamps.name(odd)}: these may be local days, written in UTC.",
+                "Set data.timezone to the local one, such as Europe/Berlin.",
+            )
     if share < 0.9:
         return _within_days(timestamps)
     if share < 1:
         raise _out_of_step(timestamps, int(np.argmax(time_of_day != usual)))
+    if uneven := _uneven_periods(local):
+        return uneven
     offset, steps = _months(timestamps) or _days(timestamps)
     _check_span(timestamps, steps)
     return Grid(Clock(local.min().isoformat(), offset.freqstr), steps)
+
+
+def _one_hour_apart(times_of_day: np.ndarray) -> bool:
+    distinct = np.unique(times_of_day)
+    return len(distinct) == 2 and np.ptp(distinct) in (_DAY // 24, 23 * _DAY // 24)
+
+
+def _uneven_periods(local: pd.DatetimeIndex) -> Grid | None:
+    """Twice a month, a month's nth weekday, or the periods of a retail calendar."""
+    days = local.normalize().unique().sort_values()
+    apart = np.diff(days.asi8) // _DAY
+    if len(days) < 5 or apart.min() < 10 or len(set(apart)) == 1:
+        return None
+    names = []
+    if np.median(apart) < 20 and np.gcd.reduce(apart) == 1:
+        names = ["SMS-15", "SMS-16", "SME-15"]
+    elif np.gcd.reduce(apart) == 7 and apart.min() == 28 and np.median(apart) <= 35:
+        weekday = days[0].day_name()[:3].upper()
+        names = [f"LWOM-{weekday}", f"WOM-{min((days[0].day + 6) // 7, 4)}{weekday}"] if len(days) > 12 else []
+        names += [calendar.name] if (calendar := RetailCalendar.fitting(days)) else []
+    for name in names:
+        clock = Clock(local.min().isoformat(), name)
+        steps, found = clock.locate(local, 0, MAX_ROWS)
+        if found.all():
+            return Grid(clock, steps)
+    return None
 
 
 def _within_days(timestamps: Timestamps) -> Grid:

@@ -78,9 +78,9 @@ class Positions:
         return (grouped.sum(min_count=1) if how == "sum" else grouped.agg(how)).to_numpy()
 
 
-def refuse_repeats(positions: Positions, records: Records, grid: Grid) -> None:
-    if positions.of_row is None:
-        return
+def refuse_repeats(positions: Positions, records: Records, grid: Grid, ids: list[str]) -> None:
+    """`ids` are the columns that would tell the rows apart, if any."""
+    assert positions.of_row is not None
     repeats = pd.Series(positions.of_row).duplicated().to_numpy()
     row = int(repeats.argmax())
     timestamps, position = records.timestamps, positions.of_row[row]
@@ -88,10 +88,16 @@ def refuse_repeats(positions: Positions, records: Records, grid: Grid) -> None:
     name = records.groups.ids[positions.group[position]] or (records.names[0] if len(records.names) == 1 else "")
     many = repeats.mean() > 0.2 and not grid.binned
     maybe_clock_change = timestamps.dated and timestamps.wall is None and grid.clock.seconds <= HOUR
+    remedy = (
+        "To combine them, set data.duplicates to sum, mean, min, max, first or last."
+        + (" If a column tells them apart, add it to data.id or data.time." if many else "")
+        + (" If the clocks went back then, set data.timezone." if maybe_clock_change else "")
+    )
+    if ids and many:
+        key = f"data.id={ids[0]}" if len(ids) == 1 else f"data.id=[{','.join(ids)}]"
+        remedy = f"If these are different series, set {key}. To combine them instead, set data.duplicates."
     raise UserError(
         f"{f'Series {name}' if name else 'The data'} has {grid.clock.label(positions.step[position])} twice: in "
         f"{timestamps.sheet.line(earlier)} and {timestamps.sheet.where(row)} ({repeats.sum():,} in all).",
-        "To combine them, set data.duplicates to sum, mean, min, max, first or last."
-        + (" If a column tells them apart, add it to data.id or data.time." if many else "")
-        + (" If the clocks went back then, set data.timezone." if maybe_clock_change else ""),
+        remedy,
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from forecastlab.data.clock import Clock
+from forecastlab.data.clock import YEAR, Clock
 from forecastlab.data.closed import closed_steps, within_span
 from forecastlab.data.panel import first_true
 from forecastlab.data.table.detect.settings import TableSettings
@@ -18,6 +18,7 @@ from forecastlab.messages.data import (
     PossibleMissingMarker,
 )
 
+_NEVER_ZERO = 1000  # a count whose least value is this high
 _SENTINELS = (-99, -99.9, -200, -999, -999.9, -9999, -99999, 9999, 99999, 999999)
 
 
@@ -36,6 +37,7 @@ def target_warnings(target: np.ndarray, clock: Clock, marked: int, settings: Tab
     due = int((span & ~closed).sum())
     gaps = max(0, due - len(values) - marked)
     counts = values.all() and np.mean(values > 0) > 0.95 and (values == np.round(values)).all()
+    counts &= low < _NEVER_ZERO and clock.seconds < YEAR / 6  # nobody leaves out a year for want of a sale
     if gaps and counts and settings.gaps != "zero":
         yield GapsMayBeZeros(gaps)
     elif gaps and settings.duplicates == "sum" and settings.gaps != "zero":

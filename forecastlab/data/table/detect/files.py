@@ -4,6 +4,7 @@ import csv
 import datetime
 import itertools
 import lzma
+import os
 import re
 import tarfile
 import zipfile
@@ -11,7 +12,9 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
@@ -22,41 +25,64 @@ from pandas.io.common import get_handle, infer_compression
 from python_calamine import CalamineError
 
 from forecastlab.data.limits import check_bytes, check_file_cells, checked_file
+from forecastlab.data.table.detect.archives import is_archive, is_workbook, unpack_table
 from forecastlab.data.table.detect.arrays import read_numpy, refuse_pickle
 from forecastlab.data.table.detect.header import Header, find_header, find_separator
 from forecastlab.data.table.detect.kinds import folded, kind, tidy
 from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
+from forecastlab.data.table.detect.tsf import read_tsf
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Names, some
-from forecastlab.messages.data import AmbiguousHeader, LeadingLinesSkipped, OtherSheetsIgnored, SheetRead
+from forecastlab.messages.data import (
+    AmbiguousHeader,
+    LeadingLinesSkipped,
+    OtherMembersIgnored,
+    OtherSheetsIgnored,
+    SheetRead,
+)
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_PARQUET = (".parquet", ".pq")
 _HEAD_LINES = 200
 _LARGE_BYTES = 2_000_000
 _NO_SEPARATOR = "\x1f"
 _FAULTS = (OSError, EOFError, ValueError, ImportError, csv.Error, CalamineError, pa.ArrowException)
-_ARCHIVE_FAULTS = (zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error)
+_ARCHIVE_FAULTS = (zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error, NotImplementedError)
 
 
 def read_sheet(
     path: str | None, key: str, encoding: str = "utf-8", tab: str | None = None, header: int | None = None
 ) -> Sheet:
     """`header` is the line of the names, from 1; 0 for none; None to find it."""
-    file = checked_file(path, key)
+    file = checked_file(path, key, folders=True)
     with _as_user_errors(file, key, encoding):
-        if file.suffix.lower() in (".parquet", ".pq"):
-            return _read_parquet(file)
-        if file.suffix.lower() in _WORKBOOKS:
-            return _read_workbook(file, tab, header)
-        if file.suffix.lower() in (".npz", ".npy"):
-            return read_numpy(file, tab)
-        if file.suffix.lower() in (".h5", ".hdf5", ".hdf"):
-            from forecastlab.data.table.detect.hdf5 import read_hdf5  # h5py is slow to import
+        if file.is_dir():
+            return _read_parquet_parts(file, key)
+        if not is_archive(file):
+            return _read_file(file, encoding, tab, header)
+        with TemporaryDirectory(prefix="forecastlab-") as folder:
+            table, remark, named = unpack_table(file, Path(folder), tab)
+            sheet = _read_file(table, encoding, None if named else tab, header)
+        if remark:
+            (sheet.warnings if isinstance(remark, OtherMembersIgnored) else sheet.notes).append(remark)
+        return sheet
 
-            return read_hdf5(file, tab)
-        if file.suffix.lower() in (".pkl", ".pickle"):
-            raise refuse_pickle(file, file.name)
-        return _read_text(file, encoding, header)
+
+def _read_file(file: Path, encoding: str, tab: str | None, header: int | None) -> Sheet:
+    ending = file.suffix.lower()
+    if ending in _PARQUET:
+        return _read_parquet([file], file)
+    if ending in _WORKBOOKS or is_workbook(file):
+        return _read_workbook(file, tab, header)
+    if ending in (".npz", ".npy"):
+        return read_numpy(file, tab)
+    if ending in (".h5", ".hdf5", ".hdf"):
+        from forecastlab.data.table.detect.hdf5 import read_hdf5  # h5py is slow to import
+
+        return read_hdf5(file, tab)
+    if ending in (".pkl", ".pickle"):
+        raise refuse_pickle(file, file.name)
+    return read_tsf(file, encoding) if ending == ".tsf" else _read_text(file, encoding, header)
 
 
 @contextmanager
@@ -80,11 +106,33 @@ def _as_user_errors(file: Path, key: str, encoding: str) -> Iterator[None]:
         ) from None
 
 
-def _read_parquet(file: Path) -> Sheet:
-    facts = pyarrow.parquet.read_metadata(file)
-    check_bytes(sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups)), file)
-    check_file_cells(facts.num_rows * facts.num_columns, file)
-    return sheet_of_frame(pd.read_parquet(file), file.name)
+def _read_parquet_parts(folder: Path, key: str) -> Sheet:
+    """As Spark and pandas write them, also in subfolders such as year=2024."""
+    parts = []
+    for parent, subfolders, names in os.walk(folder):
+        if "_delta_log" in subfolders:
+            raise UserError(f"{folder} is a Delta table, whose files include deleted rows.", "Export it as Parquet.")
+        subfolders[:] = sorted(name for name in subfolders if "=" in name and name[0] not in "._")
+        parts += [
+            Path(parent, name) for name in sorted(names) if name.lower().endswith(_PARQUET) and name[0] not in "._"
+        ]
+    if not parts:
+        raise UserError(f"{folder.absolute()} is a folder without Parquet files.", f"Set {key} to a file.")
+    return _read_parquet(parts, folder)
+
+
+def _read_parquet(parts: list[Path], source: Path) -> Sheet:
+    facts = list(map(pyarrow.parquet.read_metadata, parts))
+    check_bytes(sum(each.row_group(at).total_byte_size for each in facts for at in range(each.num_row_groups)), source)
+    check_file_cells(sum(each.num_rows * each.num_columns for each in facts), source)
+    frames = []
+    for part in parts:
+        partitions = (name.partition("=") for name in part.relative_to(source).parts[:-1])
+        frame = pyarrow.parquet.ParquetFile(part).read().to_pandas()
+        frames.append(frame.assign(**{name: unquote(value) for name, _, value in partitions}))
+        if set(frames[-1]) != set(frames[0]):
+            raise UserError(f"{part} has other columns than {parts[0]}.", "Keep only the parts of one table there.")
+    return sheet_of_frame(pd.concat(frames) if len(frames) > 1 else frames[0], source.name)
 
 
 def _read_text(file: Path, encoding: str, header: int | None) -> Sheet:
@@ -119,13 +167,18 @@ def _read_text(file: Path, encoding: str, header: int | None) -> Sheet:
             skipinitialspace=True,
             skip_blank_lines=False,
         )
-        columns = [pa.chunked_array(frame[column]) for column in frame]
+        columns = [_as_chunks(pa.array(frame[column], pa.large_string(), from_pandas=True)) for column in frame]
 
     sheet, found = _extract_table(file.name, columns, head, header)
     sheet.separator = separator
     if found.row is not None:
         _refuse_unnamed_values(sheet, len(head[found.row]))
     return sheet
+
+
+def _as_chunks(cells: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
+    """A line that is shorter than the others ends in empty cells."""
+    return pc.fill_null(cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells]), "")
 
 
 def _refuse_unnamed_values(sheet: Sheet, named_columns: int) -> None:
@@ -213,11 +266,11 @@ def _extract_table(
         found = Header(row=None, body=0)
     else:
         found = Header(row=header - 1, body=header)
-    names = [""] * len(columns) if found.row is None else rows[found.row]
+    names = [""] * len(columns) if found.row is None else found.names or rows[found.row]
     lines = pd.RangeIndex(found.body + 1, len(columns[0]) + 1)
     header_line = 0 if found.row is None else found.row + 1
     sheet = Sheet(source, names, [column[found.body :] for column in columns], lines, header_line)
-    if skipped := [str(index + 1) for index in range(found.body) if index != found.row and any(rows[index])]:
+    if skipped := [str(index + 1) for index in range(found.body) if index not in found.rows and any(rows[index])]:
         sheet.notes.append(LeadingLinesSkipped(source, Names.of(skipped)))
     if found.ambiguous:
         sheet.warnings.append(AmbiguousHeader(source, header_line, Names.of(names, 3)))

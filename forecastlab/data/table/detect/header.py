@@ -3,13 +3,13 @@
 import csv
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forecastlab.data.table.detect.kinds import TIME_NAMES, Kind, folded, kind, usual_kind
 
 _JUDGED_COLUMNS = 60
 _FIGURE = re.compile(r"(?<![\w^/-])(?!1,?000\b|000)\d|^-\d")
-_KNOWN_NAMES = (*TIME_NAMES, "uniqueid", "source", "from")
+_KNOWN_NAMES = (*TIME_NAMES, "timeperiod", "uniqueid", "source", "from")
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,12 @@ class Header:
     row: int | None  # of the names, counted from 0
     body: int  # the first row of values
     ambiguous: bool = False  # the names might be values
+    names: list[str] | None = None  # where they are joined from several rows
+    joined: tuple[int, ...] = ()  # those rows
+
+    @property
+    def rows(self) -> tuple[int | None, ...]:
+        return (self.row, *self.joined)
 
 
 def find_separator(lines: list[str]) -> str | None:
@@ -67,6 +73,8 @@ def find_header(rows: list[list[str]]) -> Header:
         return len(cells) >= len(used) and not cells.isdisjoint(_KNOWN_NAMES), len(cells)
 
     first = next((index for index in filled if is_full(index)), filled[0])
+    if sum(kind(cell) == "date" for cell in rows[first]) > max(2, len(used) / 2) and "date" not in usual.values():
+        return Header(first, first + 1)  # times across
     if value_kind not in usual.values():
         return Header(first, first + 1)
     # The body starts at two consecutive rows of values, because one line of export details may look like values.
@@ -84,7 +92,41 @@ def find_header(rows: list[list[str]]) -> Header:
     start = header + 1
     while start < body and _holds_units(rows[start], usual):
         start += 1
-    return Header(header, start)
+    return _with_names_told_apart(rows, Header(header, start), run[0], used)
+
+
+def _with_names_told_apart(rows: list[list[str]], header: Header, top: int, used: list[int]) -> Header:
+    """Names that repeat are joined with those of the rows around them, as for a price and a ticker."""
+    assert header.row is not None
+    levels, own = [index for index in range(top, header.body) if any(rows[index])], rows[header.row]
+    names, joined = list(own), []
+    if _repeats(own) and top and sum(map(bool, rows[top - 1])) > 1:  # merged cells leave that row too empty for names
+        levels.insert(0, top - 1)
+    # pandas writes the name of the index on a row of its own, below several rows of names.
+    if len(levels) > 2 and rows[levels[-1]][used[0]] and not any(rows[levels[-1]][used[0] + 1 :]):
+        joined.append(levels.pop())
+        names[used[0]] = rows[joined[0]][used[0]]
+    if _repeats(own):
+        filled = [_spread(rows[index]) if index < header.row else rows[index] for index in levels]
+        whole = list(names)
+        for column in (column for column in range(used[0] + 1, len(own)) if own[column]):
+            whole[column] = "/".join(row[column] for row in filled if row[column])
+        if not _repeats(whole):
+            names, joined = whole, [*joined, *levels]
+    return replace(header, names=names, joined=tuple(joined))
+
+
+def _spread(cells: list[str]) -> list[str]:
+    """With each empty one holding the last before it."""
+    spread = cells[:1]
+    for cell in cells[1:]:
+        spread.append(cell or spread[-1])
+    return spread
+
+
+def _repeats(names: list[str]) -> bool:
+    given = list(filter(None, names))
+    return len(set(given)) < len(given)
 
 
 def _holds_units(row: list[str], usual: dict[int, Kind]) -> bool:

@@ -7,24 +7,35 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
+from forecastlab.data.period_labels import PeriodLabel
+
 Kind = Literal["blank", "number", "date", "clock", "text"]
 
 ABSENT: tuple[str, ...] = ("", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "\\n")
+ABSENT += (":", ".", "..", "...", "…", "---", "***", "****", "*****", "n/e")  # as statistics offices write it
 ABSENT += ("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 TIME_NAMES = ("ds", "datetime", "timestamp", "date", "time", "period", "month", "week", "day", "quarter", "year")
 TIME_PARTS = {
-    "year": ("year", "yr", "yyyy"),
+    "year": ("year", "yr", "yyyy", "mmwr year"),
     "quarter": ("quarter", "qtr"),
     "month": ("month", "mnth", "mo", "mon", "mm"),
-    "week": ("week", "wk"),
+    "week": ("week", "wk", "mmwr week"),
     "day": ("day", "dy", "dd"),
     "hour": ("hour", "hr", "hh"),
     "minute": ("minute", "min"),
     "second": ("second", "sec"),
 }
 CURRENCIES = "$€£¥₹%"
+# After a value, such as Eurostat's p for provisional. Letters that are also common units are not among them.
+FLAG = r"( [bcdefinprsuvz]{1,3}| ?[(\[][a-zA-Z][)\]]| ?\*{1,2})"
+# Two times, of which the first counts. The second may be a time of day only if the first has one too.
+_DAY = r"(?:\d{4}|\d[./]\d+[./]\d)"
+_UNTIL = r"(?: [-\u2013] | to | bis |(?<=z)/)"
+INTERVAL = rf"^(.*?{_DAY}.*?)(?:{_UNTIL}.*{_DAY}.*|(?<=:\d\d){_UNTIL}\d\d?:\d\d(?::\d\d)?)$"
+ZONE_NAME = r" ?\([a-z]{3,4}\)"
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
+_MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"({'|'.join(_MONTH_NAMES)})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 _WEEKDAY = r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+"
 _DATE = re.compile(
     rf"""({_WEEKDAY})?(
@@ -32,25 +43,36 @@ _DATE = re.compile(
         | \d{{8}}(?=t\d|\ \d\d?:) | \d{{4}}年\d\d?月(\d\d?日)?
         | (\d\d?(st|nd|rd|th)?[-/. ]*)?{_MONTH}[-/, ']*(\d\d?(st|nd|rd|th)?[-/, ]+)?(\d{{4}}|\d\d)
         | \d{{4}}[-/ ]*{_MONTH}([-/ ]\d\d?)?
-        | \d{{4}}[-/ ]?[qwm]\ ?\d\d? | [qw]\d\d?[-/ ]\d{{4}}
+        | \d{{4}}[-/ ]?m\ ?\d\d?
     )([t_,: ]+\d[\d:.,]*\ ?([ap]m)?\ ?(z|utc|gmt)?\ ?([-+][\d:]+)?(\ [a-z]{{3,4}})?)?""",
     re.VERBOSE,
 )
-_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?")
+_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?( ?- ?\d\d?:\d\d(:\d\d)?)?")
 _SIGNS = rf"[-+\u2212()\s{CURRENCIES}]*"
-_NUMBER = re.compile(rf"{_SIGNS}([.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?|inf(inity)?){_SIGNS}")
+_NUMBER = re.compile(rf"<?{_SIGNS}([.,]?\d[\d.,'\u2019\s]*?(e[-+]?\d+)?|inf(inity)?){_SIGNS}{FLAG}?")
 
 
 @lru_cache(maxsize=1 << 16)
 def kind(cell: str) -> Kind:
     text = unicodedata.normalize("NFKC", cell).strip().lower()
-    if text in ABSENT:
+    if text in ABSENT or re.fullmatch(f":{FLAG}", text):
         return "blank"
-    if _DATE.fullmatch(text):
+    if _DATE.fullmatch(re.sub(ZONE_NAME, "", re.sub(INTERVAL, r"\1", text[:100]))):
         return "date"
-    if _NUMBER.fullmatch(text):
+    if len(text) < 400 and _NUMBER.fullmatch(text):
         return "number"
+    if len(text) < 30 and PeriodLabel.of(text) and not re.fullmatch(r"[xyf]\d{4}", text):  # as an id may be written
+        return "date"
     return "clock" if _CLOCK.fullmatch(text) else "text"
+
+
+def is_year(text: str) -> bool:
+    return bool(re.fullmatch(r"(1[6-9]|2[01])\d\d", text))
+
+
+def month_number(text: str) -> int | None:
+    """Of a month's English name, whole or short."""
+    return _MONTH_NAMES.index(text[:3].lower()) + 1 if re.fullmatch(_MONTH, text.lower()) else None
 
 
 def usual_kind(cells: Iterable[str]) -> Kind:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from forecastlab.data.table.detect.kinds import TIME_NAMES, TIME_PARTS, folded, kind, words
+from forecastlab.data.table.detect.kinds import TIME_NAMES, TIME_PARTS, folded, kind, month_number, words
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, joint_codes
 from forecastlab.errors import UserError
@@ -15,7 +15,9 @@ from forecastlab.messages.data import ColumnMayBeId, ColumnRoles, ColumnsMayBeSt
 COVARIATES = ("past", "future", "static")
 _STEP_NAMES = (*TIME_NAMES, "t", "step", "timestep", "time_idx", "hour", "epoch", "yyyymm", "yearmonth", "yearweek")
 _ID_NAMES = ("item_id", "series_id", "series", "id")
-_PART_OF_A_TIME = re.compile(r"(jan|feb|mar|apr)[a-z]*|q[1-4]|\d\d?:\d\d(:00)?", re.IGNORECASE)
+_PART_OF_A_TIME = re.compile(r"q[1-4]|he\d\d?|\d\d?:\d\d(:00)?", re.IGNORECASE)
+_YEAR_HEADING = re.compile(r"[XYF]?((?:1[6-9]|2[01])\d\d)")
+_START, _END = {"start", "from", "begin", "von"}, {"end", "to", "until", "bis"}
 _ROW_NUMBER = re.compile(r"|unnamed:\d+|index|idx|row|rownames?|no\.?|nr\.?|#|id|instant")
 
 
@@ -78,15 +80,22 @@ def find_roles(sheet: Sheet, settings: TableSettings) -> Roles:
     for name, count in Counter(sheet.name(column) for column in roles.target).items():
         if count > 1:
             raise UserError(f"{sheet.source} has {count} columns called {name}.", "Give each series its own name.")
-    if len(roles.target) > 3 and all(_PART_OF_A_TIME.fullmatch(sheet.names[column]) for column in roles.target[:4]):
+    if len(roles.target) > 3 and all(_is_part_of_a_time(sheet.names[column]) for column in roles.target[:4]):
         sheet.warnings.append(ColumnsMayBeSteps(sheet.listing(roles.target, 3)))
     return roles
 
 
+def _is_part_of_a_time(name: str) -> bool:
+    return bool(month_number(name[:3]) or _PART_OF_A_TIME.fullmatch(name))
+
+
 def _headed_by_times(sheet: Sheet) -> bool:
     names = [name for name in sheet.names if name]
-    years = [int(name) for name in names if re.fullmatch(r"(19|20)\d\d", name)]
-    yearly = len(years) > 3 and set(np.abs(np.diff(years))) == {1} and sheet.kind(0) == "text"
+    years = [int(found[1]) for name in names if (found := _YEAR_HEADING.fullmatch(name))]
+    apart = np.abs(np.diff(years))
+    labelled = any(sheet.kind(column) == "text" for column in range(min(4, len(sheet.names))))
+    in_time = any(sheet.kind(column) == "date" for column in range(min(2, len(sheet.names))))
+    yearly = len(years) > 3 and apart.min() > 0 and np.median(apart) == 1 and labelled and not in_time
     return yearly or sum(kind(name) == "date" for name in names) > max(2, len(names) / 2)
 
 
@@ -99,7 +108,7 @@ def _roles_in_rows_layout(sheet: Sheet, roles: Roles, settings: TableSettings) -
     if len(free) > 1 and settings.id is None and _is_row_number(sheet, free[0]) and sheet.kind(free[1]) == "text":
         free = free[1:]
     dated = [column for column in free if kind(sheet.names[column]) == "date"]
-    numbered = [column for column in free if sheet.names[column].isdecimal()]
+    numbered = [c for c in free if sheet.names[c].isdecimal() or _YEAR_HEADING.fullmatch(sheet.names[c])]
     if settings.time_format:
         dated = [column for column in free if any(map(str.isdigit, sheet.names[column]))]
     if labelled := max((columns for columns in (dated, numbered) if len(columns) > 2), key=len, default=None):
@@ -129,8 +138,13 @@ def _find_time(sheet: Sheet, roles: Roles) -> list[int]:
     if named := [column for column in sheet.called("ds") if column in free]:
         return named[:1]
     dated = [column for column in free if sheet.kind(column) == "date"]
+    named_period = [column for column in sheet.called("time_period") if column in free]
+    if named_period:  # as SDMX calls it, beside the date of the last update
+        return named_period[:1]
     if len(dated) > 1:
         named = [column for column in dated if column in sheet.called(*TIME_NAMES)]
+        if len(dated) == 2 and _START & set(words(sheet.names[dated[0]])) and _END & set(words(sheet.names[dated[1]])):
+            named = dated[:1]
         if len(named) != 1:
             raise UserError(f"Several columns hold dates: {sheet.listing(dated)}.", "Set data.time to one of them.")
         dated = named
@@ -144,6 +158,10 @@ def _find_time(sheet: Sheet, roles: Roles) -> list[int]:
         sample = {0, min(1, len(sheet) - 1), len(sheet) - 1}
         timed = any(re.search(r"\d:\d", sheet.cell(row, dated[0]).replace("00:00:00", "")) for row in sample)
         return dated if timed else dated + (clocks or hours)
+    if list(parts) == ["year"] and (
+        periods := [c for c in sheet.called("period") if c in free and sheet.kind(c) == "text"]
+    ):
+        return [parts["year"], periods[0]]  # such as M01 or Q01
     if "year" in parts and len(parts) > 1:
         finer: tuple[str, ...]
         if "month" in parts:
@@ -215,6 +233,8 @@ def _find_target(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[in
         names = ("y", "target", "value") if roles.id or settings.layout == "long" else ("y",)
         if named := [column for column in sheet.called(*names) if column in free]:
             return named[:1]
+    if named := [column for column in sheet.called("obs_value") if column in free]:
+        return named[:1]
     if not numbers:
         raise UserError(
             f"{sheet.source} has no column of numbers to forecast; it has {sheet.listing()}.",
@@ -237,6 +257,22 @@ def _find_target(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[in
             "Set data.layout=rows if each row is a series; else data.time with data.time_format, or data.time=[].",
         )
     return numbers
+
+
+def columns_that_tell_series_apart(sheet: Sheet, roles: Roles) -> list[int]:
+    """Id columns with which no time would repeat, or none. Numbers are never taken for ids without being named."""
+    known, taken = list(roles.id), {*roles.time, *roles.id, *roles.past, *roles.future}
+    candidates = []
+    for column in (column for column in range(min(len(sheet.names), 40)) if column not in taken):
+        texts = sheet.factors(column)[1]
+        whole = sheet.kind(column) == "text" or all(text.isdecimal() for text in texts[:1000])
+        if whole and 1 < len(texts) <= len(sheet) / 3:
+            candidates.append(column)
+    rows = _count_distinct(sheet, [*roles.time, *known]) if roles.time else len(sheet)
+    for column in candidates:
+        if (more := _count_distinct(sheet, [*roles.time, *known, column])) > 1.5 * rows:
+            known, rows = [*known, column], more
+    return known if rows == len(sheet) and known != roles.id else []
 
 
 def _count_distinct(sheet: Sheet, columns: list[int]) -> int:

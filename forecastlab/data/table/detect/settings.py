@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, NonNegativeInt
 
 from forecastlab.data.clock import frequency
 from forecastlab.data.edges import Meaning
+from forecastlab.data.weeks import WeekCalendar
 from forecastlab.errors import UserError
 from forecastlab.support.settings import Group
 
@@ -46,6 +47,7 @@ class TableSettings(Group):
     decimal: Literal["point", "comma"] | None = None
     dayfirst: bool | None = None
     time_format: str | None = None
+    weeks: WeekCalendar | None = None
     empty_rows: Literal["error", "skip", "gap"] = "error"
     similar_ids: Literal["error", "merge", "keep"] = "error"
 

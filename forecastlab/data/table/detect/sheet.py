@@ -34,6 +34,7 @@ class Sheet:
     notes: list[Message] = field(default_factory=list)
     warnings: list[Message] = field(default_factory=list)
     decimal: str | None = None  # the decimal mark, once a column has settled it
+    own_ends: bool = False  # its format has series that need not end together
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -189,7 +190,7 @@ def _arrow(column: pd.Series) -> pa.ChunkedArray:
     if pd.api.types.is_bool_dtype(column) or pd.api.types.is_numeric_dtype(column) or column.dtype.kind == "M":
         values = pa.array(column.sparse.to_dense() if isinstance(column.dtype, pd.SparseDtype) else column)
     else:
-        values = pa.array(column.astype("str"))
+        values = pa.array(column.astype("str").mask(column.isna()), pa.large_string(), from_pandas=True)
     return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
 
 

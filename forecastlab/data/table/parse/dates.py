@@ -8,12 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from forecastlab.data.period_labels import LAST_SHORT_YEAR
+from forecastlab.data.table.detect.kinds import INTERVAL, ZONE_NAME
+
 _OFFSET = r"(?P<digit>\d)\s*(?:z|utc|gmt|(?:utc|gmt)?\s*(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)$"
 _TIME_OF_DAY = r"(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap]m)?"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([t ]\d\d(:\d\d(:\d\d(\.\d+)?)?)?)?|\d{8}t\d{4,6}")
 _DAY_FORMATS = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 _MONTH_FORMATS = ("%Y %m", "%m %Y", "%b %Y", "%Y %b", "%b %y")
-_LAST_SHORT_YEAR = 2039
 
 
 class UnreadableTime(Exception):
@@ -37,9 +39,12 @@ def read_dates(texts: list[str], dayfirst: bool | None, time_format: str | None 
     cells = pd.Series(texts, dtype="str")
     _refuse(~cells.str.contains(r"\d"))  # pandas would read "today"
     if time_format:
-        instants = _require_all(pd.to_datetime(cells, format=time_format, errors="coerce", utc=True)).tz_localize(None)
+        stamps = pd.to_datetime(cells, format=time_format, errors="coerce", utc=True)
+        if stamps.isna().any():
+            stamps = pd.to_datetime(_starts(cells), format=time_format, errors="coerce", utc=True)
+        instants = _require_all(stamps).tz_localize(None)
         return Dates(instants, instants - instants if "%z" in time_format else None)
-    cells, offsets = _without_offsets(cells.str.lower().str.replace("[\xa0\u202f]", " ", regex=True))
+    cells, offsets = _without_offsets(_starts(cells.str.replace("[\xa0\u202f]", " ", regex=True)).str.lower())
     if _ISO.fullmatch(cells[0]) and cells.str.fullmatch(_ISO.pattern).all():
         stamps = pd.to_datetime(cells.str.upper(), format="ISO8601", errors="coerce")
         if stamps.notna().all():
@@ -54,6 +59,13 @@ def read_dates(texts: list[str], dayfirst: bool | None, time_format: str | None 
     return Dates(midnights[codes] + _since_midnight(_extract(cells, ending)), offsets, dayfirst)
 
 
+def _starts(cells: pd.Series) -> pd.Series:
+    """Of intervals, where the first cell is one."""
+    if not re.search(f"{INTERVAL}|{ZONE_NAME}", cells[0], re.IGNORECASE):
+        return cells
+    return cells.map(lambda text: re.sub(f"(?i){ZONE_NAME}", "", re.sub(f"(?i){INTERVAL}", r"\1", text)))
+
+
 def read_times_of_day(texts: list[str]) -> pd.TimedeltaIndex:
     """Of an interval such as 08:00-09:00, its start."""
     cells = pd.Series(texts, dtype="str").str.lower().str.replace(r"^(\d+)\.(\d+)\.", r"\1:\2:", regex=True)
@@ -64,7 +76,7 @@ def read_times_of_day(texts: list[str]) -> pd.TimedeltaIndex:
 
 def _extract(cells: pd.Series, pattern: str) -> pd.DataFrame:
     """As `cells.str.extract`, without its loop in Python."""
-    found = pc.extract_regex(pa.chunked_array(cells), pattern)
+    found = pc.extract_regex(pa.array(cells, pa.large_string()), pattern)
     parts = {field.name: part.to_pandas() for field, part in zip(found.type, found.flatten(), strict=True)}
     return pd.DataFrame({name: part.mask(part == "") for name, part in parts.items()})
 
@@ -96,15 +108,11 @@ def _days(cells: pd.Series, dayfirst: bool | None) -> tuple[pd.DatetimeIndex, bo
         (r"(?<![a-z])([a-z]{3})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)(?![a-z])", r"\1"),
         (r"[-/.,'\s年月日]+|(?<=\d)(?=[a-z])|(?<=[a-z])(?=\d)", " "),
         (r"^ | $", ""),
-        (r"^([qw] \d+) (\d{4})$", r"\2 \1"),
         (r" m ", " "),
     ):
         cells = cells.map(lambda text, p=pattern, r=replacement: re.sub(p, r, text))
-    if " q " in cells[0]:
-        cells = cells.str.replace(r"q 0?([1-4])$", lambda found: str(3 * int(found[1]) - 2), regex=True)
 
     readings = {form: _parsed(cells, form) for form in _DAY_FORMATS + _MONTH_FORMATS}
-    readings["week"] = _parsed(cells + " 1", "%G w %V %u")
     if cells.str.fullmatch(r"\d{6}").any():
         del readings["%Y%m%d"]
     year = "%y" if cells.str.fullmatch(r"\d\d? \d\d? \d\d").mean() > 0.5 else "%Y"
@@ -143,7 +151,7 @@ def _month_starts(dates: pd.DatetimeIndex) -> bool:
 def _parsed(cells: pd.Series, form: str) -> pd.DatetimeIndex:
     dates = pd.DatetimeIndex(pd.to_datetime(cells, format=form, errors="coerce")).as_unit("us")
     if "%y" in form:
-        return dates.where(dates.year <= _LAST_SHORT_YEAR, dates - pd.DateOffset(years=100))
+        return dates.where(dates.year <= LAST_SHORT_YEAR, dates - pd.DateOffset(years=100))
     return dates
 
 

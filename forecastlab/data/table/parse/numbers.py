@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forecastlab.data.table.detect.kinds import ABSENT, CURRENCIES
+from forecastlab.data.table.detect.kinds import ABSENT, CURRENCIES, FLAG, kind
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, is_text
 from forecastlab.errors import UserError
+from forecastlab.messages.data import FlagsDropped, LimitsHalved, PointMayGroupThousands
 
 _MARKS = {"point": ".", "comma": ","}
 _SPACES = "[ '\u2019\xa0\u202f\u2009]"
@@ -68,13 +69,35 @@ class _NumberParser:
         markers = [marker.strip().lower() for marker in self.settings.missing or ()]
         if (values := self._parse_plain(self.cells)) is not None:
             return values, np.zeros(len(values), bool)
-        cells = pc.utf8_lower(pc.utf8_trim_whitespace(self.cells))
-        declared = pc.is_in(cells, pa.array(markers, pa.string()))
+        typed = pc.utf8_trim_whitespace(self.cells)
+        declared = pc.is_in(pc.utf8_lower(typed), pa.array(markers, pa.string()))
+        cells = pc.utf8_lower(self._without_flags(typed))
         cells = pc.if_else(pc.or_(declared, pc.is_in(cells, pa.array(ABSENT))), None, cells)
+        below = pc.fill_null(pc.starts_with(cells, "<"), False).to_numpy()
+        if below.any():
+            cells = pc.replace_substring_regex(cells, "^< ?", "")
         values = self._parse_plain(cells)
         if values is None:
             values = self._parse_formatted(cells)
-        return values, declared.to_numpy()
+        return self._halved(values, below) if below.any() else values, declared.to_numpy()
+
+    def _without_flags(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        flagged = pc.and_not(pc.match_substring_regex(cells, rf"[\d:]{FLAG}$"), pc.ends_with(cells, " bn"))
+        if (at := _first(flagged)) < 0:
+            return cells
+        self.sheet.notes.append(FlagsDropped(pc.sum(flagged).as_py(), cells[at].as_py()))
+        return pc.if_else(flagged, pc.replace_substring_regex(cells, f"{FLAG}$", ""), cells)
+
+    def _halved(self, values: np.ndarray, below: np.ndarray) -> np.ndarray:
+        """A value such as <1 is under a limit of detection, so only one that no exact value lies under is read."""
+        least = np.min(values, where=~below & (values > 0), initial=np.inf)
+        if (wrong := below & ~((values > 0) & (values <= least))).any():
+            raise UserError(
+                f"{self._quote(int(wrong.argmax()))}, which is not a number.",
+                "Mend it, or list it in data.missing if it marks a missing value.",
+            )
+        self.sheet.notes.append(LimitsHalved(int(below.sum()), float(values[below][0])))
+        return np.where(below, values / 2, values)
 
     def _parse_plain(self, cells: pa.ChunkedArray) -> np.ndarray | None:
         """The quick way, for numbers as programs write them."""
@@ -142,7 +165,19 @@ class _NumberParser:
         hundreds = _first(pc.match_substring_regex(cells, r"^-?\d{3}$")) >= 0
         if "," in cells[at].as_py():
             return "." if hundreds and self.sheet.separator == "," else None
-        return None if hundreds or self.sheet.separator == ";" else "."
+        sheet = self.sheet
+        starts = [cell for row in range(min(len(sheet), 20)) for cell in sheet.row(row)[:50]]
+        if not hundreds and any(re.fullmatch(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))", cell) for cell in starts):
+            return "."  # another column shows it
+        if (
+            hundreds
+            or sheet.separator == ";"
+            or any(re.match(r"\d\d?\.\d\d?\.\d\d", cell) and kind(cell) == "date" for cell in starts)
+        ):
+            return None  # as where dates are written so, a point may group thousands
+        if sheet.separator not in (",", None):
+            sheet.warnings.append(PointMayGroupThousands(self._quote(at)))
+        return "."
 
     def _quote(self, at: int) -> str:
         place, row = divmod(at, len(self.sheet))

@@ -1,12 +1,13 @@
 """Every layout as one form: rows with a group, a timestamp and one value for each target column."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from forecastlab.data.table.detect.kinds import kind
+from forecastlab.data.table.detect.kinds import is_year, kind
 from forecastlab.data.table.detect.roles import Roles
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
@@ -54,6 +55,19 @@ def read_records(sheet: Sheet, roles: Roles, settings: TableSettings) -> Records
     return Records(groups.ordered(), timestamps, *read_numbers(sheet, roles.target, settings), names, groups.ids)
 
 
+def without_skipped_hours(sheet: Sheet, roles: Roles, settings: TableSettings) -> Sheet:
+    """Grid operators list the hour that the clocks skip in spring, with no value."""
+    if not settings.timezone or not roles.time or roles.layout == "rows":
+        return sheet
+    unremarked = replace(sheet, notes=[], warnings=[])
+    rows = np.flatnonzero(np.isnan(read_numbers(unremarked, roles.target, settings)[0]).all(axis=1))
+    if not len(rows) or not (times := read_timestamps(unremarked, roles.time, settings)).dated or times.values.tz:
+        return sheet
+    skipped = times.values.tz_localize(settings.timezone, np.ones(len(times.values), bool), "NaT").isna()
+    skipped &= times.values != times.values.normalize()  # a day is there even if its midnight is not
+    return sheet.take(np.delete(np.arange(len(sheet)), rows[skipped[times.codes[rows]]]))
+
+
 def _row_numbers(sheet: Sheet, groups: np.ndarray, roles: Roles, settings: TableSettings) -> Timestamps:
     """Without a time column, a series' rows are its steps."""
     codes = pd.Series(groups).groupby(groups).cumcount().to_numpy()
@@ -84,7 +98,11 @@ def _transposed(sheet: Sheet, roles: Roles, settings: TableSettings) -> Records:
         )
     labels = [sheet.names[column] for column in roles.time]
     numbers = pd.Index(roles.time) + 1
-    header = Sheet(sheet.source, ["names"], [pa.chunked_array([labels])], numbers, unit="the header's column")
+    if all(re.fullmatch(r"[XYF]\d{4}", label) for label in labels):
+        labels = [label[1:] for label in labels]
+    name = "year" if all(map(is_year, labels)) and len(labels) < 500 else "names"
+    header = Sheet(sheet.source, [name], [pa.chunked_array([labels])], numbers, unit="the header's column")
+    header.notes = sheet.notes
     steps = np.arange(len(labels))
     timestamps = Timestamps(steps, pd.Index(steps), header)
     if settings.time_format or kind(labels[0]) == "date" or all(label.isdecimal() for label in labels):

@@ -1,6 +1,6 @@
 """The timestamp of each row, from one time column or several."""
 
-import calendar
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,15 +9,21 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from forecastlab.data.table.detect.kinds import TIME_PARTS, words
+from forecastlab.data.period_labels import read_period_labels
+from forecastlab.data.table.detect.kinds import TIME_PARTS, is_year, month_number, words
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, factorize
 from forecastlab.data.table.parse.dates import AmbiguousDate, UnreadableTime, read_dates, read_times_of_day
+from forecastlab.data.weeks import WeekCalendar, Weeks, read_weeks
 from forecastlab.errors import UserError
+from forecastlab.messages.data import FiscalPeriodsDated, WeeksDated
 
 _SECONDS = {"hour": 3600, "minute": 60, "second": 1}
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
+_PARTS_BY_LETTER = {"m": "month", "q": "quarter", "w": "week"}
+_STEP_WORDS = {"step", "steps", "iteration", "iter", "counter", "tokens"}
+_TIME_WORDS = {"time", "timestamp", "date", "datetime", "unix", "epoch", "ts", "utc"}
+_USUAL_UNIX_SECONDS = (6.3e8, 2.2e9)  # from 1990 to 2039
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +33,7 @@ class Timestamps:
     sheet: Sheet  # that the rows came from, for messages
     wall: pd.DatetimeIndex | None = None  # where the stamps have a timezone: as local clocks showed them
     dayfirst: bool | None = None
+    weeks: WeekCalendar | None = None  # where they were numbered weeks
 
     @property
     def dated(self) -> bool:
@@ -105,13 +112,26 @@ def _single(sheet: Sheet, column: int, settings: TableSettings) -> Timestamps:
     pattern = settings.time_format if "%" in (settings.time_format or "") else None
     with _as_user_errors(sheet, column, codes):
         if sheet.kind(column) == "number" and not pattern:
-            stamps = _from_numbers(sheet, column, _numbers(texts), settings.time_format)
+            stamps = _from_numbers(sheet, column, _numbers(texts), settings)
+            if isinstance(stamps, Weeks):
+                return _of_weeks(codes, stamps, sheet, settings)
             return Timestamps(codes, stamps, sheet, stamps.tz_localize(None) if getattr(stamps, "tz", 0) else None)
+        called_week = "week" in sheet.name(column).lower()
+        labels = None if pattern else read_period_labels([text.lower() for text in texts], settings.weeks, called_week)
+        if labels:
+            _refuse(labels.starts.isna())
+            if labels.fiscal:
+                sheet.notes.append(FiscalPeriodsDated(texts[0], str(labels.starts[0].date())))
+            if labels.weeks:
+                return _of_weeks(codes, Weeks(labels.starts, labels.weeks), sheet, settings)
+            return Timestamps(codes, labels.starts, sheet)
         try:
             dates = read_dates(texts, settings.dayfirst, pattern)
-        except ValueError as error:
+        except (ValueError, re.error) as error:
+            reason = "it names a part of the time twice" if isinstance(error, re.error) else error
             raise UserError(
-                f"data.time_format={pattern} is not a pattern: {error}.", "Use one such as %d/%m/%Y."
+                f"data.time_format={pattern} is not a pattern: {reason}.",
+                "Use one such as %d/%m/%Y. Of a time from - to, give that of its start.",
             ) from None
     if dates.offsets is None:
         return Timestamps(codes, dates.wall, sheet, dayfirst=dates.dayfirst)
@@ -122,16 +142,24 @@ def _single(sheet: Sheet, column: int, settings: TableSettings) -> Timestamps:
     return Timestamps(codes, instants.tz_convert(zone), sheet, dates.wall, dates.dayfirst)
 
 
+def _of_weeks(codes: np.ndarray, weeks: Weeks, sheet: Sheet, settings: TableSettings) -> Timestamps:
+    _refuse(weeks.starts.isna())
+    if not settings.weeks:
+        sheet.notes.append(WeeksDated(weeks.calendar))
+    return Timestamps(codes, weeks.starts, sheet, weeks=weeks.calendar)
+
+
 def _numbers(texts: list[str]) -> np.ndarray:
     numbers = pd.to_numeric(pd.Series(texts, dtype="str").str.replace(",", "."), errors="coerce").to_numpy(float)
     _refuse(~(abs(numbers) < 2.0**63))
     return numbers
 
 
-def _from_numbers(sheet: Sheet, column: int, numbers: np.ndarray, stated: str | None) -> pd.Index:
+def _from_numbers(sheet: Sheet, column: int, numbers: np.ndarray, settings: TableSettings) -> pd.Index | Weeks:
     """Steps stay numbers. Years, 20240131, Unix times and a spreadsheet's day numbers become dates."""
     name, usual = set(words(sheet.name(column))), np.median(numbers)
     whole, digits = numbers.astype(np.int64), len(str(int(abs(usual))))
+    stated = settings.time_format or ("steps" if name & _STEP_WORDS and not name & _TIME_WORDS else None)
     if stated is None and 20_000 < usual < 70_000:
         if name.isdisjoint(("date", "datetime", "datum", "timestamp", "month", "week")):
             raise UserError(
@@ -147,15 +175,25 @@ def _from_numbers(sheet: Sheet, column: int, numbers: np.ndarray, stated: str | 
         return (pd.Timestamp("1899-12-30") + pd.to_timedelta(seconds.astype(np.int64), "s")).as_unit("us")
     if stated is None and (whole == numbers).all():
         texts = pd.Index(whole).astype(str)
-        if digits == 4 and not name.isdisjoint(TIME_PARTS["year"]):
+        official = name in ({"time", "period"}, {"ref", "date"}) and all(map(is_year, texts))  # SDMX, Statistics Canada
+        if digits == 4 and (official or not name.isdisjoint(TIME_PARTS["year"])):
             return _parse_exactly(texts, "%Y", 4)
         if digits in _COMPACT and 1900 <= usual // 10 ** (digits - 4) <= 2035:
-            if digits == 6 and (not name.isdisjoint(TIME_PARTS["week"]) or np.mean(whole % 100 > 12) > 0.5):
-                return _parse_exactly(texts + "1", "%G%V%u", 7)
+            if digits == 6 and (
+                settings.weeks or re.search("week|wk", "".join(name)) or np.mean(whole % 100 > 12) > 0.5
+            ):
+                _refuse(texts.str.len() != 6)
+                return read_weeks(whole // 100, whole % 100, settings.weeks)
             if pd.to_datetime(texts, format=_COMPACT[digits], errors="coerce").notna().mean() > 0.9:
                 return _parse_exactly(texts, _COMPACT[digits], digits)
     if stated == "unix" or (stated is None and digits in (9, 10, 13, 16, 19)):
         microseconds = numbers * {13: 1e3, 16: 1, 19: 1e-3}.get(digits, 1e6)
+        seconds = np.median(microseconds) / 1e6
+        if not (stated or name & _TIME_WORDS or _USUAL_UNIX_SECONDS[0] < seconds < _USUAL_UNIX_SECONDS[1]):
+            raise UserError(
+                f"{sheet.quote(0, column)}, which may be a Unix time, or a step.",
+                "Set data.time_format=unix or data.time_format=steps.",
+            )
         _refuse(abs(microseconds) > 1e17)
         return pd.to_datetime(np.round(microseconds).astype(np.int64), unit="us", utc=True).as_unit("us")
     _refuse(whole != numbers)
@@ -185,42 +223,48 @@ def _joined(sheet: Sheet, columns: list[int], settings: TableSettings) -> Timest
             if sheet.kind(column) in ("clock", "date"):  # 18.00.00 looks like a date
                 seconds += read_times_of_day(texts).total_seconds().to_numpy()[codes]
                 continue
-            part = named.get(column) or next(unnamed, "")
+            lettered = _PARTS_BY_LETTER.get(texts[0][:1].lower()) if texts[0][1:].isdecimal() else None
+            part = named.get(column) or lettered or next(unnamed, "")
             if part in parts or not part or (dated and part not in _SECONDS):
                 raise UserError(
                     f"The columns {sheet.listing(columns)} do not add up to one time.",
                     "Set data.time to a date and a time of day, or to a year, a month, a day and an hour.",
                 )
-            numbers = _numbers([str(_MONTHS.get(text[:3].lower(), text.lstrip("QqWwMm"))) for text in texts])
+            numbers = _numbers([str(month_number(text[:3]) or text.lstrip("QqWwMm")) for text in texts])
             _refuse((numbers < 0) | (numbers > {"hour": 24, "minute": 59, "second": 59}.get(part, 9999)))
             if part == "year":
                 _refuse(numbers < 1000)
             parts[part] = numbers[codes]
     seconds += sum(parts.pop(part, 0) * length for part, length in _SECONDS.items())
-    days = _single(sheet, dated[0], settings) if dated else _from_date_parts(sheet, columns, parts)
+    days = _single(sheet, dated[0], settings) if dated else _from_date_parts(sheet, columns, parts, settings)
     codes, stamps = pd.factorize(days.values[days.codes] + pd.to_timedelta(np.round(seconds * 1e6).astype(int), "us"))
-    return Timestamps(codes, stamps, sheet, stamps.tz_localize(None) if stamps.tz else None, days.dayfirst)
+    return Timestamps(codes, stamps, sheet, stamps.tz_localize(None) if stamps.tz else None, days.dayfirst, days.weeks)
 
 
-def _from_date_parts(sheet: Sheet, columns: list[int], parts: dict[str, np.ndarray]) -> Timestamps:
+def _from_date_parts(
+    sheet: Sheet, columns: list[int], parts: dict[str, np.ndarray], settings: TableSettings
+) -> Timestamps:
     frame = pd.DataFrame(parts).astype(np.int64)
     codes, distinct = frame.groupby(list(parts), sort=False).ngroup().to_numpy(), frame.drop_duplicates()
     if "year" not in parts:
         raise UserError(f"The columns {sheet.listing(columns)} hold no year.", "Add a year or a date to data.time.")
+    weeks = None
     if "week" in parts and "day" not in parts:
-        texts, form = distinct["year"].astype(str) + " " + distinct["week"].astype(str) + " 1", "%G %V %u"
-    elif "day" in parts and "month" not in parts:
-        texts, form = distinct["year"].astype(str) + " " + distinct["day"].astype(str), "%Y %j"
+        weeks = read_weeks(distinct["year"].to_numpy(), distinct["week"].to_numpy(), settings.weeks)
+        days = weeks.starts
     else:
-        distinct = distinct.assign(month=distinct.get("month", 3 * distinct.get("quarter", 1) - 2))
-        distinct = distinct.assign(day=distinct.get("day", 1)).astype(str)
-        texts, form = distinct["year"] + " " + distinct["month"] + " " + distinct["day"], "%Y %m %d"
-    days = pd.DatetimeIndex(pd.to_datetime(texts, format=form, errors="coerce")).as_unit("us")
+        if "day" in parts and "month" not in parts:
+            texts, form = distinct["year"].astype(str) + " " + distinct["day"].astype(str), "%Y %j"
+        else:
+            distinct = distinct.assign(month=distinct.get("month", 3 * distinct.get("quarter", 1) - 2))
+            distinct = distinct.assign(day=distinct.get("day", 1)).astype(str)
+            texts, form = distinct["year"] + " " + distinct["month"] + " " + distinct["day"], "%Y %m %d"
+        days = pd.DatetimeIndex(pd.to_datetime(texts, format=form, errors="coerce")).as_unit("us")
     if days.hasnans:
         row = int(days.isna()[codes].argmax())
         cells = ", ".join(f"{sheet.name(column)} {sheet.cell(row, column)}" for column in columns)
         raise UserError(f"{cells} in {sheet.where(row)} is not a date.", "Mend it, or check data.time.")
-    return Timestamps(codes, days, sheet)
+    return _of_weeks(codes, weeks, sheet, settings) if weeks else Timestamps(codes, days, sheet)
 
 
 def _refuse(faulty: np.ndarray) -> None:

@@ -1,0 +1,65 @@
+"""The one table in a zip archive, among its notes and metadata."""
+
+import re
+import shutil
+import zipfile
+from pathlib import Path, PurePosixPath
+
+from forecastlab.data.limits import check_bytes
+from forecastlab.data.table.detect.kinds import folded
+from forecastlab.errors import UserError
+from forecastlab.messages.base import Message, Names, some
+from forecastlab.messages.data import MemberRead, OtherMembersIgnored
+
+_NO_TABLE = re.compile(r"\.(md|pdf|html?|json|xml|docx?|png|jpe?g|crc|ya?ml|py|r|zip)$", re.IGNORECASE)
+_ABOUT_THE_DATA = re.compile(
+    r"meta.?dat|read.?me|licen[sc]e|citation|codebook|dictionary|notes?\b|codes\b|flags\b", re.IGNORECASE
+)
+_MUCH_LARGER = 20
+
+
+def is_archive(file: Path) -> bool:
+    """By its content, since a download is often misnamed. Workbooks and NumPy's files are zips too."""
+    return file.is_file() and file.suffix.lower() != ".npz" and zipfile.is_zipfile(file) and not is_workbook(file)
+
+
+def is_workbook(file: Path) -> bool:
+    if not zipfile.is_zipfile(file):
+        return False
+    with zipfile.ZipFile(file) as archive:
+        return not {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist())
+
+
+def unpack_table(file: Path, folder: Path, wanted: str | None) -> tuple[Path, Message | None, bool]:
+    """The table as a file in `folder`, what to say of the choice, and whether `wanted` (data.sheet) named it."""
+    with zipfile.ZipFile(file) as archive:
+        members = [each for each in archive.infolist() if not each.is_dir() and not _is_hidden(each.filename)]
+        members.sort(key=lambda member: -member.file_size)
+        named = [each for each in members if wanted and folded(wanted) in _spellings(each.filename)]
+        tables = [each for each in members if not _NO_TABLE.search(each.filename)]
+        tables = named or [each for each in tables if not _ABOUT_THE_DATA.search(each.filename)] or tables
+        if not tables:
+            raise UserError(f"{file.name} holds no table.", "Unpack it, and set data.path to the file with the data.")
+        chosen, *others = tables
+        names = [each.filename for each in tables]
+        if others and (wanted or chosen.file_size < _MUCH_LARGER * others[0].file_size):
+            raise UserError(f"{file.name} holds several tables: {some(names)}.", "Set data.sheet to the one to read.")
+        if chosen.flag_bits & 1:
+            raise UserError(f"{file.name} has a password.", "Unpack it, and set data.path to the file with the data.")
+        check_bytes(chosen.file_size, file)
+        path = folder / PurePosixPath(chosen.filename).name
+        with archive.open(chosen) as source, path.open("wb") as target:
+            shutil.copyfileobj(source, target)
+    if others:
+        return path, OtherMembersIgnored(chosen.filename, Names.of(names[1:])), False
+    return path, MemberRead(chosen.filename, file.name) if len(members) > 1 else None, bool(named)
+
+
+def _is_hidden(name: str) -> bool:
+    """As what a Mac adds."""
+    return any(part.startswith(".") or part == "__MACOSX" for part in PurePosixPath(name).parts)
+
+
+def _spellings(name: str) -> list[str]:
+    path = PurePosixPath(name)
+    return [folded(spelling) for spelling in (name, path.name, path.stem)]

@@ -1,0 +1,90 @@
+"""Tables whose time runs both down and across, such as a row for each year and a column for each month."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from forecastlab.data.table.detect.kinds import TIME_PARTS, is_year, kind, month_number
+from forecastlab.data.table.detect.settings import TableSettings
+from forecastlab.data.table.detect.sheet import Sheet, is_text
+from forecastlab.messages.base import Names
+from forecastlab.messages.data import ColumnsStacked
+
+_QUARTER = re.compile(r"(?:q|qtr|quarter) ?([1-4])", re.IGNORECASE)
+
+
+class _Crossing(NamedTuple):
+    down: int  # the column with one part of the time
+    across: list[int]  # the columns whose names are the other part
+    names_first: bool  # in a time as it is written, such as `2020 Jan`
+
+
+def stacked(sheet: Sheet, settings: TableSettings) -> Sheet:
+    """With a row for each step, if it is such a table and the settings do not say how to read it."""
+    if settings.layout or settings.time is not None or settings.target or not (crossing := _crossing(sheet)):
+        return sheet
+    down, across, names_first = crossing
+    named = sheet.called(*(name for key in ("id", "static", "hierarchy") for name in getattr(settings, key) or ()))
+    # A year's total or mean is no step.
+    others = [column for column in range(len(sheet.names)) if column != down and column not in across]
+    kept = [column for column in others if column in named or sheet.kind(column) == "text"]
+
+    rows, place = np.divmod(np.arange(len(sheet) * len(across)), len(across))
+    labels = pa.array([sheet.names[column] for column in across], pa.large_string()).take(place)
+    parts = [pc.utf8_trim_whitespace(sheet.text(down)).take(rows), labels]
+    times = pc.binary_join_element_wise(*(parts[::-1] if names_first else parts), pa.scalar(" ", pa.large_string()))
+    as_text = any(is_text(sheet.columns[column]) for column in across)
+    cells = [sheet.text(column) if as_text else sheet.columns[column].cast(pa.float64()) for column in across]
+    values = pa.chunked_array([chunk for column in cells for chunk in column.chunks]).take(place * len(sheet) + rows)
+
+    dropped = [column for column in others if column not in kept and sheet.kind(column) != "blank"]
+    sheet.notes.append(ColumnsStacked(sheet.listing(across, 3), sheet.name(down), Names.of(map(sheet.name, dropped))))
+    columns = [*(sheet.columns[column].take(rows) for column in kept), times, values]
+    return replace(
+        sheet, names=[*(sheet.names[column] for column in kept), "ds", "y"], columns=columns, lines=sheet.lines[rows]
+    )
+
+
+def _crossing(sheet: Sheet) -> _Crossing | None:
+    if len(sheet.names) > 1500:
+        return None
+    columns = range(len(sheet.names))
+    candidates = [*sheet.called(*TIME_PARTS["year"]), *columns[:6]]
+
+    def holding(test: Callable[[list[str]], bool]) -> int | None:
+        """The first column whose cells pass."""
+        return next((at for at in candidates if test(sheet.factors(at)[1])), None)
+
+    if across := _whole_year(sheet.names):
+        down = holding(lambda texts: all(map(is_year, texts)))
+        return None if down is None or down in across else _Crossing(down, across, False)
+    if len(years := [column for column in columns if is_year(sheet.names[column])]) > 1:
+        down = holding(lambda texts: len(_whole_year(texts)) == len(texts))
+        return None if down is None else _Crossing(down, years, True)
+    hours = [column for column in columns if kind(sheet.names[column]) == "clock"]
+    minutes = [
+        60 * int(hour) + int(minute[:2]) for hour, minute, *_ in (sheet.names[column].split(":") for column in hours)
+    ]
+    if len(hours) > 3 and (np.diff(minutes) > 0).all():
+        down = next((column for column in candidates if sheet.kind(column) == "date"), None)
+        return None if down is None else _Crossing(down, hours, False)
+    return None
+
+
+def _whole_year(names: list[str]) -> list[int]:
+    """The places of all twelve months, or all four quarters, if they are in order. A fiscal year's are not."""
+    months = {at: month for at, name in enumerate(names) if (month := month_number(name))}
+    quarters = {at: int(found[1]) for at, name in enumerate(names) if (found := _QUARTER.fullmatch(name))}
+    return next(
+        (
+            list(parts)
+            for parts, count in ((months, 12), (quarters, 4))
+            if list(parts.values()) == [*range(1, count + 1)]
+        ),
+        [],
+    )
