@@ -35,7 +35,9 @@ class PeriodLabel(NamedTuple):
     @staticmethod
     def of(text: str) -> "PeriodLabel | None":
         """Of a text in lower case."""
-        found = next(filter(None, (form.fullmatch(text.replace("\u2013", "-")) for form in _FORMS)), None)
+        found = next(
+            filter(None, (form.fullmatch(text.replace("\u2013", "-").replace("\xa0", " ")) for form in _FORMS)), None
+        )
         if not found:
             return None
         parts = found.groupdict()

@@ -331,3 +331,22 @@ def test_a_model_that_took_years_for_steps_still_forecasts_that_file():
     table = pd.read_csv(FOLDER / "years_across.csv")
     old = forecastlab.run(table.iloc[:, :-2], "persistence", horizon=1, settings={"data.time_format": "steps"})
     assert old.predict(table, settings={"data.time_format": None}).ds.tolist() == [2020] * 3
+
+
+@pytest.mark.parametrize(
+    "name", ["years_across.csv", "year_by_month.csv", "fiscal_quarters.csv", "cdc_2015.csv", "trends.csv"]
+)
+def test_a_download_saved_again_holds_the_same_values(read, tmp_path, name):
+    table, clean = pd.read_csv(FOLDER / name, skiprows=2 * (name == "trends.csv")), load(FOLDER / name)
+    table.to_excel(tmp_path / "again.xlsx", index=False)
+    floats = table.astype(dict.fromkeys(table.select_dtypes("number"), float))
+    for panel in (read(table.iloc[:, ::-1]), load(tmp_path / "again.xlsx"), read(floats.to_csv(index=False, sep=";"))):
+        assert coming(panel) == coming(clean)
+        np.testing.assert_array_equal(np.sort(panel.target), np.sort(clean.target))
+
+
+def test_dates_that_a_spreadsheet_has_changed_are_refused(read, timed):
+    with pytest.raises(UserError, match="fiscal years"):
+        timed(["2000-01-01", "2001-02-01", "2002-03-01"])
+    with pytest.raises(UserError, match="time_format=excel"):
+        read("period_end,sales\n43526,1.5\n43554,2.5\n43589,3.5\n")

@@ -181,6 +181,12 @@ def _months(timestamps: Timestamps) -> tuple[offsets.BaseOffset, np.ndarray] | N
             return None
         raise _out_of_step(timestamps, int(np.argmin(fits)))
     spacing, first = _spacing(timestamps, month, 0), days.min().month
+    if spacing == 13 and (days.month == (days.year + 1) % 100).all():
+        raise UserError(
+            f"The times, such as {timestamps.name(0)}, are 13 months apart: fiscal years such as 2000-01 that a "
+            "spreadsheet has turned into dates.",
+            "Write each as its first year, in a column called year.",
+        )
     offset = kinds[0](spacing)
     if spacing % 12 == 0:
         offset = kinds[2](spacing // 12, month=first)

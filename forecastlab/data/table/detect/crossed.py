@@ -37,6 +37,7 @@ def stacked(sheet: Sheet, settings: TableSettings) -> Sheet:
     rows, place = np.divmod(np.arange(len(sheet) * len(across)), len(across))
     labels = pa.array([sheet.names[column] for column in across], pa.large_string()).take(place)
     parts = [pc.utf8_trim_whitespace(sheet.text(down)).take(rows), labels]
+    parts = [pc.replace_substring_regex(part, r"^(\d{4})\.0$", r"\1") for part in parts]
     times = pc.binary_join_element_wise(*(parts[::-1] if names_first else parts), pa.scalar(" ", pa.large_string()))
     as_text = any(is_text(sheet.columns[column]) for column in across)
     cells = [sheet.text(column) if as_text else sheet.columns[column].cast(pa.float64()) for column in across]
@@ -80,11 +81,7 @@ def _whole_year(names: list[str]) -> list[int]:
     """The places of all twelve months, or all four quarters, if they are in order. A fiscal year's are not."""
     months = {at: month for at, name in enumerate(names) if (month := month_number(name))}
     quarters = {at: int(found[1]) for at, name in enumerate(names) if (found := _QUARTER.fullmatch(name))}
-    return next(
-        (
-            list(parts)
-            for parts, count in ((months, 12), (quarters, 4))
-            if list(parts.values()) == [*range(1, count + 1)]
-        ),
-        [],
-    )
+    for parts, count in ((months, 12), (quarters, 4)):
+        if [*range(1, count + 1)] in (list(parts.values()), list(parts.values())[::-1]):
+            return list(parts)
+    return []

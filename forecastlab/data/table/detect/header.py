@@ -90,8 +90,10 @@ def find_header(rows: list[list[str]]) -> Header:
         run.append(run[-1] + 1)
     header = max(run, key=likeliest)
     start = header + 1
-    while start < body and _holds_units(rows[start], usual):
-        start += 1
+    for index in (index for index in filled if header < index < body):
+        if not _holds_units(rows[index], usual):
+            break
+        start = index + 1
     return _with_names_told_apart(rows, Header(header, start), run[0], used)
 
 

@@ -67,7 +67,7 @@ def kind(cell: str) -> Kind:
 
 
 def is_year(text: str) -> bool:
-    return bool(re.fullmatch(r"(1[6-9]|2[01])\d\d", text))
+    return bool(re.fullmatch(r"(1[6-9]|2[01])\d\d(\.0)?", text))
 
 
 def month_number(text: str) -> int | None:

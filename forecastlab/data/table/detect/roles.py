@@ -16,7 +16,7 @@ COVARIATES = ("past", "future", "static")
 _STEP_NAMES = (*TIME_NAMES, "t", "step", "timestep", "time_idx", "hour", "epoch", "yyyymm", "yearmonth", "yearweek")
 _ID_NAMES = ("item_id", "series_id", "series", "id")
 _PART_OF_A_TIME = re.compile(r"q[1-4]|he\d\d?|\d\d?:\d\d(:00)?", re.IGNORECASE)
-_YEAR_HEADING = re.compile(r"[XYF]?((?:1[6-9]|2[01])\d\d)")
+_YEAR_HEADING = re.compile(r"[XYF]?((?:1[6-9]|2[01])\d\d)(\.0)?")
 _START, _END = {"start", "from", "begin", "von"}, {"end", "to", "until", "bis"}
 _ROW_NUMBER = re.compile(r"|unnamed:\d+|index|idx|row|rownames?|no\.?|nr\.?|#|id|instant")
 
@@ -93,8 +93,9 @@ def _headed_by_times(sheet: Sheet) -> bool:
     names = [name for name in sheet.names if name]
     years = [int(found[1]) for name in names if (found := _YEAR_HEADING.fullmatch(name))]
     apart = np.abs(np.diff(years))
-    labelled = any(sheet.kind(column) == "text" for column in range(min(4, len(sheet.names))))
-    in_time = any(sheet.kind(column) == "date" for column in range(min(2, len(sheet.names))))
+    ends = [column for column in range(len(sheet.names)) if not 3 < column < len(sheet.names) - 4]
+    labelled = any(sheet.kind(column) == "text" for column in ends)
+    in_time = any(sheet.kind(column) == "date" for column in ends[:2])
     yearly = len(years) > 3 and apart.min() > 0 and np.median(apart) == 1 and labelled and not in_time
     return yearly or sum(kind(name) == "date" for name in names) > max(2, len(names) / 2)
 
@@ -126,6 +127,7 @@ def _roles_in_rows_layout(sheet: Sheet, roles: Roles, settings: TableSettings) -
         raise UserError(f"{sheet.source} has no columns of numbers.", "Check data.layout.")
     if settings.id is None:
         before = [column for column in free if column < roles.time[0]]
+        before = before or [column for column in free if column > roles.time[-1] and sheet.kind(column) == "text"]
         distinct = (
             before[:count] for count in range(1, len(before)) if _count_distinct(sheet, before[:count]) == len(sheet)
         )
@@ -176,7 +178,19 @@ def _find_time(sheet: Sheet, roles: Roles) -> list[int]:
             if part in parts and (part != "minute" or "hour" in parts)
         ]
     named = [column for column in sheet.called(*_STEP_NAMES) if column in free]
-    return (named or [c for c in free if {"date", "datetime", "timestamp"} & set(words(sheet.names[c]))])[:1]
+    named = named or [c for c in free if {"date", "datetime", "timestamp"} & set(words(sheet.names[c]))]
+    return (named or [column for column in free[:20] if _holds_day_numbers(sheet, column)])[:1]
+
+
+def _holds_day_numbers(sheet: Sheet, column: int) -> bool:
+    """As a spreadsheet writes dates that have lost their format."""
+    if {"period", "week", "month", "day", "time", "datum"}.isdisjoint(words(sheet.names[column])):
+        return False
+    texts = sheet.factors(column)[1]
+    return all(re.fullmatch(r"[345]\d{4}([.,]\d+)?", text) for text in texts) and texts in (
+        sorted(texts),
+        sorted(texts)[::-1],
+    )
 
 
 def _find_id(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
