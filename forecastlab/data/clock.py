@@ -78,8 +78,10 @@ class Clock:
             shift = pd.Timedelta(days=start.day - 1)
         start = start.as_unit("us") - shift
         if low < 0:
-            start = pd.date_range(end=start, periods=1 - low, freq=self.freq)[0]
-        return pd.date_range(start, periods=high - min(low, 0), freq=self.freq)[max(low, 0) :] + shift
+            start = pd.date_range(end=start, periods=1 - low, freq=self.freq, unit="us")[0]
+        return pd.date_range(start, periods=high - min(low, 0), freq=self.freq, unit="us")[
+            max(low, 0) :
+        ] + shift.as_unit("us")
 
     def zoned(self, dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
         """In this clock's timezone, or in none. A local time that a clock change repeats or skips becomes NaT."""

@@ -140,7 +140,7 @@ def _uneven_periods(local: pd.DatetimeIndex) -> Grid | None:
         names = ["SMS-15", "SMS-16", "SME-15"]
     elif np.gcd.reduce(apart) == 7 and apart.min() == 28 and np.median(apart) <= 35:
         weekday = days[0].day_name()[:3].upper()
-        names = [f"LWOM-{weekday}", f"WOM-{min((days[0].day + 6) // 7, 4)}{weekday}"] if len(days) > 12 else []
+        names = [f"WOM-{min((days[0].day + 6) // 7, 4)}{weekday}"] if len(days) > 12 else []
         names += [calendar.name] if (calendar := RetailCalendar.fitting(days)) else []
     for name in names:
         clock = Clock(local.min().isoformat(), name)

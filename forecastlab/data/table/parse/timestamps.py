@@ -35,6 +35,12 @@ class Timestamps:
     dayfirst: bool | None = None
     weeks: WeekCalendar | None = None  # where they were numbered weeks
 
+    def __post_init__(self) -> None:
+        """Dates count microseconds. pandas 2 turns them into nanoseconds at every chance."""
+        for name in ("values", "wall"):
+            if isinstance(stamps := getattr(self, name), pd.DatetimeIndex):
+                object.__setattr__(self, name, stamps.as_unit("us"))
+
     @property
     def dated(self) -> bool:
         return isinstance(self.values, pd.DatetimeIndex)
