@@ -67,10 +67,7 @@ class OtherMembersIgnored(Message):
 class StartsOffGrid(Message):
     source: str
     frequency: str
-    words = (
-        "The series of {source} share no grid of dates at its frequency, {frequency}, so their steps are numbered. "
-        "Set data.freq for their seasons."
-    )
+    words = "The series of {source} share no grid of dates at its frequency, {frequency}, so their steps are numbered."
 
 
 class ColumnsStacked(Message):
@@ -198,6 +195,17 @@ class ColumnsMayBeSteps(Message):
         "Each of the columns {columns} was read as a series. If they are steps of one "
         "series, put them below each other, with a row for each step."
     )
+
+
+class IdsMayBeSteps(Message):
+    ids: Names
+    words = "Each of {ids} was read as a series. If they are steps of one series, give each row its whole date."
+
+
+class LongerPeriodsDropped(Message):
+    count: int
+    example: str
+    words = "{count:,} rows for longer periods than the others, such as {example}, are left out."
 
 
 class ColumnMayBeId(Message):

@@ -66,7 +66,7 @@ def _standing(task: TaskDecisions, winner: Candidate) -> tuple[str, str, list[st
 
 
 def _chosen(ranking: Ranking, winner: Candidate) -> str:
-    return f"{winner.name} gives the forecast" if ranking.blend_leads else f"{winner.name} won on validation"
+    return f"{winner.name} was chosen" if ranking.blend_leads else f"{winner.name} won on validation"
 
 
 def _loss(task: TaskDecisions, winner: Candidate, ahead: list[Candidate]) -> str:

@@ -16,7 +16,11 @@ function decimalsFor(size) {
 
 function number(value) {
   if (value === null) return "-";
-  return value.toLocaleString("en-US", { maximumFractionDigits: decimalsFor(Math.abs(value)) });
+  const size = Math.abs(value);
+  if (size >= 1e15 || (size > 0 && size < 1e-6)) return value.toExponential(4);
+  // All digits of billions do not fit a phone's table.
+  if (size >= 1e9) return value.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 5 });
+  return value.toLocaleString("en-US", { maximumFractionDigits: decimalsFor(size) });
 }
 
 function ratio(value) {

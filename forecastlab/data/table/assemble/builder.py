@@ -20,6 +20,7 @@ from forecastlab.data.table.detect.crossed import stacked
 from forecastlab.data.table.detect.roles import COVARIATES, columns_that_tell_series_apart, find_roles
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
+from forecastlab.data.table.detect.steps import with_plain_headings, without_longer_periods
 from forecastlab.data.table.parse.covariates import Covariate
 from forecastlab.data.table.parse.labels import read_labels, refuse_blanks, region_codes
 from forecastlab.data.table.parse.records import read_records, without_skipped_hours
@@ -49,12 +50,14 @@ class PanelBuilder:
         sheet = sheet.without_empty_rows().without_footer()
         if not len(sheet):
             raise UserError(f"{sheet.source} has no rows of values.", "Check the file, and data.header.")
-        sheet = stacked(sheet, settings)
+        sheet = stacked(with_plain_headings(sheet), settings)
         self.sheet, self.roles = sheet, find_roles(sheet, settings)
         sheet.notes.insert(0, self.roles.describe(sheet))
         if sheet.own_ends or (self.roles.id and not self.roles.time):  # there is no calendar to align them by
             settings = replace(settings, align="end")
-        self.settings = settings
+        self.settings = settings = replace(settings, freq=settings.freq or sheet.freq)
+        if self.roles.layout != "rows":
+            sheet = without_longer_periods(sheet, self.roles.time)
         self.sheet = sheet = without_skipped_hours(sheet, self.roles, settings)
         self.records = records = read_records(sheet, self.roles, settings)
         self.grid = find_grid(records.timestamps, settings)

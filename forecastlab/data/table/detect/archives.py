@@ -6,15 +6,15 @@ import zipfile
 from pathlib import Path, PurePosixPath
 
 from forecastlab.data.limits import check_bytes
-from forecastlab.data.table.detect.kinds import folded
+from forecastlab.data.table.detect.kinds import folded, words
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Message, Names, some
 from forecastlab.messages.data import MemberRead, OtherMembersIgnored
 
 _NO_TABLE = re.compile(r"\.(md|pdf|html?|json|xml|docx?|png|jpe?g|crc|ya?ml|py|r|zip)$", re.IGNORECASE)
-_ABOUT_THE_DATA = re.compile(
-    r"meta.?dat|read.?me|licen[sc]e|citation|codebook|dictionary|notes?\b|codes\b|flags\b", re.IGNORECASE
-)
+_ABOUT_THE_DATA = re.compile(r"\b(meta ?dat[a-z]*|read ?me|licen[sc]e|citation|codebook|dictionary)\b")
+_LOOKUPS = {"note", "notes", "codes", "flags"}
+_PARQUET_PART = re.compile(r"((?:[^=/]*/)*)(?:part[^/]*|[^/]*=.*)\.parquet")
 _MUCH_LARGER = 20
 
 
@@ -31,15 +31,20 @@ def is_workbook(file: Path) -> bool:
 
 
 def unpack_table(file: Path, folder: Path, wanted: str | None) -> tuple[Path, Message | None, bool]:
-    """The table as a file in `folder`, what to say of the choice, and whether `wanted` (data.sheet) named it."""
+    """The table or its parts in `folder`, what to say of the choice, and whether `wanted` (data.sheet) named it."""
     with zipfile.ZipFile(file) as archive:
         members = [each for each in archive.infolist() if not each.is_dir() and not _is_hidden(each.filename)]
         members.sort(key=lambda member: -member.file_size)
         named = [each for each in members if wanted and folded(wanted) in _spellings(each.filename)]
         tables = [each for each in members if not _NO_TABLE.search(each.filename)]
-        tables = named or [each for each in tables if not _ABOUT_THE_DATA.search(each.filename)] or tables
+        tables = named or _without_descriptions(tables)
         if not tables:
             raise UserError(f"{file.name} holds no table.", "Unpack it, and set data.path to the file with the data.")
+        roots = {found and found[1] for found in (_PARQUET_PART.fullmatch(each.filename) for each in tables)}
+        if not wanted and len(roots) == 1 and (root := roots.pop()) is not None and ".." not in root:
+            check_bytes(sum(each.file_size for each in tables), file)
+            archive.extractall(folder / file.name, tables)
+            return folder / file.name / root.lstrip("/"), None, False
         chosen, *others = tables
         names = [each.filename for each in tables]
         if others and (wanted or chosen.file_size < _MUCH_LARGER * others[0].file_size):
@@ -53,6 +58,13 @@ def unpack_table(file: Path, folder: Path, wanted: str | None) -> tuple[Path, Me
     if others:
         return path, OtherMembersIgnored(chosen.filename, Names.of(names[1:])), False
     return path, MemberRead(chosen.filename, file.name) if len(members) > 1 else None, bool(named)
+
+
+def _without_descriptions(members: list[zipfile.ZipInfo]) -> list[zipfile.ZipInfo]:
+    """The largest comes first. Metadata may outgrow its data, but a list of codes does not."""
+    spelt = {each: words(PurePosixPath(each.filename).name) for each in members}
+    tables = [each for each in members if not _ABOUT_THE_DATA.search(" ".join(spelt[each]))] or members
+    return tables[:1] + [each for each in tables[1:] if _LOOKUPS.isdisjoint(spelt[each])]
 
 
 def _is_hidden(name: str) -> bool:

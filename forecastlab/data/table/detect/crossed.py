@@ -29,6 +29,11 @@ def stacked(sheet: Sheet, settings: TableSettings) -> Sheet:
     if settings.layout or settings.time is not None or settings.target or not (crossing := _crossing(sheet)):
         return sheet
     down, across, names_first = crossing
+    covariates = sheet.called(*(settings.past or ()), *(settings.future or ()))
+    dated = [column for column in range(across[0]) if sheet.kind(column) == "date"]
+    years = sheet.called(*TIME_PARTS["year"]) if names_first else []
+    if covariates or {*dated, *years} - {down} or sheet.called("q5"):
+        return sheet  # the rows have a time of their own, so the columns are sensors, flags or questions
     named = sheet.called(*(name for key in ("id", "static", "hierarchy") for name in getattr(settings, key) or ()))
     # A year's total or mean is no step.
     others = [column for column in range(len(sheet.names)) if column != down and column not in across]

@@ -30,6 +30,7 @@ from forecastlab.data.table.detect.arrays import read_numpy, refuse_pickle
 from forecastlab.data.table.detect.header import Header, find_header, find_separator
 from forecastlab.data.table.detect.kinds import folded, kind, tidy
 from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
+from forecastlab.data.table.detect.spaced import spaced_cells
 from forecastlab.data.table.detect.tsf import read_tsf
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Names, some
@@ -62,6 +63,8 @@ def read_sheet(
             return _read_file(file, encoding, tab, header)
         with TemporaryDirectory(prefix="forecastlab-") as folder:
             table, remark, named = unpack_table(file, Path(folder), tab)
+            if table.is_dir():
+                return _read_parquet_parts(table, key)
             sheet = _read_file(table, encoding, None if named else tab, header)
         if remark:
             (sheet.warnings if isinstance(remark, OtherMembersIgnored) else sheet.notes).append(remark)
@@ -72,7 +75,7 @@ def _read_file(file: Path, encoding: str, tab: str | None, header: int | None) -
     ending = file.suffix.lower()
     if ending in _PARQUET:
         return _read_parquet([file], file)
-    if ending in _WORKBOOKS or is_workbook(file):
+    if (ending in _WORKBOOKS and not _has_tabs_in_its_first_line(file)) or is_workbook(file):
         return _read_workbook(file, tab, header)
     if ending in (".npz", ".npy"):
         return read_numpy(file, tab)
@@ -83,6 +86,12 @@ def _read_file(file: Path, encoding: str, tab: str | None, header: int | None) -
     if ending in (".pkl", ".pickle"):
         raise refuse_pickle(file, file.name)
     return read_tsf(file, encoding) if ending == ".tsf" else _read_text(file, encoding, header)
+
+
+def _has_tabs_in_its_first_line(file: Path) -> bool:
+    """As the text that some sites name .xls."""
+    with file.open("rb") as opened:
+        return bool(re.match(rb"(\xef\xbb\xbf|\xff\xfe)?[\w\"][^\n]*\t", opened.read(1000)))
 
 
 @contextmanager
@@ -155,6 +164,11 @@ def _read_text(file: Path, encoding: str, header: int | None) -> Sheet:
     padded = any(f'{separator} "' in line for line in lines)
     if size > _LARGE_BYTES and separator != " " and not padded:
         columns = _read_with_arrow(file, encoding, separator, width)
+    elif size <= _LARGE_BYTES and separator == " " and '"' not in "".join(lines):
+        with get_handle(file, "r", encoding=encoding, compression="infer") as opened:
+            rows = spaced_cells([line.lstrip("\ufeff") for line in opened.handle])
+        head = rows[: len(head)]
+        columns = [_as_chunks(pa.array(cells, pa.large_string())) for cells in itertools.zip_longest(*rows)]
     if columns is None:
         frame = pd.read_csv(
             file,

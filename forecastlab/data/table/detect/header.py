@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from forecastlab.data.table.detect.kinds import TIME_NAMES, Kind, folded, kind, usual_kind
+from forecastlab.data.table.detect.kinds import TIME_NAMES, Kind, folded, kind, usual_kind, without_flag
 
 _JUDGED_COLUMNS = 60
 _FIGURE = re.compile(r"(?<![\w^/-])(?!1,?000\b|000)\d|^-\d")
-_KNOWN_NAMES = (*TIME_NAMES, "timeperiod", "uniqueid", "source", "from")
+_KNOWN_NAMES = (*TIME_NAMES, "timeperiod", "yyyy", "uniqueid", "source", "from")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,10 @@ def find_separator(lines: list[str]) -> str | None:
         if widths[0] == 1 and all(re.fullmatch(r"-?[\d.]+(,\d+)?\s*", line) for line in lines[1:]):
             continue  # one name above numbers with decimal commas
         if mark == " " and (scores or not widths[0] == width == widths[-1]):
-            continue  # spaces also occur inside values, so they are the last resort
+            # Spaces also occur inside values. They count below a title only if the table is plainly lined up by them.
+            lined_up = sum(bool(re.search(r"\d {2,}[-\d].* {2,}[-\d]", line)) for line in lines)
+            if max(scores.values(), default=0) > len(lines) / 4 or lined_up < len(lines) / 2:
+                continue
         scores[mark] = count
     return max(scores, key=scores.__getitem__, default=None)
 
@@ -74,7 +77,9 @@ def find_header(rows: list[list[str]]) -> Header:
 
     first = next((index for index in filled if is_full(index)), filled[0])
     if sum(kind(cell) == "date" for cell in rows[first]) > max(2, len(used) / 2) and "date" not in usual.values():
-        return Header(first, first + 1)  # times across
+        below = rows[min(first + 1, len(rows) - 1)]
+        units = not below[used[0]] and all(kind(cell) in ("blank", "text") for cell in below)
+        return Header(first, first + 1 + units)  # times across
     if value_kind not in usual.values():
         return Header(first, first + 1)
     # The body starts at two consecutive rows of values, because one line of export details may look like values.
@@ -91,7 +96,7 @@ def find_header(rows: list[list[str]]) -> Header:
     header = max(run, key=likeliest)
     start = header + 1
     for index in (index for index in filled if header < index < body):
-        if not _holds_units(rows[index], usual):
+        if not (_holds_units(rows[index], usual) or _holds_details(rows[index], usual)):
             break
         start = index + 1
     return _with_names_told_apart(rows, Header(header, start), run[0], used)
@@ -137,9 +142,18 @@ def _holds_units(row: list[str], usual: dict[int, Kind]) -> bool:
     return any(kind(cell) == "text" for cell in cells) and not any(_FIGURE.search(cell) for cell in cells)
 
 
+def _holds_details(row: list[str], usual: dict[int, Kind]) -> bool:
+    """A remark such as `Release date,17-01-2024` where times and numbers belong, or the columns' own numbers."""
+    cells = [row[column] for column in usual]
+    if len(cells) > 2 and [cell.strip("()") for cell in cells] == [str(at + 1) for at in range(len(cells))]:
+        return True
+    worded = next(iter(usual.values())) in ("date", "number") and re.fullmatch(r"\D+", cells[0])
+    return bool(worded) and all(kind(cell) != "number" for cell in cells)
+
+
 def _names_or_values(rows: list[list[str]], first: int, used: list[int], usual: dict[int, Kind]) -> Header:
     """Decide about a first row that holds numbers where the other rows do: sensor ids, years, or plain values."""
-    cells = [rows[first][column] for column in used if usual[column] == "number"]
+    cells = [without_flag(rows[first][column]) for column in used if usual[column] == "number"]
     if any(kind(rows[first][column]) == "date" for column in used if usual[column] == "date"):
         return Header(None, first)
     if any(kind(cell) in ("text", "date") for cell in cells):

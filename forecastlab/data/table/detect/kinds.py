@@ -16,7 +16,7 @@ ABSENT += (":", ".", "..", "...", "…", "---", "***", "****", "*****", "n/e")  
 ABSENT += ("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 TIME_NAMES = ("ds", "datetime", "timestamp", "date", "time", "period", "month", "week", "day", "quarter", "year")
 TIME_PARTS = {
-    "year": ("year", "yr", "yyyy", "mmwr year"),
+    "year": ("year", "yr", "yyyy", "mmwr year", "jahr", "año", "année"),
     "quarter": ("quarter", "qtr"),
     "month": ("month", "mnth", "mo", "mon", "mm"),
     "week": ("week", "wk", "mmwr week"),
@@ -27,7 +27,8 @@ TIME_PARTS = {
 }
 CURRENCIES = "$€£¥₹%"
 # After a value, such as Eurostat's p for provisional. Letters that are also common units are not among them.
-FLAG = r"( [bcdefinprsuvz]{1,3}| ?[(\[][a-zA-Z][)\]]| ?\*{1,2})"
+FLAG = r"( [bcdefinprsuvz]| [bdefipu]{2,3}| @[cC]|[eE]| ?[(\[][a-zA-Z][)\]]| ?\*{1,2}|#)"
+_FLAG_OF_A_PERIOD = re.compile(r"(?<=\d)( ?\*{1,2}| ?\([a-zA-Z]{1,2}\)|[EFP])$")
 # Two times, of which the first counts. The second may be a time of day only if the first has one too.
 _DAY = r"(?:\d{4}|\d[./]\d+[./]\d)"
 _UNTIL = r"(?: [-\u2013] | to | bis |(?<=z)/)"
@@ -68,6 +69,17 @@ def kind(cell: str) -> Kind:
 
 def is_year(text: str) -> bool:
     return bool(re.fullmatch(r"(1[6-9]|2[01])\d\d(\.0)?", text))
+
+
+def is_period_label(text: str) -> bool:
+    """Such as FY19 or 2019Q1, but not 2019-01."""
+    return kind(text) == "date" and not _DATE.fullmatch(text.lower())
+
+
+def without_flag(text: str) -> str:
+    """A year or period without its mark of an estimate, as in `2023E` or `Jun 2021 (p)`. Other text stays."""
+    bare = _FLAG_OF_A_PERIOD.sub("", text)
+    return bare if bare != text and (is_year(bare) or kind(bare) == "date") else text
 
 
 def month_number(text: str) -> int | None:

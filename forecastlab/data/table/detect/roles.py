@@ -6,17 +6,43 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from forecastlab.data.table.detect.kinds import TIME_NAMES, TIME_PARTS, folded, kind, month_number, words
+from forecastlab.data.table.detect.kinds import (
+    FLAG,
+    TIME_NAMES,
+    TIME_PARTS,
+    folded,
+    is_period_label,
+    is_year,
+    kind,
+    month_number,
+    words,
+)
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, joint_codes
+from forecastlab.data.table.detect.steps import holds_fiscal_years
 from forecastlab.errors import UserError
-from forecastlab.messages.data import ColumnMayBeId, ColumnRoles, ColumnsMayBeSteps
+from forecastlab.messages.base import Names
+from forecastlab.messages.data import ColumnMayBeId, ColumnRoles, ColumnsMayBeSteps, IdsMayBeSteps
 
 COVARIATES = ("past", "future", "static")
-_STEP_NAMES = (*TIME_NAMES, "t", "step", "timestep", "time_idx", "hour", "epoch", "yyyymm", "yearmonth", "yearweek")
+_STEP_NAMES = (
+    *TIME_NAMES,
+    *TIME_PARTS["year"],
+    "time_period",
+    "t",
+    "step",
+    "timestep",
+    "time_idx",
+    "hour",
+    "epoch",
+    "yyyymm",
+    "yearmonth",
+    "yearweek",
+)
 _ID_NAMES = ("item_id", "series_id", "series", "id")
 _PART_OF_A_TIME = re.compile(r"q[1-4]|he\d\d?|\d\d?:\d\d(:00)?", re.IGNORECASE)
 _YEAR_HEADING = re.compile(r"[XYF]?((?:1[6-9]|2[01])\d\d)(\.0)?")
+_NO_STEP = re.compile(r"Y\d{4}[FN]|\d{4}-?W99")  # FAOSTAT's flags and notes; Eurostat's unknown week
 _START, _END = {"start", "from", "begin", "von"}, {"end", "to", "until", "bis"}
 _ROW_NUMBER = re.compile(r"|unnamed:\d+|index|idx|row|rownames?|no\.?|nr\.?|#|id|instant")
 
@@ -70,7 +96,9 @@ def find_roles(sheet: Sheet, settings: TableSettings) -> Roles:
     if settings.layout == "rows" or (
         not settings.layout and not settings.time and not settings.target and _headed_by_times(sheet)
     ):
-        return _roles_in_rows_layout(sheet, roles, settings)
+        roles = _roles_in_rows_layout(sheet, roles, settings)
+        _warn_of_ids_like_steps(sheet, roles, settings)
+        return roles
     if settings.time is None:
         roles.time = _find_time(sheet, roles)
     if settings.id is None and settings.layout != "wide":
@@ -80,13 +108,24 @@ def find_roles(sheet: Sheet, settings: TableSettings) -> Roles:
     for name, count in Counter(sheet.name(column) for column in roles.target).items():
         if count > 1:
             raise UserError(f"{sheet.source} has {count} columns called {name}.", "Give each series its own name.")
-    if len(roles.target) > 3 and all(_is_part_of_a_time(sheet.names[column]) for column in roles.target[:4]):
+    names = [sheet.names[column] for column in roles.target]
+    numbered_months = names == [str(month + 1) for month in range(12)] and sheet.called(*TIME_PARTS["year"])
+    if numbered_months or _are_parts_of_a_time(names):
         sheet.warnings.append(ColumnsMayBeSteps(sheet.listing(roles.target, 3)))
+    _warn_of_ids_like_steps(sheet, roles, settings)
     return roles
 
 
-def _is_part_of_a_time(name: str) -> bool:
-    return bool(month_number(name[:3]) or _PART_OF_A_TIME.fullmatch(name))
+def _warn_of_ids_like_steps(sheet: Sheet, roles: Roles, settings: TableSettings) -> None:
+    for column in roles.id if settings.id is None else ():
+        if len(ids := sheet.factors(column)[1]) <= 48 and _are_parts_of_a_time(ids):
+            sheet.warnings.append(IdsMayBeSteps(Names.of(ids, 3)))
+
+
+def _are_parts_of_a_time(names: list[str]) -> bool:
+    """Most months of other European languages begin as the English ones do."""
+    parts = [name for name in names[:12] if month_number(name[:3]) or _PART_OF_A_TIME.fullmatch(name)]
+    return len(parts) > max(3, len(names[:12]) / 2)
 
 
 def _headed_by_times(sheet: Sheet) -> bool:
@@ -95,7 +134,9 @@ def _headed_by_times(sheet: Sheet) -> bool:
     apart = np.abs(np.diff(years))
     ends = [column for column in range(len(sheet.names)) if not 3 < column < len(sheet.names) - 4]
     labelled = any(sheet.kind(column) == "text" for column in ends)
-    in_time = any(sheet.kind(column) == "date" for column in ends[:2])
+    leading = range(next((c for c, name in enumerate(sheet.names) if _YEAR_HEADING.fullmatch(name)), 0))
+    steps = sheet.called(*_STEP_NAMES)
+    in_time = any(sheet.kind(c) == "date" or (c in steps and sheet.kind(c) == "number") for c in {*leading, 0})
     yearly = len(years) > 3 and apart.min() > 0 and np.median(apart) == 1 and labelled and not in_time
     return yearly or sum(kind(name) == "date" for name in names) > max(2, len(names) / 2)
 
@@ -116,6 +157,7 @@ def _roles_in_rows_layout(sheet: Sheet, roles: Roles, settings: TableSettings) -
         roles.time = [column for column in free if labelled[0] <= column <= labelled[-1]]
         # A total between two years is no step; a mistyped date is one, and is refused where it is read.
         roles.time = [column for column in roles.time if re.match(r"(?!total|sum).*\d", sheet.names[column].lower())]
+        roles.time = [column for column in roles.time if not _NO_STEP.fullmatch(sheet.names[column])]
     else:
         if settings.id is None and (sheet.header_line or sheet.kind(free[0]) != "number" or any(sheet.names)):
             candidates = free[1:]  # the first column holds the ids
@@ -140,9 +182,13 @@ def _find_time(sheet: Sheet, roles: Roles) -> list[int]:
     if named := [column for column in sheet.called("ds") if column in free]:
         return named[:1]
     dated = [column for column in free if sheet.kind(column) == "date"]
-    named_period = [column for column in sheet.called("time_period") if column in free]
-    if named_period:  # as SDMX calls it, beside the date of the last update
-        return named_period[:1]
+    for column in sheet.called("time_period"):  # as SDMX calls it, beside the date of the last update
+        if column in dated or (column in free and all(map(is_year, sheet.factors(column)[1]))):
+            return [column]
+    parts = {
+        part: found[0] for part, names in TIME_PARTS.items() if (found := sheet.called(*names)) and found[0] in free
+    }
+    dated = _without_coarser_labels(sheet, dated, parts)
     if len(dated) > 1:
         named = [column for column in dated if column in sheet.called(*TIME_NAMES)]
         if len(dated) == 2 and _START & set(words(sheet.names[dated[0]])) and _END & set(words(sheet.names[dated[1]])):
@@ -150,10 +196,10 @@ def _find_time(sheet: Sheet, roles: Roles) -> list[int]:
         if len(named) != 1:
             raise UserError(f"Several columns hold dates: {sheet.listing(dated)}.", "Set data.time to one of them.")
         dated = named
-    parts = {
-        part: found[0] for part, names in TIME_PARTS.items() if (found := sheet.called(*names)) and found[0] in free
-    }
     if dated:
+        within = [parts[part] for part in ("week", "month", "quarter") if part in parts and parts[part] not in dated]
+        if within and holds_fiscal_years(sheet, dated[0]):
+            return [dated[0], within[0]]
         beside = [*sheet.called("time", "hour"), dated[0] + 1, dated[0] - 1]
         clocks = [column for column in beside if column in free and sheet.kind(column) == "clock"][:1]
         hours = [parts[part] for part in ("hour", "minute") if part in parts and "hour" in parts]
@@ -179,7 +225,32 @@ def _find_time(sheet: Sheet, roles: Roles) -> list[int]:
         ]
     named = [column for column in sheet.called(*_STEP_NAMES) if column in free]
     named = named or [c for c in free if {"date", "datetime", "timestamp"} & set(words(sheet.names[c]))]
-    return (named or [column for column in free[:20] if _holds_day_numbers(sheet, column)])[:1]
+    named = named or [column for column in free[:20] if _holds_day_numbers(sheet, column)]
+    return named[:1] or _leading_years(sheet, free)
+
+
+def _leading_years(sheet: Sheet, free: list[int]) -> list[int]:
+    """A first column that counts up in years, whatever its name; with the months beside it, if it repeats."""
+    if len(free) < 2 or free[0] != 0 or not is_year(sheet.cell(0, 0)):
+        return []
+    codes, texts = sheet.factors(0)
+    if len(texts) < 2 or not all(map(is_year, texts)) or set(np.diff([float(text) for text in texts])) != {1}:
+        return []
+    if len(texts) == len(codes):
+        return [0]
+    return [0, 1] if free[1] == 1 and _are_parts_of_a_time(sheet.factors(1)[1]) else []
+
+
+def _without_coarser_labels(sheet: Sheet, dated: list[int], parts: dict[str, int]) -> list[int]:
+    """A fiscal quarter or a campaign's span only describes the rows of a table that has finer times."""
+    labels = [column for column in dated if is_period_label(sheet.cell(0, column))]
+    if not labels:
+        return dated
+    times = [[column] for column in dated if column not in labels]
+    if "year" in parts and parts["year"] not in dated:
+        times.append([column for column in parts.values() if column not in dated])
+    most = max((_count_distinct(sheet, columns) for columns in times), default=0)
+    return [column for column in dated if column not in labels or _count_distinct(sheet, [column]) >= most]
 
 
 def _holds_day_numbers(sheet: Sheet, column: int) -> bool:
@@ -215,6 +286,7 @@ def _find_id(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
                 "Set data.time and data.id; data.id=[] says that there is no id column.",
             )
         return named or (repeating if len(repeating) == 1 else [])
+    repeating = repeating or _ids_like_values(sheet, roles, free)
     if not repeating or _count_distinct(sheet, roles.time) > 0.95 * len(sheet):
         if repeating and not named:
             codes, texts = sheet.factors(repeating[0])
@@ -240,9 +312,22 @@ def _find_id(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
     return needed
 
 
+def _ids_like_values(sheet: Sheet, roles: Roles, free: list[int]) -> list[int]:
+    """A column of names such as FY19 or `3*`, if times repeat without it and not with it."""
+    firsts = {column: sheet.cell(0, column) for column in free[:40] if column not in roles.static}
+    for column in (c for c, text in firsts.items() if is_period_label(text) or re.search(rf"\d{FLAG}$", text)):
+        shared = max(_count_distinct(sheet, [column]), _count_distinct(sheet, roles.time)) < 0.95 * len(sheet)
+        if shared and _count_distinct(sheet, [*roles.time, column]) == len(sheet):
+            return [column]
+    return []
+
+
 def _find_target(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
     free = [column for column in roles.free(sheet) if column not in roles.labels and not _is_row_number(sheet, column)]
     numbers = [column for column in free if sheet.kind(column) == "number"]
+    if roles.time:  # a year beside the date is no series
+        years = [column for column in sheet.called("year") if all(map(is_year, sheet.factors(column)[1]))]
+        numbers = [column for column in numbers if column not in years] or numbers
     if roles.id or settings.layout == "long" or (not settings.layout and sheet.called("ds")):
         names = ("y", "target", "value") if roles.id or settings.layout == "long" else ("y",)
         if named := [column for column in sheet.called(*names) if column in free]:
@@ -286,7 +371,12 @@ def columns_that_tell_series_apart(sheet: Sheet, roles: Roles) -> list[int]:
     for column in candidates:
         if (more := _count_distinct(sheet, [*roles.time, *known, column])) > 1.5 * rows:
             known, rows = [*known, column], more
-    return known if rows == len(sheet) and known != roles.id else []
+    if rows < len(sheet) or known == roles.id:
+        return []
+    for column in list(known):
+        if _count_distinct(sheet, [*roles.time, *(other for other in known if other != column)]) == rows:
+            known.remove(column)
+    return known
 
 
 def _count_distinct(sheet: Sheet, columns: list[int]) -> int:

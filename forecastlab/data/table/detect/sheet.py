@@ -35,6 +35,7 @@ class Sheet:
     warnings: list[Message] = field(default_factory=list)
     decimal: str | None = None  # the decimal mark, once a column has settled it
     own_ends: bool = False  # its format has series that need not end together
+    freq: str | None = None  # where the file states it and has no dates
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -128,11 +129,15 @@ class Sheet:
     def _is_footer(self, row: int) -> bool:
         cells = {column: cell for column, cell in enumerate(self.row(row)) if kind(cell) != "blank"}
         column, first = next(iter(cells.items()), (0, ""))
-        if kind(first) != "text" or any(kind(cell) == "date" for cell in cells.values()):
+        if any(kind(cell) == "date" for cell in cells.values()):
+            return False
+        if len(cells) == 2 and len(self.columns) > 4 and len(first) < 3:  # a footnote after its number or letter
+            return max(cells) == 1 and bool(re.search(r"[^\W\d]{4}", cells[1])) and self.kind(2) == "number"
+        if kind(first) != "text":
             return False
         if _TOTAL.fullmatch(first):
             return pc.sum(pc.equal(self.columns[column], self.columns[column][row])).as_py() == 1
-        return len(cells) == 1 < len(self.columns) and (" " in first or first.startswith("```"))
+        return len(cells) == 1 < len(self.columns) and bool(re.search(r" |^```|^____|:$", first))
 
     @cached_property
     def _by_name(self) -> dict[str, list[int]]:
@@ -208,7 +213,9 @@ def _column_kind(values: pa.ChunkedArray, count: int) -> Kind:
 
     def sampled(cells: pa.ChunkedArray) -> Kind:
         rows = np.unique(np.linspace(0, len(cells) - 1, min(count, len(cells))).astype(int))
-        return usual_kind(cells[row].as_py() or "" for row in rows.tolist())
+        texts = [cells[row].as_py() or "" for row in rows.tolist()]
+        dotted_months = all(re.fullmatch(r"(0[1-9]|1[0-2])\.(19|20)\d\d", text) for text in texts)
+        return "date" if dotted_months and any(text[0] == "0" for text in texts) else usual_kind(texts)
 
     if (found := sampled(values)) != "blank":
         return found

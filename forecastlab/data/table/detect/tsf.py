@@ -15,6 +15,7 @@ from forecastlab.messages.data import StartsOffGrid
 
 _MONTHS = {"monthly": 1, "quarterly": 3, "yearly": 12}
 _SECONDS = {"weekly": 604800, "daily": 86400, "hourly": 3600, "half_hourly": 1800, "minutely": 60}
+_FREQ = {"yearly": "YS", "quarterly": "QS", "monthly": "MS", "weekly": "W", "daily": "D", "hourly": "h"}
 _MULTIPLE = re.compile(r"(\d+)_(second|minute|hour)s?")
 
 
@@ -55,6 +56,7 @@ def read_tsf(file: Path, encoding: str) -> Sheet:
     sheet.decimal, sheet.own_ends = ".", True
     if times is None:
         sheet.names, sheet.columns = sheet.names[:1] + sheet.names[2:], sheet.columns[:1] + sheet.columns[2:]
+        sheet.freq = _FREQ.get(frequency)
         if dated:
             sheet.warnings.append(StartsOffGrid(file.name, frequency or "unknown"))
     return sheet

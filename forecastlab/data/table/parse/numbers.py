@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forecastlab.data.table.detect.kinds import ABSENT, CURRENCIES, FLAG, kind
+from forecastlab.data.table.detect.kinds import ABSENT, CURRENCIES, FLAG
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, is_text
 from forecastlab.errors import UserError
@@ -85,7 +85,9 @@ class _NumberParser:
         flagged = pc.and_not(pc.match_substring_regex(cells, rf"[\d:]{FLAG}$"), pc.ends_with(cells, " bn"))
         if (at := _first(flagged)) < 0:
             return cells
-        self.sheet.notes.append(FlagsDropped(pc.sum(flagged).as_py(), cells[at].as_py()))
+        count = pc.sum(flagged).as_py()
+        may_be_units = count > pc.sum(pc.match_substring_regex(cells, r"\d")).as_py() * 0.9
+        (self.sheet.warnings if may_be_units else self.sheet.notes).append(FlagsDropped(count, cells[at].as_py()))
         return pc.if_else(flagged, pc.replace_substring_regex(cells, f"{FLAG}$", ""), cells)
 
     def _halved(self, values: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -167,15 +169,13 @@ class _NumberParser:
             return "." if hundreds and self.sheet.separator == "," else None
         sheet = self.sheet
         starts = [cell for row in range(min(len(sheet), 20)) for cell in sheet.row(row)[:50]]
-        if not hundreds and any(re.fullmatch(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))", cell) for cell in starts):
-            return "."  # another column shows it
-        if (
-            hundreds
-            or sheet.separator == ";"
-            or any(re.match(r"\d\d?\.\d\d?\.\d\d", cell) and kind(cell) == "date" for cell in starts)
-        ):
-            return None  # as where dates are written so, a point may group thousands
-        if sheet.separator not in (",", None):
+        dates = [cell for column, cell in enumerate(sheet.row(0)[:50]) if sheet.kind(column) == "date"]
+        if hundreds or any(re.match(r"\d\d?\.\d", cell) for cell in dates):
+            return None  # where dates are written so, a point may group thousands
+        shown_beside = any(re.fullmatch(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))", cell) for cell in starts)
+        if sheet.separator == ";" and not shown_beside:
+            return None
+        if sheet.separator == ";" or (sheet.separator not in (",", None) and not shown_beside):
             sheet.warnings.append(PointMayGroupThousands(self._quote(at)))
         return "."
 

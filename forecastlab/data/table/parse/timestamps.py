@@ -10,17 +10,19 @@ import pandas as pd
 import pyarrow as pa
 
 from forecastlab.data.period_labels import read_period_labels
-from forecastlab.data.table.detect.kinds import TIME_PARTS, is_year, month_number, words
+from forecastlab.data.table.detect.kinds import TIME_PARTS, is_year, month_number, without_flag, words
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, factorize
+from forecastlab.data.table.detect.steps import MOST_LABELS, holds_fiscal_years
 from forecastlab.data.table.parse.dates import AmbiguousDate, UnreadableTime, read_dates, read_times_of_day
 from forecastlab.data.weeks import WeekCalendar, Weeks, read_weeks
 from forecastlab.errors import UserError
-from forecastlab.messages.data import FiscalPeriodsDated, WeeksDated
+from forecastlab.messages.data import FiscalPeriodsDated, FlagsDropped, WeeksDated
 
 _SECONDS = {"hour": 3600, "minute": 60, "second": 1}
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _PARTS_BY_LETTER = {"m": "month", "q": "quarter", "w": "week"}
+_GERMAN_MONTHS = {"mär": 3, "mai": 5, "okt": 10, "dez": 12}  # the others begin as in English
 _STEP_WORDS = {"step", "steps", "iteration", "iter", "counter", "tokens"}
 _TIME_WORDS = {"time", "timestamp", "date", "datetime", "unix", "epoch", "ts", "utc"}
 _USUAL_UNIX_SECONDS = (6.3e8, 2.2e9)  # from 1990 to 2039
@@ -81,7 +83,9 @@ def in_timezone(timestamps: Timestamps, timezone: str | None, series: np.ndarray
     twice = np.flatnonzero(one != other)
     rows = np.flatnonzero(np.isin(codes, twice))
     descending = np.median(np.diff(stamps.asi8[codes[np.argsort(series, kind="stable")]]), axis=None) < 0
-    later = rows[pd.Series(rows).groupby([series[rows], codes[rows]]).cumcount(ascending=not descending) > 0]
+    later = rows[
+        pd.Series(rows).groupby([series[rows], stamps.asi8[codes[rows]]]).cumcount(ascending=not descending) > 0
+    ]
     codes = codes.copy()
     repeated, place = np.unique(codes[later], return_inverse=True)
     codes[later] = len(stamps) + place
@@ -115,6 +119,9 @@ def _single(sheet: Sheet, column: int, settings: TableSettings) -> Timestamps:
             _refuse(stamps.isna())
         return Timestamps(codes, stamps, sheet, stamps.tz_localize(None) if stamps.tz else None)
     codes, texts = sheet.factors(column)
+    if len(texts) <= MOST_LABELS and (flagged := [text for text in texts if without_flag(text) != text]):
+        sheet.notes.append(FlagsDropped(len(flagged), flagged[0]))
+        texts = list(map(without_flag, texts))
     pattern = settings.time_format if "%" in (settings.time_format or "") else None
     with _as_user_errors(sheet, column, codes):
         if sheet.kind(column) == "number" and not pattern:
@@ -218,6 +225,8 @@ def _joined(sheet: Sheet, columns: list[int], settings: TableSettings) -> Timest
     dated = [column for column in columns if sheet.kind(column) == "date"]
     if not dated and "year" not in named.values() and len(sheet.cell(0, columns[0])) > 4:
         dated = columns[:1]
+    if dated and named.get(columns[-1]) in ("quarter", "month", "week") and holds_fiscal_years(sheet, dated[0]):
+        return _of_fiscal_years(sheet, dated[0], columns[-1], named[columns[-1]], settings)
     order = list(_SECONDS) if dated else ["year", "month", "day", *_SECONDS]
     unnamed = iter(part for part in order if part not in [named[c] for c in named if c not in dated])
     parts, seconds = {}, np.zeros(len(sheet))
@@ -236,7 +245,12 @@ def _joined(sheet: Sheet, columns: list[int], settings: TableSettings) -> Timest
                     f"The columns {sheet.listing(columns)} do not add up to one time.",
                     "Set data.time to a date and a time of day, or to a year, a month, a day and an hour.",
                 )
-            numbers = _numbers([str(month_number(text[:3]) or text.lstrip("QqWwMm")) for text in texts])
+            numbers = _numbers(
+                [
+                    str(month_number(text[:3]) or _GERMAN_MONTHS.get(text[:3].lower()) or text.lstrip("QqWwMm"))
+                    for text in texts
+                ]
+            )
             _refuse((numbers < 0) | (numbers > {"hour": 24, "minute": 59, "second": 59}.get(part, 9999)))
             if part == "year":
                 _refuse(numbers < 1000)
@@ -245,6 +259,21 @@ def _joined(sheet: Sheet, columns: list[int], settings: TableSettings) -> Timest
     days = _single(sheet, dated[0], settings) if dated else _from_date_parts(sheet, columns, parts, settings)
     codes, stamps = pd.factorize(days.values[days.codes] + pd.to_timedelta(np.round(seconds * 1e6).astype(int), "us"))
     return Timestamps(codes, stamps, sheet, stamps.tz_localize(None) if stamps.tz else None, days.dayfirst, days.weeks)
+
+
+def _of_fiscal_years(sheet: Sheet, year: int, within: int, part: str, settings: TableSettings) -> Timestamps:
+    if part != "quarter":
+        raise UserError(
+            f"{sheet.quote(0, year)}, a fiscal year, so the calendar year of each {sheet.name(within)} is unclear.",
+            "Add a column of dates, and name it in data.time.",
+        )
+    codes, texts = sheet.factors(within)
+    with _as_user_errors(sheet, within, codes):
+        quarters = _numbers([text.lstrip("Qq") for text in texts])
+        _refuse(~np.isin(quarters, (1, 2, 3, 4)))
+    years = _single(sheet, year, settings)
+    parts = {"year": years.values.year.to_numpy()[years.codes], "quarter": quarters[codes]}
+    return _from_date_parts(sheet, [year, within], parts, settings)
 
 
 def _from_date_parts(
