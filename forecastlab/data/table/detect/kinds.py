@@ -28,7 +28,7 @@ TIME_PARTS = {
 CURRENCIES = "$€£¥₹%"
 # After a value, such as Eurostat's p for provisional. Letters that are also common units are not among them.
 FLAG = r"( [bcdefinprsuvz]| [bdefipu]{2,3}| @[cC]|[eE]| ?[(\[][a-zA-Z][)\]]| ?\*{1,2}|#)"
-_FLAG_OF_A_PERIOD = re.compile(r"(?<=\d)( ?\*{1,2}| ?\([a-zA-Z]{1,2}\)|[EFP])$")
+_FLAG_OF_A_PERIOD = re.compile(r"(?<=\d)( ?\*{1,2}| ?\([a-zA-Z]{1,2}\)|[efpEFP])$")
 # Two times, of which the first counts. The second may be a time of day only if the first has one too.
 _DAY = r"(?:\d{4}|\d[./]\d+[./]\d)"
 _UNTIL = r"(?: [-\u2013] | to | bis |(?<=z)/)"

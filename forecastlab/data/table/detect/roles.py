@@ -41,8 +41,8 @@ _STEP_NAMES = (
 )
 _ID_NAMES = ("item_id", "series_id", "series", "id")
 _PART_OF_A_TIME = re.compile(r"q[1-4]|he\d\d?|\d\d?:\d\d(:00)?", re.IGNORECASE)
-_YEAR_HEADING = re.compile(r"[XYF]?((?:1[6-9]|2[01])\d\d)(\.0)?")
-_NO_STEP = re.compile(r"Y\d{4}[FN]|\d{4}-?W99")  # FAOSTAT's flags and notes; Eurostat's unknown week
+_YEAR_HEADING = re.compile(r"[XYF]?((?:1[6-9]|2[01])\d\d)(\.0)?", re.IGNORECASE)
+_NO_STEP = re.compile(r"(?i)Y\d{4}[FN]|\d{4}-?W99")  # FAOSTAT's flags and notes; Eurostat's unknown week
 _START, _END = {"start", "from", "begin", "von"}, {"end", "to", "until", "bis"}
 _ROW_NUMBER = re.compile(r"|unnamed:\d+|index|idx|row|rownames?|no\.?|nr\.?|#|id|instant")
 
@@ -226,19 +226,21 @@ def _find_time(sheet: Sheet, roles: Roles) -> list[int]:
     named = [column for column in sheet.called(*_STEP_NAMES) if column in free]
     named = named or [c for c in free if {"date", "datetime", "timestamp"} & set(words(sheet.names[c]))]
     named = named or [column for column in free[:20] if _holds_day_numbers(sheet, column)]
-    return named[:1] or _leading_years(sheet, free)
+    return named[:1] or _unnamed_years(sheet, free)
 
 
-def _leading_years(sheet: Sheet, free: list[int]) -> list[int]:
-    """A first column that counts up in years, whatever its name; with the months beside it, if it repeats."""
-    if len(free) < 2 or free[0] != 0 or not is_year(sheet.cell(0, 0)):
+def _unnamed_years(sheet: Sheet, free: list[int]) -> list[int]:
+    """A first or nameless column that counts up in years; with a column of months or quarters, if it repeats."""
+    years = next((c for c in free[:20] if (c == 0 or not sheet.names[c]) and is_year(sheet.cell(0, c))), None)
+    if years is None or len(free) < 2:
         return []
-    codes, texts = sheet.factors(0)
-    if len(texts) < 2 or not all(map(is_year, texts)) or set(np.diff([float(text) for text in texts])) != {1}:
+    texts = sheet.factors(years)[1]
+    if not all(map(is_year, texts)) or set(np.diff([float(text) for text in texts])) != {1}:
         return []
-    if len(texts) == len(codes):
-        return [0]
-    return [0, 1] if free[1] == 1 and _are_parts_of_a_time(sheet.factors(1)[1]) else []
+    if len(texts) == len(sheet):
+        return [years]
+    within = [c for c in free[:20] if sheet.kind(c) == "text" and _are_parts_of_a_time(sheet.factors(c)[1])]
+    return [years, within[0]] if within else []
 
 
 def _without_coarser_labels(sheet: Sheet, dated: list[int], parts: dict[str, int]) -> list[int]:

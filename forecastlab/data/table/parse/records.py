@@ -98,8 +98,8 @@ def _transposed(sheet: Sheet, roles: Roles, settings: TableSettings) -> Records:
         )
     labels = [sheet.names[column] for column in roles.time]
     numbers = pd.Index(roles.time) + 1
-    if all(re.fullmatch(r"[XYF]?\d{4}(\.0)?", label) for label in labels):
-        labels = [label.lstrip("XYF")[:4] for label in labels]
+    if all(re.fullmatch(r"(?i)[XYF]?\d{4}(\.0)?", label) for label in labels):
+        labels = [label.upper().lstrip("XYF")[:4] for label in labels]
     name = "year" if all(map(is_year, labels)) and len(labels) < 500 else "names"
     header = Sheet(sheet.source, [name], [pa.chunked_array([labels])], numbers, unit="the header's column")
     header.notes = sheet.notes
