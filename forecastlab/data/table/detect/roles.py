@@ -8,42 +8,23 @@ import numpy as np
 
 from forecastlab.data.table.detect.kinds import (
     FLAG,
-    TIME_NAMES,
     TIME_PARTS,
     folded,
     is_period_label,
     is_year,
     kind,
-    month_number,
-    words,
 )
 from forecastlab.data.table.detect.settings import TableSettings
-from forecastlab.data.table.detect.sheet import Sheet, joint_codes
-from forecastlab.data.table.detect.steps import holds_fiscal_years
+from forecastlab.data.table.detect.sheet import Sheet
+from forecastlab.data.table.detect.time_columns import STEP_NAMES, are_parts_of_a_time, find_time
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Names
 from forecastlab.messages.data import ColumnMayBeId, ColumnRoles, ColumnsMayBeSteps, IdsMayBeSteps
 
 COVARIATES = ("past", "future", "static")
-_STEP_NAMES = (
-    *TIME_NAMES,
-    *TIME_PARTS["year"],
-    "time_period",
-    "t",
-    "step",
-    "timestep",
-    "time_idx",
-    "hour",
-    "epoch",
-    "yyyymm",
-    "yearmonth",
-    "yearweek",
-)
 _ID_NAMES = ("item_id", "series_id", "series", "id")
-_PART_OF_A_TIME = re.compile(r"q[1-4]|he\d\d?|\d\d?:\d\d(:00)?", re.IGNORECASE)
 _YEAR_HEADING = re.compile(r"[XYF]?((?:1[6-9]|2[01])\d\d)(\.0)?", re.IGNORECASE)
 _NO_STEP = re.compile(r"(?i)Y\d{4}[FN]|\d{4}-?W99")  # FAOSTAT's flags and notes; Eurostat's unknown week
-_START, _END = {"start", "from", "begin", "von"}, {"end", "to", "until", "bis"}
 _ROW_NUMBER = re.compile(r"|unnamed:\d+|index|idx|row|rownames?|no\.?|nr\.?|#|id|instant")
 
 
@@ -100,7 +81,8 @@ def find_roles(sheet: Sheet, settings: TableSettings) -> Roles:
         _warn_of_ids_like_steps(sheet, roles, settings)
         return roles
     if settings.time is None:
-        roles.time = _find_time(sheet, roles)
+        taken = (*roles.target, *roles.id, *roles.static, *roles.labels)
+        roles.time = find_time(sheet, [column for column in range(len(sheet.names)) if column not in taken])
     if settings.id is None and settings.layout != "wide":
         roles.id = _find_id(sheet, roles, settings)
     roles.target = roles.target or _find_target(sheet, roles, settings)
@@ -110,7 +92,7 @@ def find_roles(sheet: Sheet, settings: TableSettings) -> Roles:
             raise UserError(f"{sheet.source} has {count} columns called {name}.", "Give each series its own name.")
     names = [sheet.names[column] for column in roles.target]
     numbered_months = names == [str(month + 1) for month in range(12)] and sheet.called(*TIME_PARTS["year"])
-    if numbered_months or _are_parts_of_a_time(names):
+    if numbered_months or are_parts_of_a_time(names):
         sheet.warnings.append(ColumnsMayBeSteps(sheet.listing(roles.target, 3)))
     _warn_of_ids_like_steps(sheet, roles, settings)
     return roles
@@ -118,14 +100,8 @@ def find_roles(sheet: Sheet, settings: TableSettings) -> Roles:
 
 def _warn_of_ids_like_steps(sheet: Sheet, roles: Roles, settings: TableSettings) -> None:
     for column in roles.id if settings.id is None else ():
-        if len(ids := sheet.factors(column)[1]) <= 48 and _are_parts_of_a_time(ids):
+        if len(ids := sheet.factors(column)[1]) <= 48 and are_parts_of_a_time(ids):
             sheet.warnings.append(IdsMayBeSteps(Names.of(ids, 3)))
-
-
-def _are_parts_of_a_time(names: list[str]) -> bool:
-    """Most months of other European languages begin as the English ones do."""
-    parts = [name for name in names[:12] if month_number(name[:3]) or _PART_OF_A_TIME.fullmatch(name)]
-    return len(parts) > max(3, len(names[:12]) / 2)
 
 
 def _headed_by_times(sheet: Sheet) -> bool:
@@ -135,7 +111,7 @@ def _headed_by_times(sheet: Sheet) -> bool:
     ends = [column for column in range(len(sheet.names)) if not 3 < column < len(sheet.names) - 4]
     labelled = any(sheet.kind(column) == "text" for column in ends)
     leading = range(next((c for c, name in enumerate(sheet.names) if _YEAR_HEADING.fullmatch(name)), 0))
-    steps = sheet.called(*_STEP_NAMES)
+    steps = sheet.called(*STEP_NAMES)
     in_time = any(sheet.kind(c) == "date" or (c in steps and sheet.kind(c) == "number") for c in {*leading, 0})
     yearly = len(years) > 3 and apart.min() > 0 and np.median(apart) == 1 and labelled and not in_time
     return yearly or sum(kind(name) == "date" for name in names) > max(2, len(names) / 2)
@@ -171,99 +147,10 @@ def _roles_in_rows_layout(sheet: Sheet, roles: Roles, settings: TableSettings) -
         before = [column for column in free if column < roles.time[0]]
         before = before or [column for column in free if column > roles.time[-1] and sheet.kind(column) == "text"]
         distinct = (
-            before[:count] for count in range(1, len(before)) if _count_distinct(sheet, before[:count]) == len(sheet)
+            before[:count] for count in range(1, len(before)) if sheet.count_distinct(before[:count]) == len(sheet)
         )
         roles.id = next(distinct, before)
     return roles
-
-
-def _find_time(sheet: Sheet, roles: Roles) -> list[int]:
-    free = [c for c in range(len(sheet.names)) if c not in (*roles.target, *roles.id, *roles.static, *roles.labels)]
-    if named := [column for column in sheet.called("ds") if column in free]:
-        return named[:1]
-    dated = [column for column in free if sheet.kind(column) == "date"]
-    for column in sheet.called("time_period"):  # as SDMX calls it, beside the date of the last update
-        if column in dated or (column in free and all(map(is_year, sheet.factors(column)[1]))):
-            return [column]
-    parts = {
-        part: found[0] for part, names in TIME_PARTS.items() if (found := sheet.called(*names)) and found[0] in free
-    }
-    dated = _without_coarser_labels(sheet, dated, parts)
-    if len(dated) > 1:
-        named = [column for column in dated if column in sheet.called(*TIME_NAMES)]
-        if len(dated) == 2 and _START & set(words(sheet.names[dated[0]])) and _END & set(words(sheet.names[dated[1]])):
-            named = dated[:1]
-        if len(named) != 1:
-            raise UserError(f"Several columns hold dates: {sheet.listing(dated)}.", "Set data.time to one of them.")
-        dated = named
-    if dated:
-        within = [parts[part] for part in ("week", "month", "quarter") if part in parts and parts[part] not in dated]
-        if within and holds_fiscal_years(sheet, dated[0]):
-            return [dated[0], within[0]]
-        beside = [*sheet.called("time", "hour"), dated[0] + 1, dated[0] - 1]
-        clocks = [column for column in beside if column in free and sheet.kind(column) == "clock"][:1]
-        hours = [parts[part] for part in ("hour", "minute") if part in parts and "hour" in parts]
-        sample = {0, min(1, len(sheet) - 1), len(sheet) - 1}
-        timed = any(re.search(r"\d:\d", sheet.cell(row, dated[0]).replace("00:00:00", "")) for row in sample)
-        return dated if timed else dated + (clocks or hours)
-    if list(parts) == ["year"] and (
-        periods := [c for c in sheet.called("period") if c in free and sheet.kind(c) == "text"]
-    ):
-        return [parts["year"], periods[0]]  # such as M01 or Q01
-    if "year" in parts and len(parts) > 1:
-        finer: tuple[str, ...]
-        if "month" in parts:
-            finer = ("month", "day")
-        elif "week" in parts:
-            finer = ("week",)
-        else:
-            finer = ("quarter", "day")
-        return [
-            parts[part]
-            for part in ("year", *finer, "hour", "minute")
-            if part in parts and (part != "minute" or "hour" in parts)
-        ]
-    named = [column for column in sheet.called(*_STEP_NAMES) if column in free]
-    named = named or [c for c in free if {"date", "datetime", "timestamp"} & set(words(sheet.names[c]))]
-    named = named or [column for column in free[:20] if _holds_day_numbers(sheet, column)]
-    return named[:1] or _unnamed_years(sheet, free)
-
-
-def _unnamed_years(sheet: Sheet, free: list[int]) -> list[int]:
-    """A first or nameless column that counts up in years; with a column of months or quarters, if it repeats."""
-    years = next((c for c in free[:20] if (c == 0 or not sheet.names[c]) and is_year(sheet.cell(0, c))), None)
-    if years is None or len(free) < 2:
-        return []
-    texts = sheet.factors(years)[1]
-    if not all(map(is_year, texts)) or set(np.diff([float(text) for text in texts])) != {1}:
-        return []
-    if len(texts) == len(sheet):
-        return [years]
-    within = [c for c in free[:20] if sheet.kind(c) == "text" and _are_parts_of_a_time(sheet.factors(c)[1])]
-    return [years, within[0]] if within else []
-
-
-def _without_coarser_labels(sheet: Sheet, dated: list[int], parts: dict[str, int]) -> list[int]:
-    """A fiscal quarter or a campaign's span only describes the rows of a table that has finer times."""
-    labels = [column for column in dated if is_period_label(sheet.cell(0, column))]
-    if not labels:
-        return dated
-    times = [[column] for column in dated if column not in labels]
-    if "year" in parts and parts["year"] not in dated:
-        times.append([column for column in parts.values() if column not in dated])
-    most = max((_count_distinct(sheet, columns) for columns in times), default=0)
-    return [column for column in dated if column not in labels or _count_distinct(sheet, [column]) >= most]
-
-
-def _holds_day_numbers(sheet: Sheet, column: int) -> bool:
-    """As a spreadsheet writes dates that have lost their format."""
-    if {"period", "week", "month", "day", "time", "datum"}.isdisjoint(words(sheet.names[column])):
-        return False
-    texts = sheet.factors(column)[1]
-    return all(re.fullmatch(r"[345]\d{4}([.,]\d+)?", text) for text in texts) and texts in (
-        sorted(texts),
-        sorted(texts)[::-1],
-    )
 
 
 def _find_id(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
@@ -275,7 +162,7 @@ def _find_id(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
         column
         for column in free
         if (column in likely or (sheet.kind(column) == "text" and column not in roles.static))
-        and _count_distinct(sheet, [column]) <= len(sheet) / 2
+        and sheet.count_distinct([column]) <= len(sheet) / 2
     ]
     named = [column for column in sheet.called(*_ID_NAMES) if column in repeating][:1]
     if not roles.time:
@@ -289,7 +176,7 @@ def _find_id(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
             )
         return named or (repeating if len(repeating) == 1 else [])
     repeating = repeating or _ids_like_values(sheet, roles, free)
-    if not repeating or _count_distinct(sheet, roles.time) > 0.95 * len(sheet):
+    if not repeating or sheet.count_distinct(roles.time) > 0.95 * len(sheet):
         if repeating and not named:
             codes, texts = sheet.factors(repeating[0])
             in_blocks = np.count_nonzero(np.diff(codes)) < len(texts)  # each value's rows are consecutive
@@ -298,13 +185,13 @@ def _find_id(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
         return named
     if len(repeating) == 1:
         return repeating
-    most = _count_distinct(sheet, roles.time + repeating)
-    enough = [column for column in named + repeating if _count_distinct(sheet, [*roles.time, column]) == most]
+    most = sheet.count_distinct(roles.time + repeating)
+    enough = [column for column in named + repeating if sheet.count_distinct([*roles.time, column]) == most]
     if enough:
         return enough[:1]
     needed = list(repeating)
     for column in reversed(repeating):
-        if _count_distinct(sheet, roles.time + [other for other in needed if other != column]) == most:
+        if sheet.count_distinct(roles.time + [other for other in needed if other != column]) == most:
             needed.remove(column)
     if most < len(sheet):
         raise UserError(
@@ -318,8 +205,8 @@ def _ids_like_values(sheet: Sheet, roles: Roles, free: list[int]) -> list[int]:
     """A column of names such as FY19 or `3*`, if times repeat without it and not with it."""
     firsts = {column: sheet.cell(0, column) for column in free[:40] if column not in roles.static}
     for column in (c for c, text in firsts.items() if is_period_label(text) or re.search(rf"\d{FLAG}$", text)):
-        shared = max(_count_distinct(sheet, [column]), _count_distinct(sheet, roles.time)) < 0.95 * len(sheet)
-        if shared and _count_distinct(sheet, [*roles.time, column]) == len(sheet):
+        shared = max(sheet.count_distinct([column]), sheet.count_distinct(roles.time)) < 0.95 * len(sheet)
+        if shared and sheet.count_distinct([*roles.time, column]) == len(sheet):
             return [column]
     return []
 
@@ -369,20 +256,16 @@ def columns_that_tell_series_apart(sheet: Sheet, roles: Roles) -> list[int]:
         whole = sheet.kind(column) == "text" or all(text.isdecimal() for text in texts[:1000])
         if whole and 1 < len(texts) <= len(sheet) / 3:
             candidates.append(column)
-    rows = _count_distinct(sheet, [*roles.time, *known]) if roles.time else len(sheet)
+    rows = sheet.count_distinct([*roles.time, *known]) if roles.time else len(sheet)
     for column in candidates:
-        if (more := _count_distinct(sheet, [*roles.time, *known, column])) > 1.5 * rows:
+        if (more := sheet.count_distinct([*roles.time, *known, column])) > 1.5 * rows:
             known, rows = [*known, column], more
     if rows < len(sheet) or known == roles.id:
         return []
     for column in list(known):
-        if _count_distinct(sheet, [*roles.time, *(other for other in known if other != column)]) == rows:
+        if sheet.count_distinct([*roles.time, *(other for other in known if other != column)]) == rows:
             known.remove(column)
     return known
-
-
-def _count_distinct(sheet: Sheet, columns: list[int]) -> int:
-    return int(joint_codes([sheet.factors(column)[0] for column in columns]).max()) + 1
 
 
 def _is_row_number(sheet: Sheet, column: int) -> bool:

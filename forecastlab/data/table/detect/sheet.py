@@ -104,6 +104,10 @@ class Sheet:
         merged, tidied = pd.factorize(np.array([tidy(text) for text in texts], object))
         return (codes if len(tidied) == len(texts) else merged[codes]), list(tidied)
 
+    def count_distinct(self, columns: list[int]) -> int:
+        """How many combinations of these columns' values occur."""
+        return int(joint_codes([self.factors(column)[0] for column in columns]).max()) + 1
+
     def without_empty_rows(self) -> "Sheet":
         empty = np.arange(len(self))
         for column in self.columns:
