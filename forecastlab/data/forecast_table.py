@@ -57,6 +57,11 @@ def steps_ahead(table: pd.DataFrame, panel: Panel, horizon: int) -> tuple[np.nda
     return series, (steps - panel.rows - clock.offsets[series % len(clock.offsets)]).clip(0, horizon - 1)
 
 
+def is_text(cells: pd.Series) -> bool:
+    """pandas 2 keeps text as objects, and pandas 3 in a type of its own."""
+    return pd.api.types.infer_dtype(cells) == "string"
+
+
 def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
     """With an apostrophe before each text that a spreadsheet would take for a formula."""
     return _replaced(table, f"^{_FORMULA}", "'")
@@ -70,7 +75,7 @@ def as_typed(table: pd.DataFrame) -> pd.DataFrame:
 def _replaced(table: pd.DataFrame, pattern: str, text: str) -> pd.DataFrame:
     columns = {}
     for name, cells in table.items():
-        if cells.dtype == "str" and name != "ds":
+        if is_text(cells) and name != "ds":
             codes, distinct = pd.factorize(cells, use_na_sentinel=False)
             columns[name] = distinct.str.replace(pattern, text, regex=True)[codes]
     return table.assign(**columns).rename(columns=lambda name: re.sub(pattern, text, name))
@@ -93,6 +98,6 @@ def _as_text(column: pd.Series) -> pa.Array:
         whole = compute.and_not(whole, compute.match_substring(text, "e"))
         return compute.if_else(whole, compute.binary_join_element_wise(text, ".0", ""), text).fill_null("")
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    cells = pd.Series(distinct.astype("str")).fillna("")
+    cells = pd.Series(distinct.astype("str")).mask(distinct.isna(), "")
     quoted = cells.mask(cells.str.contains('[,"\r\n]'), '"' + cells.str.replace('"', '""') + '"')
     return pa.array(quoted.tolist(), pa.string()).take(codes)

@@ -26,7 +26,7 @@ def write_workbook(path: Path, sheets: dict[str, pd.DataFrame]) -> None:
                 if values.dtype.kind == "M":
                     form, width = (day, 12) if (values == values.dt.normalize()).all() else (moment, 20)
                 elif values.dtype.kind not in "fiub":
-                    width = int(values.astype("str").str.len().fillna(0).max() if len(values) else 0) + 2
+                    width = max((len(str(value)) for value in values.dropna().unique()), default=0) + 2
                 sheet.set_column(place, place, min(max(width, len(str(heading)) + 4), 50), form)
                 columns.append(values.astype(object).where(values.notna() & (values != ""), None).tolist())
             sheet.write_row(0, 0, list(map(str, table.columns)), bold)
@@ -50,5 +50,5 @@ def is_untouched(path: Path) -> bool:
 def _cells(column: pd.Series) -> pd.Series:
     """Excel has no zones and no infinity."""
     if column.dtype.kind == "M" and (column.dt.tz or (column < _FIRST_DATE).any()):
-        return column.astype("str")
+        return column.astype("str").where(column.notna())
     return column.replace([np.inf, -np.inf], np.nan) if column.dtype.kind == "f" else column

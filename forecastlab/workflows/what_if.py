@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from forecastlab.data.forecast_table import is_text
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.messages.base import Message, Names
 from forecastlab.messages.planning import ChangesIgnored, CovariatesPartlyIgnored, WhatIfChangesNothing
@@ -46,7 +47,7 @@ def what_if_table(forecast: pd.DataFrame, base: pd.DataFrame) -> pd.DataFrame:
     """The rows of what_if.csv, from two of forecast.csv."""
     table = forecast[["unique_id", "ds"]].assign(base=base["mean"], mean=forecast["mean"])
     table["change"] = np.where(np.isclose(table["mean"], table["base"], _ROUNDING, 0), 0, table["mean"] - table["base"])
-    ids = [name for name in forecast.select_dtypes("str") if name not in table]
+    ids = [name for name, cells in forecast.items() if is_text(cells) and name not in table]
     return table.join(forecast[ids])
 
 
