@@ -19,6 +19,8 @@ _COLUMN_TYPES = {
     "what_if": dict.fromkeys(("base", "mean", "change"), "float"),
     "covariates": dict.fromkeys(("error", "error_without", "gain"), "float") | {"used": "bool"},
 }
+# Older releases miss a float's last digit without this, and later ones warn of it.
+_EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,11 @@ def read_table(folder: Path, name: str, task: Task) -> pd.DataFrame:
     types = _COLUMN_TYPES.get(name, values)
     blanks = {column: [""] for column, kind in types.items() if kind == "float"}
     table = pd.read_csv(
-        folder / f"{name}.csv", dtype=defaultdict(lambda: "str", types), keep_default_na=False, na_values=blanks
+        folder / f"{name}.csv",
+        dtype=defaultdict(lambda: "str", types),
+        keep_default_na=False,
+        na_values=blanks,
+        **_EXACT,
     )
     if table.columns[-1] == "launch" and table["launch"].isin(["True", "False"]).all():
         table["launch"] = table["launch"] == "True"

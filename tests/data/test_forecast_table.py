@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forecastlab.data.forecast_table import write_forecast_table
+from forecastlab.data.forecast_table import spreadsheet_safe, write_forecast_table
+from forecastlab.data.task import Task
+from forecastlab.runs.delivered import read_table
 
 TIMES = [
     pd.date_range("2024-01-01", periods=3),
@@ -27,4 +29,12 @@ def test_it_writes_the_text_that_pandas_writes(tmp_path, times):
 def test_every_number_reads_back_exactly_and_as_a_float(tmp_path, values):
     table = pd.DataFrame({"ds": range(len(values)), "mean": values})
     write_forecast_table(tmp_path / "forecast.csv", table)
-    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "forecast.csv"), table, check_exact=True)
+    assert pd.read_csv(tmp_path / "forecast.csv")["mean"].dtype == float
+    assert read_table(tmp_path, "forecast", Task(4, 2, 1, 28, 32, 40))["mean"].tolist() == values
+
+
+@pytest.mark.parametrize("kind", [object, "string"])
+def test_text_of_either_type_is_escaped_and_its_gaps_stay_empty(tmp_path, kind):
+    table = pd.DataFrame({"id": pd.Series(["=1+1", None, "a"], dtype=kind), "mean": [1.0, 2.0, 3.0]})
+    write_forecast_table(tmp_path / "totals.csv", spreadsheet_safe(table))
+    assert (tmp_path / "totals.csv").read_text().splitlines() == ["id,mean", "'=1+1,1.0", ",2.0", "a,3.0"]

@@ -122,8 +122,8 @@ def subtitled(text: str) -> Iterator[None]:
 
 def finish(axes: Axes, name: str, title: str, caption: str) -> Chart:
     """Add the title above, and below a legend of whatever has a label. The figure grows to hold both."""
-    figure = axes.get_figure(root=True)
-    assert figure is not None
+    figure = axes.figure
+    assert isinstance(figure, Figure)
     handles, labels = axes.get_legend_handles_labels()
     labels = [shortened(label, 56, 3) for label in labels]
     longest = max(map(len, labels), default=1)
