@@ -6,6 +6,8 @@ The names exported here and in `forecastlab.nn` are the Python interface; all el
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from forecastlab.kernels.environment import shield_tinygrad
+
 if TYPE_CHECKING:
     from forecastlab.api.forecasts import Prediction, Scorecard
     from forecastlab.api.functions import compare, load, run
@@ -33,6 +35,8 @@ __all__ = [
     "load",
     "run",
 ]
+
+shield_tinygrad()  # here, because a user's own network may be the first to import it
 
 # Imported on first use, so that --help does not wait for pandas.
 _MODULES = {

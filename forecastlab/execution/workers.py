@@ -115,7 +115,6 @@ class Workers:
 
 
 def _work(config: DictConfig) -> float:
-    os.environ["PARALLEL"] = "0"  # tinygrad's own pool of compilers respawns for ever inside a worker
     tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which a stopped worker would leak with a warning
     job = current_job()
     fault: Reason | None = None

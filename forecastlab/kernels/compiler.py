@@ -4,42 +4,61 @@ import atexit
 import hashlib
 import os
 import platform
-import shlex
 import shutil
+import sqlite3
+import subprocess
 import tempfile
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 from platformdirs import user_cache_path
 from tinygrad import helpers
+from tinygrad.runtime.support import compiler_cpu
+
+from forecastlab.kernels.patching import overlaid
+
+Command = tuple[str, ...]
+_OBJECT_FILE = b"\x7fELF"
+_broken: set[Command] = set()
 
 
 @cache
 def prepare_compiler() -> None:
     """Call before tinygrad opens a device."""
-    if "CACHEDB" not in os.environ:
-        helpers.CACHEDB = str(_cache_folder() / "kernels.db")
-    # CC often names gcc for other purposes, and tinygrad passes it flags that only clang knows.
-    named = os.environ.get("CC", "")
-    if "clang" in Path(named).name and shutil.which(named):
-        return
-    _give_tinygrad_compiler(shutil.which("clang") or _zig_clang())
+    # tinygrad wants one executable, and the wheel's clang is a subcommand. A script would need a folder to run from.
+    vars(compiler_cpu)["subprocess"] = overlaid(subprocess, check_output=_compile)
+    helpers.CACHEDB = os.path.abspath(helpers.getenv("CACHEDB", "") or _cache_folder() / "kernels.db")
+    # tinygrad has one connection, which threads use in turn. One that is open already belongs to its thread.
+    vars(helpers)["sqlite3"] = overlaid(sqlite3, connect=partial(sqlite3.connect, check_same_thread=False))
+    helpers._db_connection = None
+    helpers._db_tables.clear()
 
 
-def _give_tinygrad_compiler(compiler: str) -> None:
-    """tinygrad caches the first value of CC that it reads, so the user's own can be put back at once."""
-    original = os.environ.get("CC")
-    os.environ["CC"] = compiler
-    try:
-        helpers.getenv("CC", "clang")
-    finally:
-        if original is None:
-            del os.environ["CC"]
+def _compile(command: list[str], input: bytes) -> bytes:
+    """With the first compiler that can. One that fails where a later one succeeds is not tried again."""
+    failed: list[Command] = []
+    for compiler in _compilers():
+        try:
+            done = subprocess.run([*compiler, *command[1:]], input=input, capture_output=True)
+        except OSError as error:
+            cause = error.strerror
         else:
-            os.environ["CC"] = original
+            if done.returncode == 0 and done.stdout.startswith(_OBJECT_FILE):
+                _broken.update(failed)
+                return done.stdout
+            cause = done.stderr.decode(errors="replace").strip() or f"it ended with status {done.returncode}"
+        failed.append(compiler)
+    raise RuntimeError(f"{compiler[0]} failed: {cause}")
+
+
+def _compilers() -> list[Command]:
+    # CC often names gcc for other purposes, and tinygrad passes it flags that only clang knows.
+    names = [name for name in (os.environ.get("CC", ""), "clang") if "clang" in Path(name).name]
+    installed = [(path,) for path in map(shutil.which, names) if path and (path,) not in _broken]
+    return [*installed, (str(files("ziglang") / "zig"), "clang")]
 
 
 def _cache_folder() -> Path:
@@ -51,15 +70,6 @@ def _cache_folder() -> Path:
     return folder if os.access(folder, os.W_OK) else _temporary_folder()
 
 
-def _zig_clang() -> str:
-    """tinygrad wants one executable, and the wheel's clang is a subcommand."""
-    script = _temporary_folder() / "clang"
-    script.write_text(f'#!/bin/sh\nexec {shlex.quote(str(files("ziglang") / "zig"))} clang "$@"\n', encoding="utf-8")
-    script.chmod(0o700)
-    return str(script)
-
-
-@cache
 def _temporary_folder() -> Path:
     folder = tempfile.mkdtemp(prefix="forecastlab-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)

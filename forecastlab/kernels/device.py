@@ -13,6 +13,7 @@ from forecastlab.kernels.memory import in_huge_pages
 from forecastlab.kernels.programs import compiled_here
 from forecastlab.support.cores import thread_count
 from forecastlab.support.settings import DeviceSettings
+from forecastlab.support.turns import FITTING
 
 _BACK_ENDS = {"cuda": "CUDA", "metal": "METAL", "opencl": "CL", "cpu": "CPU"}
 _AUTO = ("cuda", "metal", "cpu")
@@ -20,11 +21,11 @@ _AUTO = ("cuda", "metal", "cpu")
 
 def find_device(device: DeviceSettings) -> str:
     """tinygrad's name for the device, once it has opened."""
-    prepare_compiler()
     candidates = _AUTO if device.name == "auto" else (device.name,)
     for name in candidates:
         try:
-            with _quick_tracing(), compiled_here():
+            with FITTING, _quick_tracing(), compiled_here():
+                prepare_compiler()
                 tinygrad.Device[_BACK_ENDS[name]]
         except Exception as error:  # a missing driver surfaces as almost any kind
             cause = error
@@ -43,6 +44,7 @@ def running_on(device: DeviceSettings, training: bool = False) -> Iterator[None]
     threads = THREADS.set(thread_count(device))
     try:
         with (
+            FITTING,
             _quick_tracing(),
             compiled_here(),
             in_huge_pages(),

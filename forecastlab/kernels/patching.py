@@ -1,8 +1,14 @@
-"""Change a name in tinygrad for a while."""
+"""Change a name in tinygrad."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import ModuleType, SimpleNamespace
 from typing import Any
+
+
+def overlaid(module: ModuleType, **replacements: Any) -> SimpleNamespace:
+    """To stand in for a module within one of tinygrad's, while all others keep the real one."""
+    return SimpleNamespace(**vars(module) | replacements)
 
 
 @contextmanager
