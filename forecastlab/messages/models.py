@@ -131,6 +131,14 @@ class CheckpointNotDownloaded(Reason):
     )
 
 
+class HubBusy(Reason):
+    checkpoint: str
+    status: int
+    attempts: int
+    words = "{checkpoint} was not downloaded in {attempts} attempts: the Hugging Face Hub is busy (HTTP {status})."
+    advice = "Try again later, or set model.checkpoint to a folder with its config.json and model.safetensors."
+
+
 class TooManyTokens(Reason):
     covariates: int
     tokens: int

@@ -143,6 +143,12 @@ class NewerDataShort(Message):
 # Warnings about the user's files.
 
 
+class FilesNotMoved(Message):
+    folder: str
+    error: str
+    words = "Some of your files are still in {folder}, since they could not be moved to the new run: {error}."
+
+
 class EditedFileKept(Message):
     path: str
     kept: str

@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import load_file, save_file
 
 import forecastlab
 from forecastlab.data.panel import Panel
@@ -105,12 +106,19 @@ def edited(**changes):
     return edit
 
 
+def with_unmerged_lora(folder):
+    file = folder / "model.safetensors"
+    save_file(load_file(file) | {"encoder.block.0.layer.0.SelfAttention.q.lora_A.weight": np.ones((2, 8))}, file)
+
+
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
         (shutil.rmtree, "not a folder that holds"),
         (lambda folder: (folder / "config.json").write_text("<html>"), "not JSON"),
         (lambda folder: (folder / "model.safetensors").write_text("version https"), "damaged"),
+        (lambda folder: (folder / "adapter_config.json").write_text("{}"), "LoRA adapter"),
+        (with_unmerged_lora, "LoRA adapter"),
         (edited(feed_forward_proj="gated-gelu"), "not supported at feed_forward_proj"),
         (edited(d_ff=25), "does not fit"),
         (edited(num_layers=3), "does not fit"),

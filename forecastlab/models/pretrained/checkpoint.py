@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,14 +13,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from forecastlab.errors import Unsuitable, UserError, is_disk_fault
-from forecastlab.messages.models import CheckpointNotDownloaded, NoCheckpointInFolder
+from forecastlab.errors import Unsuitable, UserError
+from forecastlab.messages.models import NoCheckpointInFolder
+from forecastlab.models.pretrained.hub import fetch
 
 if TYPE_CHECKING:
     from forecastlab.nn.pretrained.blocks import Weights
 
-log = logging.getLogger(__name__)
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
+_ADAPTER = "adapter_config.json"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +36,15 @@ class Checkpoint:
         """`name` is a folder, or else a model on the Hub, which is downloaded unless it is in the Hub's cache."""
         folder = Path(name).expanduser()
         if folder.exists() or folder.is_absolute() or name.startswith("."):
+            if (folder / _ADAPTER).is_file():  # beside whole weights too, which would be read without it
+                raise _unmerged(folder)
             if not ((folder / CONFIG).is_file() and (folder / WEIGHTS).is_file()):
                 raise Unsuitable(NoCheckpointInFolder(str(folder)))
             folder = folder.resolve()
             return Checkpoint(str(folder), None, _config(folder / CONFIG, name, architecture), folder / WEIGHTS)
-        config_file = _fetch(name, CONFIG, revision)
+        config_file = fetch(name, CONFIG, revision)
         config, revision = _config(config_file, name, architecture), config_file.parent.name
-        return Checkpoint(name, revision, config, _fetch(name, WEIGHTS, revision))
+        return Checkpoint(name, revision, config, fetch(name, WEIGHTS, revision, announce=True))
 
     @property
     def digest(self) -> str:
@@ -74,12 +76,21 @@ class Checkpoint:
     def _opened(self) -> Iterator[Any]:
         try:
             with safe_open(self.weights_file, "numpy", backend="pread") as file:
+                if any(".lora_" in name for name in file.offset_keys()):
+                    raise _unmerged(self.weights_file)
                 yield file
         except SafetensorError as error:
             raise UserError(
                 f"{self.weights_file} is damaged or does not fit its {CONFIG}: {error}.",
                 "Fetch it again, or set model.checkpoint to another.",
             ) from None
+
+
+def _unmerged(path: Path) -> UserError:
+    return UserError(
+        f"{path} holds a LoRA adapter, which is not applied here.",
+        "Merge it into its base model with peft's merge_and_unload(), save that, and set model.checkpoint to it.",
+    )
 
 
 @cache
@@ -100,23 +111,3 @@ def _config(file: Path, name: str, architecture: str) -> dict[str, Any]:
             "Use model=chronos_bolt for a Chronos-Bolt checkpoint, and model=chronos2 for a Chronos-2 one.",
         )
     return config
-
-
-def _fetch(name: str, file: str, revision: str | None) -> Path:
-    import huggingface_hub
-
-    try:
-        if isinstance(cached := huggingface_hub.try_to_load_from_cache(name, file, revision=revision), str):
-            return Path(cached)
-        # One attempt. With no network, the download itself would retry aloud for half a minute.
-        huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(name, file, revision=revision))
-        if file == WEIGHTS:
-            log.info("Downloading %s from the Hugging Face Hub, once.", name)
-        return Path(huggingface_hub.hf_hub_download(name, file, revision=revision))
-    except Exception as error:  # the Hub's client and its transports share no base class
-        if is_disk_fault(error):
-            raise
-        command = f"hf download {name}"
-        if revision:
-            command += f" --revision {revision}"
-        raise Unsuitable(CheckpointNotDownloaded(name, type(error).__name__, command)) from error
