@@ -5,15 +5,13 @@ import json
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
 from forecastlab.api.frames import FrameTypes, plain, table_source
-from forecastlab.api.packing import Scratch
+from forecastlab.api.packing import Scratch, new_scratch
 from forecastlab.api.results import Comparison, Result
 from forecastlab.cli import driver
 from forecastlab.cli.arguments import quoted
@@ -22,6 +20,7 @@ from forecastlab.cli.request import Request
 from forecastlab.errors import UserError
 from forecastlab.models.base import Model
 from forecastlab.runs.candidate import Candidate
+from forecastlab.support.logs import own_log
 from forecastlab.workflows.plan import check
 from forecastlab.workflows.predict import open_candidate
 
@@ -107,7 +106,7 @@ def load(folder: str | os.PathLike[str]) -> Result:
 def _folder(out: str | os.PathLike[str] | None) -> tuple[Path, Scratch | None]:
     if out is not None:
         return Path(out).expanduser().absolute(), None
-    scratch = TemporaryDirectory(prefix="forecastlab-")
+    scratch = new_scratch()
     return Path(scratch.name), scratch
 
 
@@ -128,7 +127,8 @@ def _request(
     for key, value in values.items():
         if not key.startswith("data."):
             arguments.append(f"{key}={quoted(value) if isinstance(value, str) else json.dumps(value)}")
-    request = Request.read(arguments)
+    with own_log():
+        request = Request.read(arguments)
     for config in request.configs:  # names of columns and folders bypass Hydra, which would interpret ${...} in them
         config.settings["data"] |= data
         config.settings["out"] = str(folder)
@@ -151,8 +151,8 @@ def _drive(
     edges: pd.DataFrame | None,
     verbose: bool,
 ) -> tuple[driver.CommandResult, FrameTypes]:
-    check(request.configs[0].settings)
-    source = table_source(request.configs[0].settings["data"], frame=frame, future=future, edges=edges)
-    panel = source.read_frame(frame, future, edges)
-    with printing() if verbose else nullcontext():
+    with printing() if verbose else own_log():
+        check(request.configs[0].settings)
+        source = table_source(request.configs[0].settings["data"], frame=frame, future=future, edges=edges)
+        panel = source.read_frame(frame, future, edges)
         return driver.drive(request, panel), FrameTypes.of(frame, panel)

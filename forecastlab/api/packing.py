@@ -10,6 +10,10 @@ from forecastlab.runs.run import Run
 Scratch = TemporaryDirectory[str]  # removes its folder once no result refers to it
 
 
+def new_scratch() -> Scratch:
+    return TemporaryDirectory(prefix="forecastlab-", ignore_cleanup_errors=True)
+
+
 @dataclass(frozen=True)
 class PackedRuns:
     study: Path | None  # where they lay, unless that was temporary
@@ -28,7 +32,7 @@ class PackedRuns:
         """In their own study if they are unchanged there, and else in a temporary folder."""
         if self.study and all(map(self._is_in_place, self.files)):
             return [Run.open(self.study / name) for name in self.names], None
-        scratch = TemporaryDirectory(prefix="forecastlab-")
+        scratch = new_scratch()
         for name, content in self.files.items():
             path = Path(scratch.name, name)
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -24,6 +24,7 @@ from forecastlab.report.words import number
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.delivered import Delivered
 from forecastlab.runs.promise import Promise
+from forecastlab.support.logs import own_log
 from forecastlab.workflows.export import backtest_tables
 from forecastlab.workflows.predict import NewerData, data_settings, forecast_newer
 from forecastlab.workflows.score import promise_of
@@ -119,7 +120,8 @@ class Result(ForecastTables):
         else:
             panel, changes = source.read_what_if(what_if, frame, future)
         newer = NewerData(panel, groups["data"], changes)
-        made = forecast_newer(self._candidate, newer, groups["device"], groups["task"].get("cumulative"))
+        with own_log():
+            made = forecast_newer(self._candidate, newer, groups["device"], groups["task"].get("cumulative"))
         for warning in made.warnings:
             warnings.warn(str(warning), stacklevel=3)
         return Prediction(made, FrameTypes.of(frame, panel))

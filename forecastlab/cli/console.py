@@ -11,8 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from forecastlab.errors import UserError, is_disk_fault
-
-_HANDLER = "forecastlab.console"
+from forecastlab.support.logs import PACKAGE_LOG, listening
 
 
 class _Lines(logging.Handler):
@@ -25,15 +24,8 @@ class _Lines(logging.Handler):
 @contextmanager
 def printing() -> Iterator[None]:
     """The package's log as plain lines."""
-    logger, handler = logging.getLogger("forecastlab"), _Lines(logging.INFO)
-    handler.name, level = _HANDLER, logger.level
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
+    with listening(_Lines(logging.INFO), logging.INFO):
         yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)
 
 
 @contextmanager
@@ -66,7 +58,7 @@ def console() -> Iterator[None]:
 @contextmanager
 def muted() -> Iterator[None]:
     """While a sweep's job runs, its lines go to its log.txt alone."""
-    handlers = [handler for handler in logging.getLogger("forecastlab").handlers if handler.name == _HANDLER]
+    handlers = [handler for handler in PACKAGE_LOG.handlers if isinstance(handler, _Lines)]
     for handler in handlers:
         handler.setLevel(logging.CRITICAL)
     try:

@@ -3,6 +3,7 @@
 import argparse
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
@@ -25,7 +26,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop the workers too, as Ctrl-C does
+    if threading.current_thread() is threading.main_thread():  # no other may set a handler
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop the workers too, as Ctrl-C does
     with console():
         status = command(sys.argv[1:])
     sys.exit(status)

@@ -19,6 +19,7 @@ from forecastlab.data.future import coming_cells
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.report.fonts import choose_fonts
+from forecastlab.support.turns import DRAWING
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,13 +56,14 @@ def drawing(texts: Iterable[str] = ()) -> Iterator[None]:
     """The project's style, whatever the user's own matplotlib settings, with fonts for the user's `texts`."""
     import matplotlib.style  # half a second, which a finished run need not pay
 
-    with _without_font_remarks():
+    with DRAWING, _without_font_remarks():
         fonts = choose_fonts(texts)
     # Journals ask for TrueType fonts in a PDF, and many others cannot be embedded as such.
     lettering = {"font.family": list(fonts.families), "pdf.fonttype": 42 if len(fonts.families) == 1 else 3}
     token = _LACKING.set(fonts.lacking)
     try:
         with (
+            DRAWING,
             matplotlib.style.context(["default", _STYLE, lettering]),
             warnings.catch_warnings(),
             _without_font_remarks(),

@@ -4,9 +4,12 @@ from io import BytesIO
 
 from matplotlib.figure import Figure
 
+from forecastlab.support.turns import DRAWING
+
 
 class NotebookFigure(Figure):
     def _repr_png_(self) -> bytes:
         picture = BytesIO()
-        self.savefig(picture, format="png", dpi=100)
+        with DRAWING:
+            self.savefig(picture, format="png", dpi=100)
         return picture.getvalue()

@@ -1,14 +1,18 @@
 """Which files of a run's folder are the run's, and how one folder takes another's place without losing the rest."""
 
+import logging
 import re
 from pathlib import Path
 
 from forecastlab.errors import UserError
+from forecastlab.messages.studies import FilesNotMoved
 from forecastlab.runs.files import read_json
-from forecastlab.support.files import file_hash, free_name
+from forecastlab.support.files import discard, file_hash, free_name
 
+log = logging.getLogger(__name__)
 DELIVERY_FILES = ("cumulative.csv", "totals.csv", "levels.csv", "covariates.csv")
 EDITABLE_FILES = ("forecast.csv", "forecast.png", "curve.csv", "log.txt", *DELIVERY_FILES)
+_KEPT_BY_NFS = re.compile(r"\.nfs[0-9a-fA-F.]+")  # a removed file that is still open somewhere
 _RUN_FOLDER_NAME = re.compile(r"-[0-9a-f]{10}$")
 _RUN_FILE = re.compile(
     r"result\.json|config\.yaml|log\.txt|forecast\.(csv|png)|curve\.csv|(backtest|losses)\.safetensors"
@@ -52,21 +56,25 @@ def finish_replacing(path: Path) -> None:
     if not path.exists():
         old.rename(path)
         return
+    try:
+        _move_users_files(old, path)
+    except OSError as error:  # the new run is whole, and the next command tries again
+        log.warning("WARNING: %s", FilesNotMoved(str(old), str(error.strerror)))
+    else:
+        discard(old)
+
+
+def _move_users_files(old: Path, path: Path) -> None:
     edited = _edited_files(old)
-    # Deepest first, so that each folder is empty when its turn comes.
-    for entry in sorted(old.rglob("*"), key=lambda entry: -len(entry.parts)):
+    for entry in sorted(old.rglob("*")):
         name = entry.relative_to(old).as_posix()
         if entry.is_dir() and not entry.is_symlink():
             if name not in ("model", "refit"):
                 (path / name).mkdir(parents=True, exist_ok=True)
-            entry.rmdir()
-        elif is_run_file(name) and name not in edited:
-            entry.unlink()
-        else:
+        elif name in edited or not (is_run_file(name) or _KEPT_BY_NFS.fullmatch(entry.name)):
             (path / name).parent.mkdir(parents=True, exist_ok=True)
             taken = name in edited or (path / name).exists()
             entry.rename(free_name(path / name) if taken else path / name)
-    old.rmdir()
 
 
 def _edited_files(folder: Path) -> list[str]:

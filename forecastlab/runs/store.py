@@ -2,7 +2,6 @@
 
 import logging
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -25,6 +24,7 @@ from forecastlab.runs.files import (
 )
 from forecastlab.runs.folder import finish_replacing, is_run_folder, replace_folder
 from forecastlab.runs.run import Run
+from forecastlab.support.files import discard
 from forecastlab.support.settings import StudySettings
 
 log = logging.getLogger(__name__)
@@ -103,12 +103,12 @@ class Store:
     def scratch(self, name: str) -> Iterator[Path]:
         """An empty folder that is removed after the block. Hold the lock of that name."""
         folder = self.folder / ".partial" / name
-        shutil.rmtree(folder, ignore_errors=True)
+        discard(folder)
         folder.mkdir(parents=True)
         try:
             yield folder
         finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            discard(folder)
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
@@ -117,7 +117,7 @@ class Store:
             yield folder
             replace_folder(folder, self.folder / name)
         if self.finished(name):  # a job that ran out of time or memory keeps its epochs for the next try
-            self.checkpoint(name).unlink(missing_ok=True)
+            discard(self.checkpoint(name))
 
     def keep_data(self, panel: Panel) -> None:
         stem = self.folder / "data" / panel.fingerprint
@@ -126,7 +126,7 @@ class Store:
                 check_parts(stem)
             except Damaged:
                 for leftover in stem.parent.glob(f".{'[0-9a-f]' * 8}-{stem.name}.*"):  # of a write that was killed
-                    leftover.unlink()
+                    discard(leftover)
                 write_parts(stem, *panel.parts())
 
     def panel(self, fingerprint: str) -> Panel:

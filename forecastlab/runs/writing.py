@@ -1,8 +1,9 @@
 """The files of a run's folder, as they are written. `Run` reads them."""
 
 import logging
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,6 +17,7 @@ from forecastlab.runs.files import write_arrays, write_json
 from forecastlab.runs.folder import EDITABLE_FILES, run_files
 from forecastlab.runs.record import RunRecord
 from forecastlab.support.files import file_hash, write_text
+from forecastlab.support.logs import listening
 from forecastlab.support.settings import Settings
 
 _DOUBLE_PRECISION_CELLS = 4_000_000  # larger backtests are stored as float32
@@ -62,13 +64,8 @@ class _LogFile(logging.FileHandler):
 
 @contextmanager
 def logging_to(folder: Path) -> Iterator[None]:
-    logger, handler = logging.getLogger("forecastlab"), _LogFile(folder / "log.txt", encoding="utf-8", errors="replace")
-    level = logger.level
-    logger.addHandler(handler)
-    logger.setLevel(logging.DEBUG)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
-        logger.removeHandler(handler)
-        handler.close()
+    with closing(_LogFile(folder / "log.txt", encoding="utf-8", errors="replace")) as handler:
+        thread = threading.get_ident()
+        handler.addFilter(lambda _: threading.get_ident() == thread)  # another thread's lines are not this run's
+        with listening(handler, logging.DEBUG):
+            yield

@@ -2,11 +2,14 @@
 
 import hashlib
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+
+_DISCARDED = ".discarded-"
 
 
 @contextmanager
@@ -23,7 +26,22 @@ def atomically(path: Path) -> Iterator[Path]:
             error.filename = str(path)
         raise
     finally:
-        scratch.unlink(missing_ok=True)
+        discard(scratch)
+
+
+def discard(path: Path) -> None:
+    """Remove a file or folder of ours that is no longer needed. That never fails the work which it served.
+
+    NFS keeps a removed file as .nfsXXXX while it is open anywhere. Its folder is renamed, and goes with a later one.
+    """
+    with suppress(OSError):
+        if path.is_file():
+            path.unlink()
+            return
+        for folder in (path, *path.parent.glob(_DISCARDED + "[0-9a-f]" * 32)):
+            shutil.rmtree(folder, ignore_errors=True)
+        if path.exists():
+            path.rename(path.with_name(_DISCARDED + uuid.uuid4().hex))
 
 
 def _flush(path: Path) -> None:

@@ -176,7 +176,7 @@ def write_prediction(folder: Path, made: NewerForecast, model: str) -> list[Path
     """Returns the files beside forecast.csv and its picture."""
     folder.mkdir(parents=True, exist_ok=True)
     names = [f"{name}.csv" for name in made.delivered.tables if name != "forecast"]
-    with TemporaryDirectory(prefix=".forecastlab-", dir=folder) as name:
+    with TemporaryDirectory(prefix=".forecastlab-", dir=folder, ignore_cleanup_errors=True) as name:
         scratch = Path(name)
         write_delivered(scratch, made.panel, made.task, made.delivered, model)
         made.promise.write(scratch)

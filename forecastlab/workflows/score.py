@@ -63,7 +63,7 @@ def write_score(folder: Path, scored: ScoredForecast) -> None:
     home = OutputFolder(folder, lambda _: [])
     home.check(_FILES)
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".forecastlab-", dir=folder) as name:
+    with TemporaryDirectory(prefix=".forecastlab-", dir=folder, ignore_cleanup_errors=True) as name:
         scratch, section = Path(name), score_section(scored, "series.csv")
         formats.write_csv(scratch / "series.csv", scored.series)
         write_forecast_table(scratch / "rows.csv", spreadsheet_safe(scored.rows))
