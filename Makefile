@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))
+NEEDED := forecastlab needs Python 3.11, 3.12 or 3.13.
+CHECK_VENV = @$(BIN)/python -c '$(SUPPORTED)' || { echo '$(NEEDED) .venv has another: remove it.' >&2; exit 1; }
 
 .PHONY: run test check install
 
@@ -18,13 +21,17 @@ check: .venv/installed-dev
 
 install: .venv/installed
 
+# Nothing is made by a Python that cannot install the package, and half an environment is not left behind.
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -c '$(SUPPORTED)' || { echo '$(NEEDED) Name one, as in: make PYTHON=python3.13' >&2; exit 1; }
+	@test -e .venv && ours=false || ours=true; $(PYTHON) -m venv .venv || { ! $$ours || rm -rf .venv; exit 1; }
 
 .venv/installed: pyproject.toml | $(BIN)/python
+	$(CHECK_VENV)
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(CHECK_VENV)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch .venv/installed $@
