@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from inspect import signature
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -168,5 +169,5 @@ def _calendar(region: str, years: range | None = None) -> "HolidayBase":
     # A saved model knows holidays by name, and the package would otherwise take their language from the environment.
     language = "en_US" if "en_US" in plain.supported_languages else plain.default_language
     # Sweden lists every Sunday unless it is told not to.
-    options = {"include_sundays": False} if "include_sundays" in plain.get_supported_options() else {}
-    return holidays.country_holidays(country, part or None, years, language=language, **options)  # type: ignore[arg-type]
+    options = {"include_sundays": False} if "include_sundays" in signature(type(plain)).parameters else {}
+    return type(plain)(subdiv=part or None, years=years, language=language, **options)  # type: ignore[arg-type]

@@ -33,6 +33,15 @@ def row_major_strides(shape: Sequence[SupportsInt]) -> tuple[int, ...]:
     return tuple(prod(sizes[axis + 1 :]) if size > 1 else 0 for axis, size in enumerate(sizes))
 
 
+def _reshaped_view(layout: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Raises where that would take a copy."""
+    if np.lib.NumpyVersion(np.__version__) >= "2.1.0":
+        return layout.reshape(shape, copy=False)
+    view = layout.view()
+    view.shape = shape
+    return view
+
+
 def _layout(node: UOp) -> tuple[UOp, np.ndarray]:
     """What the node is a view of, and an array of bytes that is laid out alike. Its memory is never touched."""
     # A parameter is itself a reshaped buffer, and its gradient would be lost by looking past it.
@@ -41,8 +50,8 @@ def _layout(node: UOp) -> tuple[UOp, np.ndarray]:
         if node.op is Ops.PERMUTE:
             return base, layout.transpose(node.marg)
         try:
-            return base, layout.reshape(node.marg, copy=False)
-        except ValueError:  # no strides describe it, so what is reshaped must be copied
+            return base, _reshaped_view(layout, node.marg)
+        except (ValueError, AttributeError):  # no strides describe it, so what is reshaped must be copied
             base = node.src[0]
             return base, np.empty(node.marg, np.uint8)
     return node, np.empty([int(size) for size in node.shape], np.uint8)

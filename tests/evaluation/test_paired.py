@@ -158,7 +158,9 @@ def test_a_models_own_interval_holds_its_true_error():
 
 def test_over_series_the_own_interval_is_about_scipys_bootstrap():
     losses, design = np.random.default_rng(0).gamma(2, size=400), Pairing.of(np.ones(1), np.ones(400), 1)
-    theirs = stats.bootstrap([losses], np.mean, n_resamples=2000, method="percentile", rng=0).confidence_interval
+    theirs = stats.bootstrap(
+        [losses], np.mean, n_resamples=2000, method="percentile", random_state=0
+    ).confidence_interval
     assert interval(mae(design, losses), design) == pytest.approx(theirs, abs=0.02)
 
 
