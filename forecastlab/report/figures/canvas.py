@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 from PIL import Image
 
 from forecastlab.report.drawing import INK, shortened
@@ -208,5 +208,5 @@ def plain_log(axes: Axes, axis: str, values: Sequence[float]) -> None:
         getattr(axes, f"set_{axis}scale")("log")
         ticks = getattr(axes, f"{axis}axis")
         ticks.set_major_formatter(lambda value, _: f"{value:,.0f}" if 1 <= value < 1e6 else f"{value:g}")
-        ticks.minorticks_off()
+        ticks.set_minor_locator(NullLocator())
         ticks.get_major_locator().set_params(numticks=6, subs=(1, 3) if max(values) < 300 * min(values) else (1,))
