@@ -40,5 +40,5 @@ def _explained(table: np.ndarray) -> tuple[float, np.ndarray]:
     if len(cells) < 10 * cells.shape[1] or not cells[:, -1].any():
         return 0.0, np.zeros(cells.shape[1] - 1)
     cells /= np.maximum(cells.std(axis=0), 1e-300)
-    weights = np.linalg.lstsq(cells[:, :-1], cells[:, -1])[0]
+    weights = np.linalg.lstsq(cells[:, :-1], cells[:, -1], rcond=None)[0]
     return 1 - float(np.mean((cells[:, :-1] @ weights - cells[:, -1]) ** 2)), abs(weights)
