@@ -50,7 +50,7 @@ def positions(length, width):
 def attention(w, x, context, causal=False):
     q, k, v = (np.split(affine(m, y), w.heads, -1) for m, y in ((w.query, x), (w.key, context), (w.value, context)))
     hidden = np.triu(np.full((x.shape[-2], context.shape[-2]), -np.inf), 1) if causal else 0
-    heads = [softmax(q[h] @ k[h].mT / q[h].shape[-1] ** 0.5 + hidden, -1) @ v[h] for h in range(w.heads)]
+    heads = [softmax(q[h] @ k[h].swapaxes(-1, -2) / q[h].shape[-1] ** 0.5 + hidden, -1) @ v[h] for h in range(w.heads)]
     return affine(w.output, np.concatenate(heads, -1))
 
 

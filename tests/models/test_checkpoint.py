@@ -84,13 +84,10 @@ def test_a_sweep_skips_it_offline_and_goes_on(offline, capsys):
     assert "Skipped chronos_bolt: amazon/chronos-bolt-small" in "".join(capsys.readouterr())
 
 
-def test_a_dead_connection_is_tried_once(offline, monkeypatch):
+def test_a_dead_connection_is_tried_once(hub_at):
     attempts = []
     with socketserver.TCPServer(("127.0.0.1", 0), lambda *request: attempts.append(request)) as server:
-        address = f"http://127.0.0.1:{server.server_address[1]}/{{repo_id}}/{{revision}}/{{filename}}"
-        monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", address)
-        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        hub_at(server.server_address[1])
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         with pytest.raises(Unsuitable, match="could not be downloaded"):
             Chronos2().content()

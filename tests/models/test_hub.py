@@ -40,21 +40,10 @@ class Hub(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def hub(tmp_path, monkeypatch):
+def hub(tmp_path, monkeypatch, hub_at):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.folder, server.faults, server.waits = write_checkpoint("chronos_bolt", tmp_path / "weights"), [], []
-        address = f"http://127.0.0.1:{server.server_port}"
-        constants = {
-            "ENDPOINT": address,
-            "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
-            "HF_HUB_OFFLINE": False,
-            "HF_HUB_CACHE": str(tmp_path / "cache"),
-            "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
-            "HF_HUB_DISABLE_TELEMETRY": True,
-        }
-        for name, value in constants.items():
-            monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        hub_at(server.server_port)
         monkeypatch.setattr("forecastlab.models.pretrained.hub.sleep", server.waits.append)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
