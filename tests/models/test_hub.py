@@ -51,9 +51,9 @@ def hub(tmp_path, monkeypatch, hub_at):
 
 
 def test_a_busy_hub_is_asked_again_when_it_says(hub):
-    hub.faults += [(503, {}), (429, {"Retry-After": "30"}), (429, {"Retry-After": "86400"})]
+    hub.faults += [(503, {}), (503, {"Retry-After": "30"}), (503, {"Retry-After": "86400"}), (429, {})]
     assert ChronosBolt().content() == ChronosBolt(str(hub.folder)).content()
-    assert hub.waits == [1, 30, 60]
+    assert hub.waits[:3] == [1, 30, 60] and not hub.faults  # older clients wait out a 429 themselves
 
 
 def test_a_hub_that_stays_busy_is_not_called_offline(hub):
