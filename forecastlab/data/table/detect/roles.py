@@ -189,10 +189,7 @@ def _find_id(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
     enough = [column for column in named + repeating if sheet.count_distinct([*roles.time, column]) == most]
     if enough:
         return enough[:1]
-    needed = list(repeating)
-    for column in reversed(repeating):
-        if sheet.count_distinct(roles.time + [other for other in needed if other != column]) == most:
-            needed.remove(column)
+    needed = _needed_ids(sheet, roles.time, repeating[::-1], most)[::-1]
     if most < len(sheet):
         raise UserError(
             f"Times repeat in {sheet.source}, and any of {sheet.listing(repeating)} may tell its series apart.",
@@ -262,10 +259,16 @@ def columns_that_tell_series_apart(sheet: Sheet, roles: Roles) -> list[int]:
             known, rows = [*known, column], more
     if rows < len(sheet) or known == roles.id:
         return []
-    for column in list(known):
-        if sheet.count_distinct([*roles.time, *(other for other in known if other != column)]) == rows:
-            known.remove(column)
-    return known
+    return _needed_ids(sheet, roles.time, known, rows)
+
+
+def _needed_ids(sheet: Sheet, time: list[int], ids: list[int], distinct: int) -> list[int]:
+    """Without those that are not needed to tell `distinct` rows apart. The earlier ones are dropped first."""
+    needed = list(ids)
+    for column in ids:
+        if sheet.count_distinct(time + [other for other in needed if other != column]) == distinct:
+            needed.remove(column)
+    return needed
 
 
 def _is_row_number(sheet: Sheet, column: int) -> bool:
