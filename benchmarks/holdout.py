@@ -71,7 +71,7 @@ def score(history, truth, forecast, season):
     for level in LEVELS:
         above = both.y - both[f"q{level}"]
         pinball += above * (level - (above < 0))
-    losses = pd.DataFrame({"MASE": abs(both.y - both["mean"]), "SQL": 2 * pinball / len(LEVELS)})
+    losses = pd.DataFrame({"MASE": abs(both.y - both["q0.5"]), "SQL": 2 * pinball / len(LEVELS)})
     unit = history.groupby("unique_id").y.apply(lambda values: values.diff(season).abs().mean())
     scaled = losses.groupby("unique_id").mean().div(unit.where(unit > 0), axis=0).mean()
     return {**scaled, "coverage": ((both["q0.1"] <= both.y) & (both.y <= both["q0.9"])).mean()}

@@ -33,6 +33,7 @@ task: # null follows from the data
   folds: null # fit anew at this many cutoffs in the test period
   guard: null # against wild values and series that have gone to zero; on where rolling
   cumulative: false # also forecast each series' running total
+  paths: 0 # write this many simulated futures to paths.parquet
 
 trainer: # null leaves the choice to the model
   epochs: null

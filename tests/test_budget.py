@@ -18,7 +18,6 @@ from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.data.task_settings import TaskSettings
 from forecastlab.errors import Unsuitable, UserError
-from forecastlab.evaluation.adaptive_blend import AdaptiveBlender
 from forecastlab.messages.models import OutOfTime, TrainingCutShort
 from forecastlab.models.base import Context, Cost
 from forecastlab.models.fitted import Fitted
@@ -165,15 +164,3 @@ def test_the_members_are_refitted_on_the_workers(tmp_path, monkeypatch):
     monkeypatch.setattr(experiment, "refit", None)  # in this process
     records = compare(tmp_path, ["theta", "linear"], jobs=2)[1]
     assert all(record["refit"] for record in records.values()) and len(records) == 3
-
-
-@pytest.mark.parametrize(("rows", "favoured"), [(200, False), (700, True)])
-def test_of_two_equal_members_the_pretrained_one_weighs_more_on_long_series_only(rows, favoured):
-    panel = daily(rows, 3)
-    task = TaskSettings(rolling=True).resolve(panel)[0]
-    origins = task.origins(panel, "test")
-    blender = AdaptiveBlender(panel, task, origins, np.array([rows]))
-    blender.add(panel.actuals(origins, 7) + 1)
-    blender.add(panel.actuals(origins, 7) - 1, pretrained=True)
-    share = blender.evidence(np.ones(2)).weights(task).shares()[0, :, 1].mean()
-    assert share > 0.6 if favoured else share == pytest.approx(0.5, abs=0.01)

@@ -280,7 +280,7 @@ def test_the_weekly_routine_names_tasks_by_date_and_scores_the_last_forecast():
     assert pd.read_csv("plan/report/forecast.csv").ds.min() == "2023-12-18" and report.text.count("Task: ") == 1
 
     both = delivered.merge(SHOPS[SHOPS.ds < WEEKS[102]], on=KEYS)
-    expected = abs(both.y - both["mean"]).groupby(both.unique_id).mean().to_dict()
+    expected = abs(both.y - both["q0.5"]).groupby(both.unique_id).mean().to_dict()
     score(["run=plan", "data.path=sales.csv", "out=check"])  # the newest forecast starts after this file
     for file in ("plan/report/score.csv", "check/series.csv"):
         assert pd.read_csv(file, index_col="unique_id").mae.to_dict() == pytest.approx(expected)
@@ -290,11 +290,11 @@ def test_the_weekly_routine_names_tasks_by_date_and_scores_the_last_forecast():
     predict(["run=plan", "data.future_path=prices.csv", "out=next"])
     score(["run=next", "data.path=later.csv", "out=check"])
     both = pd.read_csv("next/forecast.csv", parse_dates=["ds"]).merge(SHOPS, on=KEYS)
-    assert pd.read_csv("check/series.csv").mae.mean() == pytest.approx(abs(both.y - both["mean"]).mean())
+    assert pd.read_csv("check/series.csv").mae.mean() == pytest.approx(abs(both.y - both["q0.5"]).mean())
 
 
 def test_the_report_and_the_workbook_hold_the_plan_and_keep_text_as_text():
-    compare(100, "data.hierarchy=[region]", "task.cumulative=true", "data.static=kind")
+    compare(100, "data.hierarchy=[region]", "task.cumulative=true", "task.paths=20", "data.static=kind")
     page, gains = Path("plan/report/report.html").read_text(), pd.read_csv("plan/report/covariates.csv", index_col=0)
     assert all(f'id="{part}"' in page for part in ("running-totals", "totals", "covariates"))
     assert "no proof of cause" in page and "<script>alert" not in page
@@ -304,7 +304,8 @@ def test_the_report_and_the_workbook_hold_the_plan_and_keep_text_as_text():
     for _ in range(2):
         export(Path("plan"), Path("plan.xlsx"))
     sheets, best = pd.read_excel("plan.xlsx", sheet_name=None, engine="calamine"), forecastlab.load("plan")
-    assert list(sheets) == ["forecast", "cumulative", "totals", "levels", "covariates", "leaderboard", "backtest"]
+    assert " ".join(sheets) == "forecast cumulative totals cumulative_totals levels covariates leaderboard backtest"
+    pd.testing.assert_frame_equal(pd.read_parquet("plan/report/paths.parquet"), best.paths(20))
     pd.testing.assert_frame_equal(sheets["totals"], best.totals, check_dtype=False)
     book = openpyxl.load_workbook("plan.xlsx")
     assert {cell.data_type for cell in book["totals"]["B"] if cell.value == EVIL} == {"s"}
@@ -380,12 +381,83 @@ def test_the_planners_page_runs(pytestconfig, capsys):
     assert len(pd.read_csv("check/series.csv")) == 11 and Path("next/totals.csv").is_file()
 
 
-def test_a_planned_promotion_is_not_reconciled_away(linear):
-    trending = PAST.assign(y=PAST.y + 2 * (PAST.ds - WEEKS[0]).dt.days / 7)
-    with_totals, plain = (run("ridge", trending, **{"data.hierarchy": levels}) for levels in (["region"], None))
-    assert (
-        with_totals.forecast.equals(plain.forecast) and "only those know the coming covariates" in with_totals.notes[0]
+def test_totals_are_reconciled_beside_a_planned_promotion():
+    random = np.random.default_rng(0)
+    table = pd.MultiIndex.from_product([range(40), WEEKS[:104]], names=KEYS).to_frame(index=False)
+    table["deal"] = np.where(table.ds < END, random.random(len(table)) < 0.2, table.ds == WEEKS[101]) * 1
+    usual = 100 + 0.5 * np.tile(np.arange(104), 40)
+    table["y"] = (usual + random.normal(0, 15, len(table))) * (1 + table.deal)
+    past, coming = table[table.ds < END], table[table.ds >= END].drop(columns="y")
+    settings = {"data.future": "deal", "data.hierarchy": [], "task.rolling": True}
+    made = forecastlab.run(past, "train_mean", horizon=4, future=coming, settings=settings)
+    assert "were moved 100%" in made.notes[-1]
+    by_week = made.totals["mean"].to_numpy()
+    assert by_week[0] > 40 * 130 and by_week[1] / by_week[0] == pytest.approx(2, rel=0.05)
+    change = made.plan(past, what_if=coming[:1].assign(deal=1)).what_if.change
+    assert change[0] > 100 and not change[1:].any()
+
+
+def test_a_local_model_responds_to_a_price_in_a_single_run():
+    change = run("theta").plan(PAST, what_if=COMING.assign(price=2.5)).what_if.change
+    assert change.tolist() == pytest.approx([15] * 36, rel=0.15)
+
+
+@pytest.mark.parametrize("in_the_history", [False, True])
+def test_a_launch_responds_to_its_own_price_and_to_a_what_if(in_the_history):
+    random = np.random.default_rng(0)
+    table = pd.MultiIndex.from_product([list("abcdefgh"), WEEKS[:104]], names=KEYS).to_frame(index=False)
+    table["price"] = table.unique_id.map({"g": 1.2, "h": 2.4}).fillna(pd.Series(random.uniform(1, 3, len(table))))
+    table["y"] = np.where(table.ds < END, random.poisson(400 * table.price**-2), np.nan)
+    table = table[(table.unique_id < "g") | (table.ds >= END)]
+    past, coming = (
+        (table, None) if in_the_history else (table[table.ds < END], table[table.ds >= END].drop(columns="y"))
     )
+    made = forecastlab.run(past, "theta", horizon=4, future=coming, settings={"data.future": "price"})
+    assert made.forecast.groupby("unique_id")["mean"].mean()[["g", "h"]].tolist() == pytest.approx([278, 69], rel=0.1)
+    dearer = pd.DataFrame({"unique_id": ["g"], "ds": [END], "price": [2.4]})
+    plan = made.plan(past, what_if=dearer)
+    assert plan.what_if.query("change != 0")["mean"].tolist() == pytest.approx([69], rel=0.1)
+    assert "ignore" not in " ".join(plan.warnings) and "base plan" not in " ".join(plan.warnings)
+    for_all = made.plan(past, what_if=dearer.drop(columns="unique_id")).what_if
+    assert for_all.query("ds == @END")["mean"].tolist() == pytest.approx([69] * 8, rel=0.15)
+
+
+def test_paths_agree_with_every_table_of_a_run_and_of_a_prediction(linear):
+    for made in (linear, linear.plan(SHOPS[SHOPS.ds < WEEKS[103]], future=COMING)):
+        paths = made.paths(2000)
+        assert list(paths) == ["path", *KEYS, "y"] and len(paths) == 2000 * len(made.forecast)
+        total = paths.groupby(["path", "ds"], as_index=False).y.sum()
+        pairs = [
+            (made.forecast, paths),
+            (made.cumulative, paths.assign(y=paths.groupby(["path", "unique_id"]).y.cumsum())),
+            (made.totals.query("level == 'total'"), total),
+            (made.cumulative_totals.query("level == 'total'"), total.assign(y=total.groupby("path").y.cumsum())),
+        ]
+        for table, values in pairs:
+            both = values.merge(table)
+            below = (
+                both[["q0.1", "q0.5", "q0.9"]].gt(both.y, axis=0).groupby([both[key] for key in KEYS if key in both])
+            )
+            assert abs(below.mean() - [0.1, 0.5, 0.9]).max(axis=None) < 0.035
+            assert both.y.mean() == pytest.approx(table["mean"].mean(), rel=1e-3)
+    assert linear.paths(3).equals(linear.paths(3)) and not linear.paths(3).equals(linear.paths(3, seed=1))
+
+
+def test_paths_are_written_for_a_finished_run_and_for_newer_data():
+    first = run(out="study")
+    for count in (5, 3):
+        again = run(out="study", **{"task.paths": count})
+        assert again.folder == first.folder and pd.read_parquet(again.folder / "paths.parquet").path.nunique() == count
+    PAST.to_csv("sales.csv", index=False)
+    COMING.to_csv("prices.csv", index=False)
+    predict(["run=study", "data.path=sales.csv", "data.future_path=prices.csv", "task.paths=2", "out=next"])
+    assert len(pd.read_parquet("next/paths.parquet")) == 2 * 36
+
+
+@pytest.mark.parametrize(("count", "cause"), [(0, "from 1"), (2.5, "whole number"), (10**9, "the limit is")])
+def test_a_wrong_number_of_paths_is_refused(linear, count, cause):
+    with pytest.raises(UserError, match=cause):
+        linear.paths(count)
 
 
 def test_a_what_if_may_name_a_group_and_keeps_the_runs_launches():

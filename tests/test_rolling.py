@@ -14,8 +14,9 @@ from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.data.task_settings import TaskSettings
 from forecastlab.errors import UserError
-from forecastlab.evaluation import adaptive_blend, adaptive_intervals
+from forecastlab.evaluation import blending, known_errors
 from forecastlab.evaluation.known_errors import CellSample, fading_sums, origin_weights
+from forecastlab.evaluation.past_forecasts import PastForecasts
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import Store
 from forecastlab.workflows import experiment
@@ -131,7 +132,8 @@ def test_the_ensemble_leads_and_its_backtest_gives_its_scores(study):
     assert study.winner.model == study.leaderboard.model[0] == "ensemble" and "errors known at each" in study.summary
     tested = study.winner.backtest.query("split == 'test'")
     scores = study.winner.scores.loc["test"]
-    assert (tested.y - tested["mean"]).abs().mean() == pytest.approx(scores.mae)
+    assert (tested.y - tested["q0.5"]).abs().mean() == pytest.approx(scores.mae)
+    assert ((tested.y - tested["mean"]) ** 2).mean() == pytest.approx(scores.mse)
     assert tested.y.between(tested["q0.1"], tested["q0.9"]).mean() == pytest.approx(scores.coverage)
     pd.testing.assert_frame_equal(study.winner.predict(FRAME), study.forecast)
 
@@ -205,13 +207,22 @@ def test_the_audit_passes_the_procedure(study):
 
 
 def test_the_audit_catches_a_leak_in_the_blend(study, monkeypatch):
-    monkeypatch.setattr(adaptive_blend, "fading_sums", peeking)
+    monkeypatch.setattr(blending, "fading_sums", peeking)
     assert "blend's weights" in failures(study)["selection"]
 
 
 def test_the_audit_catches_a_leak_in_the_intervals(study, monkeypatch):
-    monkeypatch.setattr(adaptive_intervals, "fading_sums", peeking)
-    assert list(failures(study)) == ["selection"] and "intervals" in failures(study)["selection"]
+    monkeypatch.setattr(known_errors, "fading_sums", peeking)
+    settings = Composer().settings(["model=persistence", "task.rolling=true", "task.horizon=5"])
+    (failure,) = (found for found in audit(Plan.of(settings, PANEL)) if found.passed is False)
+    assert failure.check == "selection" and "intervals" in failure.text
+    assert "selection" in failures(study)
+
+
+def test_the_audit_catches_a_leak_in_the_dependence(study, monkeypatch):
+    honest = PastForecasts._known_errors
+    monkeypatch.setattr(PastForecasts, "_known_errors", lambda past, row: honest(past, row + past.task.horizon))
+    assert list(failures(study)) == ["selection"] and "correlations" in failures(study)["selection"]
 
 
 def test_the_audit_catches_a_guard_that_looks_ahead(study, monkeypatch):

@@ -174,11 +174,54 @@ def test_counts_get_whole_ordered_quantiles_near_the_true_ones(random, metric):
     assert abs(quantiles - true).mean() < 0.4 and (np.ptp(quantiles, axis=1)[true[:, -1] > 0] > 0).all()
 
 
-def test_the_point_forecast_is_the_mean_or_the_median_as_the_metric_asks(random):
-    series = {f"s{index}": random.lognormal(3, 1, 300) for index in range(20)}
-    squared, absolute = (compare(series, 7, **{"task.metric": metric})[0] for metric in ("rmse", "mae"))
-    assert (squared["q0.5"] < squared["mean"]).all() and squared["mean"].mean() == pytest.approx(np.exp(3.5), rel=0.1)
-    assert (absolute["q0.5"] == absolute["mean"]).all() and absolute["mean"].mean() < 0.9 * squared["mean"].mean()
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+@pytest.mark.parametrize(("freq", "rows", "count"), [("D", 300, 20), ("MS", 96, 60)])
+def test_the_mean_and_the_median_of_skewed_sales_are_right_under_any_metric(random, metric, freq, rows, count):
+    series = {f"s{index}": 40 * random.lognormal(0, 0.9, rows) for index in range(count)}
+    both = compare(series, 6, freq, **{"task.metric": metric})[0]
+    assert both[["mean", "q0.5"]].mean().tolist() == pytest.approx([60, 40], rel=0.08)
+
+
+@pytest.mark.parametrize("rate", [0.2, 3, 30])
+def test_skewed_counts_add_up_to_the_expected_total_under_mae(random, rate):
+    series = {f"s{index}": random.negative_binomial(0.6, 0.6 / (0.6 + rate), 300) * 1.0 for index in range(60)}
+    settings = {"task.metric": "mae", "data.hierarchy": [], "task.quantiles": [0.1, 0.9]}
+    totals = compare(series, 7, **settings)[1].totals
+    assert totals["mean"].mean() == pytest.approx(60 * rate, rel=0.07)
+    assert totals["mean"].between(totals["q0.1"], totals["q0.9"]).all() and "q0.5" in totals
+
+
+@pytest.mark.parametrize(("freq", "rows", "count"), [("W", 160, 2), ("D", 300, 1), ("MS", 72, 6)])
+def test_a_price_cut_gets_its_whole_effect_also_with_few_series(random, freq, rows, count):
+    prices = [np.append(random.choice([1.6, 1.8, 2.0, 2.2], rows), [2.0] * 4) for _ in range(count)]
+    series = {f"s{index}": random.poisson(200 * (price / 2) ** -2) * 1.0 for index, price in enumerate(prices)}
+    both, best, _ = compare(series, 4, freq, {"price": prices})
+    dates = pd.date_range(end="2024-12-01", periods=rows + 4, freq=freq)[:-4]
+    past = pd.concat(
+        pd.DataFrame({"unique_id": name, "ds": dates, "y": y[:-4], "price": price[:-4]})
+        for (name, y), price in zip(series.items(), prices, strict=True)
+    )
+    plan = best.winner.plan(past, what_if=both[["unique_id", "ds"]].assign(price=1.6))
+    assert plan.what_if.change.sum() / plan.what_if.base.sum() == pytest.approx(0.5625, rel=0.07) and not plan.warnings
+
+
+@pytest.mark.parametrize(
+    ("freq", "rows", "horizon", "late"), [("h", 1000, 24, 30), ("D", 300, 7, 10), ("MS", 96, 3, 3)]
+)
+def test_a_late_series_is_forecast_across_its_gap_and_stays_in_the_total(random, freq, rows, horizon, late):
+    series = {f"z{index}": steady(random, rows, freq) for index in range(3)}
+    series["z0"][-horizon - late : -horizon] = np.nan
+    both, best, said = compare(series, horizon, freq, **{"data.hierarchy": []})
+    assert both.groupby("unique_id").miss.mean().max() < 0.05 and "(z0) lack their latest values" in said
+    assert best.totals["mean"].to_numpy() == pytest.approx(both.groupby("ds").y.sum(), rel=0.07)
+    assert "lacks" not in best.totals
+
+
+def test_a_total_names_the_series_that_it_lacks(random):
+    series = {f"z{index}": steady(random, 300) for index in range(3)}
+    series["z0"][-70:] = np.nan
+    _, best, said = compare(series, 7, **{"data.hierarchy": [], "task.cumulative": True})
+    assert set(best.totals.lacks) == set(best.cumulative_totals.lacks) == {"z0"} and "totals lack 1 series (z0)" in said
 
 
 @pytest.mark.parametrize("values", [[120, 95, 130, 80, 140, 100, 90, 135, 85, 125, 110, 100], [10, 12, 11, 13], [5.5]])

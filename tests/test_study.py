@@ -13,6 +13,7 @@ from forecastlab.cli.main import command
 from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.models.base import Context, build_model
+from forecastlab.models.ensemble import saved_blend
 from forecastlab.models.fitted import Fitted
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.run import Run
@@ -71,8 +72,10 @@ def runs(tmp_path_factory):
 
 
 def weights(run):
+    """By member, each [series]."""
     state = SavedModel.read(run.folder / "model").state
-    return dict(zip(state.facts["members"], state.arrays["weights"].T, strict=True))
+    blend = saved_blend(state)
+    return dict(zip(state.facts["members"], blend.evidence.weights(run.task, blend.members)[0].T, strict=True))
 
 
 def test_the_ensemble_wins_where_members_see_different_things(runs):
@@ -83,16 +86,18 @@ def test_the_ensemble_wins_where_members_see_different_things(runs):
 
 def test_its_test_forecast_is_the_weighted_sum_of_the_stored_ones(runs):
     shares = weights(runs["ensemble"])
-    expected = sum(share[:, None] * runs[name].backtest("test").mean for name, share in shares.items())
+    expected = sum(share * runs[name].backtest("test").mean for name, share in shares.items())
     np.testing.assert_allclose(runs["ensemble"].backtest("test").mean, expected)
     np.testing.assert_allclose(sum(shares.values()), 1)
 
 
-def test_its_validation_score_is_held_out(runs):
-    ensemble, panel = runs["ensemble"], weekly()
-    in_sample = sum(w[:, None] * runs[name].backtest("validation").mean for name, w in weights(ensemble).items())
-    actual = panel.actuals(ensemble.task.origins(panel, "validation"), 2)
-    assert ensemble.score("validation") > np.sqrt(np.mean((in_sample - actual) ** 2))
+def test_its_validation_score_is_held_out(runs, tmp_path):
+    panel, row = weekly(), 300
+    other = compare(tmp_path, replace(panel, target=panel.target + 9 * (np.arange(400) >= row)[:, None]))
+    ours, theirs = (each["ensemble"].backtest("validation").quantiles for each in (runs, other))
+    earlier = runs["ensemble"].task.origins(panel, "validation") <= row
+    np.testing.assert_array_equal(ours[earlier], theirs[earlier])
+    assert not np.allclose(weights(other["ensemble"])["persistence"], weights(runs["ensemble"])["persistence"])
 
 
 def test_test_values_change_neither_weights_nor_winner(runs, tmp_path):
@@ -106,7 +111,7 @@ def test_test_values_change_neither_weights_nor_winner(runs, tmp_path):
 def test_only_the_winner_and_its_members_are_refitted_and_give_the_forecast(runs):
     shares = weights(runs["ensemble"])
     assert {name for name, run in runs.items() if run.record.refit} == {"ensemble", *shares}
-    expected = sum(np.tile(share, 3) * runs[name].forecast()["mean"] for name, share in shares.items())
+    expected = sum(np.repeat(share, 2) * runs[name].forecast()["mean"] for name, share in shares.items())
     np.testing.assert_allclose(runs["ensemble"].forecast()["mean"], expected)
     all_rows = weekly().target[400 % 7 :: 7, 0].mean()
     assert runs["seasonal_mean"].forecast()["mean"][0] == pytest.approx(all_rows)
@@ -134,13 +139,6 @@ def test_a_second_comparison_repeats_nothing_unless_the_members_change(runs, tmp
     }
     more = compare(folder, weekly(), CANDIDATES | {"train_mean": "TrainMean"})
     assert more["ensemble"].record.identity != runs["ensemble"].record.identity
-
-
-def test_with_few_origins_the_weights_are_equal_and_the_run_says_so(tmp_path):
-    ensemble = compare(tmp_path, weekly(rows=60))["ensemble"]
-    shares = np.array(list(weights(ensemble).values()))
-    assert len(shares) > 1 and np.ptp(shares) == 0
-    assert "Too few validation origins" in " ".join(map(str, ensemble.record.notes))
 
 
 def test_data_too_short_to_backtest_gets_no_ensemble_and_still_a_forecast(tmp_path):

@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -21,8 +22,9 @@ from forecastlab.report.planning import forecast_rows, plan_sections
 from forecastlab.report.scoring import score_section, score_sentences
 from forecastlab.report.sheets import Section, ShownTable
 from forecastlab.runs.decisions import ScoredForecast
-from forecastlab.runs.delivered import Delivered
+from forecastlab.runs.delivered import Delivered, mean_over_seeds
 from forecastlab.runs.promise import Promise
+from forecastlab.workflows.delivery import Delivery
 from forecastlab.workflows.predict import NewerForecast
 from forecastlab.workflows.score import score_on_newer_data
 
@@ -33,6 +35,7 @@ _MOST_PLOTTED = 24
 _HOW_TO_GET = {
     "cumulative": 'Add "task.cumulative": True to the settings.',
     "totals": 'Add "data.hierarchy" to the settings.',
+    "cumulative_totals": 'Add "data.hierarchy" and "task.cumulative": True to the settings.',
     "levels": 'Add "data.hierarchy" to the settings.',
     "covariates": "The winner of a comparison has it, where the data has covariates.",
     "what_if": "Give what_if.",
@@ -67,6 +70,10 @@ class ForecastTables(ABC):
 
     @property
     @abstractmethod
+    def _deliveries(self) -> list[Delivery]: ...
+
+    @property
+    @abstractmethod
     def _panel(self) -> Panel: ...
 
     @property
@@ -91,6 +98,18 @@ class ForecastTables(ABC):
     def totals(self) -> pd.DataFrame:
         """level, the grouping columns, ds, mean and the quantiles. It needs data.hierarchy."""
         return self._table("totals")
+
+    @cached_property
+    def cumulative_totals(self) -> pd.DataFrame:
+        """As `totals`, but from the first step through its ds. It needs data.hierarchy and task.cumulative."""
+        return self._table("cumulative_totals")
+
+    def paths(self, count: int = 1000, seed: int = 0) -> pd.DataFrame:
+        """Simulated futures, each of all series and steps together: path, unique_id, ds and y."""
+        for name, value, least in (("count", count, 1), ("seed", seed, 0)):
+            if not isinstance(value, Integral) or value < least:
+                raise UserError(f"{name}={value!r} is not allowed.", f"Give a whole number from {least}.")
+        return self._types.restored(mean_over_seeds([each.paths(int(count), int(seed)) for each in self._deliveries]))
 
     @cached_property
     def levels(self) -> pd.DataFrame:
@@ -124,7 +143,7 @@ class ForecastTables(ABC):
         table = getattr(self._delivered, name)
         if table is None:
             raise UserError(f"This forecast has no table `{name}`.", _HOW_TO_GET[name])
-        if name == "totals":  # a coarse total has no value in the finer columns
+        if name in ("totals", "cumulative_totals"):  # a coarse total has no value in the finer columns
             table = table.replace(dict.fromkeys(table.columns[1 : table.columns.get_loc("ds")], ""), None)
             table = table.astype(self._delivered.tables[name].dtypes)
         return self._types.restored(with_dates(table, self._clock) if "ds" in table else table)
@@ -151,6 +170,10 @@ class Prediction(ForecastTables):
     @property
     def _delivered(self) -> Delivered:
         return self._made.delivered
+
+    @property
+    def _deliveries(self) -> list[Delivery]:
+        return self._made.deliveries
 
     @property
     def _panel(self) -> Panel:

@@ -25,6 +25,7 @@ from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.delivered import Delivered
 from forecastlab.runs.promise import Promise
 from forecastlab.support.logs import own_log
+from forecastlab.workflows.delivery import Delivery
 from forecastlab.workflows.export import backtest_tables
 from forecastlab.workflows.predict import NewerData, data_settings, forecast_newer
 from forecastlab.workflows.score import promise_of
@@ -92,7 +93,7 @@ class Result(ForecastTables):
         self, frame: pd.DataFrame, *, future: pd.DataFrame | None = None, settings: Mapping[str, Any] | None = None
     ) -> pd.DataFrame:
         """Forecast from the end of newer data, without training. `settings` takes `data` keys and `device`."""
-        return self._plan(frame, future, None, {"task.cumulative": False, **(settings or {})}).forecast
+        return self._plan(frame, future, None, {"task.cumulative": False, "task.paths": 0, **(settings or {})}).forecast
 
     def plan(
         self,
@@ -112,16 +113,16 @@ class Result(ForecastTables):
         what_if: pd.DataFrame | None,
         settings: Mapping[str, Any] | None,
     ) -> Prediction:
-        groups = key_groups(settings, ("data", "device", "task.cumulative"), "predict")
+        groups = key_groups(settings, ("data", "device", "task.cumulative", "task.paths"), "predict")
         keys = data_settings(self._run.config()["data"], groups["data"], table=True) | {"path": None}
         source = table_source(keys, frame=frame, future=future, what_if=what_if)
         if what_if is None:
             panel, changes = source.read_frame(frame, future), None
         else:
-            panel, changes = source.read_what_if(what_if, frame, future)
+            panel, changes = source.read_what_if(what_if, self._run.launches(), frame, future)
         newer = NewerData(panel, groups["data"], changes)
         with own_log():
-            made = forecast_newer(self._candidate, newer, groups["device"], groups["task"].get("cumulative"))
+            made = forecast_newer(self._candidate, newer, groups["device"], groups["task"])
         for warning in made.warnings:
             warnings.warn(str(warning), stacklevel=3)
         return Prediction(made, FrameTypes.of(frame, panel))
@@ -135,6 +136,12 @@ class Result(ForecastTables):
                 f"The run of {self.model} has no forecast beyond the data.", "" if self._candidate.external else remedy
             )
         return delivered
+
+    @property
+    def _deliveries(self) -> list[Delivery]:
+        self._delivered  # noqa: B018  (it says why there is no forecast)
+        panel = self._run.panel()
+        return [Delivery.of_run(run, panel) for run in self._candidate.runs]
 
     @property
     def _panel(self) -> Panel:
@@ -199,6 +206,13 @@ class Comparison:
     @property
     def totals(self) -> pd.DataFrame:
         return self.winner.totals
+
+    @property
+    def cumulative_totals(self) -> pd.DataFrame:
+        return self.winner.cumulative_totals
+
+    def paths(self, count: int = 1000, seed: int = 0) -> pd.DataFrame:
+        return self.winner.paths(count, seed)
 
     def plot(self, series: object | Sequence[object] | None = None) -> "Figure":
         return self.winner.plot(series)

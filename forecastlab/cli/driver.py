@@ -26,7 +26,8 @@ from forecastlab.runs.files import Damaged
 from forecastlab.runs.store import StudyRecord, Trial
 from forecastlab.support.settings import JobSettings, StudySettings, build
 from forecastlab.workflows import experiment
-from forecastlab.workflows.delivery import deliver
+from forecastlab.workflows.delivery import Extras
+from forecastlab.workflows.recording import deliver
 
 if TYPE_CHECKING:
     from forecastlab.workflows.study import Conclusion
@@ -174,7 +175,7 @@ def _single(sweep: Sweep, job: Job) -> CommandResult:
         remedy = reason.remedy if len(reason.remedy.splitlines()) == 1 else f"More is in {run.folder / 'log.txt'}."
         raise UserError(reason.cause, remedy)
     sweep.record()
-    run = deliver(run, plan.panel, bool(job.settings["task"].get("cumulative")))
+    run = deliver(run, plan.panel, Extras.of(job.settings["task"]))
     log.info("\n".join(summary.of_run(run)))
     return CommandResult([Outcome(job, run)], [])
 

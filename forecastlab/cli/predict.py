@@ -11,8 +11,8 @@ _USAGE = "python -m forecastlab.predict run=RUN_FOLDER data.path=newer.csv out=D
 def main() -> None:
     parser = argparse.ArgumentParser(usage=_USAGE, description=__doc__)
     keys = (
-        "run (a study's folder stands for its winner), out, device, task.cumulative, what_if (a file of other coming "
-        "values), and any data key that differs from the run's"
+        "run (a study's folder stands for its winner), out, device, task.cumulative, task.paths, what_if (a file of "
+        "other coming values), and any data key that differs from the run's"
     )
     parser.add_argument("settings", nargs="*", help=keys)
     arguments = parser.parse_args().settings
@@ -34,7 +34,9 @@ def predict(arguments: list[str]) -> None:
         write_prediction,
     )
 
-    asked = NewerArguments.read(arguments, ("data", "device", "task.cumulative", "what_if"), "predict", _USAGE)
+    asked = NewerArguments.read(
+        arguments, ("data", "device", "task.cumulative", "task.paths", "what_if"), "predict", _USAGE
+    )
     candidate, warnings = open_candidate(asked.run)
     out, record, given = asked.out, candidate.record, asked.groups["data"]
     check_forecast_folder(out)
@@ -43,11 +45,11 @@ def predict(arguments: list[str]) -> None:
     if asked.what_if is None:
         panel, changes = source.load(), None
     elif isinstance(source, Table):
-        panel, changes = source.read_what_if(asked.what_if)
+        panel, changes = source.read_what_if(asked.what_if, candidate.runs[0].launches())
     else:
         raise UserError("what_if needs a table of your own, with known-future columns.", "Leave it out.")
     newer = NewerData(panel, given, changes)
-    made = forecast_newer(candidate, newer, asked.groups["device"], asked.groups["task"].get("cumulative"))
+    made = forecast_newer(candidate, newer, asked.groups["device"], asked.groups["task"])
     files = write_prediction(out, made, record.model)
 
     for note in made.notes:

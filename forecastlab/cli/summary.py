@@ -7,6 +7,7 @@ from tabulate import tabulate
 from forecastlab.execution.jobs import Outcome
 from forecastlab.messages.base import some
 from forecastlab.report.words import counted
+from forecastlab.runs.delivered import ORDERED_FROM, file_name
 from forecastlab.runs.run import Run
 
 _SHOWN = ("mae", "rmse", "mase", "smape", "pinball", "coverage", "bias")
@@ -30,7 +31,7 @@ def of_run(run: Run) -> Iterator[str]:
     if run.has_forecast:
         refitted = " (refitted on all rows)" if record.refit else ""
         yield f"Forecast: {run.folder / 'forecast.csv'}{refitted}"
-    for name in ("cumulative.csv", "totals.csv"):
+    for name in map(file_name, ORDERED_FROM[1:]):
         if name in record.files:
             yield f"          {run.folder / name}"
     if (picture := run.folder / "forecast.png").exists():

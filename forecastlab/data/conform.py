@@ -130,7 +130,8 @@ def _launches(newer: Panel, schema: Panel) -> Launches | None:
         return None
     static = _static({name: values[kept] for name, values in given.static.items()}, schema, len(kept))
     id_columns, hierarchy = _labels_of(given.id_columns, kept), _labels_of(given.hierarchy, kept)
-    return Launches(tuple(given.ids[at] for at in kept), given.first_step[kept], static, id_columns, hierarchy)
+    future = {name: values[:, kept] for name, values in given.future.items()}
+    return Launches(tuple(given.ids[at] for at in kept), given.first_step[kept], static, id_columns, hierarchy, future)
 
 
 def _static(given: Columns, schema: Panel, series: int) -> Columns:

@@ -1,50 +1,81 @@
 """The value that a model gives and a score takes."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from forecastlab.data.panel import Panel
+from forecastlab.data.panel import Columns, Panel
 
+_ARRAYS = ("mean", "quantiles", "expected")
 _CELLS_AT_ONCE = 1 << 17  # float64 temporaries of this size stay in cache
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """In the target's own units."""
+    """What a model says, in the target's own units. Calibration makes a distribution of it."""
 
-    mean: np.ndarray  # [origin, step, series]: the point forecast
-    quantiles: np.ndarray | None = None  # [origin, step, series, level], at the task's levels
+    mean: np.ndarray  # [origin, step, series]: the point forecast, which is the mean unless `is_median`
+    quantiles: np.ndarray | None = None  # [origin, step, series, level]
+    _: KW_ONLY
+    is_median: bool = False  # the point forecast was fitted to absolute errors
+    expected: np.ndarray | None = None  # [origin, step, series]: the mean, where a model gives it beside a median
+    levels: tuple[float, ...] | None = None  # of the quantiles; None: the task's
+
+    @property
+    def arrays(self) -> Columns:
+        return {name: values for name in _ARRAYS if (values := getattr(self, name)) is not None}
+
+    def with_arrays(self, arrays: Columns) -> "Forecast":
+        return replace(self, **arrays)  # type: ignore[arg-type]
 
     def __getitem__(self, origins: slice | np.ndarray) -> "Forecast":
-        return Forecast(self.mean[origins], None if self.quantiles is None else self.quantiles[origins])
+        return self.with_arrays({name: values[origins] for name, values in self.arrays.items()})
+
+    def rescaled(self, factor: np.ndarray | float, shift: np.ndarray | float) -> "Forecast":
+        """Every value times `factor`, plus `shift`. Both broadcast to [origin, step, series]."""
+        return self._transformed(lambda values: values * factor + shift)
+
+    def clipped(self, panel: Panel, origins: np.ndarray) -> "Forecast":
+        floor = floor_at(panel, origins)
+        return self._transformed(lambda values: np.maximum(values, floor))
+
+    def _transformed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Forecast":
+        arrays = {name: change(values) for name, values in self.arrays.items() if name != "quantiles"}
+        if self.quantiles is not None:
+            arrays["quantiles"] = np.moveaxis(change(np.moveaxis(self.quantiles, -1, 0)), 0, -1)
+        return self.with_arrays(arrays)
 
     @staticmethod
     def joined(parts: list["Forecast"]) -> "Forecast":
         """Along the origins. Where only some have quantiles, the others' are NaN."""
-        mean = np.concatenate([part.mean for part in parts])
-        levels = [part.quantiles.shape[-1] for part in parts if part.quantiles is not None]
-        if not levels:
-            return Forecast(mean)
-        absent = [np.broadcast_to(np.nan, (*part.mean.shape, levels[0])) for part in parts]
-        given = [none if part.quantiles is None else part.quantiles for part, none in zip(parts, absent, strict=True)]
-        return Forecast(mean, np.concatenate(given))
+        fullest = max(parts, key=lambda part: len(part.arrays))
 
-    def clipped(self, panel: Panel, origins: np.ndarray) -> Self:
-        """No value below zero for a series that had none before the origin."""
-        floor = np.where(panel.first_negative >= origins[:, None], 0.0, -np.inf)[:, None]
-        quantiles = None if self.quantiles is None else np.maximum(self.quantiles, floor[..., None])
-        return replace(self, mean=np.maximum(self.mean, floor), quantiles=quantiles)
+        def of_part(part: Forecast, name: str) -> np.ndarray:
+            shape = (len(part.mean), *fullest.arrays[name].shape[1:])
+            return part.arrays.get(name, np.broadcast_to(np.nan, shape))
+
+        joined = {name: np.concatenate([of_part(part, name) for part in parts]) for name in fullest.arrays}
+        return fullest.with_arrays(joined)
+
+    def to_stored(self) -> Columns:
+        labels = {"is_median": np.array([self.is_median]), "levels": np.array(self.levels or ())}
+        return self.arrays | labels
+
+    @staticmethod
+    def from_stored(arrays: Columns) -> "Forecast":
+        return Forecast(
+            arrays["mean"],
+            arrays.get("quantiles"),
+            is_median=bool(arrays.get("is_median", False)),
+            expected=arrays.get("expected"),
+            levels=tuple(map(float, arrays.get("levels", ()))) or None,
+        )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Calibrated(Forecast):
-    """With every quantile, and with what the interval of a sum of its cells needs."""
-
-    quantiles: np.ndarray
-    sizes: np.ndarray  # [origin, step, series]: the expected absolute error
+def floor_at(panel: Panel, origins: np.ndarray) -> np.ndarray:
+    """[origin, 1, series]: zero for a series that had no negative value before the origin, or else minus infinity."""
+    return np.where(panel.first_negative >= origins[:, None], 0.0, -np.inf)[:, None]
 
 
 def chunks(origins: int, cells_per_origin: int, cells: int = _CELLS_AT_ONCE) -> Iterator[slice]:

@@ -1,6 +1,7 @@
 """Forecasts as tables with the user's ids and dates."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,13 @@ from pyarrow import compute
 
 from forecastlab.data.clock import Clock
 from forecastlab.data.forecast import Forecast, chunks
+from forecastlab.data.hierarchy import Level
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.messages.base import some
 from forecastlab.support.files import atomically
 
+QUANTILE_COLUMN = re.compile(r"q(0\.\d+|[\d.]+e-\d+)")
 _FORMULA = r"(?='*(\s*[=+\-@]|[\t\r]))"  # where a spreadsheet would start to calculate, or did before an apostrophe
 
 
@@ -32,11 +36,42 @@ def forecast_table(
         table["cutoff"] = panel.clock.stamps(first - 1)
     table["mean"] = forecast.mean[at, step, series]
     if forecast.quantiles is not None:
-        for index, level in enumerate(task.quantiles):
+        for index, level in enumerate(forecast.levels or task.quantiles):
             table[quantile_column(level)] = forecast.quantiles[at, step, series, index]
     for name, parts in panel.id_columns.items():
         table.setdefault(name, pd.Index(parts, dtype="str")[series])
     return pd.DataFrame(table)
+
+
+def totals_table(
+    panel: Panel, task: Task, by_level: dict[Level, Forecast], cells: np.ndarray, ended: np.ndarray
+) -> pd.DataFrame:
+    """`level`, the grouping columns, and then as forecast.csv, from the panel's end.
+
+    `cells` [step, series] are those that are forecast. Where series have `ended`, a last column names them.
+    """
+    clock, tables = replace(panel.clock, offsets=panel.clock.offsets[:1]), []
+    for level, totals in by_level.items():
+        layout = Panel(np.zeros((0, level.totals)), tuple(map(str, range(level.totals))), clock)
+        listed = level.sum(cells) > 0
+        table = forecast_table(layout, task, np.array([panel.rows]), totals, listed).drop(columns="unique_id")
+        labels = {name: level.labels.get(name, [""] * level.totals) for name in panel.hierarchy or {}}
+        by_row = {name: np.repeat(texts, listed.sum(axis=0)) for name, texts in labels.items()}
+        table = pd.concat([pd.DataFrame({"level": level.name} | by_row, table.index, dtype="str"), table], axis=1)
+        if ended.any():
+            lacking = pd.Series(np.array(panel.ids, object)[ended]).groupby(level.codes[ended]).agg(some)
+            names = lacking.reindex(range(level.totals), fill_value="").to_numpy()
+            table["lacks"] = pd.array(np.repeat(names, listed.sum(axis=0)), dtype="str")
+        tables.append(table)
+    return pd.concat(tables, ignore_index=True)
+
+
+def paths_table(forecast: pd.DataFrame, paths: np.ndarray, cells: np.ndarray) -> pd.DataFrame:
+    """The rows of a `forecast` table of those cells [step, series], once for each of the paths [path, step, series]."""
+    rows = np.tile(np.arange(len(forecast)), len(paths))
+    table = forecast[["unique_id", "ds"]].take(rows).reset_index(drop=True)
+    table.insert(0, "path", np.arange(len(paths)).repeat(len(forecast)))
+    return table.assign(y=paths.swapaxes(1, 2)[:, cells.T].ravel())
 
 
 def with_dates(table: pd.DataFrame, clock: Clock) -> pd.DataFrame:

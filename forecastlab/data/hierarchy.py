@@ -18,13 +18,20 @@ class Level:
     codes: np.ndarray  # [series]: its total
     labels: Labels  # each [total], for this level's columns
 
+    @staticmethod
+    def of_each(series: int) -> "Level":
+        """The finest: a total for each series."""
+        return Level("series", np.arange(series), {})
+
     @property
     def totals(self) -> int:
         return int(self.codes.max()) + 1
 
     def sum(self, values: np.ndarray) -> np.ndarray:
-        """[..., series] -> [..., total]"""
+        """[..., series] -> [..., total]. The last series, such as launches, may be absent, and count as zero."""
         order, starts = self._runs
+        if absent := len(self.codes) - values.shape[-1]:
+            values = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, absent)])
         return np.add.reduceat(values[..., order], starts, axis=-1, dtype=float)
 
     @cached_property

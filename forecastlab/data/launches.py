@@ -15,13 +15,23 @@ class Launches:
     static: dict[str, np.ndarray] = field(default_factory=dict)  # each [launch], NaN where it was not given
     id_columns: Labels = field(default_factory=dict)
     hierarchy: Labels = field(default_factory=dict)
+    future: dict[str, np.ndarray] = field(default_factory=dict)  # each [step, launch], NaN where it was not given
 
     def to_json(self) -> dict[str, Any]:
-        static = {name: np.where(np.isnan(each), None, each).tolist() for name, each in self.static.items()}  # type: ignore[call-overload]
-        return vars(self) | {"first_step": self.first_step.tolist(), "static": static}
+        values = vars(self) | {"first_step": self.first_step.tolist(), "static": _lists(self.static)}
+        # Only where it is set, so that other data keeps the fingerprint that it has in format 2.
+        future = values.pop("future")
+        return values | {"future": _lists(future)} if future else values
 
     @staticmethod
     def from_json(values: dict[str, Any]) -> "Launches":
-        static = {name: np.array(each, float) for name, each in values["static"].items()}
+        static, future = (
+            {name: np.array(each, float) for name, each in values.get(role, {}).items()}
+            for role in ("static", "future")
+        )
         ids, first_step = tuple(values["ids"]), np.array(values["first_step"], int)
-        return Launches(ids, first_step, static, values["id_columns"], values["hierarchy"])
+        return Launches(ids, first_step, static, values["id_columns"], values["hierarchy"], future)
+
+
+def _lists(columns: dict[str, np.ndarray]) -> dict[str, Any]:
+    return {name: np.where(np.isnan(each), None, each).tolist() for name, each in columns.items()}  # type: ignore[call-overload]

@@ -5,6 +5,7 @@ import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -209,11 +210,32 @@ class Source(Group, ABC):
     def load(self) -> Panel: ...
 
 
+def with_prefix(arrays: Columns, prefix: str) -> Columns:
+    """Those whose names start with `prefix`, named without it."""
+    return {name.removeprefix(prefix): values for name, values in arrays.items() if name.startswith(prefix)}
+
+
 def first_true(flags: np.ndarray) -> np.ndarray:
     """[time, series] -> [series]: the first true row, or the number of rows."""
     if not len(flags):
         return np.zeros(flags.shape[1], np.int64)
     return np.where(flags.any(axis=0), flags.argmax(axis=0), len(flags))
+
+
+def accumulate_rows(values: np.ndarray) -> np.ndarray:
+    """Sum down each column, in place. On a wide table np.cumsum is slow, as it reads against the memory's order."""
+    if values.shape[1] < 500:
+        return np.cumsum(values, axis=0, out=values)
+    for above, row in pairwise(values):
+        row += above
+    return values
+
+
+def running_sums(values: np.ndarray) -> np.ndarray:
+    """[time, series] -> [time + 1, series]: the sum of the rows before each."""
+    sums = np.zeros((len(values) + 1, values.shape[1]))
+    sums[1:] = values
+    return accumulate_rows(sums)
 
 
 def forward_fill(values: np.ndarray) -> np.ndarray:

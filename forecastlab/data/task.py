@@ -19,6 +19,7 @@ BACKTEST_SPLITS = ("validation", "late_validation", "test", "late_test")  # in t
 _LATE_ORIGINS = (0.5, 0.1, 0.25, 0.75)  # in horizons before the period's end; a long stride keeps the first few
 _LARGE_CELLS = 100_000  # of one origin
 MAX_FORECAST_CELLS = 400_000_000
+MAX_PATH_ROWS = 50_000_000
 MAX_WINDOW = 100_000
 Rows = Annotated[int, Field(gt=0, le=MAX_WINDOW)]
 
@@ -45,6 +46,17 @@ class Task:
     rolling: bool = False  # the periods are counted back from the end, and an ensemble adapts as errors become known
     folds: int = 0  # the number of fits on all earlier rows within the test period; 0: the first fit forecasts it all
     guard: bool = False  # models do not see wild values, and a series that has gone to zero is forecast so
+    covariate_effects: bool = False  # those of the known-future columns are taken out of a model's inputs, and put back
+
+    @property
+    def wants_mean(self) -> bool:
+        """Whether the metric's best point forecast is a mean. Otherwise it is, or is close to, a median."""
+        return self.metric in ("rmse", "mse")
+
+    @property
+    def table_levels(self) -> tuple[float, ...]:
+        """The quantiles that are delivered. The median is among them where the metric favours it."""
+        return self.quantiles if self.wants_mean else tuple(sorted({*self.quantiles, 0.5}))
 
     @property
     def backtested(self) -> bool:
@@ -151,3 +163,12 @@ class Task:
                 f"Set task.stride={self.stride * (cells // MAX_FORECAST_CELLS + 1)} or more to score fewer origins, "
                 "or lower task.horizon.",
             )
+
+
+def check_path_count(count: int, cells: int) -> None:
+    """Raise TooLarge for more paths, of so many cells each, than a table of them can hold."""
+    if count * cells > MAX_PATH_ROWS:
+        raise TooLarge(
+            f"{count:,} paths would have {count * cells:,} rows, and the limit is {MAX_PATH_ROWS:,}.",
+            f"Ask for {MAX_PATH_ROWS // cells:,} paths or fewer.",
+        )

@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from forecastlab.data.clock import DAY, HOUR, WEEK, Clock
 from forecastlab.data.panel import Panel
-from forecastlab.data.task import Metric, Rows, Task, Units
+from forecastlab.data.task import Metric, Rows, Task, Units, check_path_count
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Message
 from forecastlab.messages.data import SplitsMovedBack, TooShortToBacktest
@@ -53,7 +53,9 @@ class TaskSettings(Group):
     rolling: bool = False  # it yields to train_end and validation_end
     folds: Annotated[int, Field(ge=1, le=1000)] | None = None
     guard: bool | None = None  # None: where the evaluation is rolling
-    cumulative: bool = False  # no part of the Task, so that a finished run can be given its running totals
+    # These are no part of the Task, so that a finished run can be given its running totals and its paths.
+    cumulative: bool = False
+    paths: NonNegativeInt = 0
 
     def __post_init__(self) -> None:
         for key in ("train_end", "validation_end", "test_end"):
@@ -94,6 +96,7 @@ class TaskSettings(Group):
             fewest = _ORIGINS_IF_LARGE if task.is_large(panel) else _FEWEST_ORIGINS
             task = task.thinned(panel, max(fewest, _ROLLING_CELLS // (horizon * panel.series)))
         task.check_size(panel)
+        check_path_count(self.paths, horizon * panel.series)
         if task.backtested:
             _check_periods(panel, task)
         return task, warnings

@@ -1,13 +1,12 @@
 """Each metric is a function of sums of elementwise losses, so any subset of origins can be scored again."""
 
 from collections.abc import Callable, Mapping
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.panel import Panel
+from forecastlab.data.panel import Panel, accumulate_rows
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
 
@@ -34,11 +33,6 @@ _FORMULAS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
 }
 METRICS = tuple(_FORMULAS)
 _ROUNDING = 1e-14  # of the actual value. A smaller error is none, or a blend of exact forecasts would lose to them
-
-
-def wants_mean(task: Task) -> bool:
-    """Whether the metric's best point forecast is a mean. Otherwise it is, or is close to, a median."""
-    return task.metric in ("rmse", "mse")
 
 
 def needed(name: str, sums: Sums) -> Sums:
@@ -71,15 +65,6 @@ def scores(sums: Sums) -> dict[str, Any]:
     )
 
 
-def _running_sum(values: np.ndarray) -> np.ndarray:
-    """Down each column, in place. On a wide table np.cumsum is slow, as it reads against the memory's order."""
-    if values.shape[1] < 500:
-        return np.cumsum(values, axis=0, out=values)
-    for above, row in pairwise(values):
-        row += above
-    return values
-
-
 class Scorer:
     """The elementwise losses of one task."""
 
@@ -94,8 +79,8 @@ class Scorer:
         changes = abs(panel.target[self.lag :] - panel.target[: -self.lag])
         missing = np.isnan(changes)
         changes[missing] = 0
-        self._change_sum = _running_sum(changes)
-        self._change_count = _running_sum((~missing).astype(np.int32))
+        self._change_sum = accumulate_rows(changes)
+        self._change_count = accumulate_rows((~missing).astype(np.int32))
         self.flat = self.naive_error(np.array([task.train_end]))[0] == 0  # [series]: MASE is undefined
 
     def naive_error(self, origins: np.ndarray) -> np.ndarray:
@@ -106,8 +91,10 @@ class Scorer:
         error[last >= 0] = self._change_sum[last[last >= 0]] / np.where(count > 0, count, np.nan)
         return error
 
-    def losses(self, split: str, origins: np.ndarray, forecast: Forecast) -> dict[str, np.ndarray]:
-        """Each [origin, step, series], and 0 in cells that are not scored."""
+    def losses(
+        self, split: str, origins: np.ndarray, forecast: Forecast, median: np.ndarray | None = None
+    ) -> dict[str, np.ndarray]:
+        """Each [origin, step, series], and 0 in cells that are not scored. A `median` takes the absolute errors."""
         actual = self.task.actuals(self.panel, split, origins)
         if forecast.mean.shape != actual.shape:
             raise ValueError(f"Forecasts of shape {forecast.mean.shape} cannot be scored against {actual.shape}.")
@@ -120,12 +107,16 @@ class Scorer:
         def in_units(values: np.ndarray) -> np.ndarray:
             return values if self.per_unit is None else values * self.per_unit
 
-        signed = kept(mean - actual)
+        def errors(point: np.ndarray) -> np.ndarray:
+            signed = kept(point - actual)
+            signed[abs(signed) <= _ROUNDING * size] = 0
+            return signed
+
         size = kept(abs(actual))
-        signed[abs(signed) <= _ROUNDING * size] = 0
-        raw_error = abs(signed)
-        both = size + kept(abs(mean))
-        error, centred = in_units(raw_error), in_units(kept(actual - self.centre))
+        raw_signed = errors(mean)
+        raw_error = abs(raw_signed if median is None else errors(median))
+        both = size + kept(abs(mean if median is None else median))
+        signed, centred = in_units(raw_signed), in_units(kept(actual - self.centre))
         naive = np.where(self.flat, 0, np.nan_to_num(self.naive_error(origins)))[:, None]
         last = self.panel.filled[origins - 1, None]
         change = np.diff(actual, axis=1, prepend=last)
@@ -133,9 +124,9 @@ class Scorer:
         has_size, has_both = size > 0, both > 0
         losses = {
             "cells": scored,
-            "signed": in_units(signed),
-            "absolute": error,
-            "squared": error * error,
+            "signed": signed,
+            "absolute": in_units(raw_error),
+            "squared": signed * signed,
             "actual": centred,
             "actual_squared": centred * centred,
             "raw_absolute": raw_error,

@@ -3,8 +3,6 @@
 import numpy as np
 
 from forecastlab.data.hierarchy import Level
-from forecastlab.data.task import Task
-from forecastlab.evaluation.metrics import wants_mean
 from forecastlab.evaluation.past_forecasts import PastForecasts
 
 _SHARES = np.array([0, 0.25, 0.5, 0.75, 1])
@@ -26,20 +24,21 @@ def adjustment(mean: np.ndarray, sizes: np.ndarray, of_totals: dict[Level, np.nd
     return change
 
 
-def shares_to_take(past: PastForecasts, change: np.ndarray, levels: list[Level], task: Task) -> np.ndarray:
+def shares_to_take(past: PastForecasts, change: np.ndarray, levels: list[Level]) -> np.ndarray:
     """[origin + 1]: how much of the adjustment is made at each origin, and then at the data's end.
 
-    `levels` ends with the series themselves.
+    It moves means, so squared errors judge it. `levels` ends with the series themselves.
     """
-    usable, power = past.scored & ~past.wild, 2 if wants_mean(task) else 1
+    task = past.task
+    usable = past.scored & ~past.wild
     losses = np.empty((len(levels), len(_SHARES), len(past.origins), task.horizon))
     for index, level in enumerate(levels):
         errors, moves = level.sum(past.errors * usable), level.sum(change * usable)
-        losses[index] = [np.sum(abs(errors - share * moves) ** power, axis=-1) for share in _SHARES]
+        losses[index] = [np.sum((errors - share * moves) ** 2, axis=-1) for share in _SHARES]
 
     rows = (past.origins[:, None] + np.arange(task.horizon)).ravel()
     order = np.argsort(rows, kind="stable")
-    so_far = losses.reshape(len(levels), len(_SHARES), -1)[..., order].cumsum(axis=-1) ** (1 / power)
+    so_far = losses.reshape(len(levels), len(_SHARES), -1)[..., order].cumsum(axis=-1) ** 0.5
     at = np.append(past.origins, rows.max() + 1)
     known = so_far[..., np.maximum(np.searchsorted(rows[order], at) - 1, 0)]  # [level, share, at]
     ratios = (known + 1e-12) / (known[:, :1] + 1e-12)

@@ -5,11 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from forecastlab.data.panel import Panel
+from forecastlab.data.panel import Panel, running_sums
 from forecastlab.data.task import Task
 
 _LEAST_ROWS, _SEASONS = 100, 4  # the window is the longer of these
 _ENOUGH_CHANGES = 8  # a series with fewer borrows from the others
+_LEAST_FAR_LAG = 3  # a short horizon too needs a drift, for series that report late
 _BORROWED_CHANGES = 2  # the weight of what it borrows
 _USUAL_VARIATION = 0.2  # change over level, where no series is long enough to tell
 
@@ -33,9 +34,9 @@ class Variability:
 def _before(panel: Panel, season: int, horizon: int, at: tuple[int, ...]) -> Variability:
     origins = np.array(at, int)
     width = max(_LEAST_ROWS, _SEASONS * season)
-    far_lag = horizon  # in whole seasons, unless that is much longer
+    far_lag = max(horizon, _LEAST_FAR_LAG)  # in whole seasons, unless that is much longer
     if season <= 2 * horizon:
-        far_lag = -(-horizon // season) * season
+        far_lag = -(-far_lag // season) * season
     first = max(0, int(origins[0]) - width - max(season, far_lag))
     target, ends = panel.target[first:], origins - first
 
@@ -75,7 +76,6 @@ def _window_means(values: np.ndarray, ends: np.ndarray, width: int) -> tuple[np.
     """[end, series] twice: the mean of the `width` rows before each end, 0 where there is no value; and their count."""
     ends = np.clip(ends, 0, len(values))
     starts = np.maximum(ends - width, 0)
-    sums = np.pad(np.cumsum(np.nan_to_num(values), axis=0), ((1, 0), (0, 0)))
-    counts = np.pad(np.cumsum(~np.isnan(values), axis=0), ((1, 0), (0, 0)))
+    sums, counts = running_sums(np.nan_to_num(values)), running_sums(~np.isnan(values))
     count = counts[ends] - counts[starts]
     return (sums[ends] - sums[starts]) / np.maximum(count, 1), count

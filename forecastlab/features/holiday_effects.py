@@ -40,10 +40,7 @@ class HolidayEffects:
         """To a forecast from `without(panel)`."""
         horizon = forecast.mean.shape[1]
         change = _applied(self, panel, horizon)[1][origins[:, None] + np.arange(horizon)]
-        factor, shift = np.where(self.unit > 0, 1, 1 + change), self.unit * change
-        if forecast.quantiles is None:
-            return Forecast(forecast.mean * factor + shift)
-        return Forecast(forecast.mean * factor + shift, forecast.quantiles * factor[..., None] + shift[..., None])
+        return forecast.rescaled(np.where(self.unit > 0, 1, 1 + change), self.unit * change)
 
     def of_typical_series(self, panel: Panel) -> "HolidayEffects":
         """For other series, too young to have met the holidays."""

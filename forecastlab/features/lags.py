@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from forecastlab.data.panel import Columns
+from forecastlab.data.panel import Columns, running_sums
 from forecastlab.features.named import Features
 
 
@@ -37,10 +37,7 @@ class RecentMeans:
 
     def __init__(self, columns: Columns, spans: np.ndarray) -> None:
         self._spans, self._rows_back = spans, np.r_[0, spans]
-        running_sums = {
-            name: np.pad(column.cumsum(axis=0, dtype=np.float64), ((1, 0), (0, 0))) for name, column in columns.items()
-        }
-        self._sums = ColumnLookup(running_sums, np.float64)
+        self._sums = ColumnLookup({name: running_sums(column) for name, column in columns.items()}, np.float64)
 
     def __call__(self, origins: np.ndarray, series: np.ndarray) -> Features:
         """[example, span, column]"""

@@ -7,7 +7,6 @@ import numpy as np
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
-from forecastlab.evaluation.metrics import wants_mean
 
 Role = Literal["past", "future", "static"]
 _LEAST_DEVIATION = 0.05  # of the series' own, so that a flat window does not magnify what follows it
@@ -76,7 +75,7 @@ def series_weights(task: Task, spread: np.ndarray) -> np.ndarray:
     if not in_raw_units:
         return np.ones_like(spread)
     # A squared metric calls for the power 2, but then the largest series alone would decide a shared model.
-    power = 1.5 if wants_mean(task) else 1
+    power = 1.5 if task.wants_mean else 1
     return (spread / spread.mean()) ** power
 
 

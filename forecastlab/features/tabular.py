@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forecastlab.data.clock import DAY, YEAR
-from forecastlab.data.panel import Columns, Panel, forward_fill
+from forecastlab.data.panel import Columns, Panel, forward_fill, running_sums
 from forecastlab.data.task import Task
 from forecastlab.features.named import Features
 
@@ -34,8 +34,8 @@ class _Column:
     def __init__(self, values: np.ndarray) -> None:
         self._rows, self._width = values.shape
         self._values = np.pad(values.astype(float), ((1, 1), (0, 0)), constant_values=np.nan).ravel()
-        self._sums = np.pad(np.nan_to_num(values).cumsum(axis=0, dtype=float), ((1, 0), (0, 0))).ravel()
-        self._counts = np.pad((~np.isnan(values)).cumsum(axis=0, dtype=np.int32), ((1, 0), (0, 0))).ravel()
+        self._sums = running_sums(np.nan_to_num(values)).ravel()
+        self._counts = running_sums(~np.isnan(values)).ravel()
 
     def at(self, rows: np.ndarray, series: np.ndarray) -> np.ndarray:
         return self._values.take(self._places(rows + 1, series, self._rows + 1))

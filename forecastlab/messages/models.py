@@ -187,6 +187,8 @@ class EnsembleWeights(Message):
 
 
 class EnsembleUnweighted(Message):
+    """Only runs of format 2 hold it."""
+
     words = "Too few validation origins to fit weights: the best members count equally."
 
 

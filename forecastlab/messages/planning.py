@@ -32,7 +32,27 @@ class Reconciled(DeliveryNote):
 
 
 class NotReconciled(DeliveryNote):
+    """Only runs of format 2 hold it."""
+
     words = "The totals are sums of the series' forecasts, since only those know the coming covariates."
+
+
+class PathsWritten(DeliveryNote):
+    count: int
+    words = "paths.parquet holds {count:,} simulated futures."
+
+
+class SeriesLate(Message):
+    series: Names
+    words = (
+        "{series.count:,} series ({series}) lack their latest values. They are taken to be late, and are forecast "
+        "across the gap with wider intervals."
+    )
+
+
+class TotalsLackSeries(Message):
+    series: Names
+    words = "The totals lack {series.count:,} series ({series}) that get no forecast. The column lacks names them."
 
 
 class CovariatesNotMeasured(DeliveryNote):
@@ -50,7 +70,7 @@ class LaunchesForecast(Message):
 class NoStudyData(Message):
     folder: str
     words = (
-        "There are no totals or running totals: their intervals need the backtest's data, which is not in {folder}. "
+        "There are no totals or running totals, and no paths: they need the backtest's data, which is not in {folder}. "
         "Keep the run in its study's folder."
     )
 

@@ -81,7 +81,7 @@ class MetricFavoursZero(Message):
             sign = f"the forecast of the winner, {self.model}, is all or almost all zeros, while the recent data is not"
         return (
             f"task.metric={self.metric} favours an all-zero forecast on sparse data such as this: {sign}. "
-            "A better metric is task.metric=rmse for expected totals, or task.metric=pinball for stock levels."
+            "To tell models apart, rank by task.metric=rmse for expected totals, or by task.metric=pinball for stock."
         )
 
 

@@ -103,7 +103,9 @@ class Model(Group, ABC):
     own_quantiles: ClassVar[bool] = False  # it gives quantiles; otherwise they come from its past errors
     pretrained: ClassVar[bool] = False  # its weights were learnt elsewhere, so it forecasts new series too
     looks_ahead: ClassVar[bool] = True  # it can forecast beyond the data's end
-    adjusted: ClassVar[bool] = True  # data.holidays are taken out of its inputs, and put into its forecasts
+    adjusted: ClassVar[bool] = True  # the effects of holidays and covariates are taken out of its inputs, and put back
+    # It reads no covariate, so the effects of the known-future ones are handled like holidays even in a single run.
+    needs_covariate_effects: ClassVar[bool] = False
     # How it serves a series that is new at `predict`; None: it cannot.
     new_series: ClassVar[Literal["as it is", "fitted anew"] | None] = None
     path_keys: ClassVar[tuple[str, ...]] = ()  # its settings that name files; `content` stands for them

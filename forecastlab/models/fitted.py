@@ -1,4 +1,4 @@
-"""A forecaster under the rules that hold for every model: holidays, a fallback, checked shapes, finite values."""
+"""A forecaster under the rules that hold for every model: effects, a fallback, checked shapes, finite values."""
 
 from dataclasses import dataclass, replace
 
@@ -10,13 +10,10 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.data.zeros import gone_to_zero
 from forecastlab.errors import Diverged, UserError
-from forecastlab.features.holiday_effects import HolidayEffects
-from forecastlab.features.holidays import HolidayFeature
+from forecastlab.features.effects import NO_EFFECTS, STORED_NAMES, Effects
 from forecastlab.models.base import Context, Forecaster, Model, State
+from forecastlab.models.late_series import with_gaps_bridged
 from forecastlab.models.local.baselines import SeasonalNaive
-
-_HOLIDAYS = "_holidays"  # in a state: a fact, and the start of some arrays' names
-_HOLIDAY_ARRAYS = ("effects", "cushion", "unit", "counts")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,22 +21,23 @@ class Fitted:
     forecaster: Forecaster
     task: Task
     fallback: np.ndarray  # [series]: true where seasonal_naive forecasts instead
-    holidays: HolidayEffects | None = None
+    effects: Effects = NO_EFFECTS
+    reads_windows: bool = False  # so the gap of a late series is bridged for it
 
     @staticmethod
-    def fit(
-        model: Model, panel: Panel, task: Task, context: Context, holidays: HolidayEffects | None = None
-    ) -> "Fitted":
-        """The effects of `holidays` are learnt from the panel, unless they are given."""
+    def fit(model: Model, panel: Panel, task: Task, context: Context, effects: Effects | None = None) -> "Fitted":
+        """The `effects` are learnt from the panel, unless they are given."""
         inputs = guarded(panel, task, task.train_end)
-        holidays = (holidays or HolidayEffects.learn(inputs, task)) if panel.holidays and model.adjusted else None
-        if holidays:
-            inputs = holidays.without(inputs, task.horizon)
-        forecaster = model.fit(task.visible(inputs), task, context)
+        effects = (
+            (effects or Effects.learn(inputs, task, reads_covariates=_reads_windows(model)))
+            if model.adjusted
+            else NO_EFFECTS
+        )
+        forecaster = model.fit(task.visible(effects.without(inputs, task.horizon)), task, context)
         fallback = np.isnan(task.training_rows(panel)).all(axis=0) & model.per_series
         if forecaster.unfitted is not None:
             fallback |= forecaster.unfitted
-        return Fitted(forecaster, task, fallback, holidays)
+        return Fitted(forecaster, task, fallback, effects, _reads_windows(model))
 
     @staticmethod
     def refit(model: Model, state: State, panel: Panel, task: Task, context: Context) -> "Fitted":
@@ -48,40 +46,35 @@ class Fitted:
 
     @staticmethod
     def load(model: Model, state: State, panel: Panel, task: Task, context: Context) -> "Fitted":
-        (own, fallback), holidays = Fitted.unpack(state), None
-        if stored := state.facts.get(_HOLIDAYS):
-            names = tuple(HolidayFeature(*name) for name in stored["names"])
-            arrays = [state.arrays[f"{_HOLIDAYS}.{key}"] for key in _HOLIDAY_ARRAYS]
-            holidays = HolidayEffects(names, stored["labelled_by_end"], *arrays)
-        return Fitted(model.load(own, panel, task, context), task, fallback, holidays)
+        own, fallback = Fitted.unpack(state)
+        effects = Effects.from_stored(state.arrays, state.facts)
+        return Fitted(model.load(own, panel, task, context), task, fallback, effects, _reads_windows(model))
 
     @staticmethod
-    def pack(own: State, fallback: np.ndarray, holidays: HolidayEffects | None = None) -> State:
-        arrays, facts = own.arrays | {"_fallback": fallback}, dict(own.facts)
-        if holidays:
-            arrays |= {f"{_HOLIDAYS}.{key}": getattr(holidays, key) for key in _HOLIDAY_ARRAYS}
-            facts[_HOLIDAYS] = {"names": list(map(list, holidays.names)), "labelled_by_end": holidays.labelled_by_end}
-        return State(arrays, facts)
+    def pack(own: State, fallback: np.ndarray, effects: Effects = NO_EFFECTS) -> State:
+        arrays, facts = effects.to_stored()
+        return State(own.arrays | arrays | {"_fallback": fallback}, own.facts | facts)
 
     @staticmethod
     def unpack(state: State) -> tuple[State, np.ndarray]:
         """The forecaster's own state and the fallback, from `Fitted.state`."""
-        arrays = {key: values for key, values in state.arrays.items() if not key.startswith(f"{_HOLIDAYS}.")}
+        arrays = {key: values for key, values in state.arrays.items() if not key.startswith(STORED_NAMES)}
         fallback = arrays.pop("_fallback")
-        return State(arrays, {key: value for key, value in state.facts.items() if key != _HOLIDAYS}), fallback
+        return State(arrays, {key: value for key, value in state.facts.items() if key not in STORED_NAMES}), fallback
 
     @property
     def state(self) -> State:
-        return Fitted.pack(self.forecaster.state, self.fallback, self.holidays)
+        return Fitted.pack(self.forecaster.state, self.fallback, self.effects)
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         # From the data's end, every row may be judged with hindsight. In a backtest, only the training rows.
         task, cutoff = self.task, panel.rows if origins[-1] >= panel.rows else self.task.train_end
-        history, holidays = guarded(panel, task, cutoff), self.holidays if panel.holidays else None
-        inputs = holidays.without(history, task.horizon) if holidays else history
+        history = guarded(panel, task, cutoff)
+        inputs = self.effects.without(history, task.horizon)
+        if self.reads_windows and origins[-1] >= panel.rows:
+            inputs = with_gaps_bridged(inputs, task)
         made = checked(self.forecaster.forecast(inputs, origins), inputs, task, origins, self.fallback)
-        if holidays:
-            made = holidays.added(made, history, origins)
+        made = self.effects.added(made, history, origins)
         return _zero_where_gone(made, history, task, origins) if task.guard else made
 
     def backtest(self, panel: Panel, split: str) -> Forecast:
@@ -92,12 +85,19 @@ class Fitted:
         return self.forecast(panel, origins)
 
 
+def _reads_windows(model: Model) -> bool:
+    """A model that is no baseline and no model of single series reads a window of the target and the covariates."""
+    return model.looks_ahead and not (model.baseline or model.needs_covariate_effects)
+
+
 def _zero_where_gone(forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
     gone = gone_to_zero(panel, task.season, origins)[:, None]
     if not gone.any():
         return forecast
-    quantiles = None if forecast.quantiles is None else np.where(gone[..., None], np.nan, forecast.quantiles)
-    return Forecast(np.where(gone, 0.0, forecast.mean), quantiles)
+    zeroed = forecast.rescaled(~gone, 0.0)
+    if zeroed.quantiles is None:
+        return zeroed
+    return replace(zeroed, quantiles=np.where(gone[..., None], np.nan, zeroed.quantiles))
 
 
 def checked(made: Forecast, panel: Panel, task: Task, origins: np.ndarray, fallback: np.ndarray) -> Forecast:
@@ -106,7 +106,7 @@ def checked(made: Forecast, panel: Panel, task: Task, origins: np.ndarray, fallb
     _check_shape(made.mean, shape, "[origin, step, series]")
     mean, quantiles = np.require(made.mean, np.float64, "W"), made.quantiles
     if quantiles is not None:
-        _check_shape(quantiles, (*shape, len(task.quantiles)), "[origin, step, series, level]")
+        _check_shape(quantiles, (*shape, len(made.levels or task.quantiles)), "[origin, step, series, level]")
         quantiles = np.sort(quantiles, axis=-1)
     if fallback.any():
         naive = SeasonalNaive().predict(State(), panel, task, origins).mean
@@ -120,7 +120,7 @@ def checked(made: Forecast, panel: Panel, task: Task, origins: np.ndarray, fallb
     if not (finite | not_started).all():
         raise Diverged("The model's forecasts are not finite numbers.", "Lower optimizer.lr, or try another model.")
     np.copyto(mean, np.nan, where=not_started)
-    return Forecast(mean, quantiles)
+    return replace(made, mean=mean, quantiles=quantiles)
 
 
 def _check_shape(values: np.ndarray, shape: tuple[int, ...], axes: str) -> None:

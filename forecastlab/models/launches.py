@@ -1,33 +1,45 @@
 """Forecast series that have no history from the forecasts of those that are like them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
-from forecastlab.data.forecast import Calibrated
+from forecastlab.data.future import coming_cells, coming_values
+from forecastlab.data.guard import guarded
 from forecastlab.data.panel import Panel
+from forecastlab.data.task import Task
+from forecastlab.evaluation.marginals import Marginals, integration, open_levels, shift_to_mean
+from forecastlab.features.covariate_effects import CovariateEffects
 
 _SHRINKAGES = (0.01, 0.3, 3.0)  # in series: how firmly a group's effect is drawn to none
 _FOLDS, _ROUNDS = 10, 6
 _MOST_DISTINCT, _BINS = 12, 6  # a static number with more values is cut into that many groups
 _MOST_DONORS = 5000
 _OF_BEING_NEW = 0.5  # in logarithms: the doubt that is left even where all like series agree
-_DEGREES = 6  # of Student's t
+_WIDENING = 1.12  # of the normal distribution, so that its 80% interval is that of Student's t on six degrees
 
 
-def with_launches_forecast(
-    panel: Panel, levels: tuple[float, ...], ahead: Calibrated, cells: np.ndarray, launches: np.ndarray
-) -> Calibrated:
-    """`ahead` with the `launches` [series] filled in, from the other series' `cells` [step, series].
+def with_launches(
+    ahead: Marginals, data: Panel, panel: Panel, task: Task, cells: np.ndarray, like: Marginals, plan: Panel
+) -> Marginals:
+    """`ahead`, which is of `data`, with the launches that are on sale in `cells` [step, series of `panel`].
 
-    The logarithm of a forecast is taken to be a sum of effects: one for each static value, id part and group. How far
-    that misses the series that it was not fitted on sets the width.
+    They take after the other series' forecasts `like` for the `plan`. The logarithm of a forecast at the usual
+    covariates is taken to be a sum of effects: one for each static value, id part and group. How far that misses the
+    series that it was not fitted on sets the width. A launch's own covariates then act as the others' do.
     """
-    from scipy.special import stdtrit
-
-    donors = np.flatnonzero(cells.any(axis=0) & ~launches)
+    made, launches, listed = ahead.widened(panel.series), np.flatnonzero(cells.any(axis=0)), coming_cells(plan, task)
+    if not len(launches):
+        return made
+    donors = np.flatnonzero(listed.any(axis=0))
     if len(donors) > _MOST_DONORS:
         donors = np.sort(np.random.default_rng(0).choice(donors, _MOST_DONORS, replace=False))
-    mean = np.where(cells, ahead.mean[0], np.nan)[:, donors]
+    on_all_rows = replace(task.on_all_rows(plan.rows), train_start=0)
+    effects = CovariateEffects.learn(guarded(plan, task, plan.rows), on_all_rows)
+    factor, shift = effects.at(plan, plan.rows + np.arange(task.horizon)) if effects else (1.0, 0.0)
+    mean = np.where(listed, (like.mean[0] - shift) / factor, np.nan)[:, donors]
     mean = np.where(np.isnan(mean), np.nanmean(mean, axis=0), mean)
     size = abs(mean).mean(axis=0)
     small = 0.1 * np.quantile(size[size > 0], 0.1) if size.any() else 1.0
@@ -36,19 +48,27 @@ def with_launches_forecast(
     misses = {shrinkage: _held_out_miss(values, attributes, donors, shrinkage) for shrinkage in _SHRINKAGES}
     shrinkage = min(misses, key=misses.__getitem__)
     fitted = _fitted(values, attributes, donors, shrinkage)
-    noise = np.median(1.25 * ahead.sizes[0][:, donors] / np.hypot(mean, small).clip(size / 2))
-    width = np.sqrt(misses[shrinkage] + min(noise, 1) ** 2 + _OF_BEING_NEW**2)
+    noise = np.median((like.deviation()[0] / factor)[:, donors] / np.hypot(mean, small).clip(size / 2))
+    width = _WIDENING * np.sqrt(misses[shrinkage] + min(noise, 1) ** 2 + _OF_BEING_NEW**2)
 
     typical = small * np.sinh(fitted)  # [step, series]
-    to_mean = np.clip(abs(mean).sum() / max(abs(typical[:, donors]).sum(), 1e-300), 0.5, 2)
-    quantiles = small * np.sinh(fitted[:, launches, None] + width * stdtrit(_DEGREES, np.array(levels)))
-    if (panel.first_fractional[donors] >= panel.rows).all():
-        quantiles = np.where(np.array(levels) > 0.5, np.ceil(quantiles), np.floor(quantiles)) + 0.0
-    if (panel.first_negative[donors] >= panel.rows).all():
-        typical, quantiles = np.maximum(typical, 0), np.maximum(quantiles, 0)
-    made = Calibrated(ahead.mean.copy(), quantiles=ahead.quantiles.copy(), sizes=ahead.sizes.copy())
-    made.mean[0][:, launches], made.quantiles[0][:, launches] = to_mean * typical[:, launches], quantiles
-    made.sizes[0][:, launches] = 0.8 * np.sinh(min(width, 2)) * np.hypot(typical[:, launches], small)
+    to_mean = np.clip(abs(mean).sum() / max(abs(typical[:, donors]).sum(), 1e-300), 0.5, 20)
+    own_mean = to_mean * typical[:, launches]
+    quantiles = small * np.sinh(fitted[:, launches, None] + width * ndtri(open_levels(ahead.knots)))
+    if effects:
+        usual = _fitted(np.nan_to_num(effects.usual[:, donors]), attributes, donors, shrinkage)[:, launches]
+        coming = {name: each[:, launches] for name, each in coming_values(data, task.horizon).items()}
+        factor, shift = effects.of_launches(usual, coming)
+        own_mean, quantiles = own_mean * factor + shift, quantiles * factor[..., None] + shift[..., None]
+
+    floor, whole = like.floor[0, 0, donors].min(), like.whole[0, 0, donors].all()
+    own_mean, quantiles = np.maximum(own_mean, floor), np.maximum(quantiles, floor)
+    if floor == 0:
+        quantiles *= (own_mean / np.maximum(quantiles @ integration(ahead.knots), 1e-300))[..., None]
+    quantiles += (own_mean - quantiles @ integration(ahead.knots))[..., None]
+    quantiles += shift_to_mean(quantiles, ahead.knots, own_mean, np.array(floor), np.array(whole))[..., None]
+    made.values[0][:, launches], made.mean[0][:, launches] = np.maximum(quantiles, floor), own_mean
+    made.floor[..., launches], made.whole[..., launches] = floor, whole
     return made
 
 

@@ -19,6 +19,7 @@ from forecastlab.report.terminal import summary
 from forecastlab.report.typeset import typeset_tables
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import AcrossTasks, LeftOut, StudyDecisions
+from forecastlab.runs.delivered import ORDERED_FROM, file_name
 
 _ALWAYS_WRITTEN = ("leaderboard", "comparisons", "promotion")
 
@@ -44,7 +45,7 @@ def write_report(study: StudyDecisions, folder: Path, home: Path) -> Report:
     if winner and delivered:
         delivered.write(folder)
         forecast, sections = delivered.forecast, plan_sections(delivered, winner.record.task, winner.notes)
-        files = [home / f"{name}.csv" for name in ("forecast", "cumulative", "totals") if name in delivered.tables]
+        files = [home / file_name(name) for name in ORDERED_FROM if name in delivered.tables]
     if study.last_forecast:
         formats.write_csv(folder / "score.csv", study.last_forecast.series)
         sections.append(score_section(study.last_forecast, "score.csv"))

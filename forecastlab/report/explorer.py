@@ -165,12 +165,13 @@ def _backtest(ranking: Ranking, rows: int) -> tuple[Columns, np.ndarray]:
             chosen.append(origin)
     names = ("backtest", "backtest_low", "backtest_high")
     arrays = {name: np.full((rows, panel.series), np.nan) for name in names}
-    stored = {split: run.backtest(split) for split in run.backtest_splits()}
-    for split, origins, forecast in Backtest(panel, run.task, external=not run.record.looks_ahead).walk(stored):
-        for at in np.flatnonzero(np.isin(origins, chosen)):
+    backtest = Backtest(panel, run.task, external=not run.record.looks_ahead)
+    for split, origins, marginals in backtest.walk(run.backtests(), np.array(chosen)):
+        ends = marginals.quantiles((run.task.quantiles[0], run.task.quantiles[-1]))
+        for at in range(len(origins)):
             own = slice(origins[at] - first, origins[at] - first + task.horizon)
             members, lead[own] = task.members(panel, split, origins[at : at + 1])[0], np.arange(task.horizon) + 1
-            made = forecast.mean[at], forecast.quantiles[at, ..., 0], forecast.quantiles[at, ..., -1]
+            made = marginals.mean[at], ends[at, ..., 0], ends[at, ..., 1]
             for name, values in zip(names, made, strict=True):
                 arrays[name][own, members] = values[:, members]
     return arrays if len(run.task.quantiles) > 1 else {"backtest": arrays["backtest"]}, lead

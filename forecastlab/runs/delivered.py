@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.clock import DAY, Clock
-from forecastlab.data.forecast_table import as_typed, quantile_column, spreadsheet_safe, write_forecast_table
-from forecastlab.data.task import Task
-from forecastlab.evaluation.totals import LevelScores
+from forecastlab.data.forecast_table import QUANTILE_COLUMN, as_typed, spreadsheet_safe, write_forecast_table
+from forecastlab.evaluation.past_forecasts import LevelScores
+from forecastlab.support.files import atomically
 
-TABLES = ("forecast", "cumulative", "totals", "levels", "covariates", "what_if")  # each is NAME.csv
+TABLES = ("forecast", "cumulative", "totals", "cumulative_totals", "levels", "covariates", "what_if", "paths")
+ORDERED_FROM = ("forecast", "cumulative", "totals", "cumulative_totals", "paths")  # those that the terminal names
 _COLUMN_TYPES = {
     "levels": dict.fromkeys((*LevelScores._fields, "coverage", "summed_rmse", "summed_mae"), "float")
     | {"totals": "int", "cells": "int"},
@@ -28,9 +29,11 @@ class Delivered:
     forecast: pd.DataFrame
     cumulative: pd.DataFrame | None = None
     totals: pd.DataFrame | None = None
+    cumulative_totals: pd.DataFrame | None = None
     levels: pd.DataFrame | None = None  # the test scores of each level of the totals
     covariates: pd.DataFrame | None = None  # how much each helped on test
     what_if: pd.DataFrame | None = None
+    paths: pd.DataFrame | None = None
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -46,25 +49,35 @@ class Delivered:
         """Where steps are shorter than a day, so that midnight too has its hour."""
         if not clock.dated or clock.seconds >= DAY:
             return self
-        dated = {name: table for name, table in self.tables.items() if "ds" in table}
+        dated = {name: table for name, table in self.tables.items() if "ds" in table and name != "paths"}
         return replace(self, **{name: each.assign(ds=clock.texts(each["ds"])) for name, each in dated.items()})
 
     def write(self, folder: Path, short: bool = False) -> None:
         """`short` keeps seven digits."""
         for name, table in self.tables.items():
+            if name == "paths":
+                with atomically(folder / file_name(name)) as scratch:
+                    table.to_parquet(scratch, index=False)
+                continue
             if short and "ds" in table:
                 table = table.astype(dict.fromkeys(table.select_dtypes(float), np.float32))
             # Programs have always joined forecast.csv by its ids, so they stay as they are.
             write_forecast_table(folder / f"{name}.csv", table if name == "forecast" else spreadsheet_safe(table))
 
 
-def read_table(folder: Path, name: str, task: Task) -> pd.DataFrame:
-    """With ids and times as the text that was written."""
-    values = dict.fromkeys(("mean", *map(quantile_column, task.quantiles)), "float")
-    types = _COLUMN_TYPES.get(name, values)
+def file_name(table: str) -> str:
+    return "paths.parquet" if table == "paths" else f"{table}.csv"
+
+
+def read_table(folder: Path, name: str) -> pd.DataFrame:
+    """A CSV file's ids and times are the text that was written."""
+    if name == "paths":
+        return pd.read_parquet(folder / file_name(name))
+    header = pd.read_csv(folder / file_name(name), nrows=0).columns
+    types = _COLUMN_TYPES.get(name) or dict.fromkeys(["mean", *filter(QUANTILE_COLUMN.fullmatch, header)], "float")
     blanks = {column: [""] for column, kind in types.items() if kind == "float"}
     table = pd.read_csv(
-        folder / f"{name}.csv",
+        folder / file_name(name),
         dtype=defaultdict(lambda: "str", types),
         keep_default_na=False,
         na_values=blanks,
@@ -76,6 +89,12 @@ def read_table(folder: Path, name: str, task: Task) -> pd.DataFrame:
 
 
 def mean_over_seeds(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    """Of tables that list the same rows."""
-    values = tables[0].select_dtypes(float).columns
-    return tables[0].assign(**{column: sum(table[column] for table in tables) / len(tables) for column in values})
+    """Of tables that list the same rows. Quantiles and paths that are whole numbers in every seed stay so."""
+    if len(tables) == 1:
+        return tables[0]
+    means = {}
+    for column in tables[0].select_dtypes(float).columns:
+        values = np.array([table[column] for table in tables])
+        whole = (values % 1 == 0).all(axis=0) & bool(column == "y" or QUANTILE_COLUMN.fullmatch(column))
+        means[column] = np.where(whole, values.mean(axis=0).round(), values.mean(axis=0))
+    return tables[0].assign(**means)

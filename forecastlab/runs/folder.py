@@ -10,13 +10,20 @@ from forecastlab.runs.files import read_json
 from forecastlab.support.files import discard, file_hash, free_name
 
 log = logging.getLogger(__name__)
-DELIVERY_FILES = ("cumulative.csv", "totals.csv", "levels.csv", "covariates.csv")
+DELIVERY_FILES = (
+    "cumulative.csv",
+    "totals.csv",
+    "cumulative_totals.csv",
+    "levels.csv",
+    "covariates.csv",
+    "paths.parquet",
+)
 EDITABLE_FILES = ("forecast.csv", "forecast.png", "curve.csv", "log.txt", *DELIVERY_FILES)
 _KEPT_BY_NFS = re.compile(r"\.nfs[0-9a-fA-F.]+")  # a removed file that is still open somewhere
 _RUN_FOLDER_NAME = re.compile(r"-[0-9a-f]{10}$")
 _RUN_FILE = re.compile(
     r"result\.json|config\.yaml|log\.txt|forecast\.(csv|png)|curve\.csv|(backtest|losses)\.safetensors"
-    r"|(cumulative|totals|levels|covariates)\.csv"
+    r"|(cumulative|totals|cumulative_totals|levels|covariates)\.csv|paths\.parquet"
     r"|(model|refit)/((state|schema)\.(json|safetensors)|(calibration|ahead)\.safetensors)"
 )
 

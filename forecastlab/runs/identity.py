@@ -16,7 +16,7 @@ def digest(value: Any) -> str:
 def task_key(fingerprint: str, task: Task) -> str:
     """Equal for runs that are scored on the same cells in the same way, and so may be ranked together."""
     values = asdict(task)
-    del values["lookback"], values["clip"], values["folds"], values["guard"]
+    del values["lookback"], values["clip"], values["folds"], values["guard"], values["covariate_effects"]
     if not task.rolling:  # so that it equals the key of a run of format 1
         del values["rolling"]
     if task.metric != "mase":

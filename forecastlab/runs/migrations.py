@@ -1,17 +1,29 @@
 """Read what earlier releases stored as if this one had written it. The stored files are never changed.
 
 Format 1 differs from format 2 in that it names built-in classes by module path, holds notes and errors as sentences,
-and knows a model's covariates by their position.
+and knows a model's covariates by their position. Format 2 differs from format 3 in that a calibration gives the task's
+quantiles and no whole distribution, and that an ensemble blends points.
 """
 
 import re
+from dataclasses import replace
 from typing import Any
 
-from forecastlab.data.panel import Panel
+import numpy as np
+from scipy.special import ndtri
+
+from forecastlab.data.panel import Columns, Panel, with_prefix
+from forecastlab.data.task import Task
+from forecastlab.evaluation.blend_weights import MemberKinds
+from forecastlab.evaluation.blending import Blend
+from forecastlab.evaluation.calibration import Calibration
+from forecastlab.evaluation.error_shapes import CLASSES, DENSE_CLASSES
+from forecastlab.evaluation.marginals import interpolation, knot_levels, open_levels
 from forecastlab.messages.base import Message, Names, StatedReason, Text, to_stored
 from forecastlab.messages.data import NoFutureInputs
 from forecastlab.messages.models import LosesToPersistence
 from forecastlab.models.base import State
+from forecastlab.models.ensemble import blend_arrays
 from forecastlab.runs.folder import is_run_file
 from forecastlab.support.targets import with_stable_names
 
@@ -74,3 +86,79 @@ def _with_new_layout(facts: Any, known: list[str]) -> Any:
         layout["cross_section"] = layout.pop("crowd")
         return layout
     return {key: _with_new_layout(value, known) for key, value in facts.items()}
+
+
+def migrate_calibration(arrays: Columns, version: int, task: Task, schema: Panel) -> Calibration:
+    """One that gives the stored quantiles at the task's levels, and normal tails beyond them."""
+    if version > 2:
+        return Calibration.from_stored(arrays)
+    knots, none = knot_levels(task.quantiles), np.zeros((1, schema.series))
+    shared: dict[str, Any] = {
+        "knots": knots,
+        "dispersion": none,
+        "gone": none > 0,
+        "skews": np.zeros(CLASSES),
+        "matches_mean": False,
+    }
+    if "offsets" not in arrays:  # a rolling backtest's, with one shape for all series without many zeros
+        by_class = arrays["shapes"][np.maximum(np.arange(CLASSES) - DENSE_CLASSES + 1, 0), None]
+        values: dict[str, Any] = arrays | shared | {"shapes": _at_knots(by_class, task, knots), "own_share": 0.0}
+        return Calibration(**values)
+    covariates = len(schema.future)
+    shared |= dict.fromkeys(("step_slope", "unit", "level", "zeros"), none)
+    return Calibration(
+        **shared,
+        scale=arrays["scale"][None],
+        lately=none + 1,
+        counts=none > 0,
+        coefficients=np.zeros(2 + bool(schema.holidays) + covariates),
+        covariate_scalers=np.ones((2, covariates, schema.series)),
+        shapes=_at_knots(arrays["offsets"][None].repeat(CLASSES, axis=0), task, knots),
+        own_share=1.0,
+    )
+
+
+def _at_knots(quantiles: np.ndarray, task: Task, knots: np.ndarray) -> np.ndarray:
+    given, wanted = ndtri(task.quantiles), ndtri(open_levels(knots))
+    slope = np.ptp(quantiles, axis=-1, keepdims=True) / np.ptp(given) if len(given) > 1 else 1.25
+    return np.asarray(quantiles @ interpolation(given, wanted) + slope * (wanted - wanted.clip(given[0], given[-1])))
+
+
+def migrate_blend(state: State, version: int, task: Task, schema: Panel) -> State:
+    """An ensemble's last weights become the prior of a blend that leaves its members' forecasts as they are."""
+    if version > 2 or not isinstance(members := state.facts.get("members"), dict):
+        return state
+    arrays = dict(state.arrays)
+    for index, member in enumerate(members.values()):  # a member may be an ensemble itself
+        for place, facts in enumerate(member["fits"]):
+            inner = migrate_blend(State(with_prefix(arrays, f"{index}.{place}."), facts), version, task, schema)
+            arrays |= {f"{index}.{place}.{key}": values for key, values in inner.arrays.items()}
+    if "origin_steps" in arrays:  # it learns its weights at each call
+        return State(arrays, state.facts)
+    prior = arrays["weights"][:, None] if "weights" in arrays else _format_2_weights(arrays, task)
+    alike = MemberKinds(np.ones(len(members)), np.zeros(len(members), bool))
+    blend = replace(Blend.untested(alike, [None] * len(members), schema.series), prior=prior)
+    if "end_step" in arrays:
+        blend = replace(blend, end_step=int(arrays["end_step"][0]))
+    return State(arrays | blend_arrays(blend), state.facts)
+
+
+def _format_2_weights(arrays: Columns, task: Task) -> np.ndarray:
+    """[step, series, member]. A rolling ensemble stored sums of errors, and applied this rule to them."""
+    size = (arrays["losses"][0] / np.maximum(arrays["rows"][0], 1e-300)[..., None]) ** (0.5 if task.wants_mean else 1)
+    slow, fast = size + 0.01 * np.median(size, -1, keepdims=True) + 1e-6 * size.max(-1, keepdims=True) + 1e-150
+    horizons = arrays["rows"][0, 0, :, None] / max(task.horizon, 4)
+    trust, best, recent_best = horizons / (horizons + 4), slow.min(-1, keepdims=True), fast.min(-1, keepdims=True)
+    votes = (slow / best) ** -8.0
+    by_step = arrays["panel_weights"][0] + 0.5 * (trust * votes / votes.sum(-1, keepdims=True)).mean(axis=0)
+    lasting = 3 * trust * (np.log(slow / best) - arrays["panel_loss"])
+    lasting += 8 * horizons / (horizons + 1) * np.log(np.maximum(slow / best / 1.7, 1))
+    passing = 20 * np.log(np.maximum(fast / np.sqrt(recent_best * np.maximum(recent_best, best)) / 1.5, 1))
+    needed = np.zeros(by_step.shape[1], bool)
+    for penalty in (lasting, lasting + passing):
+        by_series = np.exp(-np.minimum(penalty - penalty.min(-1, keepdims=True), 200))
+        shares = by_step.mean(axis=0) * by_series
+        shares /= shares.sum(-1, keepdims=True)
+        needed |= (shares.mean(axis=0) >= min(0.02, shares.mean(axis=0).max())) | (shares.max(axis=0) >= 0.15)
+    weights = (by_step * needed)[:, None] * by_series
+    return np.asarray(weights / weights.sum(-1, keepdims=True))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -30,6 +31,7 @@ class Promise:
     coverage: np.ndarray  # [series]
     by_step: np.ndarray  # [step]: the MAE of all series
     by_origin: np.ndarray  # [origin]: the same
+    by_median: bool = False  # those absolute errors are of the forecast's median
 
     @staticmethod
     def of(candidate: Candidate, panel: Panel) -> "Promise":
@@ -44,11 +46,13 @@ class Promise:
         baseline = SeasonalNaive().predict(State(), panel, task, np.array([panel.rows])).mean[0]
         end = replace(panel.tail(), past={}, future={}, static={}, graph=None, coordinates=None, holidays=())
         data = candidate.runs[0].config()["data"]
-        return Promise(candidate.name, data, task, end, baseline, mae, coverage, by_step, by_origin)
+        by_median = candidate.record.scored_by_median
+        return Promise(candidate.name, data, task, end, baseline, mae, coverage, by_step, by_origin, by_median)
 
     def write(self, folder: Path) -> None:
         arrays, facts = self.end.parts()
-        about = {"model": self.model, "data": self.data, "task": vars(self.task), "end": facts}
+        about: dict[str, Any] = {"model": self.model, "data": self.data, "task": vars(self.task), "end": facts}
+        about["by_median"] = self.by_median
         write_parts(folder / PROMISE_STEM, arrays | {name: getattr(self, name) for name in _ARRAYS}, about)
 
     @staticmethod
@@ -59,7 +63,8 @@ class Promise:
     def read(folder: Path) -> "Promise":
         arrays, facts = read_parts(folder / PROMISE_STEM)
         task, end = TypeAdapter(Task).validate_python(facts["task"]), Panel.from_parts(arrays, facts["end"])
-        return Promise(facts["model"], facts["data"], task, end, *(arrays[name] for name in _ARRAYS))
+        scores: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
+        return Promise(facts["model"], facts["data"], task, end, **scores, by_median=facts.get("by_median", False))
 
 
 def _mean_loss(candidate: Candidate, axis: str, loss: str) -> np.ndarray:

@@ -51,8 +51,9 @@ class RunRecord:
     compile_seconds: float = 0.0  # a part of fit_seconds
     latency_seconds: float | None = None  # to forecast one series from one origin
     metrics: dict[str, Scores] = field(default_factory=dict)  # by split
+    scored_by_median: bool = False  # its absolute errors are those of its median, and not of the column `mean`
     refit: bool = False  # it was fitted again on all rows
-    delivered: bool = False  # its forecast has been reconciled, and has its launches and totals
+    delivered: bool = False  # its forecast has been reconciled, and has its totals
     notes: Messages = ()
     warnings: Messages = ()
 

@@ -8,10 +8,11 @@ import yaml
 from pydantic import ValidationError
 
 from forecastlab.data.forecast import Forecast
+from forecastlab.data.launches import Launches
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
-from forecastlab.runs.delivered import read_table
+from forecastlab.runs.delivered import file_name, read_table
 from forecastlab.runs.files import Damaged, read_arrays, read_json, read_parts
 from forecastlab.runs.migrations import migrate_record
 from forecastlab.runs.record import RunRecord
@@ -101,6 +102,10 @@ class Run:
             )
         return Panel.from_parts(*read_parts(self.data_folder / self.record.fingerprint))
 
+    def launches(self) -> Launches | None:
+        """Those of its own plan, if its data is at hand."""
+        return self.panel().launches if self.has_data else None
+
     def losses(self, split: str, axis: str) -> Columns:
         """Loss sums along `origin`, `step` or `series`, for `evaluation.metrics.metric`."""
         return read_arrays(self.folder / "losses.safetensors", f"{split}.{axis}.")
@@ -112,9 +117,11 @@ class Run:
         ]
 
     def backtest(self, split: str) -> Forecast:
-        """As the model gave it, at `task.origins(panel, split)`: `evaluation.backtest` adds intervals and clips."""
-        arrays = read_arrays(self.folder / "backtest.safetensors", f"{split}.")
-        return Forecast(arrays["mean"], arrays.get("quantiles"))
+        """As the model gave it, at `task.origins(panel, split)`: `evaluation.backtest` makes distributions of it."""
+        return Forecast.from_stored(read_arrays(self.folder / "backtest.safetensors", f"{split}."))
+
+    def backtests(self) -> dict[str, Forecast]:
+        return {split: self.backtest(split) for split in self.backtest_splits()}
 
     def curve(self) -> pd.DataFrame | None:
         """By epoch: epoch, train_loss, validation (empty where it was not measured)."""
@@ -123,7 +130,7 @@ class Run:
 
     def table(self, name: str) -> pd.DataFrame | None:
         """One of those of `Delivered`, with ids and times as the text that was written."""
-        return read_table(self.folder, name, self.task) if f"{name}.csv" in self.record.files else None
+        return read_table(self.folder, name) if file_name(name) in self.record.files else None
 
     def forecast(self) -> pd.DataFrame | None:
         return self.table("forecast")

@@ -7,13 +7,11 @@ from forecastlab.data.conform import PanelTail
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
-from forecastlab.evaluation.adaptive_intervals import AdaptiveCalibration
-from forecastlab.evaluation.backtest import AnyCalibration
-from forecastlab.evaluation.intervals import Calibration
+from forecastlab.evaluation.calibration import Calibration
 from forecastlab.models.base import Context, Model, State
 from forecastlab.models.fitted import Fitted
 from forecastlab.runs.files import read_arrays, read_parts, write_arrays, write_parts
-from forecastlab.runs.migrations import migrate_state
+from forecastlab.runs.migrations import migrate_blend, migrate_calibration, migrate_state
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,11 +19,11 @@ class SavedModel:
     state: State
     task: Task
     schema: PanelTail  # the last rows of the run's data: its ids, columns and graph, and where it ended
-    calibration: AnyCalibration
+    calibration: Calibration
     ahead: Forecast | None  # from the data's end, as the model gave it
 
     @staticmethod
-    def of(state: State, task: Task, panel: Panel, calibration: AnyCalibration, ahead: Forecast | None) -> "SavedModel":
+    def of(state: State, task: Task, panel: Panel, calibration: Calibration, ahead: Forecast | None) -> "SavedModel":
         signed = panel.first_negative < panel.rows
         return SavedModel(state, task, PanelTail.of(panel.tail(), signed), calibration, ahead)
 
@@ -33,9 +31,9 @@ class SavedModel:
         write_parts(folder / "state", self.state.arrays, {"task": asdict(self.task), "facts": self.state.facts})
         arrays, facts = self.schema.parts()
         write_parts(folder / "schema", arrays | {"signed": self.schema.signed}, facts)
-        write_arrays(folder / "calibration.safetensors", asdict(self.calibration))
+        write_arrays(folder / "calibration.safetensors", self.calibration.to_stored())
         if self.ahead is not None:
-            write_arrays(folder / "ahead.safetensors", {k: v for k, v in vars(self.ahead).items() if v is not None})
+            write_arrays(folder / "ahead.safetensors", self.ahead.to_stored())
 
     @staticmethod
     def read(folder: Path) -> "SavedModel":
@@ -43,13 +41,17 @@ class SavedModel:
         schema_arrays, schema_facts = read_parts(folder / "schema")
         schema = PanelTail.of(Panel.from_parts(schema_arrays, schema_facts), schema_arrays["signed"])
         calibration = read_arrays(folder / "calibration.safetensors")
-        ahead = folder / "ahead.safetensors"
-        return SavedModel(
-            migrate_state(State(arrays, stored["facts"]), stored["format_version"], schema),
+        task, version = (
             Task(**stored["task"] | {"quantiles": tuple(stored["task"]["quantiles"])}),
+            stored["format_version"],
+        )
+        state, ahead = migrate_state(State(arrays, stored["facts"]), version, schema), folder / "ahead.safetensors"
+        return SavedModel(
+            migrate_blend(state, version, task, schema),
+            task,
             schema,
-            Calibration(**calibration) if "offsets" in calibration else AdaptiveCalibration(**calibration),
-            Forecast(**read_arrays(ahead)) if ahead.exists() else None,
+            migrate_calibration(calibration, version, task, schema),
+            Forecast.from_stored(read_arrays(ahead)) if ahead.exists() else None,
         )
 
     def load(self, model: Model, context: Context) -> Fitted:

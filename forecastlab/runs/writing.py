@@ -26,10 +26,9 @@ _DOUBLE_PRECISION_CELLS = 4_000_000  # larger backtests are stored as float32
 def write_backtest(folder: Path, forecasts: dict[str, Forecast], losses: dict[str, Any], large: bool) -> None:
     most = 0 if large else _DOUBLE_PRECISION_CELLS
     arrays = {
-        f"{split}.{name}": values if values.size <= most else values.astype(np.float32)
+        f"{split}.{name}": values if values.size <= most or name not in forecast.arrays else values.astype(np.float32)
         for split, forecast in forecasts.items()
-        for name, values in vars(forecast).items()
-        if values is not None
+        for name, values in forecast.to_stored().items()
     }
     write_arrays(folder / "backtest.safetensors", arrays)
     sums = {

@@ -1,6 +1,7 @@
 """Set each model's test errors on all of a study's tasks side by side."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def _reference_error(ranking: Ranking) -> float:
     for candidate in ranking.tested:
         if candidate.setting == _REFERENCE:
             return candidate.score("test", ranking.metric)
-    panel, task = ranking.panel, ranking.task
+    panel, task = ranking.panel, replace(ranking.task, covariate_effects=ranking.task.rolling)
     fitted = Fitted.fit(SeasonalNaive(), panel, task, Context())
     losses = Backtest(panel, task).losses({split: fitted.backtest(panel, split) for split in task.backtest_splits()})
     return float(metric(ranking.metric, totals(losses["test"]["origin"])))

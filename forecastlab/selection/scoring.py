@@ -34,11 +34,12 @@ def score_forecast(promise: Promise, forecast: pd.DataFrame, newer: Panel) -> Sc
     series, step = steps_ahead(rows, end, promise.task.horizon)
     rows["baseline"] = np.where(series >= 0, promise.baseline[step, series], np.nan)
     error = rows["mean"] - rows["y"]
+    median = rows.get(quantile_column(0.5), rows["mean"]) if promise.by_median else rows["mean"]
     low, high = (rows[quantile_column(level)] for level in (levels[0], levels[-1]))
     # The first steps are easier than the whole horizon, which the backtest's error by series is of.
     ease = np.nan_to_num(promise.by_step / (np.mean(promise.by_step) or 1), nan=1.0)
     losses = {
-        "mae": abs(error),
+        "mae": abs(median - rows["y"]),
         "rmse": error**2,
         "bias": error,
         "coverage": rows["y"].between(low, high).astype(float),

@@ -9,6 +9,7 @@ import numpy as np
 
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.guard import guarded
+from forecastlab.data.hierarchy import levels_of
 from forecastlab.data.leaks import target_leak
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.scaling import Scaler
@@ -16,12 +17,13 @@ from forecastlab.data.task import Task
 from forecastlab.data.zeros import gone_to_zero
 from forecastlab.errors import UserError
 from forecastlab.evaluation.backtest import Backtest
+from forecastlab.evaluation.past_forecasts import PastForecasts
 from forecastlab.models.base import Context, Model
 from forecastlab.models.ensemble import Ensemble, RollingEnsembleForecaster
 from forecastlab.models.fitted import Fitted
 from forecastlab.workflows.plan import Plan
 
-_MOST_SERIES, _MOST_ORIGINS, _PROBES = 16, 16, 4
+_MOST_SERIES, _MOST_ORIGINS, _PROBES, _PATHS = 16, 16, 4, 64
 # A JIT replays from its third call, so two such epochs replay four different batches.
 _SHORT_TRAINING = {"epochs": 2, "steps_per_epoch": 3, "batch_size": 8, "patience": 0, "validate_every": 1}
 _SAME, _SAME_BUT_FOR_ROUNDING = 1e-6, 1e-4
@@ -108,7 +110,9 @@ def _selection(trial: "_Trial", fitted: Fitted) -> Finding:
             if not _same({name: clean[name]}, {name: changed[name]}):
                 moment = trial.panel.clock.label(origin)
                 return Finding("selection", False, f"The {name} at {moment} change with values from then on.")
-    return Finding("selection", True, f"At {len(probes)} origins, no weight, width or flag depends on later rows.")
+    return Finding(
+        "selection", True, f"At {len(probes)} origins, no weight, width, correlation or flag depends on later rows."
+    )
 
 
 def _chosen_at(trial: "_Trial", fitted: Fitted, panel: Panel, origin: int) -> Columns:
@@ -119,13 +123,14 @@ def _chosen_at(trial: "_Trial", fitted: Fitted, panel: Panel, origin: int) -> Co
     if task.guard:
         chosen["flags on series that have gone to zero"] = gone_to_zero(inputs, task.season, at)
     if isinstance(fitted.forecaster, RollingEnsembleForecaster):
-        weights = fitted.forecaster.evidence_at(inputs, at).weights(fitted.task)
-        chosen["blend's weights"] = np.array(list(weights.by_member()))
+        chosen["blend's weights"] = fitted.forecaster.blender(inputs, at).weights(at)
     forecasts = {split: fitted.backtest(panel, split) for split in task.backtest_splits()}
-    for _, origins, forecast in Backtest(panel, task).walk(forecasts):
-        if origin in origins:
-            scaled = trial.scaled(forecast[origins == origin])
-            chosen["forecasts"], chosen["intervals"] = scaled["mean"], scaled["quantiles"]
+    for _, _, marginals in Backtest(panel, task).walk(forecasts, at):
+        scaled = trial.scaled(marginals.at_levels(task.quantiles))
+        chosen["forecasts"], chosen["intervals"] = scaled["mean"], scaled["quantiles"]
+        cells, past = ~np.isnan(marginals.mean[0]), PastForecasts.of(panel, task, forecasts)
+        paths = past.distribution(marginals, cells, levels_of(panel), origin).paths(_PATHS)
+        chosen["correlations between steps and series"] = trial.scaled(Forecast(paths))["mean"]
     return chosen
 
 

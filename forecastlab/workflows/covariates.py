@@ -12,13 +12,14 @@ from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.runs.run import Run
-from forecastlab.selection.ensemble import Members, blend_evidence, scored_forecast
+from forecastlab.selection.ensemble import Members
 from forecastlab.workflows.plan import Plan
 
 _SECONDS, _MOST_SECONDS = 3.0, 40.0  # as estimated: what the origins are thinned to, and where it is not worth it
 _FEWEST_ORIGINS, _MOST_ORIGINS = 2, 40
 _LEAST_WEIGHT = 0.01
 _ROUNDING = 1e-7
+TEST_WEIGHTS = "test_weights"  # [test origin, series, member], in the state of a rolling study's ensemble
 
 
 class Input(NamedTuple):
@@ -43,7 +44,7 @@ def covariate_gains(run: Run, panel: Panel, members: Members | None) -> pd.DataF
         return None
     count = int(np.clip(_SECONDS / seconds, _FEWEST_ORIGINS, _MOST_ORIGINS))
     at = np.unique(np.linspace(0, len(every) - 1, count).round().astype(int))
-    origins, mean = every[at], scored_forecast(run, panel, "test").mean[at]
+    origins, mean = every[at], run.backtest("test").mean[at]
 
     changes = {each: np.zeros(mean.shape) for each in inputs}
     without = {each: _without(panel, task, [each]) for each in inputs}
@@ -81,8 +82,8 @@ def _weighted_runs(run: Run, panel: Panel, members: Members | None) -> list[tupl
     task, origins = run.task, run.task.origins(panel, "test")
     if not members or not task.rolling:
         return [(run, np.ones((len(origins), 1, 1)))]
-    weights = blend_evidence(members, panel, task).weights(task)[np.searchsorted(task.backtest_origins(panel), origins)]
-    pairs = zip(members.values(), weights.by_member(), strict=True)
+    weights = run.saved_model().state.arrays[TEST_WEIGHTS][:, None]
+    pairs = zip(members.values(), np.moveaxis(weights, -1, 0), strict=True)
     return [(seeds[0], weight) for seeds, weight in pairs if weight.mean() >= _LEAST_WEIGHT]
 
 

@@ -1,214 +1,200 @@
-"""From a model's forecast to a planner's tables: reconcile it, add the launches, and total it by step and group."""
+"""From a model's marginal distributions to a planner's tables, for a run, a study, `predict` and a what-if alike."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from forecastlab.data.closed import closed_steps
 from forecastlab.data.conform import with_launch_series
-from forecastlab.data.forecast import Calibrated, Forecast
-from forecastlab.data.forecast_table import forecast_table
-from forecastlab.data.future import coming_cells, continuing, launch_cells
+from forecastlab.data.forecast import Forecast
+from forecastlab.data.forecast_table import forecast_table, paths_table, totals_table
+from forecastlab.data.future import coming_cells, ended, launch_cells
 from forecastlab.data.hierarchy import Level, levels_of
 from forecastlab.data.panel import Panel
-from forecastlab.errors import UserError, is_disk_fault, reason_of
-from forecastlab.evaluation.past_forecasts import PastForecasts
-from forecastlab.evaluation.reconciliation import adjustment, shares_to_take
-from forecastlab.evaluation.running_totals import running_totals
-from forecastlab.evaluation.totals import LevelScores, level_totals
+from forecastlab.data.task import Task, check_path_count
+from forecastlab.errors import UserError
+from forecastlab.evaluation.distribution import Distribution
+from forecastlab.evaluation.marginals import Marginals
+from forecastlab.evaluation.past_forecasts import Hits, PastForecasts
 from forecastlab.messages.base import Message
-from forecastlab.messages.planning import CovariatesNotMeasured, NotReconciled, Reconciled, RunningTotalsHeld
-from forecastlab.models.launches import with_launches_forecast
+from forecastlab.messages.planning import PathsWritten, Reconciled, RunningTotalsHeld
+from forecastlab.models.launches import with_launches
+from forecastlab.models.of_totals import Reconciliation, reconcile
 from forecastlab.runs.delivered import Delivered
 from forecastlab.runs.run import Run
-from forecastlab.runs.store import Store
-from forecastlab.runs.writing import seal
-from forecastlab.workflows.recording import amending, write_delivered
-
-_ENOUGH_CYCLES = 6  # seasons or horizons, from which a shorter newer file can forecast its totals
+from forecastlab.support.settings import Settings
 
 
-def deliver(
-    finished: Run, panel: Panel, cumulative: bool, covariates: Callable[[], pd.DataFrame | None] | None = None
-) -> Run:
-    """Add to a run what its data and `cumulative` ask for, and what `covariates` measures, unless it is there."""
-    store, name = Store(finished.folder.parent), finished.folder.name
-    with store.lock_run(name):
-        run = Run.open(finished.folder)
-        if not run.has_forecast:
-            return run
-        files, launching = run.record.files, launch_cells(panel, run.task).any()
-        lacking = [
-            cumulative and "cumulative.csv" not in files,
-            (panel.hierarchy is not None or launching) and not run.record.delivered,
-            covariates is not None and "covariates.csv" not in files,
-        ]
-        if not any(lacking):
-            return run
-        try:
-            saved, end = run.saved_model(refit=run.record.refit), np.array([panel.rows])
-            assert saved.ahead is not None
-            ahead = saved.calibration.complete(saved.ahead, panel, run.task, end)
-            delivered, notes = Delivery(run, panel, panel).tables(ahead, cumulative or "cumulative.csv" in files)
-            gains = run.table("covariates")
-            if gains is None and covariates and (gains := covariates()) is None:
-                notes.append(CovariatesNotMeasured())
-        except Exception as error:
-            if is_disk_fault(error):
-                raise
-            raise UserError(
-                f"The totals, launches or covariates failed: {reason_of(error).cause}",
-                f"The backtest and its forecast in {run.folder} are kept.",
-            ) from error
-        with amending(run) as (folder, record):
-            write_delivered(folder, panel, run.task, replace(delivered, covariates=gains), record.model, picture=False)
-            seal(folder, replace(record, delivered=True, notes=(*record.notes, *notes)))
-        return Run.open(run.folder)
+class Extras(NamedTuple):
+    """The tables that the keys of these names ask for."""
+
+    cumulative: bool = False
+    paths: int = 0
+
+    @staticmethod
+    def of(task: Settings) -> "Extras":
+        cumulative, paths = task.get("cumulative", False), task.get("paths", 0)
+        if not isinstance(cumulative, bool):
+            raise UserError(f"task.cumulative={cumulative} is not allowed.", "Set it to true or false.")
+        if type(paths) is not int or paths < 0:
+            raise UserError(f"task.paths={paths} is not allowed.", "Give a whole number, or 0 for no paths.")
+        return Extras(cumulative, paths)
+
+    @staticmethod
+    def of_run(run: Run) -> "Extras":
+        """Those that it has."""
+        paths = [note.count for note in run.record.notes if isinstance(note, PathsWritten)]
+        return Extras("cumulative.csv" in run.record.files, max(paths, default=0))
 
 
+@dataclass(frozen=True, eq=False)
+class Past:
+    """A run's backtest, which is read only where sums or paths need to know how errors move together."""
+
+    run: Run
+    panel: Panel
+
+    @cached_property
+    def forecasts(self) -> PastForecasts:
+        return PastForecasts.of(self.panel, self.run.task, self.run.backtests())
+
+
+@dataclass(frozen=True, eq=False)
 class Delivery:
-    def __init__(self, run: Run, panel: Panel, history: Panel | None) -> None:
-        """Of forecasts from the end of `panel`, whose first series are those of the backtest's data, `history`.
+    data: Panel
+    task: Task
+    marginals: Marginals  # of its series, from its end
+    past: Past | None = None  # of its first series; without it there are no sums
+    base: "Delivery | None" = None  # the plan that this is a what-if of
 
-        Without that, there are no totals.
-        """
-        self.run, self.task, self.history, self._selling = run, run.task, history, panel
-        self.panel, self.end = with_launch_series(panel), np.array([panel.rows])
-        on_sale = launch_cells(panel, self.task)
-        self._own_cells = _padded(coming_cells(panel, self.task), self.panel.series, 1)
-        self._launches = (on_sale.sum(axis=0) > 0) & self._own_cells.any()  # there must be a series to learn from
-        self.cells = self._own_cells | (on_sale & self._launches)
-        self._levels = levels_of(self.panel) if history and panel.hierarchy is not None else []
+    @staticmethod
+    def of_run(run: Run, panel: Panel) -> "Delivery":
+        saved = run.saved_model(refit=run.record.refit)
+        assert saved.ahead is not None
+        marginals = saved.calibration.marginals(saved.ahead, panel, run.task, np.array([panel.rows]))
+        return Delivery(panel, run.task, marginals, Past(run, panel))
 
-    def tables(
-        self, ahead: Calibrated, cumulative: bool, base: Calibrated | None = None
-    ) -> tuple[Delivered, list[Message]]:
-        """`base` is the `forecast` that this one is a what-if of. Launches do not follow other series' promotions."""
-        forecast, notes = self.forecast(ahead), list[Message]()
-        if base is not None:
-            for name, values in vars(forecast).items():
-                values[:, :, self._launches] = getattr(base, name)[:, :, self._launches]
-        delivered = Delivered(self.table(forecast))
-        if self._levels:
-            delivered = replace(delivered, **self._totals(forecast))
-            notes.append(NotReconciled() if self._selling.future else Reconciled(self._share))
-        if cumulative and self.history:
-            past = self._reconciled_past[0]
-            totals, held = running_totals(self.panel, self.task, forecast, self.cells, past, self.history)
-            delivered = replace(delivered, cumulative=self.table(totals))
-            if (count := int((~np.isnan(held)).sum())) and (promised := np.ptp(self.task.quantiles)):
-                notes.append(RunningTotalsHeld(float(promised), float(np.nanmean(held)), count))
+    def forecast_table(self) -> pd.DataFrame:
+        return self._table(self._finished.at_levels(self.task.table_levels))
+
+    def tables(self, extras: Extras) -> tuple[Delivered, list[Message]]:
+        levels, notes = self.task.table_levels, list[Message]()
+        delivered = Delivered(self.forecast_table())
+        if self.past is None:
+            return delivered, notes
+        if extras.paths:
+            delivered = replace(delivered, paths=self.paths(extras.paths))
+            notes.append(PathsWritten(extras.paths))
+        totals = self._levels if self._has_totals else []
+        groupings = totals + ([self._by_series] if extras.cumulative else [])
+        if not groupings:
+            return delivered, notes
+
+        sums = dict(zip(groupings, self.distribution.sums(groupings, levels), strict=True))
+        hits = self._backtest.coverage(self._levels, groupings)
+        if totals:
+            by_step = self._totals({level: sums[level].by_step for level in totals})
+            delivered = replace(delivered, totals=by_step, levels=self._level_scores(hits))
+            if extras.cumulative:
+                running = self._totals({level: sums[level].running for level in totals})
+                delivered = replace(delivered, cumulative_totals=running)
+            notes.append(Reconciled(self._reconciliation.share if self._reconciliation else 0.0))
+        if extras.cumulative:
+            delivered = replace(delivered, cumulative=self._table(sums[self._by_series].running))
+            last = hits[self._by_series].running[:, -1]
+            if (count := int((~np.isnan(last)).sum())) and (promised := np.ptp(self.task.quantiles)):
+                notes.append(RunningTotalsHeld(float(promised), float(np.nanmean(last)), count))
         return delivered, notes
 
-    def forecast(self, ahead: Calibrated) -> Calibrated:
-        """Of the panel's series and its launches."""
-        forecast = self._widened(ahead)
-        if self._share:
-            mean, sizes = (np.where(self._own_cells, values, 0) for values in (forecast.mean, forecast.sizes))
-            forecast = _moved(forecast, self._share * adjustment(mean, sizes, self._totals_ahead))
-            forecast = forecast.clipped(self.panel, self.end)
-        if self._launches.any():
-            return with_launches_forecast(self.panel, self.task.quantiles, forecast, self._own_cells, self._launches)
-        return forecast
+    def paths(self, count: int, seed: int = 0) -> pd.DataFrame:
+        if self.past is None:
+            raise UserError("Paths need the backtest's data.", "Keep the run beside its study's data folder.")
+        check_path_count(count, self._cells.size)
+        return paths_table(
+            self._table(Forecast(self._finished.mean)), self.distribution.paths(count, seed), self._cells
+        )
 
-    def table(self, forecast: Forecast) -> pd.DataFrame:
-        table = forecast_table(self.panel, self.task, self.end, forecast, self.cells)
-        if self._launches.any() and "launch" not in table:
-            table["launch"] = np.repeat(self._launches, self.cells.sum(axis=0))
-        return table
-
-    def _widened(self, ahead: Calibrated) -> Calibrated:
-        clipped = ahead.clipped(self._selling, self.end)
-        return Calibrated(**{name: _padded(values, self.panel.series, 2) for name, values in vars(clipped).items()})
+    @cached_property
+    def distribution(self) -> Distribution:
+        return self._backtest.distribution(self._finished, self._cells, self._levels, self._backtest.panel.rows)
 
     @property
-    def _share(self) -> float:
-        """Of the adjustment that reconciles the forecast."""
-        share = self._reconciled_past[1] if self._levels else 0.0
-        return share if share and self._totals_ahead else 0.0
+    def _backtest(self) -> PastForecasts:
+        """As it would have been delivered."""
+        assert self.past is not None
+        return self._reconciliation.past if self._reconciliation else self.past.forecasts
 
     @cached_property
-    def _past(self) -> PastForecasts:
-        assert self.history is not None
-        stored = {split: self.run.backtest(split) for split in self.run.backtest_splits()}
-        return PastForecasts.of(self.history, self.task, stored).widened(self.panel.series)
+    def _finished(self) -> Marginals:
+        """Reconciled, and with the launches."""
+        if not self._launch_cells.any() and not self.data.launches:
+            return self._reconciled
+        # A launch takes after the base plan, and does not follow the promotions of other series.
+        like = (self.base or self)._reconciled, (self.base or self).data
+        return with_launches(self._reconciled, self.data, self._panel, self.task, self._launch_cells, *like)
 
     @cached_property
-    def _reconciled_past(self) -> tuple[PastForecasts, float]:
-        """The backtest as it would have been delivered, and the share of the adjustment to make now."""
-        past, history = self._past, self.history
-        # The totals' own models know no prices, and would take a planned promotion out again.
-        if not self._levels or not len(past.origins) or history is None or history.future:
-            return past, 0.0
-        parts = continuing(history, self.task)
-        of_totals = self._of_totals(history, parts, past.origins, refit=False)
-        if not of_totals:
-            return past, 0.0
-        is_open = ~closed_steps(history.observed, history.clock)[past.origins[:, None] + np.arange(self.task.horizon)]
-        cells = _padded(is_open & parts, self.panel.series, 2)
-        change = adjustment(past.mean * cells, past.sizes * cells, of_totals)
-        shares = shares_to_take(past, change, [*self._levels, self._of_series], self.task)
-        mean = past.mean + shares[:-1, None, None] * change
-        if self.task.clip:
-            mean[..., : history.series] = Forecast(mean[..., : history.series]).clipped(history, past.origins).mean
-        return replace(past, mean=mean), float(shares[-1])
+    def _reconciled(self) -> Marginals:
+        return self.marginals.moved(self._reconciliation.change) if self._reconciliation else self.marginals
 
     @cached_property
-    def _totals_ahead(self) -> dict[Level, np.ndarray]:
-        assert self.history is not None
-        if self.panel.rows < min(self.history.rows, _ENOUGH_CYCLES * max(self.task.season, self.task.horizon)):
-            return {}
-        return self._of_totals(self._selling, continuing(self._selling, self.task), self.end, refit=True)
-
-    def _of_totals(self, panel: Panel, parts: np.ndarray, origins: np.ndarray, refit: bool) -> dict[Level, np.ndarray]:
-        from forecastlab.models.of_totals import forecasts_of_totals  # its models need the compiler
-
-        task = replace(self.task.on_all_rows(panel.rows), train_start=0) if refit else self.task
-        return forecasts_of_totals(panel, task, self._levels, parts, origins)
+    def _reconciliation(self) -> Reconciliation | None:
+        """A what-if moves its series as its base does, so that only the changed values make a difference."""
+        if self.base:
+            return self.base._reconciliation
+        if self.past is None or not self._has_totals:
+            return None
+        return reconcile(self.past.forecasts, self.data, self.marginals)
 
     @cached_property
-    def _of_series(self) -> Level:
-        return Level("series", np.arange(self.panel.series), {})
+    def _panel(self) -> Panel:
+        return with_launch_series(self.data)
 
-    def _totals(self, forecast: Calibrated) -> dict[str, pd.DataFrame]:
-        assert self.history is not None
-        past, tables, scores = self._reconciled_past[0], [], []
-        for level in (*self._levels, self._of_series):
-            coverage = np.nan
-            if level is not self._of_series:
-                totals, coverage = level_totals(level, self.panel, self.task, forecast, self.cells, past, self.history)
-                tables.append(self._level_table(level, totals))
-            own, summed = LevelScores.of(level, past), LevelScores.of(level, self._past)
-            scores.append(
-                {"level": level.name, "totals": int((level.sum(self.cells.any(axis=0)) > 0).sum())}
-                | own._asdict()
+    @cached_property
+    def _launch_cells(self) -> np.ndarray:
+        """There must be another series to learn from."""
+        return np.asarray(launch_cells(self.data, self.task) & coming_cells(self.data, self.task).any())
+
+    @cached_property
+    def _cells(self) -> np.ndarray:
+        """[step, series and launch]: those that are forecast."""
+        cells = self._launch_cells.copy()
+        cells[:, : self.data.series] |= coming_cells(self.data, self.task)
+        return cells
+
+    @property
+    def _has_totals(self) -> bool:
+        return self.data.hierarchy is not None
+
+    @cached_property
+    def _levels(self) -> list[Level]:
+        return levels_of(self._panel)
+
+    @cached_property
+    def _by_series(self) -> Level:
+        return Level.of_each(self._panel.series)
+
+    def _table(self, forecast: Forecast) -> pd.DataFrame:
+        table = forecast_table(self._panel, self.task, np.array([self.data.rows]), forecast, self._cells)
+        if self._launch_cells.any() and "launch" not in table:
+            table["launch"] = np.repeat(self._launch_cells.any(axis=0), self._cells.sum(axis=0))
+        return table
+
+    def _totals(self, by_level: dict[Level, Forecast]) -> pd.DataFrame:
+        lacking = np.pad(ended(self.data, self.task), (0, self._panel.series - self.data.series))
+        return totals_table(self._panel, self.task, by_level, self._cells, lacking)
+
+    def _level_scores(self, hits: dict[Level, Hits]) -> pd.DataFrame:
+        assert self.past is not None
+        rows = []
+        for level in (*self._levels, self._by_series):
+            held = hits[level].by_step if level is not self._by_series else np.full(1, np.nan)
+            coverage, summed = np.nan if np.isnan(held).all() else np.nanmean(held), self.past.forecasts.scores(level)
+            rows.append(
+                {"level": level.name, "totals": int((level.sum(self._cells.sum(axis=0)) > 0).sum())}
+                | self._backtest.scores(level)._asdict()
                 | {"coverage": coverage, "summed_rmse": summed.rmse, "summed_mae": summed.mae}
             )
-        columns = list(self.panel.hierarchy or {})
-        totals_table = pd.concat(tables, ignore_index=True).fillna(dict.fromkeys(columns, ""))
-        return {"totals": totals_table[list(tables[-1])], "levels": pd.DataFrame(scores)}
-
-    def _level_table(self, level: Level, totals: Forecast) -> pd.DataFrame:
-        """`level`, the grouping columns, and then as forecast.csv."""
-        names = tuple(map(str, range(level.totals)))
-        clock = replace(self.panel.clock, offsets=self.panel.clock.offsets[:1])
-        layout = Panel(np.zeros((0, level.totals)), names, clock)
-        listed = level.sum(self.cells) > 0
-        table = forecast_table(layout, self.task, self.end, totals, listed).drop(columns="unique_id")
-        labels = {name: np.repeat(texts, listed.sum(axis=0)) for name, texts in level.labels.items()}
-        return pd.concat([pd.DataFrame({"level": level.name} | labels, table.index, dtype="str"), table], axis=1)
-
-
-def _moved(forecast: Calibrated, change: np.ndarray) -> Calibrated:
-    """Quantiles that are whole numbers stay so."""
-    whole = (forecast.quantiles == forecast.quantiles.round()).all(axis=-1)
-    moves = np.where(whole, change.round(), change)[..., None]
-    return replace(forecast, mean=forecast.mean + change, quantiles=forecast.quantiles + moves)
-
-
-def _padded(values: np.ndarray, series: int, axis: int) -> np.ndarray:
-    """With zeros for more series."""
-    return np.pad(values, [(0, series - size if at == axis else 0) for at, size in enumerate(values.shape)])
+        return pd.DataFrame(rows)

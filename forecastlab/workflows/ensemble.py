@@ -1,4 +1,4 @@
-"""A study's ensemble: the weighted sum of its runs' stored forecasts, recorded as a run. No model is fitted for it.
+"""A study's ensemble: the blend of its runs' stored forecasts, recorded as a run. No model is fitted for it.
 
 It is saved in the format of model=ensemble, with a config that names its members, so its folder forecasts on its own.
 """
@@ -8,37 +8,34 @@ from dataclasses import asdict, replace
 from functools import partial
 from itertools import compress
 from math import ceil
-from typing import NamedTuple
 
 import numpy as np
 
+from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
-from forecastlab.evaluation.adaptive_blend import AdaptiveWeights
-from forecastlab.evaluation.backtest import AnyCalibration
-from forecastlab.messages.base import Message
+from forecastlab.evaluation.blend_weights import MemberKinds
+from forecastlab.evaluation.blending import Blend, Blender, Forecasts, mean_over_seeds
+from forecastlab.evaluation.calibration import Calibration
+from forecastlab.evaluation.known_errors import LearningSet
 from forecastlab.models.base import Context, State
 from forecastlab.models.ensemble import (
-    Blend,
-    LearningBlend,
     blend_arrays,
     ensemble_state,
-    last_weights,
+    last_learning_row,
     member_names,
-    same_for_all_series,
     saved_blend,
     share_note,
-    weight_notes,
-    weighted_blend,
 )
 from forecastlab.models.fitted import Fitted, checked
 from forecastlab.runs.identity import digest
 from forecastlab.runs.run import Run
 from forecastlab.runs.saved_model import SavedModel
 from forecastlab.runs.store import Store
-from forecastlab.selection.ensemble import Members, blend_evidence, choose_weights, scored_forecast
+from forecastlab.selection.ensemble import Members
 from forecastlab.support.code_digest import code_digest
 from forecastlab.support.settings import Settings
+from forecastlab.workflows.covariates import TEST_WEIGHTS, inputs_of
 from forecastlab.workflows.plan import Plan
 from forecastlab.workflows.recording import BacktestOutput, FitOutput, record_refit, record_run
 
@@ -67,7 +64,7 @@ def blend(members: Members, settings: Settings, store: Store, command: str) -> R
 def runs_to_refit(members: Members, ensemble: Run) -> list[Run]:
     """Those of the members with weight, heaviest first. In a rolling study, a small weight earns fewer seeds."""
     state, task, runs = ensemble.saved_model().state, ensemble.task, []
-    shares = last_weights(saved_blend(state), task).shares()[-1].mean(axis=0)
+    shares = saved_blend(state).shares(task)
     for share, name in sorted(zip(shares, member_names(state), strict=True), reverse=True):
         seeds = members[name][: ceil(share / _SHARE_A_SEED)] if task.rolling else members[name]
         runs += [run for run in seeds if _worth_a_refit(run)]
@@ -76,7 +73,7 @@ def runs_to_refit(members: Members, ensemble: Run) -> list[Run]:
 
 def _worth_a_refit(run: Run) -> bool:
     """A rolling study skips the refits that would change nothing."""
-    if not run.task.rolling or run.record.settings["data"].get("holidays"):
+    if not run.task.rolling or run.record.settings["data"].get("holidays") or run.task.covariate_effects:
         return True
     if run.record.baseline:
         return bool(Fitted.unpack(run.saved_model().state)[0].arrays)
@@ -111,81 +108,63 @@ def _member_config(seeds: list[Run]) -> Settings:
 
 def _backtest(members: Members, panel: Panel, task: Task) -> BacktestOutput:
     started = time.perf_counter()
-    choose = _rolling_weights if task.rolling else _fixed_weights
-    if not task.backtested:
-        choose = _equal_weights
-    by_split, in_use, final, notes = choose(members, panel, task)
+    records = [seeds[0].record for seeds in members.values()]
+    kinds = MemberKinds.of(
+        [each.kind for each in records], [each.baseline for each in records], [each.pretrained for each in records]
+    )
+    forecasts, test_weights, in_use = {}, {}, np.ones(len(members), bool)
+    if task.backtested:
+        learning, end = LearningSet.of(panel, task, task.backtest_splits()), last_learning_row(panel, task)
+        known = [partial(learning.gather, partial(_stored, seeds)) for seeds in members.values()]
+        at = np.concatenate([[end], *(task.origins(panel, split) for split in learning.positions)])
+        blender = Blender(panel, task, kinds, known, learning.origins, at)
+        final, in_use = blender.blend(end)
+        for split in task.backtest_splits():
+            origins = task.origins(panel, split)
+            stored: Forecasts = [partial(_stored, seeds, split) for seeds in members.values()]
+            if split in learning.positions:
+                blended = blender.forecast(stored, origins)
+            else:
+                blended = final.forecast(list(compress(stored, in_use)), panel, task, origins)
+            forecasts[split] = checked(blended, panel, task, origins, _no_fallback(panel))
+        if task.rolling and inputs_of(panel):
+            test_weights = {TEST_WEIGHTS: blender.weights(task.origins(panel, "test")).astype(np.float32)}
+    else:
+        final = Blend.untested(kinds, [seeds[0].saved_model().calibration for seeds in members.values()], panel.series)
     own_seconds = time.perf_counter() - started
-
-    forecasts, seeds = {}, [len(runs) for runs in members.values()]
-    for split, weights in by_split.items():
-        origins = task.origins(panel, split)
-        stored = (map(partial(scored_forecast, panel=panel, split=split), runs) for runs in members.values())
-        blended = weighted_blend(stored, seeds, weights, panel, task, origins)
-        forecasts[split] = checked(blended, panel, task, origins, _no_fallback(panel))
 
     saved = {name: [run.saved_model() for run in members[name]] for name in compress(members, in_use)}
     records = [run.record for name in saved for run in members[name]]
+    fit = _fit_output(saved, final, panel, task)
     return BacktestOutput(
-        fit=_fit_output(saved, final, panel, task),
+        fit=replace(fit, state=State(fit.state.arrays | test_weights, fit.state.facts)),
         forecasts=forecasts,
         parameters=sum(record.parameters for record in records),
         fit_seconds=own_seconds + sum(record.fit_seconds for record in records),
         compile_seconds=sum(record.compile_seconds for record in records),
         latency_seconds=sum(record.latency_seconds or 0 for record in records),
-        notes=notes,
+        notes=(share_note(list(saved), final, task),),
         calibration=None if task.backtested else _middle_calibration(members),
     )
 
 
-def _middle_calibration(members: Members) -> AnyCalibration:
+def _stored(seeds: list[Run], split: str) -> Forecast:
+    return mean_over_seeds([run.backtest(split) for run in seeds])
+
+
+def _middle_calibration(members: Members) -> Calibration:
     """That of the member with the median error on the training rows: neither an overfitted one nor a poor one."""
     runs = sorted((seeds[0] for seeds in members.values()), key=lambda run: run.score("train", "mae") or 0)
     return runs[len(runs) // 2].saved_model().calibration
 
 
-class _Chosen(NamedTuple):
-    by_split: dict[str, AdaptiveWeights]
-    in_use: np.ndarray  # [member]
-    final: Blend  # of those, for the forecast beyond the data
-    notes: tuple[Message, ...]
-
-
-def _equal_weights(members: Members, panel: Panel, task: Task) -> _Chosen:
-    final = np.full((task.horizon, len(members)), 1 / len(members))
-    return _Chosen({}, np.ones(len(members), bool), final, (share_note(list(members), last_weights(final, task)),))
-
-
-def _fixed_weights(members: Members, panel: Panel, task: Task) -> _Chosen:
-    weights = choose_weights(members, panel, task)
-    final = same_for_all_series(weights.final[None])
-    # Validation is scored with weights that were fitted without the scored rows, where there are such.
-    on_validation = final if weights.held_out is None else same_for_all_series(weights.held_out)
-    by_split = {"validation": on_validation, "test": final}
-    return _Chosen(by_split, weights.in_use, weights.final[:, weights.in_use], weight_notes(list(members), weights))
-
-
-def _rolling_weights(members: Members, panel: Panel, task: Task) -> _Chosen:
-    evidence, origins = blend_evidence(members, panel, task), task.backtest_origins(panel)
-    weights = evidence.weights(task)
-    by_split = {
-        split: weights[np.searchsorted(origins, task.origins(panel, split))] for split in task.backtest_splits()
-    }
-    in_use = weights[-1:].in_use
-    final = LearningBlend(evidence[-1:].of_members(in_use), panel.rows + panel.clock.first_step)
-    return _Chosen(by_split, in_use, final, (share_note(list(compress(members, in_use)), last_weights(final, task)),))
-
-
 def _fit_output(members: dict[str, list[SavedModel]], final: Blend, panel: Panel, task: Task) -> FitOutput:
     state = Fitted.pack(ensemble_state(members, blend_arrays(final)), _no_fallback(panel))
-    end, aheads = np.array([panel.rows]), []
-    for seeds in members.values():
-        aheads.append(
-            [model.ahead.clipped(panel, end) if model.task.clip else model.ahead for model in seeds if model.ahead]
-        )
+    aheads = [[model.ahead for model in seeds if model.ahead] for seeds in members.values()]
     if not all(aheads):  # the data lacks the coming covariates
         return FitOutput(state, task, None)
-    blended = weighted_blend(aheads, list(map(len, aheads)), last_weights(final, task), panel, task, end)
+    end = np.array([panel.rows])
+    blended = final.forecast([partial(mean_over_seeds, seeds) for seeds in aheads], panel, task, end)
     return FitOutput(state, task, checked(blended, panel, task, end, _no_fallback(panel)))
 
 

@@ -2,9 +2,9 @@
 
 import gzip
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from forecastlab.data.clock import Clock
-from forecastlab.data.forecast_table import forecast_table, with_dates
+from forecastlab.data.forecast_table import QUANTILE_COLUMN, forecast_table, with_dates
 from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.errors import ForeignFile, UserError
 from forecastlab.evaluation.backtest import Backtest
@@ -32,15 +32,14 @@ log = logging.getLogger(__name__)
 _MOST_BACKTEST_ROWS = 200_000  # in a workbook, which more would make slow to open
 _ENDINGS = (".csv", ".tsv", ".csv.gz", ".parquet", ".xlsx")
 _FIRST_COLUMNS = ["unique_id", "ds", "cutoff", "split", "y", "mean"]
-_QUANTILE = re.compile(r"q[\d.e-]+")
 
 
 def backtest_tables(run: Run) -> Iterator[pd.DataFrame]:
     """The forecasts as they were scored, clipped and with intervals, a few origins at a time."""
     panel, task = run.panel(), run.task
-    forecasts = {split: run.backtest(split) for split in run.backtest_splits()}
-    for split, origins, forecast in Backtest(panel, task, external=not run.record.looks_ahead).walk(forecasts):
+    for split, origins, marginals in Backtest(panel, task, external=not run.record.looks_ahead).walk(run.backtests()):
         actuals = task.actuals(panel, split, origins)
+        forecast = marginals.at_levels(task.table_levels)
         table = forecast_table(panel, task, origins, forecast, ~np.isnan(actuals), cutoff=True)
         by_series = actuals.transpose(2, 0, 1)
         table.insert(3, "split", split, allow_duplicates=True)
@@ -105,10 +104,10 @@ def _sheets(folder: Path) -> tuple[dict[str, pd.DataFrame], Clock]:
     if Promise.is_in(folder):
         promise = Promise.read(folder)
         names = [name for name in TABLES if forecast_folder(folder).has(f"{name}.csv")]
-        return {name: read_table(folder, name, promise.task) for name in names}, promise.end.clock
+        return {name: read_table(folder, name) for name in names}, promise.end.clock
     candidate = _whole_candidate(folder)
     run, delivered = candidate.runs[0], candidate.delivered()
-    sheets = delivered.tables if delivered else {}
+    sheets = replace(delivered, paths=None).tables if delivered else {}
     if Store(folder).run_folders():
         sheets["leaderboard"] = _leaderboard(folder)
     cells = sum(int(run.score(split, "cells") or 0) for split in SCORED_SPLITS)
@@ -144,10 +143,12 @@ def _is_export(file: Path, run: Run) -> bool:
             columns = list(pd.read_csv(file, sep=_separator(file), nrows=0))
     except (OSError, EOFError, ValueError):
         return False
-    has_quantiles = any(map(_QUANTILE.fullmatch, columns))
+    has_quantiles = any(map(QUANTILE_COLUMN.fullmatch, columns))
     id_columns = run.panel().id_columns
     added = [
-        name for name in columns[len(_FIRST_COLUMNS) :] if name not in id_columns and not _QUANTILE.fullmatch(name)
+        name
+        for name in columns[len(_FIRST_COLUMNS) :]
+        if name not in id_columns and not QUANTILE_COLUMN.fullmatch(name)
     ]
     return columns[: len(_FIRST_COLUMNS)] == _FIRST_COLUMNS and has_quantiles and not added
 

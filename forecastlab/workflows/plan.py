@@ -79,6 +79,8 @@ class Plan:
         if wanted.lookback is None:
             task = replace(task, lookback=model.lookback(panel, task))
         study = build(StudySettings, settings.get("study", {}), "study")
+        if panel.future and (task.rolling or study.select or model.needs_covariate_effects):
+            task = replace(task, covariate_effects=True)
         return Plan(settings, _job(settings), study, model, Context.of(settings), panel, task, tuple(warnings))
 
     def check_suitable(self) -> None:
@@ -128,7 +130,7 @@ class Plan:
     @cached_property
     def effective(self) -> Settings:
         """The settings that can change the result, but for the data's."""
-        task = {key: value for key, value in self.settings["task"].items() if key != "cumulative"}
+        task = {key: value for key, value in self.settings["task"].items() if key not in ("cumulative", "paths")}
         groups = {"model": self.settings["model"], "task": task}
         if self.model.trained:
             groups |= {"trainer": asdict(self.context.trainer), "optimizer": asdict(self.context.optimizer)}

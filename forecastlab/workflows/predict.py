@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.conform import conform, side_by_side
-from forecastlab.data.forecast import Calibrated
 from forecastlab.data.future import (
     closed_steps_warning,
     continuing,
@@ -17,13 +16,14 @@ from forecastlab.data.future import (
     future_inputs_absent,
     launch_warning,
     range_warnings,
+    silence_warnings,
 )
 from forecastlab.data.guard import wild_value_warning
 from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
-from forecastlab.evaluation.adaptive_intervals import AdaptiveCalibration
+from forecastlab.evaluation.marginals import Marginals
 from forecastlab.messages.base import Message, Names
 from forecastlab.messages.models import SeriesNotFitted
 from forecastlab.messages.planning import CovariatesIgnored, NoStudyData
@@ -43,13 +43,13 @@ from forecastlab.report import sheets
 from forecastlab.report.folders import forecast_folder
 from forecastlab.report.planning import plan_sections
 from forecastlab.runs.candidate import Candidate
-from forecastlab.runs.delivered import Delivered
+from forecastlab.runs.delivered import Delivered, file_name
 from forecastlab.runs.promise import Promise
 from forecastlab.runs.run import Run
 from forecastlab.runs.saved_model import SavedModel
 from forecastlab.runs.store import Store
 from forecastlab.support.settings import Settings
-from forecastlab.workflows.delivery import Delivery
+from forecastlab.workflows.delivery import Delivery, Extras, Past
 from forecastlab.workflows.recording import write_delivered
 from forecastlab.workflows.what_if import ignored_columns, plans_to_compare, what_if_table, what_if_warnings
 
@@ -73,6 +73,7 @@ class NewerForecast:
     panel: Panel  # the model's series, then the new ones
     task: Task
     delivered: Delivered
+    deliveries: list[Delivery]  # by seed
     promise: Promise
     notes: list[Message]
     warnings: list[Message]
@@ -110,22 +111,16 @@ def data_settings(stored: Settings, given: Settings, table: bool = False) -> Set
     return {key: None if key in _FILES_OF_THE_RUN else value for key, value in stored.items()} | given
 
 
-def forecast_newer(
-    candidate: Candidate, newer: NewerData, device: Settings, cumulative: bool | None = None
-) -> NewerForecast:
-    """The mean over the candidate's seeds. Without `cumulative`, it has running totals if the run has."""
+def forecast_newer(candidate: Candidate, newer: NewerData, device: Settings, asked: Settings) -> NewerForecast:
+    """The mean over the candidate's seeds. It has the run's extras, but for the task keys that are `asked`."""
     record, runs = candidate.record, candidate.runs
     if not record.looks_ahead:
         raise UserError(f"{record.model} holds a backtest and no model.", "Name another run's folder.")
     saved = [run.saved_model(refit=run.record.refit) for run in runs]
     task, schema, config = saved[0].task, saved[0].schema, runs[0].config()
     log.info("\n".join(describe(newer.panel, task.on_all_rows(newer.panel.rows))[:-1]))
-    if not isinstance(cumulative, bool | None):
-        raise UserError(f"task.cumulative={cumulative} is not allowed.", "Set it to true or false.")
-    if cumulative is None:
-        cumulative = bool(config["task"].get("cumulative")) or "cumulative.csv" in record.files
-    needs_history = cumulative or newer.panel.hierarchy is not None
-    history = runs[0].panel() if runs[0].has_data and (needs_history or schema.future) else None
+    present = {key: value for key, value in Extras.of_run(runs[0])._asdict().items() if value}
+    extras, history = Extras.of(config["task"] | present | asked), runs[0].panel() if runs[0].has_data else None
 
     old_start = bool(config["data"].get("start")) and "start" not in newer.given
     changes = conform(newer.what_if, schema, old_start) if newer.what_if else None
@@ -137,20 +132,21 @@ def forecast_newer(
                 f"Give their next {task.horizon} steps in data.future_path; the run's own future file is never reused.",
             )
 
-    whole, by_seed = side_by_side(known, new), []
+    whole, deliveries, by_seed = side_by_side(known, new), [], []
     for run, model in zip(runs, saved, strict=True):
-        loaded = _LoadedRun.of(run, model, device)
-        delivery, (ahead, of_new) = Delivery(run, whole, history), loaded.forecast(known, new)
-        of_base = delivery.forecast(loaded.forecast(*base)[0]) if base else None
-        delivered, notes = delivery.tables(ahead, cumulative, of_base)
+        loaded, past = _LoadedRun.of(run, model, device), Past(run, history) if history else None
+        of_base = Delivery(side_by_side(*base), run.task, loaded.forecast(*base)[0], past) if base else None
+        marginals, of_new = loaded.forecast(known, new)
+        deliveries.append(Delivery(whole, run.task, marginals, past, of_base))
+        delivered, notes = deliveries[-1].tables(extras)
         if of_base:
-            delivered = replace(delivered, what_if=what_if_table(delivered.forecast, delivery.table(of_base)))
+            delivered = replace(delivered, what_if=what_if_table(delivered.forecast, of_base.forecast_table()))
         by_seed.append(delivered)
 
     warnings = _warnings(whole, known, loaded.fitted, pd.Index(whole.ids).isin(newer.panel.ids))
     if not record.pretrained and (fresh := (np.arange(whole.series) >= known.series) & continuing(whole, task)).any():
         warnings.append(NewSeries(named(whole, fresh), Names.of(of_new, 10)))
-    if needs_history and not history:
+    if (any(extras) or whole.hierarchy is not None) and not history:
         warnings.append(NoStudyData(str(runs[0].data_folder)))
     warnings += newer.what_if.warnings if newer.what_if else ()
     warnings += range_warnings(known, task, history or known, task.train_end if history else known.rows)
@@ -158,7 +154,8 @@ def forecast_newer(
         warnings.append(CovariatesIgnored(record.model, Names.of(ignored)))
     if base:
         warnings += what_if_warnings(record.model, loaded.parts, base[0], known, ignored)
-    return NewerForecast(whole, task, Delivered.mean_over_seeds(by_seed), Promise.of(candidate, whole), notes, warnings)
+    delivered = Delivered.mean_over_seeds(by_seed)
+    return NewerForecast(whole, task, delivered, deliveries, Promise.of(candidate, whole), notes, warnings)
 
 
 def check_forecast_folder(folder: Path) -> None:
@@ -175,7 +172,7 @@ def check_forecast_folder(folder: Path) -> None:
 def write_prediction(folder: Path, made: NewerForecast, model: str) -> list[Path]:
     """Returns the files beside forecast.csv and its picture."""
     folder.mkdir(parents=True, exist_ok=True)
-    names = [f"{name}.csv" for name in made.delivered.tables if name != "forecast"]
+    names = [file_name(name) for name in made.delivered.tables if name != "forecast"]
     with TemporaryDirectory(prefix=".forecastlab-", dir=folder, ignore_cleanup_errors=True) as name:
         scratch = Path(name)
         write_delivered(scratch, made.panel, made.task, made.delivered, model)
@@ -202,27 +199,26 @@ class _LoadedRun:
         fitted = saved.load(model, Context.of(settings))
         return _LoadedRun(saved, fitted, weighted_fits(run.record.model, model, fitted))
 
-    def forecast(self, known: Panel, new: Panel) -> tuple[Calibrated, list[str]]:
+    def forecast(self, known: Panel, new: Panel) -> tuple[Marginals, list[str]]:
         """Of the series of both, and the models that served the new ones."""
         of_known = self._from_the_end(known)
         if not new.series:
             return of_known, []
         of_new, models = forecast_new_series(new, self.parts)
-        joined = {name: np.concatenate([own, getattr(of_new, name)], axis=2) for name, own in vars(of_known).items()}
-        return Calibrated(**joined), models
+        return Marginals.side_by_side([of_known, of_new]), models
 
-    def _from_the_end(self, panel: Panel) -> Calibrated:
+    def _from_the_end(self, panel: Panel) -> Marginals:
         """After a rolling backtest, the blend and the intervals first learn from forecasts within the new rows."""
         task, calibration, schema = self.saved.task, self.saved.calibration, self.saved.schema
         end, first_new_row = np.array([panel.rows]), schema.rows + schema.clock.first_step - panel.clock.first_step
         first = max(first_new_row, task.lookback)  # a file without the old rows must first supply the model's input
-        if not (task.rolling and isinstance(calibration, AdaptiveCalibration) and first < panel.rows):
-            return calibration.complete(self.fitted.forecast(panel, end), panel, task, end)
+        if not (task.rolling and first < panel.rows):
+            return calibration.marginals(self.fitted.forecast(panel, end), panel, task, end)
         horizons = _HORIZONS_BACK if task.stride <= max(task.horizon // 2, 2) else _FEW_HORIZONS_BACK
         rows_back = np.ceil(max(task.horizon, 4) * np.array(horizons)).astype(int)
         origins = np.unique(np.maximum(panel.rows - rows_back, first))
         forecasts = self.fitted.forecast(panel, np.append(origins, end))
-        return calibration.updated(forecasts[:-1], panel, task, origins).complete(forecasts[-1:], panel, task, end)
+        return calibration.updated(forecasts[:-1], panel, task, origins).marginals(forecasts[-1:], panel, task, end)
 
 
 def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray) -> list[Message]:
@@ -235,6 +231,7 @@ def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray) -
         warnings.append(SeriesNotFitted(named(whole, unfitted)))
     if (stopped := present & ended(whole, task)).any():
         warnings.append(EndedInNewerData(named(whole, stopped)))
+    warnings += silence_warnings(whole, task)
     if closed := closed_steps_warning(whole, task):
         warnings.append(closed)
     if launches := launch_warning(whole, task):

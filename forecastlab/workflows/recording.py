@@ -11,17 +11,17 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.forecast_table import forecast_table
-from forecastlab.data.future import coming_cells, ended, future_inputs_absent
+from forecastlab.data.future import ended, future_inputs_absent
 from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable, UserError, is_disk_fault, reason_of
-from forecastlab.evaluation.backtest import AnyCalibration, Backtest
+from forecastlab.evaluation.backtest import Backtest
+from forecastlab.evaluation.calibration import Calibration
 from forecastlab.evaluation.metrics import scores
 from forecastlab.messages.base import Message
 from forecastlab.messages.models import SeriesEnded
-from forecastlab.messages.planning import DeliveryNote
+from forecastlab.messages.planning import CovariatesNotMeasured, DeliveryNote
 from forecastlab.models.base import State
 from forecastlab.models.fitted import Fitted
 from forecastlab.report.drawing import draw_forecast
@@ -32,6 +32,7 @@ from forecastlab.runs.run import Run
 from forecastlab.runs.saved_model import SavedModel
 from forecastlab.runs.store import Store
 from forecastlab.runs.writing import logging_to, seal, write_backtest, write_config
+from forecastlab.workflows.delivery import Delivery, Extras
 from forecastlab.workflows.plan import Plan
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ class BacktestOutput:
     fit: FitOutput
     forecasts: dict[str, Forecast]  # by split
     training_sample: tuple[np.ndarray, Forecast] | None = None  # some training origins, and the forecasts from them
-    calibration: AnyCalibration | None = None  # for a blend that has no errors of its own
+    calibration: Calibration | None = None  # for a blend that has no errors of its own
     curve: tuple[dict[str, float], ...] = ()
     parameters: int
     fit_seconds: float
@@ -105,6 +106,36 @@ def record_refit(
         return Run.open(finished.folder)
 
 
+def deliver(
+    finished: Run, panel: Panel, asked: Extras, covariates: Callable[[], pd.DataFrame | None] | None = None
+) -> Run:
+    """Add to a run the totals of its data, the extras, and what `covariates` measures, unless they are there."""
+    with Store(finished.folder.parent).lock_run(finished.folder.name):
+        run = Run.open(finished.folder)
+        present = Extras.of_run(run)
+        asked = Extras(asked.cumulative or present.cumulative, asked.paths or present.paths)
+        lacks_totals = panel.hierarchy is not None and not run.record.delivered
+        lacks_covariates = covariates is not None and "covariates.csv" not in run.record.files
+        if not run.has_forecast or not (asked != present or lacks_totals or lacks_covariates):
+            return run
+        try:
+            delivered, notes = Delivery.of_run(run, panel).tables(asked)
+            gains = run.table("covariates")
+            if gains is None and covariates and (gains := covariates()) is None:
+                notes.append(CovariatesNotMeasured())
+        except Exception as error:
+            if is_disk_fault(error):
+                raise
+            raise UserError(
+                f"The totals, paths or covariates failed: {reason_of(error).cause}",
+                f"The backtest and its forecast in {run.folder} are kept.",
+            ) from error
+        with amending(run) as (folder, record):
+            write_delivered(folder, panel, run.task, replace(delivered, covariates=gains), record.model, picture=False)
+            seal(folder, replace(record, delivered=True, notes=(*record.notes, *notes)))
+        return Run.open(run.folder)
+
+
 @contextmanager
 def amending(run: Run) -> Iterator[tuple[Path, RunRecord]]:
     """A copy of the run that takes its place, and its record, both without what was delivered. Hold its lock."""
@@ -148,7 +179,6 @@ def _score_and_save(folder: Path, panel: Panel, record: RunRecord, output: Backt
     backtest = Backtest(panel, task, external=not record.looks_ahead)
     losses = backtest.losses(output.forecasts)
     metrics = {split: scores(axes["origin"]) for split, axes in losses.items()}
-    assert backtest.calibration is not None
     calibration = output.calibration or backtest.calibration
     if output.training_sample is not None:
         origins, forecast = output.training_sample
@@ -156,6 +186,7 @@ def _score_and_save(folder: Path, panel: Panel, record: RunRecord, output: Backt
         if not task.backtested:
             calibration = backtest.calibrate_in_sample(origins, forecast)
 
+    assert calibration is not None
     write_backtest(folder, output.forecasts, losses, task.is_large(panel))
     if output.curve:
         pd.DataFrame(output.curve).to_csv(folder / "curve.csv", index=False)
@@ -171,6 +202,7 @@ def _score_and_save(folder: Path, panel: Panel, record: RunRecord, output: Backt
         record,
         status="finished",
         metrics=metrics,
+        scored_by_median=any(each.is_median or backtest.scores_median(each) for each in output.forecasts.values()),
         parameters=output.parameters,
         fit_seconds=output.fit_seconds,
         compile_seconds=output.compile_seconds,
@@ -181,12 +213,11 @@ def _score_and_save(folder: Path, panel: Panel, record: RunRecord, output: Backt
 
 
 def _save(
-    folder: Path, panel: Panel, fit: FitOutput, calibration: AnyCalibration, record: RunRecord, picture: bool
+    folder: Path, panel: Panel, fit: FitOutput, calibration: Calibration, record: RunRecord, picture: bool
 ) -> None:
     """The model into `folder`, and its forecast beyond the data, if it has one, beside that."""
     if fit.ahead is not None:
-        task, end = record.task, np.array([panel.rows])
-        forecast = calibration.complete(fit.ahead, panel, task, end).clipped(panel, end)
-        table = forecast_table(panel, task, end, forecast, coming_cells(panel, task))
-        write_delivered(folder.parent, panel, task, Delivered(table), record.model, picture)
+        marginals = calibration.marginals(fit.ahead, panel, record.task, np.array([panel.rows]))
+        delivered = Delivered(Delivery(panel, record.task, marginals).forecast_table())
+        write_delivered(folder.parent, panel, record.task, delivered, record.model, picture)
     SavedModel.of(fit.state, fit.task, panel, calibration, fit.ahead).write(folder)

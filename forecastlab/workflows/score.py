@@ -75,7 +75,7 @@ def _forecasts(folder: Path) -> Iterator[tuple[Promise, pd.DataFrame]]:
     """The latest first."""
     if Promise.is_in(folder):
         promise = Promise.read(folder)
-        yield promise, read_table(folder, "forecast", promise.task)
+        yield promise, read_table(folder, "forecast")
         return
     if Store(folder).run_folders():
         rankings = collect([folder], by_record_alone=True).rankings

@@ -19,9 +19,10 @@ from forecastlab.support.settings import Settings
 from forecastlab.workflows import experiment
 from forecastlab.workflows.aggregate import build_report
 from forecastlab.workflows.covariates import covariate_gains, inputs_of
-from forecastlab.workflows.delivery import deliver
+from forecastlab.workflows.delivery import Extras
 from forecastlab.workflows.ensemble import blend, blend_refits, runs_to_refit
 from forecastlab.workflows.plan import Plan
+from forecastlab.workflows.recording import deliver
 from forecastlab.workflows.refitting import Quiet, Refitting
 
 log = logging.getLogger(__name__)
@@ -44,10 +45,10 @@ def conclude(
         members = ensembles.get(winner.runs[0].folder.name)
         if selecting:
             failures += _refit_winner(winner, members, quiet, refitting)
-        cumulative = any(settings["task"].get("cumulative") for settings, _ in jobs)
+        extras = Extras(*map(max, zip(*(Extras.of(settings["task"]) for settings, _ in jobs), strict=True)))
         try:
             with quiet():
-                _deliver_winner(winner, members, cumulative, selecting and refitting.has_time(winner.runs[0]))
+                _deliver_winner(winner, members, extras, selecting and refitting.has_time(winner.runs[0]))
         except UserError as error:
             failures.append(reason_of(error))
     for failure in failures:
@@ -80,13 +81,11 @@ def _blend(store: Store, jobs: list[tuple[Settings, Run]], quiet: Quiet, failure
     return ensembles
 
 
-def _deliver_winner(winner: Candidate, members: Members | None, cumulative: bool, explain: bool) -> None:
+def _deliver_winner(winner: Candidate, members: Members | None, extras: Extras, explain: bool) -> None:
     first, panel = winner.runs[0], winner.runs[0].panel()
     explain = explain and first.task.backtested and bool(inputs_of(panel))
     for run in winner.runs:
-        deliver(
-            run, panel, cumulative, partial(covariate_gains, run, panel, members) if explain and run is first else None
-        )
+        deliver(run, panel, extras, partial(covariate_gains, run, panel, members) if explain and run is first else None)
 
 
 def _refit_winner(winner: Candidate, members: Members | None, quiet: Quiet, refitting: Refitting) -> list[Message]:

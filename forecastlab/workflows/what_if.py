@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.forecast_table import is_text
+from forecastlab.data.future import coming_values
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.messages.base import Message, Names
 from forecastlab.messages.planning import ChangesIgnored, CovariatesPartlyIgnored, WhatIfChangesNothing
@@ -28,19 +29,20 @@ def plans_to_compare(
     """
     known, new = plan
     same_end = history is not None and history.last_label == known.last_label
-    own = coming_values(history, horizon) if history is not None and same_end else {}
-    own = {name: np.where(known.observed.any(axis=0), values, np.nan) for name, values in own.items()}
-    if changes:
-        given = coming_values(known, horizon)
-        if history is not None and own and all(np.isnan(values).all() for values in given.values()):
-            known = replace(known, launches=history.launches)
-        base = with_coming(with_coming(known, own), given), new
-        known, new = (
-            with_coming(part, coming_values(other, horizon)) for part, other in zip(base, changes, strict=True)
-        )
-        return (known, new), base
+    given = coming_values(known, horizon)
+    if changes and history and same_end and all(np.isnan(values).all() for values in given.values()):
+        known = replace(known, launches=history.launches)
+    own = _values_for(known, history, horizon) if history and same_end else {}
+    for values in own.values():
+        values[:, np.flatnonzero(~known.observed.any(axis=0))] = np.nan  # the newer data lacks those series
     earlier = with_coming(known, own)
-    return plan, (earlier, new) if changed_columns(earlier, known, horizon) else None
+    if not changes:
+        return plan, (earlier, new) if changed_columns(earlier, known, horizon) else None
+    base = with_coming(earlier, coming_values(known, horizon)), new
+    known, new = (
+        with_coming(part, _values_for(part, other, horizon)) for part, other in zip(base, changes, strict=True)
+    )
+    return (known, new), base
 
 
 def what_if_table(forecast: pd.DataFrame, base: pd.DataFrame) -> pd.DataFrame:
@@ -51,26 +53,28 @@ def what_if_table(forecast: pd.DataFrame, base: pd.DataFrame) -> pd.DataFrame:
     return table.join(forecast[ids])
 
 
-def coming_values(panel: Panel, horizon: int) -> Columns:
-    """Each known-future column [step, series], NaN where it is not given."""
-    coming = {}
-    for name, values in panel.future.items():
-        given = values[panel.rows : panel.rows + horizon]
-        coming[name] = np.full((horizon, panel.series), np.nan)
-        coming[name][: len(given)] = given
-    return coming
-
-
 def with_coming(panel: Panel, coming: Columns) -> Panel:
-    """With those values [step, series] in the place of its own, where they are not NaN."""
-    future = dict(panel.future)
+    """With those values [step, series + launch] in the place of its own, where they are not NaN."""
+    future, of_launches = dict(panel.future), {}
     for name, values in coming.items():
         values = np.where(np.isnan(values), coming_values(panel, len(values))[name], values)
+        values, of_launches[name] = np.hsplit(values, [panel.series])
         history = future[name][: panel.rows]
         if history.shape[1] == 1 and np.array_equal(values, values[:, :1].repeat(panel.series, 1), equal_nan=True):
             values = values[:, :1]  # a column that all series share stays one column
         future[name] = np.vstack([np.broadcast_to(history, (panel.rows, values.shape[1])), values])
-    return replace(panel, future=future)
+    launches = panel.launches and replace(panel.launches, future=panel.launches.future | of_launches)
+    return replace(panel, future=future, launches=launches)
+
+
+def _values_for(panel: Panel, source: Panel, horizon: int) -> Columns:
+    """The coming values of `source`, which has the same series, laid out for the panel's launches."""
+    ours, theirs = (each.launches.ids if each.launches else () for each in (panel, source))
+    place = pd.Index(theirs).get_indexer(ours)
+    columns = np.append(np.arange(panel.series), np.where(place < 0, -1, panel.series + place))
+    return {
+        name: np.where(columns < 0, np.nan, each[:, columns]) for name, each in coming_values(source, horizon).items()
+    }
 
 
 def changed_columns(base: Panel, other: Panel, horizon: int) -> list[str]:
@@ -91,11 +95,12 @@ def ignored_columns(fitted: Fitted, panel: Panel, measured: pd.DataFrame | None)
     end, coming = np.array([panel.rows]), coming_values(panel, fitted.task.horizon)
     plain, ignored = fitted.forecast(panel, end).mean, []
     for column in doubtful:
-        far = {}
+        far: Columns = {}
         for name in (name for name in coming if name.partition("=")[0] == column):
             values = np.nan_to_num(panel.future[name])
             low, high = values.min(axis=0), values.max(axis=0)
-            far[name] = np.where(coming[name] > (low + high) / 2, low, high + (low == high))
+            own = far.setdefault(name, coming[name].copy())[:, : panel.series]
+            own[:] = np.where(own > (low + high) / 2, low, high + (low == high))
         if not differs(plain, fitted.forecast(with_coming(panel, far), end).mean):
             ignored.append(column)
     return ignored
@@ -109,7 +114,11 @@ def what_if_warnings(
     if not changed:
         yield WhatIfChangesNothing()
         return
-    if set(changed) <= set(ignored):
+    with_history = np.flatnonzero(base.observed.any(axis=0))  # a launch responds by a rule of its own
+    of_series = changed_columns(
+        base.of_series(with_history), other.of_series(with_history), parts[0].fitted.task.horizon
+    )
+    if set(of_series) <= set(ignored):
         return
     end = np.array([base.rows])
     deaf = [part for part in parts if not differs(*(part.fitted.forecast(each, end).mean for each in (base, other)))]

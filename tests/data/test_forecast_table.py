@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forecastlab.data.forecast_table import spreadsheet_safe, write_forecast_table
-from forecastlab.data.task import Task
 from forecastlab.runs.delivered import read_table
 
 TIMES = [
@@ -30,7 +29,7 @@ def test_every_number_reads_back_exactly_and_as_a_float(tmp_path, values):
     table = pd.DataFrame({"ds": range(len(values)), "mean": values})
     write_forecast_table(tmp_path / "forecast.csv", table)
     assert pd.read_csv(tmp_path / "forecast.csv")["mean"].dtype == float
-    assert read_table(tmp_path, "forecast", Task(4, 2, 1, 28, 32, 40))["mean"].tolist() == values
+    assert read_table(tmp_path, "forecast")["mean"].tolist() == values
 
 
 @pytest.mark.parametrize("kind", [object, "string"])

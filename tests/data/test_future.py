@@ -17,6 +17,7 @@ from forecastlab.data.task_settings import TaskSettings
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Names
 from forecastlab.messages.data import AbsentTotalsMayBeZeros, GapsMayBeZeros, StoppedSeriesLeftOut
+from forecastlab.messages.planning import SeriesLate
 
 DAYS = Clock("2024-01-01", "D")  # from a Monday
 
@@ -48,7 +49,25 @@ def test_when_a_series_has_ended(silent, coming, earlier_gap, goes_on):
     panel, task = weekly(silent, coming, earlier_gap)
     assert continuing(panel, task).tolist() == [goes_on, True]
     assert future_inputs_absent(panel, task) is None
-    assert list(outlook_warnings(panel, task)) == ([] if goes_on else [StoppedSeriesLeftOut(Names.of("a"))])
+    assert list(outlook_warnings(panel, task)) == [(SeriesLate if goes_on else StoppedSeriesLeftOut)(Names.of("a"))]
+
+
+@pytest.mark.parametrize(
+    ("freq", "rows", "silent", "goes_on"),
+    [
+        ("h", 1400, 30, True),
+        ("15min", 5000, 400, True),
+        ("h", 1400, 200, False),
+        ("h", 100, 40, False),
+        ("D", 400, 12, True),
+        ("D", 400, 30, False),
+    ],
+)
+def test_a_feed_that_is_a_few_days_late_has_not_ended(freq, rows, silent, goes_on):
+    target = np.ones((rows, 2))
+    target[-silent:, 0] = np.nan
+    panel = Panel(target, ("a", "b"), Clock("2024-01-01", freq))
+    assert continuing(panel, TaskSettings().resolve(panel)[0]).tolist() == [goes_on, True]
 
 
 @pytest.mark.parametrize(("silent", "coming"), [(0, 0), (0, 2), (1, 2)])

@@ -135,7 +135,7 @@ def test_a_metric_that_makes_zero_win_is_named_with_a_better_one(lab, metric, ra
     for name in ("zero", "train_mean"):
         lab.run(name, panel=sparse(lab, rate), task={"metric": metric})
     report = build_report([lab.folder])
-    assert report.warnings == [MetricFavoursZero(metric, "zero", delivered=True)] * warned
+    assert report.warnings == [MetricFavoursZero(metric, "zero", delivered=False)] * warned
     assert ("task.metric=rmse for expected totals" in report.text) is warned
 
 

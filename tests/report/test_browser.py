@@ -12,8 +12,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from forecastlab.data.clock import Clock
 from forecastlab.workflows.aggregate import build_report
-from forecastlab.workflows.delivery import deliver
+from forecastlab.workflows.delivery import Extras
 from forecastlab.workflows.export import backtest_tables
+from forecastlab.workflows.recording import deliver
 
 HOSTILE = ("</script><img src=x onerror=alert(1)>", "=1+1", "東京 " + "long" * 40, 'Müller, "Nord"')
 IDS = (*HOSTILE, *(f"shop {number}" for number in range(26)))
@@ -53,7 +54,7 @@ def study(new_lab):
     (run,) = lab.run("toy", panel=panel, miss=3)
     lab.store.record_request(replace(lab.store.request(), tasks=(run.record.task_key,)))
     for each in lab.store.run_folders():
-        deliver(type(run).open(each), panel, cumulative=True)
+        deliver(type(run).open(each), panel, Extras(cumulative=True))
     folder = report_of(lab)
     winner = pd.read_csv(folder / "seeds.csv").run[0]
     return folder, type(run).open(lab.folder / winner), panel

@@ -60,7 +60,7 @@ def stale_after(before, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "old", "new", "stale"),
     [
-        ("models/local/ets.py", "_KEPT_FORMS = 3", "_KEPT_FORMS = 2", {"ets", "theta", "decomposition"}),
+        ("models/local/theta.py", "_CRITICAL_VALUE = 1.645", "_CRITICAL_VALUE = 2", {"theta"}),
         ("models/local/baselines.py", "np.zeros((len(origins)", "np.ones((len(origins)", {"zero"}),
         (
             "models/local/baselines.py",
@@ -73,7 +73,7 @@ def stale_after(before, tmp_path, monkeypatch):
         ("kernels/vector.h", "\n", "\n#define EDITED 1\n", NETWORKS | {"chronos_bolt", "chronos2"}),
         ("features/profiles.py", "0.97", "0.96", {"seasonal_mixer", "dense"}),
         ("models/training/loop.py", "_FINAL_RATE = 0.02", "_FINAL_RATE = 0.03", NETWORKS),
-        ("evaluation/intervals.py", "_PRIOR_WINDOWS = 5.0", "_PRIOR_WINDOWS = 6.0", set(MODELS)),
+        ("evaluation/calibrator.py", "_UPDATES = 8", "_UPDATES = 9", set(MODELS)),
         ("data/forecast.py", "0.0, -np.inf", "1.0, -np.inf", set(MODELS)),
         ("models/fitted.py", "import numpy as np", "import cupy as np", set(MODELS)),
     ],
@@ -89,7 +89,7 @@ def test_an_edit_that_can_change_a_result_stales_the_models_that_reach_it(stale_
         ("models/fitted.py", "are not finite numbers", "are infinite"),
         ("models/training/resuming.py", "Resuming after epoch", "Going on from epoch"),
         ("workflows/experiment.py", "made unless it is there", "made once"),
-        ("evaluation/intervals.py", "class ErrorMemory:", "# A remark.\n\n\nclass ErrorMemory:"),
+        ("evaluation/calibrator.py", "class Calibrator:", "# A remark.\n\n\nclass Calibrator:"),
         ("kernels/vector.h", "\n", "\n// A remark.\n"),
         ("report/drawing.py", "dpi=100", "dpi=120"),
         ("data/table/assemble/grid.py", "0.75", "0.8"),  # the data's content is hashed instead

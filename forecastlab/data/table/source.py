@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.clock import DAY
+from forecastlab.data.launches import Launches
 from forecastlab.data.panel import Panel, Source
 from forecastlab.data.table.assemble.builder import PanelBuilder
 from forecastlab.data.table.assemble.graph_files import read_coordinates, read_graph
@@ -32,15 +33,22 @@ class Table(TableSettings, Source):
         )
 
     def read_what_if(
-        self, what_if: str | pd.DataFrame, frame: pd.DataFrame | None = None, future: pd.DataFrame | None = None
+        self,
+        what_if: str | pd.DataFrame,
+        launches: Launches | None,
+        frame: pd.DataFrame | None = None,
+        future: pd.DataFrame | None = None,
     ) -> tuple[Panel, Panel]:
-        """The data, and the same with only those known-future values that the file or DataFrame `what_if` gives."""
+        """The data, and the same with only those known-future values that the file or DataFrame `what_if` gives.
+
+        It may name the `launches` of the run's own plan.
+        """
         builder = PanelBuilder(self._sheet(frame), self)
         given = None if future is None else sheet_of_frame(future, "the future DataFrame")
         panel = builder.panel(self._file("future_path", given))
         if isinstance(what_if, str):
-            return panel, builder.what_if(panel, read_sheet(what_if, "what_if", self.encoding))
-        return panel, builder.what_if(panel, sheet_of_frame(what_if, "the what-if DataFrame"))
+            return panel, builder.what_if(panel, read_sheet(what_if, "what_if", self.encoding), launches)
+        return panel, builder.what_if(panel, sheet_of_frame(what_if, "the what-if DataFrame"), launches)
 
     def read_actuals(self, like: Panel, frame: pd.DataFrame | None = None) -> Panel:
         """The targets alone, of what follows the data `like`. It may lack the covariates, and hold only one step."""

@@ -29,7 +29,9 @@ class Zero(Baseline):
     per_series = adjusted = False
 
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
-        return Forecast(np.zeros((len(origins), task.horizon, panel.series)))
+        # It is the median of sparse sales. Taken for their mean, it would lower every total of a blend.
+        is_median = task.rolling or not task.wants_mean
+        return Forecast(np.zeros((len(origins), task.horizon, panel.series)), is_median=is_median)
 
 
 @dataclass(frozen=True)

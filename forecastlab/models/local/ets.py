@@ -31,6 +31,7 @@ class SmoothSeriesModel(Solved):
 
     seconds_a_value: ClassVar[float]  # of its fit
     new_series = "fitted anew"
+    needs_covariate_effects = True
 
     def cost(self, panel: Panel, task: Task) -> Cost:
         return Cost(fit=self.seconds_a_value * fitted_values(panel, task))

@@ -10,7 +10,6 @@ from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.data.zeros import mostly_zero
 from forecastlab.errors import Unsuitable
-from forecastlab.evaluation.metrics import wants_mean
 from forecastlab.features.decomposition import mean_of
 from forecastlab.messages.models import TooFewZeros
 from forecastlab.models.base import Context, Solved, State
@@ -25,6 +24,7 @@ _SPARSE = 0.2  # the share of zeros from which a series is intermittent
 @dataclass(frozen=True)
 class Intermittent(Solved):
     new_series = "fitted anew"
+    needs_covariate_effects = True
 
     def check_worthwhile(self, panel: Panel, task: Task) -> None:
         if not mostly_zero(task.training_rows(panel), _SPARSE).any():
@@ -44,13 +44,13 @@ class Intermittent(Solved):
         chance = Smoother.of(state.arrays, "chance.").forecast(sold, origins, 1)
         size = np.nan_to_num(Smoother.of(state.arrays, "sale.").forecast(sizes, origins, 1))
         point = chance * size
-        if not wants_mean(task):
+        if not task.wants_mean:
             # The median is zero, or else the quantile of a log-normal size that brings the chances up to one half.
             spread, rank = state.arrays["spread"], 1 - 0.5 / np.maximum(chance, 0.501)
             point = np.where(chance > 0.5, size * np.exp(spread * ndtri(rank) - spread**2 / 2), 0)
             counts = (panel.first_fractional >= origins[:, None])[:, None]
             point = np.where(counts, np.sign(point) * np.maximum(abs(point).round(), 1), point)
-        return Forecast(np.repeat(point, task.horizon, axis=1))
+        return Forecast(np.repeat(point, task.horizon, axis=1), is_median=not task.wants_mean)
 
 
 def _chances_and_sizes(panel: Panel) -> tuple[Panel, Panel]:

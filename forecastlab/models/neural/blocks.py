@@ -59,4 +59,4 @@ class BlockForecaster(Forecaster):
             if quantiles is not None:
                 quantiles[:, :, block] = made.quantiles
         assert mean is not None
-        return Forecast(mean, quantiles)
+        return Forecast(mean, quantiles, is_median=made.is_median)

@@ -1,7 +1,7 @@
 """A residual network that encodes the window once, and decodes each step beside that step's own inputs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +12,6 @@ from forecastlab.data.graph import Edges, Graph
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
-from forecastlab.evaluation.metrics import wants_mean
 from forecastlab.features.covariates import scaled_covariates
 from forecastlab.features.lags import ColumnLookup, RecentMeans
 from forecastlab.features.ridge import NormalEquations
@@ -92,8 +91,7 @@ class _DenseFeed(SeasonalFeed):
 
     def finish(self, outputs: np.ndarray, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> Forecast:
         values = self.features.in_own_units(outputs * inputs["scale"][..., None] + inputs["start"][..., None], series)
-        point = values[..., 0]
-        return Forecast(self.point_forecast(point), values[..., 1:])
+        return replace(self.point_forecast(values[..., 0]), quantiles=values[..., 1:])
 
 
 def _fit_blend(feed: SeasonalFeed, panel: Panel, task: Task) -> np.ndarray:
@@ -155,7 +153,7 @@ class Dense(SeasonalNetwork):
     def loss(self, outputs: "Tensor", batch: Batch, task: Task) -> "Tensor":
         from forecastlab.nn.networks.stepwise import point_and_pinball
 
-        return point_and_pinball(outputs, batch["target"], task.quantiles, wants_mean(task))
+        return point_and_pinball(outputs, batch["target"], task.quantiles, task.wants_mean)
 
     def named_loss(self, name: LossName | None, outputs: "Tensor", batch: Batch, task: Task) -> "Tensor":
         """It is the point forecast's. The quantiles keep their pinball loss."""

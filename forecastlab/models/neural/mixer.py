@@ -9,7 +9,6 @@ import numpy as np
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
-from forecastlab.evaluation.metrics import wants_mean
 from forecastlab.features.seasonal import joined_by_example, joined_by_step
 from forecastlab.models.base import State
 from forecastlab.models.neural.recurrent import Width
@@ -50,7 +49,7 @@ class _MixerFeed(SeasonalFeed):
 
     def finish(self, outputs: np.ndarray, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> Forecast:
         point = self.features.in_own_units(outputs[..., -1] * inputs["scale"], series)
-        return Forecast(self.point_forecast(point))
+        return self.point_forecast(point)
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class SeasonalMixer(SeasonalNetwork):
     ) -> Callable[[Batch], "Tensor"]:
         from forecastlab.nn.networks.stepwise import MixingNetwork
 
-        return MixingNetwork(shapes, self.hidden, "count" in shapes and not wants_mean(task), random)
+        return MixingNetwork(shapes, self.hidden, "count" in shapes and not task.wants_mean, random)
 
     def loss(self, outputs: "Tensor", batch: Batch, task: Task) -> "Tensor":
         from forecastlab.nn.networks.stepwise import count_loss
@@ -74,7 +73,7 @@ class SeasonalMixer(SeasonalNetwork):
         if "count" in batch:
             return count_loss(outputs, batch["target"], batch["count"])
         error = outputs[..., 0] - batch["target"]
-        return error.square() if wants_mean(task) else error.abs()
+        return error.square() if task.wants_mean else error.abs()
 
     def named_loss(self, name: LossName | None, outputs: "Tensor", batch: Batch, task: Task) -> "Tensor":
         return super().named_loss(name, outputs[..., -1], batch, task)

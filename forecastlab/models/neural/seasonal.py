@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
-from forecastlab.evaluation.metrics import wants_mean
 from forecastlab.features.covariates import fit_effects
 from forecastlab.features.profiles import seasons
 from forecastlab.features.scaling import fit_scalers, series_scales, with_borrowed_spread
@@ -44,9 +44,10 @@ class SeasonalFeed(Feed):
             return scale / (abs(level) + 0.1 * scale)
         return features.series_weights[series, None] * scale
 
-    def point_forecast(self, values: np.ndarray) -> np.ndarray:
+    def point_forecast(self, values: np.ndarray) -> Forecast:
         """The median of counts is a whole number."""
-        return values.round() if self.counts and not wants_mean(self.task) else values
+        is_median = not self.task.wants_mean
+        return Forecast(values.round() if self.counts and is_median else values, is_median=is_median)
 
 
 class SeasonalNetwork(Network):

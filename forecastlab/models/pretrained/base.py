@@ -156,7 +156,7 @@ class _PretrainedForecaster(Forecaster):
         quantiles.swapaxes(1, 2)[empty] = np.nan  # left to calibration
         at, series = np.nonzero(varying)
         if not len(at):
-            return Forecast(mean, quantiles)
+            return Forecast(mean, quantiles, is_median=True)
 
         def table(values: np.ndarray) -> WindowTable:
             return WindowTable(values, -length, panel.rows + horizon, np.nan, np.float64)
@@ -183,7 +183,7 @@ class _PretrainedForecaster(Forecaster):
                 mean[place, :, which] = own[..., self.network.levels.index(0.5)]
                 quantiles[place, :, which] = self.network.at_levels(own, self.task.quantiles)
                 start += size
-        return Forecast(mean, quantiles)
+        return Forecast(mean, quantiles, is_median=True)
 
 
 def _kinds_of_window(panel: Panel, origins: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:

@@ -95,6 +95,7 @@ class ChronosBolt(Pretrained):
     checkpoint: Name = "amazon/chronos-bolt-small"
 
     family = _PatchedBolt
+    needs_covariate_effects = True
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import logging
 from collections import OrderedDict
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import partial
 from math import ceil
 from typing import Any
@@ -105,7 +106,7 @@ class CompiledNetwork:
                 if quantiles is None:
                     quantiles = np.empty((*mean.shape, len(self.task.quantiles)))
                 quantiles[at, :, series] = made.quantiles
-        return Forecast(mean, quantiles)
+        return Forecast(mean, quantiles, is_median=made.is_median)
 
     def weights(self) -> Columns:
         """The buffers too."""
@@ -150,5 +151,8 @@ class NetworkForecaster(Forecaster):
             self._compiled.restore(self.state.arrays)  # another forecaster may share it
             self._compiled.series = panel.series
             forecast = self._compiled.forecast(feed, origins, self.context)
+        loss = self.state.facts.get("recipe", {}).get("loss")
+        if loss is not None:  # it takes the place of the model's own
+            forecast = replace(forecast, is_median=loss in ("mae", "quantile"))
         # The quantiles of initial weights say nothing about the data, so they are left to calibration.
-        return Forecast(forecast.mean) if self.state.facts.get("untrained") else forecast
+        return replace(forecast, quantiles=None) if self.state.facts.get("untrained") else forecast

@@ -77,7 +77,7 @@ class Feed:
             return Forecast(self.windows.unscale(outputs, series))
         by_level = self.windows.unscale(np.moveaxis(np.sort(outputs), -1, 0), series)
         shares = [np.interp(0.5, levels, row) for row in np.eye(len(levels))]  # of each level in the median
-        return Forecast(np.tensordot(shares, by_level, 1), np.moveaxis(by_level, 0, -1))
+        return Forecast(np.tensordot(shares, by_level, 1), np.moveaxis(by_level, 0, -1), is_median=True)
 
 
 def _check_outputs(shape: tuple[int, ...], wanted: tuple[int, ...], levels: tuple[float, ...]) -> None:

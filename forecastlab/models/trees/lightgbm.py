@@ -12,7 +12,6 @@ from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
-from forecastlab.evaluation.metrics import wants_mean
 from forecastlab.features.cycles import cycles_of
 from forecastlab.features.scaling import series_weights
 from forecastlab.features.seasonal import training_values
@@ -23,7 +22,8 @@ from forecastlab.support.cores import thread_count
 
 Loss = Literal["regression_l1", "poisson", "regression_l2"]  # LightGBM's names
 _FEWEST_VALUES = 300
-_FEWEST_CELLS, _MOST_CELLS, _CELLS_A_VALUE = 20_000, 80_000, 4  # of training
+_FEWEST_CELLS, _MOST_CELLS, _CELLS_A_VALUE = 40_000, 240_000, 8  # of training
+_CELLS_IF_LARGE = 80_000  # more cells grow more trees, which every cell of a forecast must pass
 _VALIDATION_CELLS = 15_000
 _PATIENCE = 30  # trees
 _UNVALIDATED_TREES = 100
@@ -52,12 +52,13 @@ class LightGbm(Model):
             raise Unsuitable(TooFewValuesForTrees(values, _FEWEST_VALUES))
 
     def cost(self, panel: Panel, task: Task) -> Cost:
-        return Cost(fit=3 + 2e-7 * panel.target.size, origin=5e-6 * panel.series * task.horizon)
+        return Cost(fit=5 + 2e-7 * panel.target.size, origin=5e-6 * panel.series * task.horizon)
 
     def fit(self, panel: Panel, task: Task, context: Context) -> Forecaster:
         library, loss = _library(), _loss(panel, task)
         periods = [cycle.rows for cycle in cycles_of(panel, task)]
         wanted = int(np.clip(_CELLS_A_VALUE * training_values(panel, task), _FEWEST_CELLS, _MOST_CELLS))
+        wanted = min(wanted, _CELLS_IF_LARGE) if task.is_large(panel) else wanted
         features, labels, weights = _examples(panel, task, periods, loss, task.train_start, task.train_end, wanted)
         if not len(labels):
             raise Unsuitable(NoTrainingTarget())
@@ -112,7 +113,7 @@ class _TreeForecaster(Forecaster):
                 made[place, step, series] = _in_own_units(outputs, table, facts["loss"])
         if facts["loss"] == "regression_l1":  # the median of counts is a whole number
             mean = np.where((panel.first_fractional >= origins[:, None])[:, None], mean.round(), mean)
-        return Forecast(mean)
+        return Forecast(mean, is_median=facts["loss"] == "regression_l1")
 
 
 def _library() -> ModuleType:
@@ -124,7 +125,7 @@ def _library() -> ModuleType:
 
 
 def _loss(panel: Panel, task: Task) -> Loss:
-    if not wants_mean(task):
+    if not task.wants_mean:
         return "regression_l1"
     counts = (np.minimum(panel.first_fractional, panel.first_negative) >= task.train_end).all()
     return "poisson" if counts and (task.training_rows(panel) > 0).any() else "regression_l2"

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from forecastlab.data.holidays import region_code
-from forecastlab.data.launches import Labels
+from forecastlab.data.launches import Labels, Launches
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.table.assemble.future_file import FutureRows, locate_future_rows
 from forecastlab.data.table.assemble.grid import find_grid
-from forecastlab.data.table.assemble.launching import read_launches
+from forecastlab.data.table.assemble.launching import read_launch_values, read_launches
 from forecastlab.data.table.assemble.periods import whole_periods
 from forecastlab.data.table.assemble.placing import Alignment, Positions, refuse_repeats
 from forecastlab.data.table.assemble.target_warnings import target_warnings
@@ -40,7 +40,7 @@ from forecastlab.messages.data import (
 )
 from forecastlab.messages.planning import WhatIfColumnsIgnored
 
-_OWN_COLUMNS = re.compile(r"level|ds|mean|total|q0\.\d+")  # of totals.csv
+_OWN_COLUMNS = re.compile(r"level|ds|mean|total|lacks|q0\.\d+")  # of totals.csv
 
 
 class PanelBuilder:
@@ -113,7 +113,7 @@ class PanelBuilder:
             return replace(panel, warnings=tuple(warnings))
         launches = None
         if len(coming.launch_rows):
-            launches = read_launches(coming, panel, list(self.covariates["static"].values()), self.settings)
+            launches = read_launches(coming, panel, self.covariates, self.settings)
         return replace(panel, launches=launches, warnings=(*warnings, *coming.sheet.warnings))
 
     @cached_property
@@ -168,7 +168,7 @@ class PanelBuilder:
                 columns[name] = alignment.place(self.positions.group, self.positions.step, level[:, None], rows)
         return columns
 
-    def _located(self, future_sheet: Sheet, alignment: Alignment) -> FutureRows:
+    def _located(self, future_sheet: Sheet, alignment: Alignment, launches: tuple[str, ...] = ()) -> FutureRows:
         future_sheet = future_sheet.without_empty_rows().without_footer()
         if not len(future_sheet):
             raise UserError(f"{future_sheet.source} has no rows of values.", "Check data.future_path.")
@@ -177,7 +177,7 @@ class PanelBuilder:
         ids = [self.sheet.name(column) for column in self.roles.id]
         ends = alignment.offsets.min(axis=1) + alignment.rows
         if self.covariates["future"] or future_sheet.called(*ids):
-            found = locate_future_rows(future_sheet, time, ids, self.records, self.grid, ends, self.settings)
+            found = locate_future_rows(future_sheet, time, ids, self.records, self.grid, ends, self.settings, launches)
             if self.covariates["future"] or len(found.launch_rows):
                 return found
         raise UserError(
@@ -212,8 +212,11 @@ class PanelBuilder:
                 columns[name] = alignment.place(positions.group, positions.step, level[:, None], rows)
         return columns
 
-    def what_if(self, panel: Panel, sheet: Sheet) -> Panel:
-        """The `panel` that it made, with only those known-future values that `sheet` gives, of any rows and columns."""
+    def what_if(self, panel: Panel, sheet: Sheet, launches: Launches | None) -> Panel:
+        """The `panel` that it made, with only those known-future values that `sheet` gives, of any rows and columns.
+
+        It may also change the panel's launches or, where it has none, those that are given.
+        """
         covariates = [covariate for covariate in self.covariates["future"].values() if sheet.called(covariate.name)]
         if not covariates:
             known = some(covariate.name for covariate in self.covariates["future"].values())
@@ -222,19 +225,24 @@ class PanelBuilder:
                 f"Give it one of {known}." if known else "Compare again with data.future set to those to be changed.",
             )
         alignment = self._target[0]
-        sheet = self._by_id(sheet.without_empty_rows().without_footer())
+        launches = panel.launches or launches or Launches((), np.zeros(0, int))
+        sheet = self._by_id(sheet.without_empty_rows().without_footer(), launches)
         try:
-            coming = self._located(sheet, alignment)
+            coming = self._located(sheet, alignment, launches.ids)
         except UserError as error:
             raise UserError(error.cause, error.remedy.replace("data.future_path", "what_if")) from None
-        assert coming.positions is not None
-        rows = self._future_rows(alignment, [coming.positions])
-        given = self._by_series(self._given(coming, covariates, alignment, rows))
+        rows, given = alignment.rows, {}
+        if coming.positions is not None:
+            rows = self._future_rows(alignment, [coming.positions])
+            given = self._by_series(self._given(coming, covariates, alignment, rows))
 
-        warnings = list(sheet.warnings)
+        warnings, changed = list(sheet.warnings), None
         if len(coming.launch_rows):
-            unknown = dict.fromkeys(coming.ids.ids[code] for code in coming.ids.codes[coming.launch_rows])
-            warnings.append(UnknownFutureIds(sheet.source, Names.of(unknown)))
+            ids = tuple(coming.ids.ids[code] for code in np.unique(coming.ids.codes[coming.launch_rows]))
+            values = read_launch_values(coming, self.covariates, self.settings)
+            changed = Launches(ids, np.zeros(len(ids), int), future=values)
+            if unknown := [name for name in ids if name not in launches.ids]:
+                warnings.append(UnknownFutureIds(sheet.source, Names.of(unknown)))
         roles = self.roles
         read = sheet.called(
             *map(self.sheet.name, [*roles.time, *roles.id, *roles.future, *roles.static, *roles.labels])
@@ -242,21 +250,28 @@ class PanelBuilder:
         if others := [column for column, name in enumerate(sheet.names) if name and column not in read]:
             warnings.append(WhatIfColumnsIgnored(sheet.source, sheet.listing(others)))
         future = {name: given.get(name, np.full((rows, 1), np.nan)) for name in panel.future}
-        return replace(panel, future=future, warnings=tuple(warnings))
+        return replace(panel, future=future, launches=changed, warnings=tuple(warnings))
 
-    def _by_id(self, sheet: Sheet) -> Sheet:
-        """A what-if with the id columns, unless it is for all series."""
+    def _by_id(self, sheet: Sheet, launches: Launches) -> Sheet:
+        """A what-if with the id columns, unless it is for all series and there is no launch."""
         groups, names = self.records.groups, list(map(self.sheet.name, self.roles.id))
-        if names and len(sheet):
-            ids = groups.parts or {names[0]: groups.ids}
-            sheet = with_a_row_for_each_series(sheet, ids, {"unique_id": groups.ids} | (self.hierarchy or {}))
+        ids = groups.parts or dict.fromkeys(names[:1], groups.ids)
+        labels = {"unique_id": groups.ids} | (self.hierarchy or {})
+        of_launches = {name: list(launches.ids) for name in ("unique_id", *names[:1])}
+        of_launches |= launches.id_columns | launches.hierarchy
+        ids, labels = (
+            {name: [*texts, *of_launches.get(name, [""] * len(launches.ids))] for name, texts in each.items()}
+            for each in (ids, labels)
+        )
+        if names and len(sheet) and sheet.called(*ids, *labels):
+            sheet = with_a_row_for_each_series(sheet, ids, labels)
         selecting = sheet.called("unique_id", *map(self.sheet.name, [*self.roles.static, *self.roles.labels]))
         if selecting and not sheet.called(*names):
             raise UserError(
                 f"{sheet.source} would change all series, since {sheet.name(selecting[0])} cannot choose among them.",
                 "Give it the columns of data.id or data.hierarchy, or leave that one out.",
             )
-        return sheet
+        return with_a_row_for_each_series(sheet, ids, {}) if launches.ids and names and len(sheet) else sheet
 
     def _future_rows(self, alignment: Alignment, sources: list[Positions]) -> int:
         """How many rows hold every known-future value. Too many are refused."""

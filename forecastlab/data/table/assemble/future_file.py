@@ -36,8 +36,9 @@ def locate_future_rows(
     grid: Grid,
     ends: np.ndarray,
     settings: TableSettings,
+    launches: tuple[str, ...] = (),
 ) -> FutureRows:
-    """`ends` [group] is the step after each group's last.
+    """`ends` [group] is the step after each group's last. Rows of the known `launches` are enough on their own.
 
     A file without the id columns holds values that all series share.
     """
@@ -62,7 +63,7 @@ def locate_future_rows(
     if not time:  # the rows follow each series' last step
         step = step + ends[group]
     if not (step >= ends[group]).any():
-        if len(launch_rows) and not settings.future:
+        if len(launch_rows) and (not settings.future or set(launches) & set(own.ids)):
             return FutureRows(future_sheet, own, rows[:0], None, launch_rows, ahead[launch_rows])
         raise UserError(
             f"{future_sheet.source} has no row after the end of any series, such as {records.ids()[0]} at "

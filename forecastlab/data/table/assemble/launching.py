@@ -10,8 +10,11 @@ from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.parse.covariates import Covariate
 from forecastlab.data.table.parse.labels import read_labels, refuse_blanks
 
+Roles = dict[str, dict[int, Covariate]]  # by role, and by their column in the data
+_MOST_STEPS = 5_000_000  # of all launches together; a date far beyond any horizon must not fill the memory
 
-def read_launches(future: FutureRows, panel: Panel, static: list[Covariate], settings: TableSettings) -> Launches:
+
+def read_launches(future: FutureRows, panel: Panel, covariates: Roles, settings: TableSettings) -> Launches:
     """Their static values and their place in the hierarchy come from their own rows, where the file has the columns."""
     rows = future.launch_rows
     sheet, (groups, own) = future.sheet.take(rows), pd.factorize(future.ids.codes[rows], sort=True)
@@ -22,7 +25,7 @@ def read_launches(future: FutureRows, panel: Panel, static: list[Covariate], set
     }
 
     values: Columns = {}
-    for covariate in static:
+    for covariate in covariates["static"].values():
         table = np.full((len(ids), len(covariate.names)), np.nan)
         if columns := sheet.called(covariate.name):
             table = covariate.by_group(sheet, columns[0], settings, groups, ids)
@@ -38,7 +41,25 @@ def read_launches(future: FutureRows, panel: Panel, static: list[Covariate], set
         hierarchy[name] = _implied(labels, parts, known, panel.id_columns)
         refuse_blanks(hierarchy[name], ids, name, "data.hierarchy", sheet.source)
     first_step = pd.Series(future.launch_steps).groupby(groups).min().to_numpy()
-    return Launches(tuple(ids), first_step, values, parts, hierarchy)
+    return Launches(tuple(ids), first_step, values, parts, hierarchy, read_launch_values(future, covariates, settings))
+
+
+def read_launch_values(future: FutureRows, covariates: Roles, settings: TableSettings) -> Columns:
+    """The known-future columns that the file has, each [step, launch]. Rows for one step are averaged."""
+    sheet, groups = (
+        future.sheet.take(future.launch_rows),
+        pd.factorize(future.ids.codes[future.launch_rows], sort=True)[0],
+    )
+    near = future.launch_steps < _MOST_STEPS // (groups.max() + 1)
+    values: Columns = {}
+    for covariate in covariates["future"].values():
+        if (columns := sheet.called(covariate.name)) and near.any():
+            given = pd.DataFrame(covariate.read(sheet, columns[0], settings)[near])
+            by_cell = given.groupby([future.launch_steps[near], groups[near]]).mean()
+            table = np.full((len(covariate.names), future.launch_steps[near].max() + 1, groups.max() + 1), np.nan)
+            table[:, *map(by_cell.index.get_level_values, (0, 1))] = by_cell.to_numpy().T
+            values |= dict(zip(covariate.names, table, strict=True))
+    return values
 
 
 def _implied(labels: list[str], parts: Labels, known: list[str], known_parts: Labels) -> list[str]:

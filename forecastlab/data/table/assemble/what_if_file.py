@@ -12,16 +12,16 @@ from forecastlab.errors import UserError
 
 
 def with_a_row_for_each_series(sheet: Sheet, ids: Labels, groups: Labels) -> Sheet:
-    """With all the id columns `ids`, where it has only some of them, or some of `groups`. Each list is [series]."""
+    """With all the id columns `ids`, where it has some of them, some of `groups`, or none. Each list is [series]."""
     labels = {name: texts for name, texts in (groups | ids).items() if sheet.called(name)}
-    if not labels or all(name in labels for name in ids):
+    if all(name in labels for name in ids):
         return sheet
-    rows = pd.DataFrame({"row": np.arange(len(sheet))})
-    series = pd.DataFrame({"series": np.arange(len(next(iter(labels.values()))))})
+    rows = pd.DataFrame({"row": np.arange(len(sheet)), "all": 0})
+    series = pd.DataFrame({"series": np.arange(len(next(iter(ids.values())))), "all": 0})
     for key, (name, texts) in enumerate(labels.items()):
         codes, given = sheet.factors(sheet.called(name)[0])
         rows[key], series[key] = pd.Index(given).str.casefold()[codes], pd.Index(texts).str.casefold()
-    pairs = rows.merge(series, "left", on=list(range(len(labels))))
+    pairs = rows.merge(series, "left", on=["all", *range(len(labels))])
     if (unmatched := pairs["row"][pairs["series"].isna()]).size:
         row = int(unmatched.iloc[0])
         named = " and ".join(f"{name} {sheet.cell(row, sheet.called(name)[0])!r}" for name in labels)

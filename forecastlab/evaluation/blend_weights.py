@@ -1,0 +1,133 @@
+"""The weights of a blend: an exponentially weighted average of its members, by the quantile loss known at each origin.
+
+The panel's losses set the weights, each series tilts them by its own, and a member that has just failed on a series
+loses its weight there at once. That last rule is how a change of level is followed.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from forecastlab.data.task import Task
+from forecastlab.evaluation.known_errors import half_life
+
+_PANEL_POWER = 16.0  # a weight is proportional to the member's loss over the panel, to minus this power
+_SERIES_POWER, _SERIES_HORIZONS = 12.0, 4.0  # the same for a series' own loss; it counts half after so many horizons
+_FAILURE_POWER, _FAILURE_RATIO = 20.0, 2.0  # the same for the very latest loss, from so many times the best member's
+_RATES = (1.0, 0.7, 0.5, 0.35, 0.25, 0.18, 0.125)  # factors on the first two powers
+_LEAST_GAIN = 0.1  # in the squared error, for which a lower rate is taken
+_FAIR_RATIO = 2.0  # to the best member's loss
+_ORDINARY = 2.0  # naive errors
+_SHORTEST_HORIZON = 4  # rows; evidence is counted in horizons, or in these
+# A member is dropped below the first weight on average, unless a series gives it the second.
+_NEGLIGIBLE, _NOTABLE = 0.02, 0.15
+# On long series a pretrained model's loss counts less: it chose nothing on the validation rows, and never goes stale.
+_LONG_ROWS, _PRETRAINED_CREDIT = 365, 0.9
+
+
+def memory_half_lives(task: Task) -> np.ndarray:
+    """[memory], in rows: the slow one and the fast one."""
+    return np.array([half_life(task, 5.0, 30), half_life(task, 0.1, 1.5)])
+
+
+def loss_powers(task: Task) -> np.ndarray:
+    """[memory]: each takes a power mean. The slow one follows the metric, and the fast one resists a single outlier."""
+    return np.array([2.0 if task.wants_mean else 1.0, 0.5])
+
+
+@dataclass(frozen=True, eq=False)
+class MemberKinds:
+    """What the weights need to know of them. Each [member]."""
+
+    starting_weights: np.ndarray  # until an error is known
+    is_pretrained: np.ndarray
+
+    @staticmethod
+    def of(kinds: list[str], baselines: list[bool], pretrained: list[bool]) -> "MemberKinds":
+        """At first the models count equally. The baselines count only if they are alone, and `zero` last of all."""
+        rank = np.array(baselines, int) + [kind == "zero" for kind in kinds]
+        return MemberKinds(1e-9**rank, np.array(pretrained))
+
+    def __getitem__(self, kept: np.ndarray) -> "MemberKinds":
+        return MemberKinds(self.starting_weights[kept], self.is_pretrained[kept])
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The members' losses as known at some rows: fading sums over a slow and a fast memory."""
+
+    losses: np.ndarray  # [row, memory, series, member]
+    cells: np.ndarray  # [row, memory, series]
+    unit: np.ndarray  # [row, series]: what a series' loss is divided by in the panel's, 0 to leave it out
+    products: np.ndarray  # [row, member, member]: of their errors in those units, over the slow memory
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Evidence":
+        return Evidence(*(values[rows] for values in vars(self).values()))
+
+    def of_members(self, kept: np.ndarray) -> "Evidence":
+        return replace(self, losses=self.losses[..., kept], products=self.products[:, kept][..., kept])
+
+    def weights(self, task: Task, members: MemberKinds) -> np.ndarray:
+        """[row, series, member]"""
+        credit = np.where(members.is_pretrained & (task.train_end >= _LONG_ROWS), _PRETRAINED_CREDIT, 1)
+        slow, fast = self._mean_losses(task) * credit
+        horizons = self.cells[:, 0, :, None] / max(task.horizon, _SHORTEST_HORIZON)
+        of_panel = self._panel_loss(slow, horizons)
+        usual_best = slow.min(axis=-1, keepdims=True)
+        own = np.log(slow / usual_best)
+        trust = horizons / (horizons + _SERIES_HORIZONS)
+        lasting = _PANEL_POWER * of_panel + _SERIES_POWER * trust * (own - of_panel)
+        lasting *= self._learning_rate(of_panel)
+        # A few lucky hits must not make the others look broken, so a loss below the ordinary is not believed. A change
+        # of level raises the slow loss too, so the naive error bounds the ordinary.
+        ordinary = np.minimum(usual_best, _ORDINARY * self.unit[..., None] + 1e-150)
+        lately = fast / np.maximum(fast.min(axis=-1, keepdims=True), ordinary)
+        passing = _FAILURE_POWER * np.log(np.maximum(lately / _FAILURE_RATIO, 1))
+
+        prior = np.where(horizons.any(axis=1, keepdims=True), 1.0, members.starting_weights)
+        weights = _normalised(prior, lasting + passing)
+        # One that has only just failed is kept, since it may be the best again on newer data.
+        weights *= _needed(weights) | _needed(_normalised(prior, lasting))
+        return weights / weights.sum(axis=-1, keepdims=True)
+
+    def worth_keeping(self, task: Task, members: MemberKinds) -> np.ndarray:
+        """[member], at the last row. A fair baseline costs nothing, and may be the one to follow a later change."""
+        horizons = self.cells[:, 0, :, None] / max(task.horizon, _SHORTEST_HORIZON)
+        is_fair = self._panel_loss(self._mean_losses(task)[0], horizons)[-1, 0] < np.log(_FAIR_RATIO)
+        in_reserve = task.rolling & (members.starting_weights < 1) & is_fair
+        return np.asarray(self.weights(task, members)[-1].any(axis=0) | in_reserve)
+
+    def _learning_rate(self, of_panel: np.ndarray) -> np.ndarray:
+        """[row, 1, 1]. Members whose errors differ gain from being averaged, so their weights should stay closer."""
+        rates = np.array(_RATES)
+        weights = _normalised(np.ones(1), _PANEL_POWER * rates[:, None] * of_panel)  # [row, rate, member]
+        squared_error = np.einsum("rkm,rmn,rkn->rk", weights, self.products, weights)
+        squared_error[:, 0] *= 1 - _LEAST_GAIN
+        return np.asarray(rates[squared_error.argmin(axis=1), None, None])
+
+    def _mean_losses(self, task: Task) -> np.ndarray:
+        """[memory, row, series, member], never quite zero."""
+        mean = (self.losses / np.maximum(self.cells, 1e-300)[..., None]) ** (1 / loss_powers(task)[:, None, None])
+        mean += 0.01 * np.median(mean, axis=-1, keepdims=True) + 1e-6 * mean.max(axis=-1, keepdims=True) + 1e-150
+        return mean.swapaxes(0, 1)
+
+    def _panel_loss(self, slow: np.ndarray, horizons: np.ndarray) -> np.ndarray:
+        """[row, 1, member]: the logarithm of its loss over the best member's."""
+        scaled = slow / np.where(self.unit > 0, self.unit, np.inf)[..., None]
+        # A series on which most members are far off is scaled down, so that a few cannot decide.
+        typical = np.median(scaled, axis=-1, keepdims=True)
+        limit = 10 * np.quantile(typical, 0.9, axis=1, keepdims=True) + 1e-100
+        total = np.log((horizons * scaled * limit / np.maximum(typical, limit)).sum(axis=1, keepdims=True) + 1e-200)
+        return np.asarray(total - total.min(axis=-1, keepdims=True))
+
+
+def _normalised(prior: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+    weights = prior * np.exp(-np.minimum(penalty - penalty.min(axis=-1, keepdims=True), 200))
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+
+
+def _needed(weights: np.ndarray) -> np.ndarray:
+    """[row, 1, member]. One that is dropped at the data's end need not be refitted, stored or run."""
+    mean = weights.mean(axis=1, keepdims=True)
+    enough = mean >= np.minimum(_NEGLIGIBLE, mean.max(axis=-1, keepdims=True))
+    return np.asarray(enough | (weights.max(axis=1, keepdims=True) >= _NOTABLE))
