@@ -93,21 +93,19 @@ class Calibration:
         values[cells.small.ravel()] = self._of_small_counts(cells, np.arange(len(self.knots)))
         floors, wholes = (np.broadcast_to(each, cells.mean.shape).ravel() for each in (floor, whole))
         for at, own, is_kept in self._of_errors(cells, forecast, task, np.arange(len(self.knots))):
+            lowest = floors[at, None]
             if self.matches_mean:
                 free = ~is_kept & (mean[at] > floors[at])
                 # Where values are noisy, the median and the mean are far apart, and each is estimated on its own.
                 noisy = free & (cells.classes.ravel()[at] > 0)
-                own[noisy] = stretched_to_mean(
-                    np.maximum(own[noisy], floors[at][noisy, None]), self.knots, mean[at][noisy]
-                )
+                own[noisy] = stretched_to_mean(np.maximum(own[noisy], lowest[noisy]), self.knots, mean[at][noisy])
                 if forecast.is_median:
-                    mean[at] = mean_of(np.maximum(own, floors[at, None]), self.knots, wholes[at])
+                    mean[at] = mean_of(np.maximum(own, lowest), self.knots, wholes[at])
                 else:
                     own += np.where(free, mean[at] - own @ integration(self.knots), 0)[:, None]
-                    own += shift_to_mean(own, self.knots, np.where(free, mean[at], -np.inf), floors[at], wholes[at])[
-                        :, None
-                    ]
-            values[at] = np.maximum(own, floors[at, None])
+                    wanted = np.where(free, mean[at], -np.inf)
+                    own += shift_to_mean(own, self.knots, wanted, floors[at], wholes[at])[:, None]
+            values[at] = np.maximum(own, lowest)
         return Marginals(
             self.knots, values.reshape(*cells.mean.shape, -1), mean.reshape(cells.mean.shape), floor, whole
         )

@@ -152,9 +152,13 @@ def _solve_shift(
         slope = (clipped > floor[:, None]) @ weights
         shift -= (clipped @ weights - mean) / np.maximum(slope, weights[-1])
     values, floor, mean, own = values[rounded], floor[rounded, None], mean[rounded], shift[rounded]
+    # The mean jumps where a flat stretch crosses a half, so the last shift that was tried may be far from the best.
+    best, least_error = own.copy(), np.full(len(own), np.inf)
     for halving in range(_BISECTIONS):
-        own += np.sign(mean - _mean_when_rounded(np.maximum(values + own[:, None], floor), knots)) / 2 ** (halving + 2)
-    shift[rounded] = own
+        error = mean - _mean_when_rounded(np.maximum(values + own[:, None], floor), knots)
+        best, least_error = np.where(abs(error) < least_error, own, best), np.minimum(abs(error), least_error)
+        own += np.sign(error) / 2 ** (halving + 2)
+    shift[rounded] = best
     return shift
 
 

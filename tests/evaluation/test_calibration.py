@@ -110,12 +110,15 @@ def test_a_standing_order_is_not_taken_for_random_sales():
     assert (ahead.quantiles(LEVELS) == 2).all()
 
 
-@given(st.floats(0.01, 5), st.sampled_from([1.01, 24]))
-def test_the_table_of_counts_agrees_with_scipy_and_has_the_mean(mean, dispersion):
-    (values,) = count_quantiles(np.array([mean]), np.array([dispersion]), KNOTS, np.arange(len(KNOTS)))
-    truth = stats.nbinom.ppf(KNOTS[1:-1], mean / (dispersion - 1), 1 / dispersion)
-    assert abs(values[1:-1].round() - truth).max() <= 1
-    assert mean_by_brute_force(values, whole=True) == pytest.approx(mean, rel=0.03, abs=0.005)
+@pytest.mark.parametrize("dispersion", [1.01, 24])
+def test_the_table_of_counts_agrees_with_scipy_and_has_the_mean(dispersion):
+    means = np.geomspace(0.003, 5, 512)
+    values = count_quantiles(means, np.full(len(means), dispersion), KNOTS, np.arange(len(KNOTS)))
+    truth = stats.nbinom.ppf(KNOTS[1:-1], means[:, None] / (dispersion - 1), 1 / dispersion)
+    error = abs(values[:, 1:-1].round() - truth)
+    assert (error[:, KNOTS[1:-1] <= 0.5] == 0).all()
+    assert (error <= 1 + 0.3 * truth).all()  # a long tail is scaled to give the mean
+    assert [mean_by_brute_force(row, whole=True) for row in values] == pytest.approx(means, rel=0.03, abs=0.005)
 
 
 @given(st.floats(0.2, 30), st.floats(0.3, 10), st.booleans())

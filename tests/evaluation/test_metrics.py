@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from utilsforecast import losses
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.panel import Panel
+from forecastlab.data.panel import Panel, accumulate_rows
 from forecastlab.data.task import Task
-from forecastlab.evaluation.metrics import METRICS, Scorer, Tally, _running_sum, metric, scores
+from forecastlab.evaluation.metrics import METRICS, Scorer, Tally, metric, scores
 
 LEVELS = np.array([0.1, 0.5, 0.9])
 
@@ -125,4 +125,4 @@ def test_a_forecast_of_another_shape_is_never_broadcast():
 
 def test_a_wide_tables_running_sum_equals_numpys():
     values = np.random.default_rng(0).normal(size=(9, 600))
-    np.testing.assert_array_equal(_running_sum(values.copy()), np.cumsum(values, axis=0))
+    np.testing.assert_array_equal(accumulate_rows(values.copy()), np.cumsum(values, axis=0))

@@ -60,7 +60,9 @@ def stale_after(before, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "old", "new", "stale"),
     [
-        ("models/local/theta.py", "_CRITICAL_VALUE = 1.645", "_CRITICAL_VALUE = 2", {"theta"}),
+        ("models/local/arima.py", "_FEWEST_FOR_TEST = 8", "_FEWEST_FOR_TEST = 9", {"arima"}),
+        # Any run may forecast its totals, or the gap of a late series, with ets.
+        ("models/local/ets.py", "_KEPT_FORMS = 3", "_KEPT_FORMS = 2", set(MODELS)),
         ("models/local/baselines.py", "np.zeros((len(origins)", "np.ones((len(origins)", {"zero"}),
         (
             "models/local/baselines.py",
