@@ -8,7 +8,7 @@ All hold generated data, and lack pictures and logs. stored/format1/study is wha
 
 stored/format1/models has the same task under --multirun model=linear,ets,ridge,lstm,seasonal_mixer,dense.
 stored/format1/families has every kind of model, by its make.sh, with the report and the forecasts from newer data that
-the release gave. stored/format2 is made from the same files, by its own make.sh.
+the release gave. stored/format2 and stored/format3 are made from the same files, each by its own make.sh.
 """
 
 import dataclasses
@@ -39,7 +39,7 @@ from tests.tiny_chronos import write_checkpoint
 
 STORED = Path(__file__).parent / "stored" / "format1"
 RUNS = sorted(path.parent for path in STORED.glob("*/*/result.json"))
-FAMILIES, FORMAT_2 = STORED / "families", STORED.with_name("format2")
+FAMILIES, FORMAT_2, FORMAT_3 = STORED / "families", STORED.with_name("format2"), STORED.with_name("format3")
 NEWER = [f"data.path={FAMILIES / 'newer.csv'}", f"data.future_path={FAMILIES / 'newer_future.csv'}"]
 BY_THE_PAIRED_TEST = ("p_value", "p_adjusted", "verdict", "note", "tied_with_best")
 
@@ -81,7 +81,7 @@ def test_a_stored_study_is_ranked_and_its_backtests_give_its_scores():
 
 @pytest.mark.parametrize(
     "expected",
-    [*sorted(FAMILIES.glob("predicted/*")), *sorted(FORMAT_2.glob("predicted/*"))],
+    [path for home in (FAMILIES, FORMAT_2, FORMAT_3) for path in sorted(home.glob("predicted/*"))],
     ids=lambda path: f"{path.parents[1].name}-{path.stem}",
 )
 def test_every_family_forecasts_newer_data_as_its_release_did(expected, as_it_was_made):
@@ -97,7 +97,9 @@ def test_the_stored_study_has_every_kind_of_model_of_its_release():
     assert kinds >= {name for path, name in _FORMAT_1_PATHS.items() if path.startswith("forecastlab.models.")}
 
 
-@pytest.mark.parametrize("stored", [FAMILIES / "study", FORMAT_2 / "study"], ids=["format1", "format2"])
+@pytest.mark.parametrize(
+    "stored", [FAMILIES / "study", FORMAT_2 / "study", FORMAT_3 / "study"], ids=["format1", "format2", "format3"]
+)
 def test_aggregating_gives_the_releases_tables_and_changes_no_run(stored, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("forecastlab.report.build.draw_all", lambda *_: {"forecast": []})
