@@ -28,9 +28,7 @@ from forecastlab.evaluation.error_sizes import (
     own_width,
 )
 from forecastlab.evaluation.known_errors import CellSample, half_life, known_sums, latest_updates, shrink_to_prior
-from forecastlab.evaluation.marginals import (
-    knot_levels,
-)
+from forecastlab.evaluation.marginals import knot_levels
 from forecastlab.evaluation.variability import Variability
 
 _MOST_CELLS = 20_000
@@ -77,7 +75,7 @@ class Calibrator:
         terms = {name: values[place, series] for name, values in self._row_terms.items()}
         terms |= {"step": step, "drift_by_step": variability.drift[place, series] * step} | by_cell
         self._names, self._cell_names = list(terms), list(by_cell)
-        self._inputs, self._errors = np.stack(list(terms.values()), axis=1), cells.of(errors)
+        self._inputs, self._errors, self._units = np.stack(list(terms.values()), axis=1), cells.of(errors), unit
         self._classes = series_classes(unit, level, variability.zeros[place, series])
 
     def calibrations(self, at: np.ndarray, cells: int) -> Iterator[tuple[np.ndarray, Calibration]]:
@@ -171,7 +169,8 @@ class Calibrator:
             excess = np.minimum(abs(errors) * np.exp(-inputs @ fitted), LARGEST_RATIO) - 1
             fitted += np.linalg.solve(information, inputs.T @ (weights * excess) - penalty * (fitted - prior))
 
-        standardised, classes = errors * np.exp(-inputs @ fitted), self._classes[known]
+        predicted, classes = np.exp(inputs @ fitted), self._classes[known]
+        standardised, sizes = errors / predicted, predicted * self._units[known]
         place, variability = np.searchsorted(self._rows, row, side="right") - 1, self._variability
         unit, level = variability.unit[place], variability.level[place]
         now = series_classes(unit, level, variability.zeros[place])
@@ -180,5 +179,7 @@ class Calibrator:
         for index in range(CLASSES):
             own, usual = classes == index, float(np.median(variation[now == index])) if index in now else 0.0
             centred = index < DENSE_CLASSES
-            shapes.append(error_shape(standardised[own], weights[own], self._knots, usual, self._is_median, centred))
+            shapes.append(
+                error_shape(standardised[own], sizes[own], weights[own], self._knots, usual, self._is_median, centred)
+            )
         return dict(zip(self._names, fitted, strict=True)), shapes

@@ -30,19 +30,27 @@ class Shape(NamedTuple):
 
 
 def error_shape(
-    errors: np.ndarray, weights: np.ndarray, knots: np.ndarray, variation: float, is_median: bool, centred: bool
+    errors: np.ndarray,
+    sizes: np.ndarray,
+    weights: np.ndarray,
+    knots: np.ndarray,
+    variation: float,
+    is_median: bool,
+    centred: bool,
 ) -> Shape:
-    """Of standardised errors, shrunk towards a prior where they are few.
+    """Of errors that were divided by their predicted `sizes`, shrunk towards a prior where they are few.
 
     `variation` is their usual size as a share of a positive forecast: values that cannot be negative lean upwards.
     """
     shape = _prior(knots, min(variation, _MOST_VARIATION), is_median)
     mean = _centre(shape, knots, is_median=False)
     if len(errors):
-        trust, own = (
-            weights.sum() / (weights.sum() + _PRIOR_WEIGHT),
-            _weighted_quantiles(errors, weights, open_levels(knots)),
-        )
+        trust = weights.sum() / (weights.sum() + _PRIOR_WEIGHT)
+        if not centred:
+            # A sale in a series that hardly sold is many times its predicted size, and would inflate the others' means.
+            # With these weights, the mean is a ratio of sums and not a mean of ratios.
+            weights = weights * sizes
+        own = _weighted_quantiles(errors, weights, open_levels(knots))
         mean += trust * (np.average(errors.clip(own[0], own[-1]), weights=weights) - mean)
         shape = shape + trust * (own - shape)
 

@@ -105,6 +105,13 @@ def test_small_counts_get_their_true_quantiles(truth):
     assert np.median(ahead.quantiles(LEVELS)[0], axis=(0, 1)).tolist() == truth.ppf(LEVELS).tolist()
 
 
+@pytest.mark.parametrize("rate", [0.05, 0.2, 0.5])
+def test_the_mean_of_sparse_sales_is_recovered_from_a_median_of_zero(rate):
+    target = np.random.default_rng(0).poisson(rate, (200, 200)).astype(float)
+    ahead = backtested(target, constant(0, is_median=True), horizon=7, rolling=True, metric="mae")[3]
+    assert ahead.mean.mean() == pytest.approx(rate, rel=0.2)
+
+
 def test_a_standing_order_is_not_taken_for_random_sales():
     ahead = backtested(np.full((200, 2), 2.0), constant(2), rolling=True)[3]
     assert (ahead.quantiles(LEVELS) == 2).all()
