@@ -57,8 +57,9 @@ class Backtest:
             wanted = np.arange(len(origins)) if only is None else np.flatnonzero(np.isin(origins, only))
             for part, calibration in calibrator.calibrations(origins[wanted], _CELLS_AT_ONCE):
                 given, now = forecasts[split][wanted[part]], origins[wanted[part]]
+                calibration = replace(calibration, rounds_own=not self.external)
                 yield split, now, given, calibration.marginals(given, panel, task, now, task.clip)
-        self.calibration = calibrator.calibration(end)
+        self.calibration = replace(calibrator.calibration(end), rounds_own=not self.external)
 
     def losses(self, forecasts: Mapping[str, Forecast]) -> dict[str, dict[str, dict[str, np.ndarray]]]:
         """split -> axis -> loss -> sums. A model that gives one number is scored on that number."""

@@ -71,13 +71,14 @@ class Calibration:
     skews: np.ndarray  # [class of series]: how far the mean lies above a median, in those units
     own_share: float  # the weight of the model's own quantiles
     matches_mean: bool = True  # the mean is that of the quantile function, after clipping and rounding
+    rounds_own: bool = False  # own quantiles that are kept are still rounded for counts
 
     def to_stored(self) -> Columns:
         return {name: np.atleast_1d(values) for name, values in vars(self).items()}
 
     @staticmethod
     def from_stored(arrays: Columns) -> "Calibration":
-        numbers = {name: arrays[name].item() for name in ("own_share", "matches_mean")}
+        numbers = {name: arrays[name].item() for name in ("own_share", "matches_mean", "rounds_own")}
         return Calibration(**arrays | numbers)  # type: ignore[arg-type]
 
     def marginals(
@@ -86,7 +87,7 @@ class Calibration:
         """The point forecast stays as the mean or the median, whichever it is."""
         floor = floor_at(panel, origins) if clip else np.full((len(origins), 1, panel.series), -np.inf)
         whole = np.broadcast_to(self.counts[:, None], floor.shape)
-        if self.own_share == 1 and forecast.quantiles is not None:
+        if self.own_share == 1 and forecast.quantiles is not None and not self.rounds_own:
             whole = whole & np.isnan(forecast.quantiles[..., 0]).all(axis=1, keepdims=True)
         cells = self._cells(forecast, panel, task, origins, floor)
         values, mean = np.empty((cells.mean.size, len(self.knots))), cells.mean.flatten()

@@ -112,6 +112,17 @@ def test_the_mean_of_sparse_sales_is_recovered_from_a_median_of_zero(rate):
     assert ahead.mean.mean() == pytest.approx(rate, rel=0.2)
 
 
+@both_splits
+def test_a_models_own_quantiles_of_counts_become_whole_numbers(rolling):
+    def model(last):
+        return Forecast(np.full(last.shape, 20.0), np.broadcast_to([14.3, 19.8, 25.9], (*last.shape, 3)))
+
+    target = np.random.default_rng(0).poisson(20, (300, 2)).astype(float)
+    quantiles = backtested(target, model, rolling=rolling)[3].quantiles(LEVELS)
+    assert (quantiles == quantiles.round()).all()
+    assert rolling or (quantiles == [14, 20, 26]).all()
+
+
 def test_a_standing_order_is_not_taken_for_random_sales():
     ahead = backtested(np.full((200, 2), 2.0), constant(2), rolling=True)[3]
     assert (ahead.quantiles(LEVELS) == 2).all()
