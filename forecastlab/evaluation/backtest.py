@@ -49,17 +49,15 @@ class Backtest:
         known = learning.gather(forecasts.__getitem__) if learning.positions else forecasts["test"][:0]
         # In a fixed split, a model's own quantiles are a result to report. A blend's are always calibrated.
         keep_own = self.external or not (task.rolling or known.levels)
-        calibrator = Calibrator(
-            panel, task, learning.origins, known, np.append(task.backtest_origins(panel), end), keep_own
-        )
+        at = np.append(task.backtest_origins(panel), end)
+        calibrator = Calibrator(panel, task, learning.origins, known, at, keep_own, rounds_own=not self.external)
         for split in (split for split in SCORED_SPLITS if split in forecasts):
             origins = task.origins(panel, split)
             wanted = np.arange(len(origins)) if only is None else np.flatnonzero(np.isin(origins, only))
             for part, calibration in calibrator.calibrations(origins[wanted], _CELLS_AT_ONCE):
                 given, now = forecasts[split][wanted[part]], origins[wanted[part]]
-                calibration = replace(calibration, rounds_own=not self.external)
                 yield split, now, given, calibration.marginals(given, panel, task, now, task.clip)
-        self.calibration = replace(calibrator.calibration(end), rounds_own=not self.external)
+        self.calibration = calibrator.calibration(end)
 
     def losses(self, forecasts: Mapping[str, Forecast]) -> dict[str, dict[str, dict[str, np.ndarray]]]:
         """split -> axis -> loss -> sums. A model that gives one number is scored on that number."""

@@ -45,12 +45,19 @@ class Calibrator:
     """Holds one model's errors over a backtest, and gives the calibration that could be had at any row."""
 
     def __init__(
-        self, panel: Panel, task: Task, origins: np.ndarray, forecast: Forecast, at: np.ndarray, keep_own: bool = False
+        self,
+        panel: Panel,
+        task: Task,
+        origins: np.ndarray,
+        forecast: Forecast,
+        at: np.ndarray,
+        keep_own: bool = False,
+        rounds_own: bool = False,
     ) -> None:
         """It learns from the `forecast` at `origins`, and is asked about the rows `at`."""
         panel = guarded(panel, task, task.train_end)
         self.task, self._rows, self._is_median = task, np.union1d(origins, at), forecast.is_median
-        self._own_share = 1.0 if keep_own else _OWN_SHARE
+        self._own_share, self._rounds_own = 1.0 if keep_own else _OWN_SHARE, rounds_own
         self._knots, self._scalers = knot_levels(task.quantiles), covariate_scalers(panel, task)
         self._variability = variability = Variability.before(panel, task, self._rows)
         self._counts = panel.first_fractional >= self._rows[:, None]
@@ -109,6 +116,7 @@ class Calibrator:
             shapes=np.array([shape.quantiles for shape in shapes])[:, None],
             skews=np.array([shape.skew for shape in shapes]),
             own_share=self._own_share,
+            rounds_own=self._rounds_own,
         )
 
     def _terms_by_row(self, errors: np.ndarray, origins: np.ndarray, drift: np.ndarray) -> Columns:

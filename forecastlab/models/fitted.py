@@ -28,11 +28,10 @@ class Fitted:
     def fit(model: Model, panel: Panel, task: Task, context: Context, effects: Effects | None = None) -> "Fitted":
         """The `effects` are learnt from the panel, unless they are given."""
         inputs = guarded(panel, task, task.train_end)
-        effects = (
-            (effects or Effects.learn(inputs, task, reads_covariates=_reads_windows(model)))
-            if model.adjusted
-            else NO_EFFECTS
-        )
+        if not model.adjusted:
+            effects = NO_EFFECTS
+        elif effects is None:
+            effects = Effects.learn(inputs, task, reads_covariates=_reads_windows(model))
         forecaster = model.fit(task.visible(effects.without(inputs, task.horizon)), task, context)
         fallback = np.isnan(task.training_rows(panel)).all(axis=0) & model.per_series
         if forecaster.unfitted is not None:

@@ -132,8 +132,10 @@ class Delivery:
         if not self._launch_cells.any() and not self.data.launches:
             return self._reconciled
         # A launch takes after the base plan, and does not follow the promotions of other series.
-        like = (self.base or self)._reconciled, (self.base or self).data
-        return with_launches(self._reconciled, self.data, self._panel, self.task, self._launch_cells, *like)
+        base = self.base or self
+        return with_launches(
+            self._reconciled, self.data, self._panel, self.task, self._launch_cells, base._reconciled, base.data
+        )
 
     @cached_property
     def _reconciled(self) -> Marginals:
