@@ -17,7 +17,7 @@ import pandas as pd
 
 from forecastlab.cli.config import Composer
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.forecast_table import forecast_table
+from forecastlab.data.outlook.forecast_table import forecast_table
 from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.data.task_settings import TaskSettings
 from forecastlab.workflows.plan import data_source

@@ -6,9 +6,9 @@ import numpy as np
 from stepping import median_seconds
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import stored
-from forecastlab.kernels.replay import Replay
+from forecastlab.kernels.launching.memory import stored
+from forecastlab.kernels.runtime.device import running_on
+from forecastlab.kernels.runtime.replay import Replay
 from forecastlab.nn.layers import linear
 from forecastlab.support.settings import DeviceSettings
 

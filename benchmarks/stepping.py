@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from forecastlab.cli.config import Composer
-from forecastlab.kernels.device import running_on
+from forecastlab.kernels.runtime.device import running_on
 from forecastlab.models.base import State
 from forecastlab.models.training.compiled import CompiledNetwork
 from forecastlab.models.training.step import Examples, TrainingStep

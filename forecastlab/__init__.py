@@ -6,7 +6,7 @@ The names exported here and in `forecastlab.nn` are the Python interface; all el
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from forecastlab.kernels.environment import shield_tinygrad
+from forecastlab.kernels.launching.environment import shield_tinygrad
 
 if TYPE_CHECKING:
     from forecastlab.api.forecasts import Prediction, Scorecard

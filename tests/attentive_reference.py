@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, softmax
 
-from forecastlab.kernels.memory import read
+from forecastlab.kernels.launching.memory import read
 
 
 def affine(w, x):

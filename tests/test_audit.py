@@ -9,13 +9,13 @@ from tinygrad import Tensor, TinyJit
 
 from forecastlab.cli import audit as entry
 from forecastlab.cli.config import Composer
-from forecastlab.data.clock import Clock
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.data.time.clock import Clock
 from forecastlab.errors import UserError
 from forecastlab.features.windows import Windows
-from forecastlab.kernels.device import running_on
+from forecastlab.kernels.runtime.device import running_on
 from forecastlab.models.base import Forecaster, Model, State, build_model
 from forecastlab.runs.store import Store
 from forecastlab.workflows import experiment

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 import forecastlab
 from forecastlab.cli.affording import set_strides
-from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.data.task_settings import TaskSettings
+from forecastlab.data.time.clock import Clock
 from forecastlab.errors import Unsuitable, UserError
 from forecastlab.messages.models import OutOfTime, TrainingCutShort
 from forecastlab.models.base import Context, Cost

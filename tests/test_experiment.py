@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from forecastlab.cli.config import Composer
-from forecastlab.data.clock import Clock
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
+from forecastlab.data.time.clock import Clock
 from forecastlab.errors import UserError
 from forecastlab.models.base import Solved, State
 from forecastlab.runs.store import Store

@@ -16,7 +16,7 @@ import pytest
 from hydra.core.global_hydra import GlobalHydra
 
 import forecastlab
-from forecastlab.report.drawing import drawing
+from forecastlab.report.drawing.forecast import drawing
 from forecastlab.workflows import experiment
 
 STEPS = np.arange(200)

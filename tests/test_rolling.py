@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import forecastlab
 from forecastlab.cli.config import Composer
-from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.data.task_settings import TaskSettings
+from forecastlab.data.time.clock import Clock
 from forecastlab.errors import UserError
 from forecastlab.evaluation import blending, known_errors
 from forecastlab.evaluation.known_errors import CellSample, fading_sums, origin_weights
@@ -229,5 +229,5 @@ def test_the_audit_catches_a_guard_that_looks_ahead(study, monkeypatch):
     def looking_ahead(panel, season, cutoff):
         return replace(panel, target=np.where(np.roll(panel.target, -1, axis=0) > 70, np.nan, panel.target))
 
-    monkeypatch.setattr("forecastlab.data.guard._cached_without_wild_values", looking_ahead)
+    monkeypatch.setattr("forecastlab.data.screening.guard._cached_without_wild_values", looking_ahead)
     assert "flags on wild values" in failures(study)["selection"]

@@ -10,8 +10,8 @@ import pytest
 
 from forecastlab.cli.config import Composer
 from forecastlab.cli.main import command
-from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
+from forecastlab.data.time.clock import Clock
 from forecastlab.models.base import Context, build_model
 from forecastlab.models.ensemble import saved_blend
 from forecastlab.models.fitted import Fitted

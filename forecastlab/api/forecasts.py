@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from forecastlab.api.frames import FrameTypes, key_groups, table_source
-from forecastlab.data.clock import Clock
-from forecastlab.data.conform import with_launch_series
-from forecastlab.data.forecast_table import with_dates
+from forecastlab.data.outlook.conform import with_launch_series
+from forecastlab.data.outlook.forecast_table import with_dates
 from forecastlab.data.panel import Panel
+from forecastlab.data.time.clock import Clock
 from forecastlab.errors import UserError
 from forecastlab.messages.base import some
-from forecastlab.report import sheets
-from forecastlab.report.drawing import forecast_figure
-from forecastlab.report.planning import forecast_rows, plan_sections
-from forecastlab.report.scoring import score_section, score_sentences
-from forecastlab.report.sheets import Section, ShownTable
+from forecastlab.report.drawing.forecast import forecast_figure
+from forecastlab.report.formats import sheets
+from forecastlab.report.formats.sheets import Section, ShownTable
+from forecastlab.report.sections.planning import forecast_rows, plan_sections
+from forecastlab.report.sections.scoring import score_section, score_sentences
 from forecastlab.runs.decisions import ScoredForecast
 from forecastlab.runs.delivered import Delivered, mean_over_seeds
 from forecastlab.runs.promise import Promise

@@ -13,14 +13,14 @@ import pandas as pd
 from forecastlab.api.forecasts import ForecastTables, Prediction, Scorecard
 from forecastlab.api.frames import FrameTypes, key_groups, table_source
 from forecastlab.api.packing import PackedRuns, Scratch
-from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
+from forecastlab.data.time.clock import Clock
 from forecastlab.errors import UserError
 from forecastlab.evaluation.metrics import METRICS
-from forecastlab.report import sheets
-from forecastlab.report.planning import plan_sections
-from forecastlab.report.sheets import Section, ShownTable
-from forecastlab.report.words import number
+from forecastlab.report.formats import sheets
+from forecastlab.report.formats.sheets import Section, ShownTable
+from forecastlab.report.sections.planning import plan_sections
+from forecastlab.report.wording.words import number
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.delivered import Delivered
 from forecastlab.runs.promise import Promise

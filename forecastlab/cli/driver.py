@@ -21,7 +21,7 @@ from forecastlab.execution.schedule import Schedule
 from forecastlab.execution.time_limit import TimeLimit
 from forecastlab.execution.workers import Workers
 from forecastlab.report.folders import report_folder
-from forecastlab.report.words import counted
+from forecastlab.report.wording.words import counted
 from forecastlab.runs.files import Damaged
 from forecastlab.runs.store import StudyRecord, Trial
 from forecastlab.support.settings import JobSettings, StudySettings, build

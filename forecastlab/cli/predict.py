@@ -23,7 +23,7 @@ def main() -> None:
 def predict(arguments: list[str]) -> None:
     from forecastlab.cli.newer_data import NewerArguments
     from forecastlab.data.table import Table
-    from forecastlab.report.planning import what_if_sentence
+    from forecastlab.report.sections.planning import what_if_sentence
     from forecastlab.workflows.plan import data_source
     from forecastlab.workflows.predict import (
         NewerData,

@@ -18,8 +18,8 @@ def main() -> None:
 
 def score(arguments: list[str]) -> None:
     from forecastlab.cli.newer_data import NewerArguments
-    from forecastlab.report.formats import terminal
-    from forecastlab.report.scoring import score_section
+    from forecastlab.report.formats.text import terminal
+    from forecastlab.report.sections.scoring import score_section
     from forecastlab.workflows.score import score_folder, write_score
 
     asked = NewerArguments.read(arguments, ("data",), "score", _USAGE)

@@ -6,7 +6,7 @@ from tabulate import tabulate
 
 from forecastlab.execution.jobs import Outcome
 from forecastlab.messages.base import some
-from forecastlab.report.words import counted
+from forecastlab.report.wording.words import counted
 from forecastlab.runs.delivered import ORDERED_FROM, file_name
 from forecastlab.runs.run import Run
 

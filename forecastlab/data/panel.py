@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from forecastlab.data.clock import Clock
-from forecastlab.data.graph import Graph
+from forecastlab.data.graphs.graph import Graph
 from forecastlab.data.launches import Labels, Launches
+from forecastlab.data.time.clock import Clock
 from forecastlab.messages.base import Message, as_message, to_stored
 from forecastlab.support.settings import Group
 

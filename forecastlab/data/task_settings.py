@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from forecastlab.data.clock import DAY, HOUR, WEEK, Clock
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Metric, Rows, Task, Units, check_path_count
+from forecastlab.data.time.clock import DAY, HOUR, WEEK, Clock
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Message
 from forecastlab.messages.data import SplitsMovedBack, TooShortToBacktest

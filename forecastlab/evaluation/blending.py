@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.guard import guarded
 from forecastlab.data.panel import Columns, Panel, with_prefix
+from forecastlab.data.screening.guard import guarded
 from forecastlab.data.task import Task
 from forecastlab.evaluation.blend_weights import Evidence, MemberKinds, loss_powers, memory_half_lives
 from forecastlab.evaluation.calibration import Calibration

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from forecastlab.data.forecast import Forecast, chunks, floor_at
-from forecastlab.data.future import rows_behind
-from forecastlab.data.guard import guarded
+from forecastlab.data.outlook.future import rows_behind
 from forecastlab.data.panel import Columns, Panel
+from forecastlab.data.screening.guard import guarded
 from forecastlab.data.task import Task
 from forecastlab.evaluation.counts import count_quantiles, is_small_count
 from forecastlab.evaluation.error_shapes import series_classes

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from forecastlab.data.forecast import Forecast, chunks
-from forecastlab.data.future import rows_behind
-from forecastlab.data.guard import guarded
+from forecastlab.data.outlook.future import rows_behind
 from forecastlab.data.panel import Columns, Panel
+from forecastlab.data.screening.guard import guarded
 from forecastlab.data.task import Task
 from forecastlab.evaluation.calibration import Calibration
 from forecastlab.evaluation.counts import is_small_count

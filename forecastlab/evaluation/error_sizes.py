@@ -3,11 +3,11 @@
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.holidays import on_holiday
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.scaling import Scaler
+from forecastlab.data.screening.zeros import gone_to_zero
+from forecastlab.data.special_days.holidays import on_holiday
 from forecastlab.data.task import Task
-from forecastlab.data.zeros import gone_to_zero
 from forecastlab.evaluation.known_errors import half_life
 
 LARGEST_RATIO = 10.0  # an error counts for at most this many times its predicted size

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.guard import guarded
 from forecastlab.data.hierarchy import Level
 from forecastlab.data.panel import Panel
+from forecastlab.data.screening.guard import guarded
 from forecastlab.data.task import SCORED_SPLITS, Task
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.evaluation.dependence import Dependence, Errors, Nodes

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from forecastlab.data.clock import DAY, WEEK, YEAR, Clock
 from forecastlab.data.panel import Columns
+from forecastlab.data.time.clock import DAY, WEEK, YEAR, Clock
 from forecastlab.features.named import Features
 
 DAY_TYPES = 3

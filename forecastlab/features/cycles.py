@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from forecastlab.data.clock import DAY, YEAR, Clock
 from forecastlab.data.forecast import chunks
 from forecastlab.data.panel import Panel, forward_fill
 from forecastlab.data.task import Task
+from forecastlab.data.time.clock import DAY, YEAR, Clock
 from forecastlab.features.decomposition import mean_of, moving_average
 
 _FEWEST_CYCLES = 1.5

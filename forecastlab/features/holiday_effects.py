@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from forecastlab.data.clock import DAY, WEEK
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.holidays import regions_of
 from forecastlab.data.panel import Panel
+from forecastlab.data.special_days.holidays import regions_of
 from forecastlab.data.task import Task
+from forecastlab.data.time.clock import DAY, WEEK
 from forecastlab.features.holidays import HolidayFeature, Periods
 
 _LEAST_CUSHION = 0.1  # of the level; it is added before the logarithm, so that a closed day is not minus infinity

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from forecastlab.data.clock import DAY, WEEK, Clock
 from forecastlab.data.forecast import chunks
+from forecastlab.data.time.clock import DAY, WEEK, Clock
 
 _ROUNDS, _SAMPLED_SERIES = 30, 24
 _KIND_WORTH = 2.0  # in features: how firmly the size of one effect is tied to that of its kind

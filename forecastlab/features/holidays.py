@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecastlab.data.clock import DAY, Clock
-from forecastlab.data.holidays import HolidayDays, days_of_steps
+from forecastlab.data.special_days.holidays import HolidayDays, days_of_steps
+from forecastlab.data.time.clock import DAY, Clock
 
 # The days around a holiday that have an effect of their own, counted from it.
 _AROUND_A_DAY = {"day": (0, 0), "eve": (-1, -1), "morrow": (1, 1), "week before": (-7, -2), "week after": (2, 7)}

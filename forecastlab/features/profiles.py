@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from forecastlab.data.clock import DAY, WEEK
 from forecastlab.data.panel import Columns, Panel, forward_fill
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
+from forecastlab.data.time.clock import DAY, WEEK
 from forecastlab.features.calendar import DAY_TYPES, day_type
 from forecastlab.features.named import Features
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecastlab.data.clock import DAY, YEAR
 from forecastlab.data.panel import Columns, Panel, forward_fill, running_sums
 from forecastlab.data.task import Task
+from forecastlab.data.time.clock import DAY, YEAR
 from forecastlab.features.named import Features
 
 _LAGS = 4

@@ -7,9 +7,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Columns, Panel, forward_fill
 from forecastlab.data.task import Task
+from forecastlab.data.time.clock import Clock
 from forecastlab.features.calendar import Calendar
 from forecastlab.features.scaling import scaled_static, stored_scaler
 

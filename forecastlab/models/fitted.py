@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.guard import guarded
 from forecastlab.data.panel import Panel
+from forecastlab.data.screening.guard import guarded
+from forecastlab.data.screening.zeros import gone_to_zero
 from forecastlab.data.task import Task
-from forecastlab.data.zeros import gone_to_zero
 from forecastlab.errors import Diverged, UserError
 from forecastlab.features.effects import NO_EFFECTS, STORED_NAMES, Effects
 from forecastlab.models.base import Context, Forecaster, Model, State

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from forecastlab.data.future import late_cells
+from forecastlab.data.outlook.future import late_cells
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.models.base import Context

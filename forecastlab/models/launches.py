@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from forecastlab.data.future import coming_cells, coming_values
-from forecastlab.data.guard import guarded
+from forecastlab.data.outlook.future import coming_cells, coming_values
 from forecastlab.data.panel import Panel
+from forecastlab.data.screening.guard import guarded
 from forecastlab.data.task import Task
 from forecastlab.evaluation.marginals import Marginals, integration, open_levels, shift_to_mean
 from forecastlab.features.covariate_effects import CovariateEffects

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecastlab.data.closed import closed_steps
-from forecastlab.data.future import coming_cells, continuing
-from forecastlab.data.guard import guarded
 from forecastlab.data.hierarchy import Level, levels_of
+from forecastlab.data.outlook.future import coming_cells, continuing
 from forecastlab.data.panel import Panel
+from forecastlab.data.screening.guard import guarded
+from forecastlab.data.special_days.closed import closed_steps
 from forecastlab.data.task import Task
 from forecastlab.evaluation.marginals import Marginals
 from forecastlab.evaluation.past_forecasts import PastForecasts

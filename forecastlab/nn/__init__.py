@@ -3,7 +3,7 @@
 Every layer is plain tinygrad, and uses a fused kernel where one applies.
 """
 
-from forecastlab.kernels.device import is_training
+from forecastlab.kernels.runtime.device import is_training
 from forecastlab.nn.cells import GRU, LSTM
 from forecastlab.nn.graph import GraphDiffusion
 from forecastlab.nn.norm import WindowNorm

@@ -2,8 +2,8 @@
 
 from tinygrad import Tensor
 
-from forecastlab.kernels.attention import attention
-from forecastlab.kernels.launch import FUSED
+from forecastlab.kernels.attention.attention import attention
+from forecastlab.kernels.launching.launch import FUSED
 from forecastlab.nn.layers import materialized
 
 _MASKED_SCORE = -1e30  # added to the score of a key that must not be read, as in attention.h

@@ -6,11 +6,19 @@ from typing import NamedTuple
 
 from tinygrad import Tensor, nn
 
-from forecastlab.kernels.device import is_training
-from forecastlab.kernels.memory import alias, is_stored, store
-from forecastlab.kernels.randomness import InitialValues, Noise
-from forecastlab.kernels.routing import routed_to_kernels
-from forecastlab.kernels.tracing import deferred, depends_on, is_same, is_view_of, layers_made, live_tensors, memory_of
+from forecastlab.kernels.launching.memory import alias, is_stored, store
+from forecastlab.kernels.runtime.device import is_training
+from forecastlab.kernels.runtime.randomness import InitialValues, Noise
+from forecastlab.kernels.runtime.routing import routed_to_kernels
+from forecastlab.kernels.runtime.tracing import (
+    deferred,
+    depends_on,
+    is_same,
+    is_view_of,
+    layers_made,
+    live_tensors,
+    memory_of,
+)
 from forecastlab.nn import refusals
 from forecastlab.nn.layers import Batch
 from forecastlab.nn.members import Snapshot, buffers, in_slots, members, parameters

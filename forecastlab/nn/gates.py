@@ -3,9 +3,9 @@
 import numpy as np
 from tinygrad import Tensor
 
-from forecastlab.kernels.device import is_training
-from forecastlab.kernels.gates import gates
-from forecastlab.kernels.launch import FUSED
+from forecastlab.kernels.attention.gates import gates
+from forecastlab.kernels.launching.launch import FUSED
+from forecastlab.kernels.runtime.device import is_training
 from forecastlab.nn.affine import glorot
 from forecastlab.nn.layers import Dropout, linear, materialized, parameter
 

@@ -3,10 +3,10 @@
 import numpy as np
 from tinygrad import Tensor
 
-from forecastlab.data.graph import Graph
+from forecastlab.data.graphs.graph import Graph
 from forecastlab.errors import UserError
-from forecastlab.kernels.memory import constant
-from forecastlab.kernels.sparse import CsrMatrices, neighbour_sums
+from forecastlab.kernels.graphs.sparse import CsrMatrices, neighbour_sums
+from forecastlab.kernels.launching.memory import constant
 
 
 class Diffuser:

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 from tinygrad import Tensor
 
-from forecastlab.kernels.dense import dense
-from forecastlab.kernels.device import is_training
-from forecastlab.kernels.launch import FUSED
-from forecastlab.kernels.memory import constant, stored, write
-from forecastlab.kernels.randomness import random_bits
+from forecastlab.kernels.launching.launch import FUSED
+from forecastlab.kernels.launching.memory import constant, stored, write
+from forecastlab.kernels.products.dense import dense
+from forecastlab.kernels.runtime.device import is_training
+from forecastlab.kernels.runtime.randomness import random_bits
 
 Shapes = Mapping[str, tuple[int, ...]]  # of one example's inputs, by name
 Batch = Mapping[str, Tensor]  # each [example, ...]

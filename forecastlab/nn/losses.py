@@ -4,7 +4,7 @@ import numpy as np
 from tinygrad import Tensor
 
 from forecastlab.errors import UserError
-from forecastlab.kernels.memory import constant
+from forecastlab.kernels.launching.memory import constant
 from forecastlab.support.settings import LossName
 
 

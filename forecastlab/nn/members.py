@@ -7,7 +7,7 @@ from typing import Any
 
 from tinygrad import Tensor
 
-from forecastlab.kernels.memory import alias, is_constant
+from forecastlab.kernels.launching.memory import alias, is_constant
 
 
 def members(layer: Any, kind: Any) -> Iterator[tuple[str, Any]]:

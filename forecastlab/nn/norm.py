@@ -4,8 +4,8 @@ import numpy as np
 from tinygrad import Tensor
 
 from forecastlab.errors import UserError
-from forecastlab.kernels.launch import FUSED
-from forecastlab.kernels.norm import norm
+from forecastlab.kernels.launching.launch import FUSED
+from forecastlab.kernels.norms.norm import norm
 from forecastlab.nn.layers import parameter
 
 

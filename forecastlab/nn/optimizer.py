@@ -3,8 +3,8 @@
 import numpy as np
 from tinygrad import Tensor
 
-from forecastlab.kernels.launch import FUSED, launch
-from forecastlab.kernels.memory import alias, stored, write
+from forecastlab.kernels.launching.launch import FUSED, launch
+from forecastlab.kernels.launching.memory import alias, stored, write
 from forecastlab.support.settings import OptimizerSettings
 
 
@@ -38,7 +38,7 @@ class Optimizer:
             beta1, gain1 = config.momentum, 1.0
         beta2, gain2 = config.beta2, 1 - config.beta2
         correction2 = 1 / (1 - beta2**step)
-        # In the order of Settings in kernels/update.c.
+        # In the order of Settings in kernels/optimizer/update.c.
         write(self._settings, np.array([rate, shrink, penalty, beta1, beta2, gain1, gain2, correction2, config.eps]))
 
     def update(self, gradients: list[Tensor]) -> list[Tensor]:

@@ -5,11 +5,11 @@ from typing import SupportsInt
 import numpy as np
 from tinygrad import Tensor, function
 
-from forecastlab.kernels.diffusion import MOST_FUSED_WIDTH, diffusion_gru
-from forecastlab.kernels.gru import gru
-from forecastlab.kernels.launch import FUSED
-from forecastlab.kernels.lstm import lstm
-from forecastlab.kernels.memory import constant
+from forecastlab.kernels.launching.launch import FUSED
+from forecastlab.kernels.launching.memory import constant
+from forecastlab.kernels.recurrent.diffusion import MOST_FUSED_WIDTH, diffusion_gru
+from forecastlab.kernels.recurrent.gru import gru
+from forecastlab.kernels.recurrent.lstm import lstm
 from forecastlab.nn.graph import Diffuser
 from forecastlab.nn.layers import joined, linear, materialized, parameter, uniform
 

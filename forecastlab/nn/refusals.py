@@ -9,8 +9,8 @@ import numpy as np
 from tinygrad import Tensor, dtypes, nn
 
 from forecastlab.errors import UserError
-from forecastlab.kernels.memory import alias
-from forecastlab.kernels.tracing import depends_on, is_same, structure
+from forecastlab.kernels.launching.memory import alias
+from forecastlab.kernels.runtime.tracing import depends_on, is_same, structure
 from forecastlab.nn.members import Snapshot, members, parameters
 
 _MOST_COMPARED_VALUES = 100_000  # of a NumPy array among the attributes

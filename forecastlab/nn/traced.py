@@ -7,8 +7,8 @@ from functools import partial
 from tinygrad import Tensor
 
 from forecastlab.data.panel import Columns
-from forecastlab.kernels.memory import alias, stored, write
-from forecastlab.kernels.replay import Replay
+from forecastlab.kernels.launching.memory import alias, stored, write
+from forecastlab.kernels.runtime.replay import Replay
 
 
 class TracedFunction:

@@ -7,16 +7,18 @@ import pandas as pd
 
 from forecastlab.messages.base import Message
 from forecastlab.messages.data import NoFutureInputs
-from forecastlab.report import display, formats, page
-from forecastlab.report.across_tasks import summary_section, summary_table, tasks_table
 from forecastlab.report.figures.gallery import draw_all
-from forecastlab.report.findings import Findings
-from forecastlab.report.latex import latex
-from forecastlab.report.planning import plan_sections
-from forecastlab.report.scoring import score_section
-from forecastlab.report.sheets import Section, ShownTable
+from forecastlab.report.findings.task import Findings
+from forecastlab.report.formats import text as formats
+from forecastlab.report.formats.latex import latex
+from forecastlab.report.formats.sheets import Section, ShownTable
+from forecastlab.report.pages import page
+from forecastlab.report.sections import display
+from forecastlab.report.sections.across_tasks import summary_section, summary_table, tasks_table
+from forecastlab.report.sections.planning import plan_sections
+from forecastlab.report.sections.scoring import score_section
+from forecastlab.report.sections.typeset import typeset_tables
 from forecastlab.report.terminal import summary
-from forecastlab.report.typeset import typeset_tables
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import AcrossTasks, LeftOut, StudyDecisions
 from forecastlab.runs.delivered import ORDERED_FROM, file_name

@@ -3,12 +3,12 @@
 from collections import Counter
 from pathlib import Path
 
-from forecastlab.report import display
-from forecastlab.report.across_tasks import summary_section
-from forecastlab.report.findings import Findings
-from forecastlab.report.formats import terminal
-from forecastlab.report.scoring import score_sentences
-from forecastlab.report.words import listed
+from forecastlab.report.findings.task import Findings
+from forecastlab.report.formats.text import terminal
+from forecastlab.report.sections import display
+from forecastlab.report.sections.across_tasks import summary_section
+from forecastlab.report.sections.scoring import score_sentences
+from forecastlab.report.wording.words import listed
 from forecastlab.runs.decisions import LeftOut, StudyDecisions
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from forecastlab.data.clock import DAY, Clock
-from forecastlab.data.forecast_table import QUANTILE_COLUMN, as_typed, spreadsheet_safe, write_forecast_table
+from forecastlab.data.outlook.forecast_table import QUANTILE_COLUMN, as_typed, spreadsheet_safe, write_forecast_table
+from forecastlab.data.time.clock import DAY, Clock
 from forecastlab.evaluation.past_forecasts import LevelScores
 from forecastlab.support.files import atomically
 

@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from forecastlab.data.conform import PanelTail
 from forecastlab.data.forecast import Forecast
+from forecastlab.data.outlook.conform import PanelTail
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.evaluation.calibration import Calibration

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from forecastlab.data.conform import conform
-from forecastlab.data.forecast_table import quantile_column, steps_ahead, with_dates
+from forecastlab.data.outlook.conform import conform
+from forecastlab.data.outlook.forecast_table import quantile_column, steps_ahead, with_dates
 from forecastlab.data.panel import Panel
 from forecastlab.errors import NoOverlap, UserError
 from forecastlab.messages.base import Message, Names, some

@@ -192,7 +192,7 @@ def _kernel_sources(name: str) -> list[str]:
 
 @cache
 def _kernel_files() -> dict[str, Path]:
-    return {file.name: file for file in (_PACKAGE / "kernels").glob("*.[ch]")}
+    return {file.name: file for file in (_PACKAGE / "kernels").glob("*/*.[ch]")}
 
 
 @cache

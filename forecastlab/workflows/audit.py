@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.guard import guarded
 from forecastlab.data.hierarchy import levels_of
-from forecastlab.data.leaks import target_leak
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.scaling import Scaler
+from forecastlab.data.screening.guard import guarded
+from forecastlab.data.screening.leaks import target_leak
+from forecastlab.data.screening.zeros import gone_to_zero
 from forecastlab.data.task import Task
-from forecastlab.data.zeros import gone_to_zero
 from forecastlab.errors import UserError
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.evaluation.past_forecasts import PastForecasts

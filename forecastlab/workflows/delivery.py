@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from forecastlab.data.conform import with_launch_series
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.forecast_table import forecast_table, paths_table, totals_table
-from forecastlab.data.future import coming_cells, ended, launch_cells
 from forecastlab.data.hierarchy import Level, levels_of
+from forecastlab.data.outlook.conform import with_launch_series
+from forecastlab.data.outlook.forecast_table import forecast_table, paths_table, totals_table
+from forecastlab.data.outlook.future import coming_cells, ended, launch_cells
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task, check_path_count
 from forecastlab.errors import UserError

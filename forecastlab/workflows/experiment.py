@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.future import future_inputs_absent
+from forecastlab.data.outlook.future import future_inputs_absent
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.summary import named
 from forecastlab.data.task import SCORED_SPLITS

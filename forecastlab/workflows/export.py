@@ -12,14 +12,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from forecastlab.data.clock import Clock
-from forecastlab.data.forecast_table import QUANTILE_COLUMN, forecast_table, with_dates
+from forecastlab.data.outlook.forecast_table import QUANTILE_COLUMN, forecast_table, with_dates
 from forecastlab.data.task import SCORED_SPLITS
+from forecastlab.data.time.clock import Clock
 from forecastlab.errors import ForeignFile, UserError
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.messages.planning import BacktestLeftOut
 from forecastlab.report.folders import forecast_folder
-from forecastlab.report.workbook import MOST_ROWS, is_untouched, write_workbook
+from forecastlab.report.formats.workbook import MOST_ROWS, is_untouched, write_workbook
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.delivered import TABLES, read_table
 from forecastlab.runs.promise import Promise
@@ -121,7 +121,7 @@ def _sheets(folder: Path) -> tuple[dict[str, pd.DataFrame], Clock]:
 
 
 def _leaderboard(study: Path) -> pd.DataFrame:
-    from forecastlab.report.leaderboard import leaderboard
+    from forecastlab.report.findings.leaderboard import leaderboard
     from forecastlab.selection.collect import collect
     from forecastlab.selection.comparisons import compare_candidates  # SciPy's import is slow
 

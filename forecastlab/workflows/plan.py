@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property, lru_cache
 from importlib.metadata import version
 
-from forecastlab.data.future import outlook_warnings
-from forecastlab.data.guard import wild_value_warning
-from forecastlab.data.leaks import target_leak
+from forecastlab.data.outlook.future import outlook_warnings
 from forecastlab.data.panel import Panel, Source
+from forecastlab.data.screening.guard import wild_value_warning
+from forecastlab.data.screening.leaks import target_leak
 from forecastlab.data.task import Task
 from forecastlab.data.task_settings import TaskSettings
 from forecastlab.messages.base import Message
@@ -33,7 +33,7 @@ def check(settings: Settings) -> None:
     _job(settings)
     model, context = build_model(settings), Context.of(settings)
     if context.device.name not in ("cpu", "auto") or model.on_device:
-        from forecastlab.kernels.device import find_device
+        from forecastlab.kernels.runtime.device import find_device
 
         find_device(context.device)
 

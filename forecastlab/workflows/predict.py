@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from forecastlab.data.conform import conform, side_by_side
-from forecastlab.data.future import (
+from forecastlab.data.outlook.conform import conform, side_by_side
+from forecastlab.data.outlook.future import (
     closed_steps_warning,
     continuing,
     ended,
@@ -18,8 +18,8 @@ from forecastlab.data.future import (
     range_warnings,
     silence_warnings,
 )
-from forecastlab.data.guard import wild_value_warning
 from forecastlab.data.panel import Panel
+from forecastlab.data.screening.guard import wild_value_warning
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
@@ -39,9 +39,9 @@ from forecastlab.models.base import Context, build_model
 from forecastlab.models.ensemble import WeightedFit, weighted_fits
 from forecastlab.models.fitted import Fitted
 from forecastlab.models.new_series import forecast_new_series
-from forecastlab.report import sheets
 from forecastlab.report.folders import forecast_folder
-from forecastlab.report.planning import plan_sections
+from forecastlab.report.formats import sheets
+from forecastlab.report.sections.planning import plan_sections
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.delivered import Delivered, file_name
 from forecastlab.runs.promise import Promise

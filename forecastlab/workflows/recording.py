@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.future import ended, future_inputs_absent
+from forecastlab.data.outlook.future import ended, future_inputs_absent
 from forecastlab.data.panel import Panel
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
@@ -24,7 +24,7 @@ from forecastlab.messages.models import SeriesEnded
 from forecastlab.messages.planning import CovariatesNotMeasured, DeliveryNote
 from forecastlab.models.base import State
 from forecastlab.models.fitted import Fitted
-from forecastlab.report.drawing import draw_forecast
+from forecastlab.report.drawing.forecast import draw_forecast
 from forecastlab.runs.delivered import Delivered
 from forecastlab.runs.folder import DELIVERY_FILES, run_files
 from forecastlab.runs.record import RunRecord

@@ -7,12 +7,13 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from forecastlab.data.forecast_table import spreadsheet_safe, write_forecast_table
+from forecastlab.data.outlook.forecast_table import spreadsheet_safe, write_forecast_table
 from forecastlab.data.panel import Panel
 from forecastlab.data.table import Table
 from forecastlab.errors import NoOverlap, UserError
-from forecastlab.report import formats, sheets
-from forecastlab.report.scoring import score_section
+from forecastlab.report.formats import sheets
+from forecastlab.report.formats import text as formats
+from forecastlab.report.sections.scoring import score_section
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import ScoredForecast
 from forecastlab.runs.delivered import read_table

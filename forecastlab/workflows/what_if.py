@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from forecastlab.data.forecast_table import is_text
-from forecastlab.data.future import coming_values
+from forecastlab.data.outlook.forecast_table import is_text
+from forecastlab.data.outlook.future import coming_values
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.messages.base import Message, Names
 from forecastlab.messages.planning import ChangesIgnored, CovariatesPartlyIgnored, WhatIfChangesNothing

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forecastlab.data.clock import Clock, frequency, stated_clock
+from forecastlab.data.time.clock import Clock, frequency, stated_clock
 from forecastlab.errors import UserError
 from forecastlab.features.calendar import calendar_features
 

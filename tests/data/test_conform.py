@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forecastlab.data.clock import Clock
-from forecastlab.data.conform import conform, side_by_side
-from forecastlab.data.graph import Graph
+from forecastlab.data.graphs.graph import Graph
+from forecastlab.data.outlook.conform import conform, side_by_side
 from forecastlab.data.panel import Panel
+from forecastlab.data.time.clock import Clock
 from forecastlab.errors import UserError
 
 VALUES = np.random.default_rng(0).normal(size=(90, 3))

@@ -7,7 +7,7 @@ import pytest
 
 from forecastlab.data.datasets.energy import Energy, PublishedEnergy
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.future import future_inputs_absent
+from forecastlab.data.outlook.future import future_inputs_absent
 from forecastlab.data.scaling import Scaler
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.evaluation.metrics import scores

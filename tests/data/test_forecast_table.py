@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forecastlab.data.forecast_table import spreadsheet_safe, write_forecast_table
+from forecastlab.data.outlook.forecast_table import spreadsheet_safe, write_forecast_table
 from forecastlab.runs.delivered import read_table
 
 TIMES = [

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 
 import forecastlab
-from forecastlab.data.clock import Clock
-from forecastlab.data.closed import closed_steps
-from forecastlab.data.future import coming_cells, continuing, future_inputs_absent, outlook_warnings
+from forecastlab.data.outlook.future import coming_cells, continuing, future_inputs_absent, outlook_warnings
 from forecastlab.data.panel import Panel
+from forecastlab.data.special_days.closed import closed_steps
 from forecastlab.data.table.assemble.target_warnings import target_warnings
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.task_settings import TaskSettings
+from forecastlab.data.time.clock import Clock
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Names
 from forecastlab.messages.data import AbsentTotalsMayBeZeros, GapsMayBeZeros, StoppedSeriesLeftOut

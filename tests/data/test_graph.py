@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forecastlab.data.datasets.transit import Transit
-from forecastlab.data.edges import join_edges
-from forecastlab.data.graph import Graph
+from forecastlab.data.graphs.edges import join_edges
+from forecastlab.data.graphs.graph import Graph
 from forecastlab.errors import Unsuitable, UserError
 
 NODE = st.integers(0, 7)

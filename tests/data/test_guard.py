@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from forecastlab.data.clock import Clock
-from forecastlab.data.conform import PanelTail
-from forecastlab.data.guard import wild_value_warning, wild_values, without_wild_values
+from forecastlab.data.outlook.conform import PanelTail
 from forecastlab.data.panel import Panel
+from forecastlab.data.screening.guard import wild_value_warning, wild_values, without_wild_values
+from forecastlab.data.time.clock import Clock
 
 
 def panel_of(values, freq="D", **covariates):

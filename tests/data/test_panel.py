@@ -8,16 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from forecastlab.data.clock import Clock
 from forecastlab.data.forecast import Forecast, chunks
-from forecastlab.data.forecast_table import forecast_table
-from forecastlab.data.future import continuing
-from forecastlab.data.graph import Graph
-from forecastlab.data.leaks import target_leak
+from forecastlab.data.graphs.graph import Graph
+from forecastlab.data.outlook.forecast_table import forecast_table
+from forecastlab.data.outlook.future import continuing
 from forecastlab.data.panel import Panel, forward_fill
 from forecastlab.data.scaling import Scaler
+from forecastlab.data.screening.leaks import target_leak
 from forecastlab.data.summary import describe
 from forecastlab.data.task_settings import TaskSettings
+from forecastlab.data.time.clock import Clock
 
 NAN = np.nan
 GAPPY = arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=9), elements=st.integers(-99, 99) | st.just(NAN))

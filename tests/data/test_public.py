@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from forecastlab.data.datasets.pygt import Pygt
-from forecastlab.data.graph import changed_weights
+from forecastlab.data.graphs.graph import changed_weights
 from forecastlab.errors import Unsuitable, UserError
 from forecastlab.models.base import build_model
 from forecastlab.models.local.baselines import Persistence, SeasonalNaive

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.data.task_settings import TaskSettings
+from forecastlab.data.time.clock import Clock
 from forecastlab.errors import UserError
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
-from forecastlab.data.zeros import gone_to_zero
+from forecastlab.data.screening.zeros import gone_to_zero
+from forecastlab.data.time.clock import Clock
 
 
 def gone(values, freq="D"):

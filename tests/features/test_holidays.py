@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 from dateutil.easter import easter
 
-from forecastlab.data.clock import Clock
-from forecastlab.data.guard import wild_values
-from forecastlab.data.holidays import days_of_steps, region_code
 from forecastlab.data.panel import Panel
+from forecastlab.data.screening.guard import wild_values
+from forecastlab.data.special_days.holidays import days_of_steps, region_code
 from forecastlab.data.task_settings import TaskSettings
+from forecastlab.data.time.clock import Clock
 from forecastlab.errors import UserError
 from forecastlab.models.base import Context
 from forecastlab.models.fitted import Fitted

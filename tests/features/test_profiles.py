@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.data.time.clock import Clock
 from forecastlab.features.lags import RecentMeans
 from forecastlab.features.profiles import DECAYS, SeasonalProfile, informative_flags, phases, seasons
 

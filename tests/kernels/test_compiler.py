@@ -9,8 +9,8 @@ from importlib.resources import files
 import pytest
 from tinygrad import Device
 
-from forecastlab.kernels import compiler
-from forecastlab.kernels.device import find_device
+from forecastlab.kernels.compiling import compiler
+from forecastlab.kernels.runtime.device import find_device
 from forecastlab.support.settings import DeviceSettings
 
 BUNDLED = f'exec "{files("ziglang") / "zig"}" clang "$@"'
@@ -66,7 +66,7 @@ def test_a_fault_in_the_source_is_shown_and_blames_no_compiler(compile_c, tmp_pa
 
 COMPILING = """
 import sys
-from forecastlab.kernels.device import find_device
+from forecastlab.kernels.runtime.device import find_device
 from forecastlab.support.settings import DeviceSettings
 
 sys.addaudithook(lambda event, details: event == "subprocess.Popen" and print(details[0]))

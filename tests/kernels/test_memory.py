@@ -1,7 +1,7 @@
 import numpy as np
 
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import alias, is_stored, read, stored
+from forecastlab.kernels.launching.memory import alias, is_stored, read, stored
+from forecastlab.kernels.runtime.device import running_on
 from forecastlab.support.settings import DeviceSettings
 
 

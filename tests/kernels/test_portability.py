@@ -8,13 +8,13 @@ import pytest
 from tinygrad.runtime.support.compiler_cpu import ClangCompiler
 from tinygrad.runtime.support.elf import jit_loader
 
-from forecastlab.data.graph import Graph
-from forecastlab.kernels import launch
-from forecastlab.kernels.batch_norm import batch_norm
-from forecastlab.kernels.compiler import prepare_compiler
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import stored
-from forecastlab.kernels.products import convolve
+from forecastlab.data.graphs.graph import Graph
+from forecastlab.kernels.compiling.compiler import prepare_compiler
+from forecastlab.kernels.launching import launch
+from forecastlab.kernels.launching.memory import stored
+from forecastlab.kernels.norms.batch_norm import batch_norm
+from forecastlab.kernels.products.products import convolve
+from forecastlab.kernels.runtime.device import running_on
 from forecastlab.nn.graph import Diffuser
 from forecastlab.nn.layers import FullyConnected
 from forecastlab.nn.members import parameters

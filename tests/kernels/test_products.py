@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 from tinygrad import Tensor
 
-from forecastlab.kernels import products
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import owned, read, stored
-from forecastlab.kernels.replay import Replay
+from forecastlab.kernels.launching.memory import owned, read, stored
+from forecastlab.kernels.products import products
+from forecastlab.kernels.runtime.device import running_on
+from forecastlab.kernels.runtime.replay import Replay
 from forecastlab.support.settings import DeviceSettings
 
 SIZE = st.sampled_from([1, 2, 3, 7, 8, 11, 16, 21, 33])

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from tinygrad import Tensor, dtypes, nn
 
-from forecastlab.kernels import launch, programs
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import stored
-from forecastlab.kernels.randomness import InitialValues, Noise
-from forecastlab.kernels.routing import routed_to_kernels
+from forecastlab.kernels.compiling import programs
+from forecastlab.kernels.launching import launch
+from forecastlab.kernels.launching.memory import stored
+from forecastlab.kernels.runtime.device import running_on
+from forecastlab.kernels.runtime.randomness import InitialValues, Noise
+from forecastlab.kernels.runtime.routing import routed_to_kernels
 from forecastlab.nn.members import buffers, parameters
 from forecastlab.support.settings import DeviceSettings
 

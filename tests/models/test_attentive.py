@@ -10,8 +10,8 @@ from forecastlab.cli.config import Composer
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import owned, read, write
+from forecastlab.kernels.launching.memory import owned, read, write
+from forecastlab.kernels.runtime.device import running_on
 from forecastlab.models.base import Context, build_model
 from forecastlab.models.neural.attentive import Attentive, Transformer
 from forecastlab.models.training.compiled import CompiledNetwork

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 
-from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.data.time.clock import Clock
 from forecastlab.errors import Unsuitable
 from forecastlab.models.base import Context
 from forecastlab.models.fitted import Fitted

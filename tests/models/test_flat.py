@@ -8,8 +8,8 @@ from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
 from forecastlab.features.scaling import fit_scalers
 from forecastlab.features.windows import Windows
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import read, stored
+from forecastlab.kernels.launching.memory import read, stored
+from forecastlab.kernels.runtime.device import running_on
 from forecastlab.models.base import Context
 from forecastlab.models.regression import ridge
 from forecastlab.models.regression.ridge import Ridge

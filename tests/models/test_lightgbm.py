@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import forecastlab
-from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.data.time.clock import Clock
 from forecastlab.features.tabular import Cells, TabularFeatures
 from forecastlab.models.base import Context
 from forecastlab.models.fitted import Fitted

@@ -10,9 +10,9 @@ from statsmodels.tsa.arima.model import ARIMA
 from statsmodels.tsa.arima_process import arma_generate_sample
 from statsmodels.tsa.forecasting.theta import ThetaModel
 
-from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.data.time.clock import Clock
 from forecastlab.models.base import Context, State
 from forecastlab.models.fitted import Fitted
 from forecastlab.models.local import history

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.data.time.clock import Clock
 from forecastlab.models.base import Context
 from forecastlab.models.fitted import Fitted
 from forecastlab.models.neural import blocks

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from forecastlab.data.clock import Clock
-from forecastlab.data.graph import Graph
+from forecastlab.data.graphs.graph import Graph
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.data.time.clock import Clock
 from forecastlab.errors import Unsuitable
 from forecastlab.models.base import Context, stored_notes
 from forecastlab.models.neural.dense import Dense

@@ -8,7 +8,7 @@ import pytest
 from forecastlab.data.datasets.transit import Transit
 from forecastlab.data.task import Task
 from forecastlab.errors import Diverged
-from forecastlab.kernels import launch
+from forecastlab.kernels.launching import launch
 from forecastlab.models.base import Context
 from forecastlab.models.neural.recurrent import Diffusion, Lstm
 from forecastlab.models.training import compiled, loop

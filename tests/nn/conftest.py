@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from forecastlab.data.graph import Graph
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import stored
+from forecastlab.data.graphs.graph import Graph
+from forecastlab.kernels.launching.memory import stored
+from forecastlab.kernels.runtime.device import running_on
 from forecastlab.nn.members import parameters
 from forecastlab.support.settings import DeviceSettings
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import stored
+from forecastlab.kernels.launching.memory import stored
+from forecastlab.kernels.runtime.device import running_on
 from forecastlab.nn.attention import attend
 from forecastlab.support.settings import DeviceSettings
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from forecastlab.kernels.memory import read, write
+from forecastlab.kernels.launching.memory import read, write
 from forecastlab.nn.gates import Gate
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from tinygrad import Tensor
 
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import constant, owned, read, stored
-from forecastlab.kernels.replay import Replay
+from forecastlab.kernels.launching.memory import constant, owned, read, stored
+from forecastlab.kernels.runtime.device import running_on
+from forecastlab.kernels.runtime.replay import Replay
 from forecastlab.nn.layers import Dropout, Embedding, FullyConnected
 from forecastlab.nn.members import parameters
 from forecastlab.support.settings import DeviceSettings

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import stored, write
+from forecastlab.kernels.launching.memory import stored, write
+from forecastlab.kernels.runtime.device import running_on
 from forecastlab.nn.norm import LayerNorm, rms_norm
 from forecastlab.support.settings import DeviceSettings
 

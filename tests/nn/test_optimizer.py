@@ -3,9 +3,9 @@ import pytest
 from tinygrad import Tensor
 from tinygrad.nn import optim
 
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import read, stored, write
-from forecastlab.kernels.replay import Replay
+from forecastlab.kernels.launching.memory import read, stored, write
+from forecastlab.kernels.runtime.device import running_on
+from forecastlab.kernels.runtime.replay import Replay
 from forecastlab.nn.optimizer import Optimizer
 from forecastlab.support.settings import DeviceSettings, OptimizerSettings
 

@@ -9,9 +9,9 @@ from scipy.special import expit
 
 import forecastlab
 from forecastlab import UserError
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import stored
-from forecastlab.kernels.randomness import InitialValues
+from forecastlab.kernels.launching.memory import stored
+from forecastlab.kernels.runtime.device import running_on
+from forecastlab.kernels.runtime.randomness import InitialValues
 from forecastlab.nn import GRU, LSTM, GraphDiffusion, WindowNorm
 from forecastlab.nn.members import parameters
 from forecastlab.support.settings import DeviceSettings

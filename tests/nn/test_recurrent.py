@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.memory import read, stored
+from forecastlab.kernels.launching.memory import read, stored
+from forecastlab.kernels.runtime.device import running_on
 from forecastlab.nn.graph import Diffuser
 from forecastlab.nn.members import parameters
 from forecastlab.nn.recurrent import DiffusionGru, LstmLayer

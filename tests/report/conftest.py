@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from forecastlab.cli.config import Composer
-from forecastlab.data.clock import Clock
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.graph import Graph
+from forecastlab.data.graphs.graph import Graph
 from forecastlab.data.panel import Panel
+from forecastlab.data.time.clock import Clock
 from forecastlab.models.base import Forecaster, Model, State
 from forecastlab.runs.store import Store
 from forecastlab.workflows import experiment

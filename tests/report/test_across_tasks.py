@@ -12,8 +12,8 @@ import pytest
 from forecastlab.cli.driver import drive
 from forecastlab.cli.request import Request
 from forecastlab.evaluation.across_tasks import score_across_tasks
-from forecastlab.report.latex import latex
-from forecastlab.report.sheets import Best, ShownTable
+from forecastlab.report.formats.latex import latex
+from forecastlab.report.formats.sheets import Best, ShownTable
 from forecastlab.workflows.aggregate import build_report
 
 HOSTILE = r"[a] $x_1$ & 5% \input{none} {#~^<>|} -- Müller 東京"

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import forecastlab
-from forecastlab.data.graph import Graph
+from forecastlab.data.graphs.graph import Graph
 from forecastlab.messages.base import Text
 from forecastlab.messages.studies import MetricFavoursZero
 from forecastlab.runs.files import FORMAT_VERSION

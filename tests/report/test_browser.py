@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from forecastlab.data.clock import Clock
+from forecastlab.data.time.clock import Clock
 from forecastlab.workflows.aggregate import build_report
 from forecastlab.workflows.delivery import Extras
 from forecastlab.workflows.export import backtest_tables
@@ -194,7 +194,7 @@ def test_a_page_past_its_size_says_what_it_left_out(new_lab, opened, monkeypatch
         "_BLOCK_CELLS": 1000,
         "_MOST_LISTED": 150,
     }.items():
-        monkeypatch.setattr(f"forecastlab.report.explorer.{limit}", value)
+        monkeypatch.setattr(f"forecastlab.report.pages.explorer.{limit}", value)
     lab = new_lab()
     lab.run("persistence", panel=lab.panel([f"s{number}" for number in range(200)], 100))
     folder = report_of(lab)

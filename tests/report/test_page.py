@@ -7,10 +7,10 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from forecastlab.report.drawing import drawing
+from forecastlab.report.drawing.fonts import choose_fonts
+from forecastlab.report.drawing.forecast import drawing
 from forecastlab.report.figures import canvas, costs, errors, radar, standings, sweeps
-from forecastlab.report.findings import Findings
-from forecastlab.report.fonts import choose_fonts
+from forecastlab.report.findings.task import Findings
 from forecastlab.selection.collect import collect
 from forecastlab.selection.decide import decide
 from forecastlab.workflows.aggregate import build_report

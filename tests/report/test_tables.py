@@ -10,7 +10,8 @@ from markdown_it import MarkdownIt
 from statsmodels.stats.multitest import multipletests
 
 from forecastlab.errors import UserError
-from forecastlab.report import formats, words
+from forecastlab.report.formats import text as formats
+from forecastlab.report.wording import words
 from forecastlab.runs.store import StudyRecord
 from forecastlab.support.settings import StudySettings
 from forecastlab.workflows.aggregate import build_report

@@ -6,9 +6,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from forecastlab.data.clock import Clock
 from forecastlab.data.panel import Panel, Source
 from forecastlab.data.scaling import Scaler
+from forecastlab.data.time.clock import Clock
 from forecastlab.messages.data import PublishedSplitLeaks, SyntheticEnergy
 
 _HOURS, _ZONES = 5000, 4

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from forecastlab.data.clock import Clock
 from forecastlab.data.datasets.download import public_file
 from forecastlab.data.datasets.pygt import Pygt
 from forecastlab.data.panel import Panel, Source
+from forecastlab.data.time.clock import Clock
 from forecastlab.messages.data import EttCredit, M4Credit, MontevideoCredit
 
 _GITHUB = "https://raw.githubusercontent.com"

@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from forecastlab.data.clock import stated_clock
-from forecastlab.data.edges import Meaning, join_edges
+from forecastlab.data.graphs.edges import Meaning, join_edges
 from forecastlab.data.limits import checked_file
 from forecastlab.data.panel import Panel, Source
+from forecastlab.data.time.clock import stated_clock
 from forecastlab.errors import UserError
 
 

@@ -6,9 +6,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from forecastlab.data.clock import Clock
-from forecastlab.data.graph import Graph
+from forecastlab.data.graphs.graph import Graph
 from forecastlab.data.panel import Panel, Source
+from forecastlab.data.time.clock import Clock
 from forecastlab.messages.data import SyntheticTransit
 from forecastlab.support.settings import NonNegative
 

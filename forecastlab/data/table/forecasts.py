@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.forecast_table import quantile_column
+from forecastlab.data.outlook.forecast_table import quantile_column
 from forecastlab.data.panel import Panel
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet

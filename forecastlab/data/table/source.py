@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from forecastlab.data.clock import DAY
 from forecastlab.data.launches import Launches
 from forecastlab.data.panel import Panel, Source
 from forecastlab.data.table.assemble.builder import PanelBuilder
@@ -15,6 +14,7 @@ from forecastlab.data.table.assemble.grid import IrregularTimes
 from forecastlab.data.table.detect.files import read_sheet
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
+from forecastlab.data.time.clock import DAY
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from forecastlab.models.base import Context, State
 from forecastlab.models.local.ets import SmoothSeriesModel
 from forecastlab.models.local.history import CELLS_A_BLOCK, History, corrected_aic, fit_by_series, season_of
 
-AR_1, AR_2, MA_1, MA_2, SEASONAL_AR, SEASONAL_MA, MEAN = range(7)  # as in kernels/arma.h
+AR_1, AR_2, MA_1, MA_2, SEASONAL_AR, SEASONAL_MA, MEAN = range(7)  # as in kernels/statistical/arma.h
 _STRONG_SEASON = 0.64  # the share of the variance around the trend, from which a season is differenced
 _KPSS_CRITICAL_VALUE = 0.463  # at the 5% level
 _FEWEST_FOR_TEST = 8
@@ -39,7 +39,7 @@ class Arima(SmoothSeriesModel):
         return State(arrays, {"parameters": int(np.count_nonzero(arrays["coefficients"]))})
 
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
-        from forecastlab.kernels.by_series import run_by_series
+        from forecastlab.kernels.statistical.by_series import run_by_series
 
         arrays, period, horizon = state.arrays, season_of(task), task.horizon
         start = (arrays["start"] - panel.clock.offsets).clip(0, origins[-1])
@@ -85,7 +85,7 @@ def _fit(history: History, period: int) -> Columns:
 
 def fit_arma(values: np.ndarray, lengths: np.ndarray, terms: np.ndarray, period: int) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients [series, term] of the terms that are true, and the sum of squared errors."""
-    from forecastlab.kernels.by_series import run_by_series
+    from forecastlab.kernels.statistical.by_series import run_by_series
 
     high, squares = np.where(terms, _BOUNDS, 0), np.empty(len(values))
     parameters = np.zeros(terms.shape)

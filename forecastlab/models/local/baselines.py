@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from forecastlab.data.clock import DAY, WEEK
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel, forward_fill
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.summary import named
 from forecastlab.data.task import Rows, Task
+from forecastlab.data.time.clock import DAY, WEEK
 from forecastlab.errors import Unsuitable
 from forecastlab.features.calendar import DAY_TYPES, day_type
 from forecastlab.messages.base import to_stored

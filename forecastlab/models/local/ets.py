@@ -7,11 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from forecastlab.data.clock import Clock
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
+from forecastlab.data.screening.zeros import mostly_zero
 from forecastlab.data.task import Task
-from forecastlab.data.zeros import mostly_zero
+from forecastlab.data.time.clock import Clock
 from forecastlab.errors import Unsuitable
 from forecastlab.features.decomposition import additive_season, multiplicative_season
 from forecastlab.messages.models import TooManyZeros

@@ -7,8 +7,8 @@ from scipy.special import ndtri
 
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
+from forecastlab.data.screening.zeros import mostly_zero
 from forecastlab.data.task import Task
-from forecastlab.data.zeros import mostly_zero
 from forecastlab.errors import Unsuitable
 from forecastlab.features.decomposition import mean_of
 from forecastlab.messages.models import TooFewZeros

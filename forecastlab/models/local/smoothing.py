@@ -12,7 +12,9 @@ from forecastlab.data.panel import Columns, Panel
 from forecastlab.features.decomposition import repeated, straight_line
 from forecastlab.models.local.history import CELLS_A_BLOCK, History
 
-WEIGHT, ALPHA, BETA, GAMMA, PHI, MULTIPLIES, LEVEL, TREND, SEASON = range(9)  # as in kernels/smoothing_run.c
+WEIGHT, ALPHA, BETA, GAMMA, PHI, MULTIPLIES, LEVEL, TREND, SEASON = range(
+    9
+)  # as in kernels/statistical/smoothing_run.c
 Range = tuple[float, float]
 FREE, ZERO, ONE, RATE = (-np.inf, np.inf), (0.0, 0.0), (1.0, 1.0), (1e-4, 0.9999)
 _FIRST_GUESSES = (0.3, 0.1, 0.1, 0.95)  # of the rates
@@ -21,7 +23,7 @@ _FIRST_ROWS = 10  # whose line is the first guess of the level and the trend
 
 @dataclass(frozen=True)
 class Bounds:
-    """Of a form's parameters, in the order of kernels/smoothing_fit.c. The defaults are simple smoothing."""
+    """Of a form's parameters, in the order of kernels/statistical/smoothing_fit.c. The defaults are simple smoothing."""
 
     alpha: Range = RATE
     trend_share: Range = ZERO  # of alpha
@@ -43,7 +45,7 @@ def fit_form(
     relative_errors: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each series' form [series, column], and its sum of squared errors. `season` [series, phase] is the first one."""
-    from forecastlab.kernels.by_series import run_by_series
+    from forecastlab.kernels.statistical.by_series import run_by_series
 
     series, rows = history.values.shape
     season = np.zeros((series, 1)) if season is None else np.ascontiguousarray(season)
@@ -109,7 +111,7 @@ class Smoother:
         self, panel: Panel, forms: np.ndarray, steps: np.ndarray, origins: np.ndarray, horizon: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Forecasts [series, origin, step] by forms that stand at those steps; and the forms at the last origin."""
-        from forecastlab.kernels.by_series import run_by_series
+        from forecastlab.kernels.statistical.by_series import run_by_series
 
         forms, mean, first = forms.copy(), np.zeros((*origins.shape, horizon)), steps - panel.clock.offsets
         low = int(np.clip(first.min(), 0, panel.rows))

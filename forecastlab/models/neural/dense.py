@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.graph import Edges, Graph
+from forecastlab.data.graphs.graph import Edges, Graph
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable

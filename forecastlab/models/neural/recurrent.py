@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field
 
-from forecastlab.data.graph import Affinity, Edges, Graph
+from forecastlab.data.graphs.graph import Affinity, Edges, Graph
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable

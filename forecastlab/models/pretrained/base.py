@@ -15,7 +15,7 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.task import BACKTEST_SPLITS, Task
 from forecastlab.errors import Unsuitable, UserError
 from forecastlab.features.windows import WindowTable
-from forecastlab.kernels.device import running_on
+from forecastlab.kernels.runtime.device import running_on
 from forecastlab.messages.base import Message
 from forecastlab.messages.models import (
     ForecastsFedBack,

@@ -9,8 +9,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from tinygrad import Tensor
 
-from forecastlab.kernels.launch import THREADS
-from forecastlab.kernels.memory import owned, read
+from forecastlab.kernels.launching.launch import THREADS
+from forecastlab.kernels.launching.memory import owned, read
 from forecastlab.models.base import Context
 from forecastlab.models.pretrained.checkpoint import Checkpoint
 from forecastlab.nn.pretrained.blocks import Weights

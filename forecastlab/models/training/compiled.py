@@ -15,10 +15,10 @@ from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.launch import MOST_LANES, THREADS
-from forecastlab.kernels.memory import owned, read, write
-from forecastlab.kernels.randomness import Noise
+from forecastlab.kernels.launching.launch import MOST_LANES, THREADS
+from forecastlab.kernels.launching.memory import owned, read, write
+from forecastlab.kernels.runtime.device import running_on
+from forecastlab.kernels.runtime.randomness import Noise
 from forecastlab.models.base import Context, Forecaster, State, stored_notes
 from forecastlab.models.training.contract import Batch, Feed, Trainable
 from forecastlab.models.training.rollout import Rollout, Stepwise

@@ -12,8 +12,8 @@ from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Diverged, Unsuitable
 from forecastlab.evaluation.backtest import Backtest
-from forecastlab.kernels.device import running_on
-from forecastlab.kernels.programs import showing_progress
+from forecastlab.kernels.compiling.programs import showing_progress
+from forecastlab.kernels.runtime.device import running_on
 from forecastlab.messages.models import NeverImproved, NoTrainingTarget, TrainingCutShort
 from forecastlab.models.base import Context, State
 from forecastlab.models.training.compiled import CompiledNetwork, NetworkForecaster

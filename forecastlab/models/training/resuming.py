@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from forecastlab.data.panel import Columns
-from forecastlab.kernels.memory import read, write
+from forecastlab.kernels.launching.memory import read, write
 from forecastlab.models.training.step import TrainingStep
 from forecastlab.support.files import atomically
 

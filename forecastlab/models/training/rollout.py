@@ -8,8 +8,8 @@ from typing import Protocol, runtime_checkable
 from tinygrad import Tensor
 
 from forecastlab.data.panel import Columns
-from forecastlab.kernels.memory import alias, owned
-from forecastlab.kernels.replay import Replay
+from forecastlab.kernels.launching.memory import alias, owned
+from forecastlab.kernels.runtime.replay import Replay
 from forecastlab.models.training.contract import Batch
 
 

@@ -10,9 +10,9 @@ from tinygrad import Tensor
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
-from forecastlab.kernels.memory import alias, owned, read, stored, write
-from forecastlab.kernels.randomness import Noise
-from forecastlab.kernels.replay import Replay
+from forecastlab.kernels.launching.memory import alias, owned, read, stored, write
+from forecastlab.kernels.runtime.randomness import Noise
+from forecastlab.kernels.runtime.replay import Replay
 from forecastlab.models.base import Context
 from forecastlab.models.training.compiled import CompiledNetwork
 from forecastlab.models.training.contract import Batch, Feed, Recipe

@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 from tinygrad import Tensor
 
-from forecastlab.kernels.memory import constant
+from forecastlab.kernels.launching.memory import constant
 from forecastlab.nn.affine import Affine, glorot
 from forecastlab.nn.attention import attend
 from forecastlab.nn.gates import Gate, Selection

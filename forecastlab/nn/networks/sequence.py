@@ -3,7 +3,7 @@
 import numpy as np
 from tinygrad import Tensor
 
-from forecastlab.data.graph import Graph
+from forecastlab.data.graphs.graph import Graph
 from forecastlab.nn.graph import Diffuser
 from forecastlab.nn.layers import Batch, FullyConnected, Shapes, joined, linear, parameter
 from forecastlab.nn.recurrent import DiffusionGru, LstmLayer

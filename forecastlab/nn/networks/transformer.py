@@ -3,7 +3,7 @@
 import numpy as np
 from tinygrad import Tensor
 
-from forecastlab.kernels.memory import owned
+from forecastlab.kernels.launching.memory import owned
 from forecastlab.nn.affine import Affine
 from forecastlab.nn.attention import attend
 from forecastlab.nn.layers import Batch, Dropout, Shapes, joined

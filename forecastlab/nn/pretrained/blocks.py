@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from tinygrad import Tensor
 
-from forecastlab.kernels.memory import constant
+from forecastlab.kernels.launching.memory import constant
 from forecastlab.nn.layers import linear
 from forecastlab.nn.norm import rms_norm
 from forecastlab.nn.pretrained.config import Config

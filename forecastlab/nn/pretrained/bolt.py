@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from tinygrad import Tensor
 
-from forecastlab.kernels.memory import constant
+from forecastlab.kernels.launching.memory import constant
 from forecastlab.nn.attention import attend
 from forecastlab.nn.layers import linear
 from forecastlab.nn.pretrained.blocks import (

@@ -3,7 +3,7 @@
 import numpy as np
 from tinygrad import Tensor
 
-from forecastlab.kernels.memory import constant
+from forecastlab.kernels.launching.memory import constant
 from forecastlab.nn.attention import attend
 from forecastlab.nn.pretrained.blocks import (
     FeedForward,

@@ -17,8 +17,8 @@ from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.ticker import MaxNLocator, NullLocator
 from PIL import Image
 
-from forecastlab.report.drawing import INK, shortened
-from forecastlab.report.words import listed, metric_with_unit
+from forecastlab.report.drawing.forecast import INK, shortened
+from forecastlab.report.wording.words import listed, metric_with_unit
 from forecastlab.runs.candidate import Candidate, deviation
 from forecastlab.runs.decisions import Ranking
 

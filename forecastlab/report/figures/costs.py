@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from forecastlab.report.drawing import INK
+from forecastlab.report.drawing.forecast import INK
 from forecastlab.report.figures.canvas import (
     MOST_ROWS,
     Chart,

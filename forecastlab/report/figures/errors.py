@@ -8,8 +8,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from forecastlab.evaluation.metrics import metric
-from forecastlab.report.display import HARDEST_SERIES
-from forecastlab.report.drawing import INK, series_key, series_label, shortened, time_axis, times
+from forecastlab.report.drawing.forecast import INK, series_key, series_label, shortened, time_axis, times
 from forecastlab.report.figures.canvas import (
     MOST_LINES,
     Chart,
@@ -25,8 +24,9 @@ from forecastlab.report.figures.canvas import (
     shown,
     whole_numbers,
 )
-from forecastlab.report.plain import step_name
-from forecastlab.report.series_facts import series_scores
+from forecastlab.report.findings.series_facts import series_scores
+from forecastlab.report.sections.display import HARDEST_SERIES
+from forecastlab.report.wording.plain import step_name
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import Ranking
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from forecastlab.errors import UserError
-from forecastlab.report.drawing import drawing, texts_of
+from forecastlab.report.drawing.forecast import drawing, texts_of
 from forecastlab.report.figures import costs, errors, history, radar, search, standings, sweeps, training
 from forecastlab.report.figures.canvas import Chart, Palette, subtitled
-from forecastlab.report.findings import Findings
+from forecastlab.report.findings.task import Findings
 
 Gallery = dict[str, list[Chart]]
 _MOST_OTHER_TASKS = 3

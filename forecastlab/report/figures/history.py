@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from forecastlab.data.clock import DAY
-from forecastlab.report.drawing import (
+from forecastlab.data.time.clock import DAY
+from forecastlab.report.drawing.forecast import (
     FORECAST_BLUE,
     INK,
     draw_series,
@@ -19,7 +19,7 @@ from forecastlab.report.drawing import (
     times,
 )
 from forecastlab.report.figures.canvas import Chart, Palette, blank, canvas, finish
-from forecastlab.report.plain import steps
+from forecastlab.report.wording.plain import steps
 from forecastlab.runs.decisions import Ranking
 
 _MOST_POINTS = 3000

@@ -9,7 +9,7 @@ import numpy as np
 from forecastlab.report.figures.canvas import MOST_LINES, Chart, Palette, blank, finish, left_out_note
 from forecastlab.report.figures.costs import own_models
 from forecastlab.report.figures.sweeps import NoiseGrowth
-from forecastlab.report.words import brief, metric_name
+from forecastlab.report.wording.words import brief, metric_name
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import Ranking
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 
-from forecastlab.report.drawing import INK
+from forecastlab.report.drawing.forecast import INK
 from forecastlab.report.figures.canvas import Chart, canvas, error_label, finish, plain_log, whole_numbers
 from forecastlab.report.figures.sweeps import file_name, places_of
 from forecastlab.runs import naming

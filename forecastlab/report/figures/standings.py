@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.colors import to_rgb
 
-from forecastlab.report.drawing import INK
+from forecastlab.report.drawing.forecast import INK
 from forecastlab.report.figures.canvas import (
     MOST_ROWS,
     Chart,
@@ -18,8 +18,8 @@ from forecastlab.report.figures.canvas import (
     seeds_note,
     shown,
 )
-from forecastlab.report.findings import Findings
-from forecastlab.report.words import metric_name
+from forecastlab.report.findings.task import Findings
+from forecastlab.report.wording.words import metric_name
 from forecastlab.runs.candidate import deviation
 from forecastlab.runs.decisions import Ranking
 

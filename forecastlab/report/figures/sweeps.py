@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from forecastlab.report.drawing import INK, shortened
+from forecastlab.report.drawing.forecast import INK, shortened
 from forecastlab.report.figures.canvas import (
     MOST_LINES,
     Chart,
@@ -19,7 +19,7 @@ from forecastlab.report.figures.canvas import (
     plain_log,
     seeds_note,
 )
-from forecastlab.report.words import metric_name
+from forecastlab.report.wording.words import metric_name
 from forecastlab.runs import naming
 from forecastlab.runs.candidate import Candidate, deviation
 from forecastlab.runs.decisions import Ranking

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import forecastlab
 from forecastlab.data.table import Table
-from forecastlab.data.weeks import read_weeks
+from forecastlab.data.time.weeks import read_weeks
 from forecastlab.errors import UserError
 from forecastlab.support.settings import build
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from forecastlab.data import limits
-from forecastlab.data.future import future_inputs_absent
+from forecastlab.data.outlook.future import future_inputs_absent
 from forecastlab.data.table import Table
 from forecastlab.data.task_settings import TaskSettings
 from forecastlab.errors import UserError

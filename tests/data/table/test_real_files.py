@@ -1,7 +1,7 @@
 import pytest
 
-from forecastlab.data.future import future_inputs_absent
-from forecastlab.data.leaks import target_leak
+from forecastlab.data.outlook.future import future_inputs_absent
+from forecastlab.data.screening.leaks import target_leak
 from forecastlab.models.local.baselines import Persistence
 
 BIKE = "data.time=[dteday,hr] data.target=cnt task.horizon=24"

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from forecastlab.data.holidays import region_code
 from forecastlab.data.launches import Labels, Launches
 from forecastlab.data.panel import Columns, Panel
+from forecastlab.data.special_days.holidays import region_code
 from forecastlab.data.table.assemble.future_file import FutureRows, locate_future_rows
 from forecastlab.data.table.assemble.grid import find_grid
 from forecastlab.data.table.assemble.launching import read_launch_values, read_launches

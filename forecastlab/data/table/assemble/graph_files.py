@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from forecastlab.data.edges import Meaning, join_edges
-from forecastlab.data.graph import Graph
+from forecastlab.data.graphs.edges import Meaning, join_edges
+from forecastlab.data.graphs.graph import Graph
 from forecastlab.data.table.detect.kinds import folded, kind, words
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet

@@ -7,11 +7,11 @@ import pandas as pd
 from pandas.tseries import offsets
 from pandas.tseries.frequencies import to_offset
 
-from forecastlab.data.clock import DAY, WEEK, Clock, frequency, stated_clock
 from forecastlab.data.limits import MAX_ROWS
-from forecastlab.data.retail_calendar import RetailCalendar
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.parse.timestamps import Timestamps
+from forecastlab.data.time.clock import DAY, WEEK, Clock, frequency, stated_clock
+from forecastlab.data.time.retail_calendar import RetailCalendar
 from forecastlab.errors import UserError
 
 _DAY = DAY * 10**6  # stamps count microseconds

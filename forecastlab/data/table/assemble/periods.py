@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from forecastlab.data.clock import DAY, WEEK, Clock
 from forecastlab.data.table.assemble.grid import Grid, periods_of
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.parse.records import Records
+from forecastlab.data.time.clock import DAY, WEEK, Clock
 
 
 def whole_periods(records: Records, grid: Grid, settings: TableSettings) -> tuple[np.ndarray, list[int], int]:

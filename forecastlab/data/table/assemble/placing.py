@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from forecastlab.data.clock import HOUR
 from forecastlab.data.limits import check_panel_cells
 from forecastlab.data.table.assemble.grid import Grid
 from forecastlab.data.table.parse.records import Records
+from forecastlab.data.time.clock import HOUR
 from forecastlab.errors import UserError
 
 

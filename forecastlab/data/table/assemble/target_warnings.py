@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from forecastlab.data.clock import YEAR, Clock
-from forecastlab.data.closed import closed_steps, within_span
 from forecastlab.data.panel import first_true
+from forecastlab.data.special_days.closed import closed_steps, within_span
 from forecastlab.data.table.detect.settings import TableSettings
+from forecastlab.data.time.clock import YEAR, Clock
 from forecastlab.messages.base import Message
 from forecastlab.messages.data import (
     AbsentTotalsMayBeZeros,

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
-from forecastlab.data.period_labels import PeriodLabel
+from forecastlab.data.time.period_labels import PeriodLabel
 
 Kind = Literal["blank", "number", "date", "clock", "text"]
 

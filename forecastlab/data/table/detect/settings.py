@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, NonNegativeInt
 
-from forecastlab.data.clock import frequency
-from forecastlab.data.edges import Meaning
-from forecastlab.data.weeks import WeekCalendar
+from forecastlab.data.graphs.edges import Meaning
+from forecastlab.data.time.clock import frequency
+from forecastlab.data.time.weeks import WeekCalendar
 from forecastlab.errors import UserError
 from forecastlab.support.settings import Group
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from forecastlab.data.period_labels import PeriodLabel
 from forecastlab.data.table.detect.kinds import is_year, kind, without_flag
 from forecastlab.data.table.detect.sheet import Sheet, is_text
+from forecastlab.data.time.period_labels import PeriodLabel
 from forecastlab.messages.data import FlagsDropped, LongerPeriodsDropped
 
 MOST_LABELS = 5000  # more times than that are stamps, which people do not annotate

@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forecastlab.data.period_labels import LAST_SHORT_YEAR
 from forecastlab.data.table.detect.kinds import INTERVAL, ZONE_NAME
+from forecastlab.data.time.period_labels import LAST_SHORT_YEAR
 
 _OFFSET = r"(?P<digit>\d)\s*(?:z|utc|gmt|(?:utc|gmt)?\s*(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)$"
 _TIME_OF_DAY = r"(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap]m)?"

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from forecastlab.data.holidays import region_code
+from forecastlab.data.special_days.holidays import region_code
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.errors import UserError
 

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from forecastlab.data.period_labels import read_period_labels
 from forecastlab.data.table.detect.kinds import TIME_PARTS, is_year, month_number, without_flag, words
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, factorize
 from forecastlab.data.table.detect.steps import MOST_LABELS, holds_fiscal_years
 from forecastlab.data.table.parse.dates import AmbiguousDate, UnreadableTime, read_dates, read_times_of_day
-from forecastlab.data.weeks import WeekCalendar, Weeks, read_weeks
+from forecastlab.data.time.period_labels import read_period_labels
+from forecastlab.data.time.weeks import WeekCalendar, Weeks, read_weeks
 from forecastlab.errors import UserError
 from forecastlab.messages.data import FiscalPeriodsDated, FlagsDropped, WeeksDated
 

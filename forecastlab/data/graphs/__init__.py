@@ -1,0 +1,1 @@
+"""The graph over a panel's series."""

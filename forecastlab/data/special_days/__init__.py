@@ -1,0 +1,1 @@
+"""Holidays, and the days and hours on which a series is closed."""

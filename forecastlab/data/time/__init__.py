@@ -1,0 +1,1 @@
+"""Clocks, and the calendars and labels that name their steps."""

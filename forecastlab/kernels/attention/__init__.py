@@ -1,0 +1,1 @@
+"""Attention, and the gates that select among inputs."""

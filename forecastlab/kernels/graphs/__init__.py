@@ -1,0 +1,1 @@
+"""Sums over a graph's neighbours."""

@@ -1,0 +1,1 @@
+"""The GRU, the LSTM and the diffusion GRU, each over a whole sequence."""

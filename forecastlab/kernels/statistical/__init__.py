@@ -1,0 +1,1 @@
+"""Exponential smoothing and ARIMA, fitted and run series by series."""

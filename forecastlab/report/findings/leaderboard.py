@@ -1,0 +1,99 @@
+"""The scores of a task as tables: by candidate, by seed, by horizon step, by series and by epoch."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from forecastlab.evaluation.metrics import METRICS, metric
+from forecastlab.report.findings.series_facts import series_scores, volumes
+from forecastlab.runs.candidate import Measure, deviation
+from forecastlab.runs.decisions import Comparisons, Ranking
+
+COSTS: tuple[Measure, ...] = ("parameters", "fit_seconds", "compile_seconds", "latency_seconds")
+_SCORES = [(split, name) for name in METRICS for split in ("validation", "test", "train")]
+_LAST_COLUMNS = [f"{split}_bias{end}" for split in ("validation", "test", "train") for end in ("", "_std")]
+
+
+def leaderboard(ranking: Ranking, comparisons: Comparisons) -> pd.DataFrame:
+    """The mean and sample deviation over seeds of every score, best on validation first."""
+    rows, tied = [], comparisons.tied_with_best()
+    for place, candidate in enumerate(ranking.candidates, 1):
+        ranked = place <= len(ranking.ranked)
+        row: dict[str, Any] = {"model": candidate.name, "task": ranking.name, "rank": place if ranked else None}
+        row |= {"seeds": len(candidate.runs), "metric": ranking.metric}
+        for split, name in _SCORES:
+            values = candidate.scores(split, name)
+            row[f"{split}_{name}"] = values.mean()
+            if split != "train":
+                row[f"{split}_{name}_std"] = deviation(values)
+        row["ci_low"], row["ci_high"] = comparisons.intervals.get(candidate, (np.nan, np.nan))
+        row |= {"skill": ranking.skill(candidate), "tied_with_best": candidate in tied}
+        row |= {key: candidate.measures(key).mean() for key in COSTS}
+        rows.append(row | {"baseline": candidate.baseline})
+    if not rows:
+        return pd.DataFrame(columns=["model", "task"])
+    table = _bias_last(pd.DataFrame(rows).astype({"rank": "Int64"}))
+    return table.assign(label=[candidate.title for candidate in ranking.candidates])
+
+
+def by_seed(ranking: Ranking) -> pd.DataFrame:
+    table = _joined(
+        ranking,
+        [
+            {"model": candidate.name, "seed": pd.array(candidate.seeds or [None], "Int64")}
+            | {f"{split}_{name}": candidate.scores(split, name) for split, name in _SCORES}
+            | {key: candidate.measures(key) for key in COSTS}
+            | {"run": [run.folder.name for run in candidate.runs]}
+            for candidate in ranking.candidates
+        ],
+    )
+    return _bias_last(table)
+
+
+def by_step(ranking: Ranking) -> pd.DataFrame:
+    return _joined(
+        ranking,
+        [
+            {"model": candidate.name, "step": np.arange(ranking.task.horizon) + 1}
+            | {f"test_{name}": values.mean(axis=0) for name, values in candidate.by_step.items()}
+            for candidate in ranking.tested
+        ],
+    )
+
+
+def by_series(ranking: Ranking) -> pd.DataFrame:
+    """Of the leader and the best baseline only, so that it does not grow with the study."""
+    parts = []
+    for candidate in ranking.tested:
+        if candidate in (ranking.leader, ranking.best_baseline):
+            sums = candidate.sums("series")
+            part = {"model": candidate.name, "series": ranking.panel.ids, "cells": sums["cells"][0].astype(int)}
+            part |= {f"test_{name}": metric(name, sums).mean(axis=0) for name in METRICS}
+            part |= {"volume": volumes(ranking), "test_relative_bias": series_scores(candidate)["relative_bias"]}
+            parts.append(
+                part | {name: ids for name, ids in ranking.panel.id_columns.items() if name not in (*part, "task")}
+            )
+    return _joined(ranking, parts)
+
+
+def by_epoch(ranking: Ranking) -> pd.DataFrame:
+    return _joined(
+        ranking,
+        [
+            {"model": candidate.name, "seed": seed} | dict(curve.items())
+            for candidate in ranking.candidates
+            for seed, curve in candidate.curves.items()
+        ],
+    )
+
+
+def _bias_last(table: pd.DataFrame) -> pd.DataFrame:
+    """So that the columns of earlier releases keep their positions."""
+    return table[sorted(table.columns, key=lambda column: column in _LAST_COLUMNS)]
+
+
+def _joined(ranking: Ranking, parts: list[dict[str, Any]]) -> pd.DataFrame:
+    table = pd.concat(map(pd.DataFrame, parts), ignore_index=True) if parts else pd.DataFrame(columns=["model"])
+    table.insert(1, "task", ranking.name)
+    return table

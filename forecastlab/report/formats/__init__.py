@@ -1,0 +1,1 @@
+"""Sentences and tables as HTML, CSV, Markdown, LaTeX and Excel."""

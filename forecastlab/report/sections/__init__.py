@@ -1,0 +1,1 @@
+"""The tables and sections that people read."""

@@ -1,0 +1,174 @@
+"""The tables that people read, as text cells. The terminal, Markdown, LaTeX and the page share them."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from forecastlab.data.task import SCORED_SPLITS
+from forecastlab.evaluation.promotion import wins
+from forecastlab.report.findings.task import Findings
+from forecastlab.report.formats.sheets import Best, Rows
+from forecastlab.report.wording.words import BLANK, brief, metric_name, number, p_value, percent
+from forecastlab.runs.candidate import Candidate, deviation
+from forecastlab.runs.decisions import LeftOut, PairedComparison
+
+HARDEST_SERIES = 10
+
+
+def leaderboard(findings: Findings) -> Rows:
+    ranking, rows = findings.ranking, []
+    against = findings.comparisons.against_leader()
+    name, other = metric_name(ranking.metric), "rmse" if ranking.metric == "mae" else "mae"
+    for place, candidate in enumerate(ranking.candidates, 1):
+        verdict = against[candidate].verdict if candidate in against else BLANK
+        rows.append(
+            {
+                "Rank": str(place) if place <= len(ranking.ranked) else BLANK,
+                "Model": candidate.title,
+                f"Validation {name}": _score(findings, candidate, "validation", ranking.metric),
+                f"Test {name}": _score(findings, candidate, "test", ranking.metric),
+                "Against the winner": "winner" if candidate is ranking.winner else verdict,
+                "Skill": percent(ranking.skill(candidate), "+"),
+                f"Test {metric_name(other)}": _score(findings, candidate, "test", other),
+                "Seeds": str(len(candidate.runs)),
+            }
+        )
+        if not ranking.best_baseline:
+            del rows[-1]["Skill"]
+    return rows
+
+
+def scores(findings: Findings) -> Rows:
+    """The two usual errors on both splits, and the interval of the ranking one."""
+    ranking, rows = findings.ranking, []
+    for candidate, row in zip(ranking.candidates, leaderboard(findings), strict=True):
+        errors = {heading: _score(findings, candidate, *key) for heading, key in _error_columns(findings).items()}
+        low, high = findings.comparisons.intervals.get(candidate, (np.nan, np.nan))
+        interval = BLANK if np.isnan(low) else f"{number(low)} to {number(high)}"
+        rows.append({"Rank": "", "Model": "", "Seeds": ""} | errors | {"95% interval": interval} | row)
+    for heading, (split, metric) in _error_columns(findings).items():
+        _mark_best(rows, heading, [candidate.score(split, metric) for candidate in ranking.candidates])
+    return rows
+
+
+def measures(findings: Findings) -> Rows:
+    rows = [
+        {
+            "Model": candidate.title,
+            "R²": f"{r2:z.3f}" if np.isfinite(r2 := candidate.score("test", "r2")) else BLANK,
+            "Same sign": percent(candidate.score("test", "same_sign")),
+            "Direction": percent(candidate.score("test", "direction")),
+            "Coverage": percent(candidate.score("test", "coverage")),
+            "Parameters": f"{candidate.measures('parameters').mean():,.0f}",
+            "Fit (s)": brief(round(candidate.measures("fit_seconds").mean(), 3)),
+            "Compiling (s)": brief(round(candidate.measures("compile_seconds").mean(), 3)),
+            "Latency (µs)": brief(1e6 * candidate.measures("latency_seconds").mean()),
+            "Bias": brief(candidate.score("test", "bias"), "+"),
+        }
+        for candidate in findings.ranking.tested
+    ]
+    for heading, metric in {"R²": "r2", "Same sign": "same_sign", "Direction": "direction"}.items():
+        _mark_best(rows, heading, [-candidate.score("test", metric) for candidate in findings.ranking.tested])
+    _mark_best(rows, "Bias", [abs(candidate.score("test", "bias")) for candidate in findings.ranking.tested])
+    return rows
+
+
+def seeds(findings: Findings) -> Rows:
+    runs = [(candidate, at) for candidate in findings.ranking.candidates for at in range(len(candidate.runs))]
+    rows = [{"Model": each.title, "Seed": str(each.seeds[at]) if each.seeds else BLANK} for each, at in runs]
+    for heading, key in _error_columns(findings).items():
+        values = [candidate.scores(*key)[at] for candidate, at in runs]
+        for row, value in zip(rows, values, strict=True):
+            row[heading] = number(value)
+        _mark_best(rows, heading, values)
+    return rows
+
+
+def comparisons(pairs: Iterable[PairedComparison]) -> Rows:
+    return [
+        {
+            "Model": pair.a.title,
+            "Against": pair.b.title,
+            "Verdict": pair.verdict,
+            "Difference": brief(pair.difference.value, "+"),
+            "95% interval": _interval(pair),
+            "Adjusted p": p_value(pair.p_adjusted),
+        }
+        for pair in pairs
+    ]
+
+
+def _interval(pair: PairedComparison) -> str:
+    _, low, high, _ = pair.difference
+    return BLANK if np.isnan(low) else f"{brief(low, '+')} to {brief(high, '+')}"
+
+
+def promotion(findings: Findings) -> Rows:
+    rows = []
+    for found in findings.promotions:
+        for split in found.deltas:
+            row = {"Model": found.variant.title, "Control": found.control.title, "Split": split}
+            for metric, deltas in found.deltas[split].items():
+                row[f"{metric_name(metric)} delta"] = brief(deltas.mean(), "+")
+                row[f"{metric_name(metric)} wins"] = f"{wins(deltas)} of {len(deltas)}"
+            passed = found.qualifies if split == "validation" else found.confirmed
+            rows.append(row | {"Passes": "yes" if passed else "no"})
+    return rows
+
+
+def identifiability(findings: Findings) -> Rows:
+    return [
+        {
+            "Model": row.model,
+            "Forward weights changed": f"{row.changed_forward:,} of {row.edges:,}",
+            "Reverse weights changed": f"{row.changed_reverse:,} of {row.edges:,}",
+            "No outgoing edge": f"{row.nodes_without_outgoing:,}",
+            "No incoming edge": f"{row.nodes_without_incoming:,}",
+        }
+        for row in findings.tables["identifiability"].itertuples()
+    ]
+
+
+def hardest_series(findings: Findings) -> Rows:
+    """By their scaled error, since the largest errors are only those of the largest series."""
+    ranking, table = findings.ranking, findings.tables["series"]
+    if not ranking.leader or ranking.panel.series < 2:
+        return []
+    errors = table.pivot(index="series", columns="model", values="test_mase")
+    worst = errors[ranking.leader.name].dropna().nlargest(HARDEST_SERIES).index
+    models = table["model"].unique()
+    return [{"Series": series} | {model: number(errors.at[series, model]) for model in models} for series in worst]
+
+
+def left_out(runs: list[LeftOut]) -> Rows:
+    """Seeds that ended alike share a row. Failures come first."""
+    alike: dict[tuple[str, ...], list[LeftOut]] = {}
+    for run in sorted(runs, key=lambda run: (run.status in ("skipped", "superseded"), run.status, run.model)):
+        reason = "A newer run takes its place." if run.status == "superseded" else str(run.reason)
+        alike.setdefault((run.model, run.task, run.status, reason), []).append(run)
+    return [
+        dict(zip(("Model", "Task", "Status", "Reason"), key, strict=True))
+        | {"Seeds": ", ".join(map(str, sorted({run.seed for run in members if run.seed is not None})))}
+        for key, members in alike.items()
+    ]
+
+
+def _error_columns(findings: Findings) -> dict[str, tuple[str, str]]:
+    """The split and metric of each heading: the ranking error and the two usual ones."""
+    metrics = dict.fromkeys((findings.ranking.metric, "rmse", "mae"))
+    return {f"{split.title()} {metric_name(name)}": (split, name) for split in SCORED_SPLITS for name in metrics}
+
+
+def _mark_best(rows: Rows, heading: str, losses: list[float]) -> None:
+    lowest = np.fmin.reduce([np.nan, *losses])
+    for row, loss in zip(rows, losses, strict=True):
+        if loss == lowest and len(rows) > 1:
+            row[heading] = Best(row[heading])
+
+
+def _score(findings: Findings, candidate: Candidate, split: str, metric: str) -> str:
+    """The mean ± the sample deviation over seeds, with the decimals of the column's first score."""
+    values, like = candidate.scores(split, metric), findings.ranking.candidates[0].score(split, metric)
+    like = like if np.isfinite(like) and like else values.mean()
+    spread = deviation(values)
+    return number(values.mean(), like) + (f" ± {number(spread, like)}" if np.isfinite(spread) else "")

@@ -1,0 +1,1 @@
+"""Numbers, metrics, models and methods in plain words."""
