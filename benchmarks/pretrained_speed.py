@@ -29,7 +29,7 @@ def measure(command, folder):
 
 
 def compare(name, arguments, windows, horizon, options, warm=False):
-    MODELS[name].content()  # downloads the weights, so that neither side is timed doing it
+    MODELS[name].file_hashes()["checkpoint"]  # downloads the weights, so that neither side is timed doing it
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         ours = forecastlab_command(f"model={name}", *arguments, f"out={folder / 'study'}", "force=true")

@@ -16,7 +16,7 @@ from forecastlab.data.time.clock import Clock
 from forecastlab.errors import UserError
 from forecastlab.features.windows import Windows
 from forecastlab.kernels.runtime.device import running_on
-from forecastlab.models.base import Forecaster, Model, State, build_model
+from forecastlab.models.base import Forecaster, Model, State, Traits, build_model
 from forecastlab.runs.store import Store
 from forecastlab.workflows import experiment
 from forecastlab.workflows.audit import audit
@@ -153,7 +153,7 @@ def test_a_window_that_reaches_its_target_and_a_scaler_on_all_rows_are_caught_in
 
 def test_what_cannot_be_audited_is_refused():
     class Elsewhere(Planted):
-        looks_ahead = False
+        traits = Traits(looks_ahead=False)
 
     with pytest.raises(UserError, match="made elsewhere"):
         findings(Elsewhere())

@@ -30,7 +30,7 @@ def set_strides(jobs: list[Settings], panel: Panel) -> None:
         if not plans or not (plans[0].task.rolling and plans[0].task.backtested):
             continue
         affordable = []  # numbers of origins
-        if pretrained := [plan.cost.origin for plan in plans if plan.model.pretrained]:
+        if pretrained := [plan.cost.origin for plan in plans if plan.model.traits.pretrained]:
             fewest = _ORIGINS_WITH_LATE_ONES if sum(pretrained) <= _SECONDS_FOR_LATE_ONES else 0
             affordable.append(max(_PRETRAINED_SECONDS / sum(pretrained), fewest))
         if limit := plans[0].study.time_limit:
@@ -48,6 +48,6 @@ def _costly_plans(jobs: list[Settings], panel: Panel) -> Iterator[Plan]:
     for settings in {json.dumps(settings["model"]): settings for settings in jobs}.values():
         with suppress(UserError):  # planning meets it again, and reports it
             plan = Plan.of(settings, panel)
-            if plan.model.pretrained or plan.study.time_limit:
+            if plan.model.traits.pretrained or plan.study.time_limit:
                 plan.check_suitable()
                 yield plan

@@ -54,7 +54,7 @@ class Planner:
         if task_key not in self._said:
             self._said.add(task_key)
             log.info("\n".join([*describe(panel, plan.task), *(f"WARNING: {line}" for line in plan.warnings)]))
-        if state == "due" and (cost := plan.model.cost_warning(panel, plan.task)):
+        if state == "due" and (cost := plan.cost.warning):
             self._say_once(f"WARNING: {cost}")
         return Job(
             settings=config.settings,
@@ -66,12 +66,12 @@ class Planner:
             label=_label(config, plan),
             fingerprint=panel.fingerprint,
             task_key=task_key,
-            trained=plan.model.trained or plan.model.on_device,
+            trained=plan.model.traits.trained or plan.model.traits.on_device,
             state=state,
             given=self.given,
             candidate=digest([out, task_key, plan.effective]),
             seconds=plan.seconds if state != "unsuitable" and plan.study.time_limit else 0.0,
-            baseline=plan.model.baseline,
+            baseline=plan.model.traits.baseline,
             large=plan.task.is_large(panel),
             arguments=config.arguments,
             choices=config.choices,
@@ -110,5 +110,5 @@ def _state(plan: Plan, store: Store) -> JobState:
 
 
 def _label(config: JobConfig, plan: Plan) -> str:
-    hidden = ("model", "seed") if plan.model.deterministic else ("model",)
+    hidden = ("model", "seed") if plan.model.traits.deterministic else ("model",)
     return " ".join([plan.model_name, *(line for line in config.varied if line.partition("=")[0] not in hidden)])

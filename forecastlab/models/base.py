@@ -3,7 +3,7 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -66,6 +66,7 @@ class Cost(NamedTuple):
 
     fit: float = 0.0
     origin: float = 0.0  # to forecast all series from one
+    warning: Message | None = None  # what a user should hear before a very long run starts
 
 
 class Forecaster(ABC):
@@ -92,23 +93,38 @@ class Forecaster(ABC):
         """
 
 
+@dataclass(frozen=True)
+class Traits:
+    """What a model needs, and what it gives."""
+
+    # It needs:
+    deterministic: bool = False  # no seed, so it runs once
+    trained: bool = False  # the trainer and optimizer groups
+    on_device: bool = False  # the device group
+    per_series: bool = True  # training rows of each series; one without any gets the fallback
+    adjusted: bool = True  # the effects of holidays and covariates taken out of its inputs, and put back
+    needs_covariate_effects: bool = False  # the effects of known-future columns even in a single run, as it reads none
+
+    # It gives:
+    own_quantiles: bool = False  # otherwise they come from its past errors
+    looks_ahead: bool = True  # forecasts beyond the data's end
+    new_series: Literal["as it is", "fitted anew"] | None = None  # forecasts of series that are new at `predict`
+
+    # It is:
+    baseline: bool = False  # the winner's lead is measured against the best of these
+    pretrained: bool = False  # its weights were learnt elsewhere
+
+
 class Model(Group, ABC):
     """A recipe: a frozen dataclass whose fields are the keys of its file in conf/model."""
 
-    deterministic: ClassVar[bool] = False  # the seed changes nothing, so it runs once
-    baseline: ClassVar[bool] = False  # the winner's lead is measured against the best of these
-    trained: ClassVar[bool] = False  # reads the trainer and optimizer groups
-    on_device: ClassVar[bool] = False  # reads the device group
-    per_series: ClassVar[bool] = True  # learns something of each series: one it never saw gets the fallback
-    own_quantiles: ClassVar[bool] = False  # it gives quantiles; otherwise they come from its past errors
-    pretrained: ClassVar[bool] = False  # its weights were learnt elsewhere, so it forecasts new series too
-    looks_ahead: ClassVar[bool] = True  # it can forecast beyond the data's end
-    adjusted: ClassVar[bool] = True  # the effects of holidays and covariates are taken out of its inputs, and put back
-    # It reads no covariate, so the effects of the known-future ones are handled like holidays even in a single run.
-    needs_covariate_effects: ClassVar[bool] = False
-    # How it serves a series that is new at `predict`; None: it cannot.
-    new_series: ClassVar[Literal["as it is", "fitted anew"] | None] = None
-    path_keys: ClassVar[tuple[str, ...]] = ()  # its settings that name files; `content` stands for them
+    traits: ClassVar[Traits] = Traits()
+
+    def __init_subclass__(cls) -> None:
+        """A user's class states these two traits as plain attributes, as in `deterministic = False`."""
+        stated = {name: getattr(cls, name) for name in ("deterministic", "own_quantiles") if hasattr(cls, name)}
+        if stated:
+            cls.traits = replace(cls.traits, **stated)
 
     def check(self, panel: Panel, task: Task) -> None:
         """Raise Unsuitable, quickly, where the data lacks something."""
@@ -123,17 +139,13 @@ class Model(Group, ABC):
     def cost(self, panel: Panel, task: Task) -> Cost:
         return Cost()
 
-    def cost_warning(self, panel: Panel, task: Task) -> Message | None:
-        """What a user should hear before a very long run starts."""
-        return None
-
     def filled_in(self, state: State) -> dict[str, Any]:
         """The values that a fit used for its settings that may be null, by key. A run records them."""
         return {}
 
-    def content(self) -> str:
-        """A hash of the files that its settings name. It stands for their paths in the run's identity."""
-        return ""
+    def file_hashes(self) -> dict[str, str]:
+        """By key, a hash of the files that a setting names. It stands for their path in the run's identity."""
+        return {}
 
     @abstractmethod
     def fit(self, panel: Panel, task: Task, context: Context) -> Forecaster:
@@ -150,7 +162,7 @@ class Model(Group, ABC):
 class Solved(Model):
     """A model without a training loop: its fit is a State, and its forecast a function of that."""
 
-    deterministic = True
+    traits = Traits(deterministic=True)
 
     def learn(self, panel: Panel, task: Task, context: Context) -> State:
         """Optional in the result: the facts `parameters` (a count) and `notes`, and the array `unfitted` [series]."""

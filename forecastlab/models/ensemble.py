@@ -21,9 +21,8 @@ from forecastlab.evaluation.blending import Blend, Blender, Forecasts, mean_over
 from forecastlab.evaluation.known_errors import LearningSet
 from forecastlab.messages.base import Message
 from forecastlab.messages.models import EnsembleWeights
-from forecastlab.models.base import Context, Forecaster, Model, State, build_model
+from forecastlab.models.base import Context, Forecaster, Model, State, Traits, build_model
 from forecastlab.models.fitted import Fitted
-from forecastlab.support.code_digest import class_digest
 from forecastlab.support.settings import Group, OptimizerSettings, TrainerSettings
 
 BLEND = "blend."  # the prefix of its arrays in a state
@@ -57,12 +56,17 @@ class Member(Group):
 class Ensemble(Model):
     members: Annotated[dict[str, Member], Field(min_length=1)] = field(default_factory=dict)
 
-    trained = on_device = own_quantiles = needs_covariate_effects = True
-    per_series = adjusted = False  # each member has its own fallback, and its own holidays
+    # Each member has its own fallback, and its own holidays.
+    traits = Traits(
+        trained=True, on_device=True, own_quantiles=True, needs_covariate_effects=True, per_series=False, adjusted=False
+    )
 
-    def content(self) -> str:
-        recipes = [member.recipe for member in self.members.values()]
-        return str([(recipe.content(), class_digest(type(recipe))) for recipe in recipes])
+    def file_hashes(self) -> dict[str, str]:
+        return {
+            f"members.{name}.model.{key}": content
+            for name, member in self.members.items()
+            for key, content in member.recipe.file_hashes().items()
+        }
 
     def check(self, panel: Panel, task: Task) -> None:
         self._suitable(panel, task)
@@ -112,12 +116,14 @@ class Ensemble(Model):
     def _kinds(self, names: list[str]) -> MemberKinds:
         kinds = [self.members[name].model.get("_target_", "") for name in names]
         recipes = [self.members[name].recipe for name in names]
-        return MemberKinds.of(kinds, [each.baseline for each in recipes], [each.pretrained for each in recipes])
+        return MemberKinds.of(
+            kinds, [each.traits.baseline for each in recipes], [each.traits.pretrained for each in recipes]
+        )
 
     def _suitable(self, panel: Panel, task: Task) -> list[str]:
         names, reasons = [], []
         for name, member in self.members.items():
-            if not member.recipe.looks_ahead:
+            if not member.recipe.traits.looks_ahead:
                 raise UserError(f"{name} makes no forecasts of its own.", f"Remove it with ~model.members.{name}.")
             try:
                 member.recipe.check(panel, member.task(panel, task))
@@ -131,7 +137,7 @@ class Ensemble(Model):
     def _fit(self, name: str, panel: Panel, task: Task, context: Context) -> list[Fitted]:
         member = self.members[name]
         seeds = member.seeds or (context.seed,)
-        if member.recipe.deterministic:
+        if member.recipe.traits.deterministic:
             seeds = seeds[:1]
         own_task = member.task(panel, task)
         return [Fitted.fit(member.recipe, panel, own_task, member.context(context, seed)) for seed in seeds]

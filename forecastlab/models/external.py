@@ -15,7 +15,7 @@ from forecastlab.data.table.forecasts import ForecastTable
 from forecastlab.data.task import SCORED_SPLITS, Task
 from forecastlab.errors import Unsuitable, UserError
 from forecastlab.messages.models import NoBacktestForTable, NoForecastTable, TestPeriodOnly
-from forecastlab.models.base import Context, Forecaster, Model, State
+from forecastlab.models.base import Context, Forecaster, Model, State, Traits
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,13 @@ class External(Model):
     path: str | None = None
     column: str | None = None
 
-    deterministic = True
-    per_series = looks_ahead = adjusted = False
-    path_keys = ("path",)
+    traits = Traits(deterministic=True, per_series=False, looks_ahead=False, adjusted=False)
 
-    def content(self) -> str:
+    def file_hashes(self) -> dict[str, str]:
         if self.path is None:
-            return ""
+            return {}
         with checked_file(self.path, "model.path").open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            return {"path": hashlib.file_digest(file, "sha256").hexdigest()}
 
     def check(self, panel: Panel, task: Task) -> None:
         if self.path is None:

@@ -28,12 +28,12 @@ class Fitted:
     def fit(model: Model, panel: Panel, task: Task, context: Context, effects: Effects | None = None) -> "Fitted":
         """The `effects` are learnt from the panel, unless they are given."""
         inputs = guarded(panel, task, task.train_end)
-        if not model.adjusted:
+        if not model.traits.adjusted:
             effects = NO_EFFECTS
         elif effects is None:
             effects = Effects.learn(inputs, task, reads_covariates=_reads_windows(model))
         forecaster = model.fit(task.visible(effects.without(inputs, task.horizon)), task, context)
-        fallback = np.isnan(task.training_rows(panel)).all(axis=0) & model.per_series
+        fallback = np.isnan(task.training_rows(panel)).all(axis=0) & model.traits.per_series
         if forecaster.unfitted is not None:
             fallback |= forecaster.unfitted
         return Fitted(forecaster, task, fallback, effects, _reads_windows(model))
@@ -86,7 +86,7 @@ class Fitted:
 
 def _reads_windows(model: Model) -> bool:
     """A model that is no baseline and no model of single series reads a window of the target and the covariates."""
-    return model.looks_ahead and not (model.baseline or model.needs_covariate_effects)
+    return model.traits.looks_ahead and not (model.traits.baseline or model.traits.needs_covariate_effects)
 
 
 def _zero_where_gone(forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:

@@ -34,15 +34,15 @@ def forecast_new_series(panel: Panel, parts: list[WeightedFit]) -> OfNewSeries:
 
     saved, end = parts[0].fitted.task, np.array([panel.rows])
     task = replace(saved.on_all_rows(panel.rows), train_start=0, lookback=saved.season)
-    learnt = [part.fitted.effects for part in parts if part.model.adjusted]
+    learnt = [part.fitted.effects for part in parts if part.model.traits.adjusted]
     effects = learnt[0].of_typical_series(panel) if learnt else Effects.learn(panel, task)
     naive = Fitted.fit(SeasonalNaive(), panel, task, Context(), effects)
 
     serving: list[tuple[str, Fitted, float]] = []
     for name, model, fitted, weight in parts:
-        if model.pretrained or model.new_series == "as it is":
+        if model.traits.new_series == "as it is":
             serving.append((name, replace(fitted, fallback=naive.fallback, effects=effects), weight))
-        elif model.new_series == "fitted anew" and (own := _fit(model, panel, task, effects)):
+        elif model.traits.new_series == "fitted anew" and (own := _fit(model, panel, task, effects)):
             serving.append((name, own, weight))
     if (left := 1 - sum(weight for _, _, weight in serving)) > 1e-6:
         usual = {"ets": Ets(), "theta": Theta(), "intermittent": Intermittent()}
@@ -65,7 +65,7 @@ def _fit(model: Model, panel: Panel, task: Task, effects: Effects) -> Fitted | N
     own = replace(task, lookback=model.lookback(panel, task), rolling=True)
     try:
         model.check(panel, own)
-        if not model.baseline:
+        if not model.traits.baseline:
             model.check_worthwhile(panel, own)
         return Fitted.fit(model, panel, own, Context(), effects)
     except Unsuitable:

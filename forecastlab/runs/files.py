@@ -13,7 +13,7 @@ from forecastlab.data.panel import Columns
 from forecastlab.errors import UserError
 from forecastlab.support.files import atomically, write_text
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 class Damaged(UserError):

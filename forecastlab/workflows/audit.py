@@ -45,11 +45,11 @@ def audit(plan: Plan) -> Iterator[Finding]:
     outcome = trial.outcome(fitted)
 
     # A model that calls itself deterministic runs once for all seeds, so another seed must change nothing.
-    seed = trial.context.seed + 1 if trial.model.deterministic else trial.context.seed
+    seed = trial.context.seed + 1 if trial.model.traits.deterministic else trial.context.seed
     again = trial.fit(context=replace(trial.context, seed=seed))
     repeats = _same(outcome, trial.outcome(again))
     fault = "Two fits with one seed differ. Draw all randomness from context.seed."
-    if trial.model.deterministic:
+    if trial.model.traits.deterministic:
         fault = "Two fits differ, though the model is marked deterministic."
     yield Finding("seed", repeats, "Two fits with one seed give one result." if repeats else fault)
 
@@ -190,7 +190,7 @@ class _Trial:
     @staticmethod
     def of(plan: Plan) -> "_Trial":
         model, panel, task = plan.model, plan.panel, plan.task
-        if not model.looks_ahead:
+        if not model.traits.looks_ahead:
             raise UserError(
                 f"model={plan.model_name} cannot be audited: its forecasts were made elsewhere.",
                 "Audit the code that made them, or choose another model.",

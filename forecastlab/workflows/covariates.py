@@ -1,16 +1,14 @@
 """How much each covariate helped a run on test: forecast again with that column held at its usual value."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
-from forecastlab.data.scaling import Scaler
-from forecastlab.data.task import Task
 from forecastlab.evaluation.backtest import Backtest
+from forecastlab.features.inputs import at_usual_values, differs, inputs_of
 from forecastlab.runs.run import Run
 from forecastlab.selection.ensemble import Members
 from forecastlab.workflows.plan import Plan
@@ -18,21 +16,7 @@ from forecastlab.workflows.plan import Plan
 _SECONDS, _MOST_SECONDS = 3.0, 40.0  # as estimated: what the origins are thinned to, and where it is not worth it
 _FEWEST_ORIGINS, _MOST_ORIGINS = 2, 40
 _LEAST_WEIGHT = 0.01
-_ROUNDING = 1e-7
 TEST_WEIGHTS = "test_weights"  # [test origin, series, member], in the state of a rolling study's ensemble
-
-
-class Input(NamedTuple):
-    column: str
-    role: str  # future, past, static or holidays
-
-
-def inputs_of(panel: Panel) -> list[Input]:
-    """The levels of a category are one input."""
-    columns = [
-        Input(name.partition("=")[0], role) for role in ("future", "past", "static") for name in getattr(panel, role)
-    ]
-    return list(dict.fromkeys(columns)) + ([Input("holidays", "holidays")] if panel.holidays else [])
 
 
 def covariate_gains(run: Run, panel: Panel, members: Members | None) -> pd.DataFrame | None:
@@ -47,8 +31,8 @@ def covariate_gains(run: Run, panel: Panel, members: Members | None) -> pd.DataF
     origins, mean = every[at], run.backtest("test").mean[at]
 
     changes = {each: np.zeros(mean.shape) for each in inputs}
-    without = {each: _without(panel, task, [each]) for each in inputs}
-    without_columns = _without(panel, task, [each for each in inputs if each.role != "holidays"])
+    without = {each: at_usual_values(panel, task, [each]) for each in inputs}
+    without_columns = at_usual_values(panel, task, [each for each in inputs if each.role != "holidays"])
     for own, plan, weight in plans:
         fitted = own.saved_model().load(plan.model, plan.context)
         plain = fitted.forecast(panel, origins).mean
@@ -70,10 +54,6 @@ def covariate_gains(run: Run, panel: Panel, members: Members | None) -> pd.DataF
     return pd.DataFrame(rows).sort_values("gain", ascending=False, kind="stable", ignore_index=True)
 
 
-def differs(one: np.ndarray, other: np.ndarray) -> bool:
-    return not np.allclose(one, other, rtol=_ROUNDING, atol=0, equal_nan=True)
-
-
 def _weighted_runs(run: Run, panel: Panel, members: Members | None) -> list[tuple[Run, np.ndarray]]:
     """Runs whose backtest's fits add up to this one's, with weights [test origin, step or 1, series or 1].
 
@@ -85,18 +65,3 @@ def _weighted_runs(run: Run, panel: Panel, members: Members | None) -> list[tupl
     weights = run.saved_model().state.arrays[TEST_WEIGHTS][:, None]
     pairs = zip(members.values(), np.moveaxis(weights, -1, 0), strict=True)
     return [(seeds[0], weight) for seeds, weight in pairs if weight.mean() >= _LEAST_WEIGHT]
-
-
-def _without(panel: Panel, task: Task, inputs: list[Input]) -> Panel:
-    """Each series has its training mean of those columns, and a static one is the mean of all series."""
-    for column, role in inputs:
-        if role == "holidays":
-            panel = replace(panel, holidays=())
-            continue
-        columns = dict(getattr(panel, role))
-        for name, values in columns.items():
-            if name.partition("=")[0] == column:
-                usual = Scaler.fit(values[:, None] if role == "static" else values[: task.train_end]).mean
-                columns[name] = np.where(np.isnan(values), np.nan, usual)
-        panel = replace(panel, **{role: columns})  # type: ignore[arg-type]
-    return panel

@@ -18,6 +18,7 @@ from forecastlab.evaluation.blend_weights import MemberKinds
 from forecastlab.evaluation.blending import Blend, Blender, Forecasts, mean_over_seeds
 from forecastlab.evaluation.calibration import Calibration
 from forecastlab.evaluation.known_errors import LearningSet
+from forecastlab.features.inputs import inputs_of
 from forecastlab.models.base import Context, State
 from forecastlab.models.ensemble import (
     blend_arrays,
@@ -35,7 +36,7 @@ from forecastlab.runs.store import Store
 from forecastlab.selection.ensemble import Members
 from forecastlab.support.code_digest import code_digest
 from forecastlab.support.settings import Settings
-from forecastlab.workflows.covariates import TEST_WEIGHTS, inputs_of
+from forecastlab.workflows.covariates import TEST_WEIGHTS
 from forecastlab.workflows.plan import Plan
 from forecastlab.workflows.recording import BacktestOutput, FitOutput, record_refit, record_run
 

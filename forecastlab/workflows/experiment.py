@@ -32,7 +32,7 @@ def run(plan: Plan, store: Store, command: str = "") -> Run:
     """The plan's run, made unless it is there. A model's failure is recorded in it, not raised."""
     checkpoint = store.checkpoint(plan.name)
     made = record_run(store, plan, plan.record(command), lambda: _backtest(plan, checkpoint))
-    if plan.job.refit and made.finished and plan.model.looks_ahead:
+    if plan.job.refit and made.finished and plan.model.traits.looks_ahead:
         return refit(plan, made, plan.study.pictures)
     return made
 
@@ -50,7 +50,7 @@ def refit(plan: Plan, finished: Run, picture: bool = True) -> Run:
 def _backtest(plan: Plan, checkpoint: Path) -> BacktestOutput:
     panel, task = plan.panel, plan.task
     plan.check_suitable()
-    if plan.model.looks_ahead:
+    if plan.model.traits.looks_ahead:
         future_inputs_absent(panel, task)  # inputs that are only partly there are an error, best met before the fit
 
     started = time.perf_counter()
@@ -63,7 +63,7 @@ def _backtest(plan: Plan, checkpoint: Path) -> BacktestOutput:
         origins = {"train": sample} | origins
     forecasts, latency_seconds = (_in_one_call if task.rolling else _split_by_split)(fitted, panel, origins)
     training_sample = (origins["train"], forecasts.pop("train")) if "train" in forecasts else None
-    if task.folds and task.backtested and plan.model.looks_ahead:
+    if task.folds and task.backtested and plan.model.traits.looks_ahead:
         forecasts |= _forecast_by_folds(plan, fitted.state)
 
     notes = list(map(as_message, forecaster.notes))
@@ -121,7 +121,7 @@ def _forecast_by_folds(plan: Plan, chosen: State) -> dict[str, Forecast]:
 
 def _output(plan: Plan, fitted: Fitted) -> FitOutput:
     ahead = None
-    if plan.model.looks_ahead and not future_inputs_absent(plan.panel, plan.task):
+    if plan.model.traits.looks_ahead and not future_inputs_absent(plan.panel, plan.task):
         ahead = fitted.forecast(plan.panel, np.array([plan.panel.rows]))
     return FitOutput(fitted.state, fitted.task, ahead)
 
@@ -138,7 +138,7 @@ def _training_origins(plan: Plan) -> np.ndarray:
 
 def _against_persistence(plan: Plan, forecasts: dict[str, Forecast]) -> Iterator[Message]:
     """A network that loses to the last value has probably not learnt."""
-    if plan.model.on_device and "validation" in forecasts:
+    if plan.model.traits.on_device and "validation" in forecasts:
         backtest, origins = Backtest(plan.panel, plan.task), plan.task.origins(plan.panel, "validation")
         ours = forecasts["validation"]
         last_value = Forecast(np.broadcast_to(plan.panel.filled[origins - 1, None], ours.mean.shape))

@@ -32,7 +32,7 @@ def check(settings: Settings) -> None:
     build(StudySettings, settings.get("study", {}), "study")
     _job(settings)
     model, context = build_model(settings), Context.of(settings)
-    if context.device.name not in ("cpu", "auto") or model.on_device:
+    if context.device.name not in ("cpu", "auto") or model.traits.on_device:
         from forecastlab.kernels.runtime.device import find_device
 
         find_device(context.device)
@@ -79,7 +79,7 @@ class Plan:
         if wanted.lookback is None:
             task = replace(task, lookback=model.lookback(panel, task))
         study = build(StudySettings, settings.get("study", {}), "study")
-        if panel.future and (task.rolling or study.select or model.needs_covariate_effects):
+        if panel.future and (task.rolling or study.select or model.traits.needs_covariate_effects):
             task = replace(task, covariate_effects=True)
         return Plan(settings, _job(settings), study, model, Context.of(settings), panel, task, tuple(warnings))
 
@@ -88,20 +88,20 @@ class Plan:
         self.model.check(self.panel, self.task)
         if self.study.select:
             self.model.check_worthwhile(self.panel, self.task)
-        values_per_cell = 1 + len(self.task.quantiles) if self.model.own_quantiles else 1
+        values_per_cell = 1 + len(self.task.quantiles) if self.model.traits.own_quantiles else 1
         self.task.check_size(self.panel, values_per_cell)
 
     @property
     def cost(self) -> Cost:
         """The model's own, and that of scoring and storing what it gives."""
-        own, cells = self.model.cost(self.panel, self.task), self.task.horizon * self.panel.series
+        own, cells = Cost(*self.model.cost(self.panel, self.task)), self.task.horizon * self.panel.series
         stored = _SECONDS_A_VALUE * self.panel.target.size + _SECONDS_A_DELIVERED_CELL * cells
-        return Cost(own.fit + stored + _SECONDS_A_RUN, own.origin + _SECONDS_A_SCORED_CELL * cells)
+        return Cost(own.fit + stored + _SECONDS_A_RUN, own.origin + _SECONDS_A_SCORED_CELL * cells, own.warning)
 
     @property
     def seconds(self) -> float:
         """Roughly what the run takes. It also forecasts from the data's end."""
-        fit, origin = self.cost
+        fit, origin, _ = self.cost
         return fit * (1 + self.task.folds) + origin * (len(self.task.backtest_origins(self.panel)) + 1)
 
     def reuses(self, earlier: Run) -> bool:
@@ -125,25 +125,25 @@ class Plan:
 
     @property
     def seed(self) -> int | None:
-        return None if self.model.deterministic else self.job.seed
+        return None if self.model.traits.deterministic else self.job.seed
 
     @cached_property
     def effective(self) -> Settings:
         """The settings that can change the result, but for the data's."""
         task = {key: value for key, value in self.settings["task"].items() if key not in ("cumulative", "paths")}
         groups = {"model": self.settings["model"], "task": task}
-        if self.model.trained:
+        if self.model.traits.trained:
             groups |= {"trainer": asdict(self.context.trainer), "optimizer": asdict(self.context.optimizer)}
-        if self.model.on_device:
+        if self.model.traits.on_device:
             groups["device"] = {"name": self.context.device.name, "fused": self.context.device.fused}
         return groups
 
     @cached_property
     def identity(self) -> str:
-        model = {key: value for key, value in self.effective["model"].items() if key not in self.model.path_keys}
+        model = {key: value for key, value in self.effective["model"].items() if key not in self.model.file_hashes()}
         settings = self.effective | {"model": model, "task": asdict(self.task)}
         code = [code_digest("forecastlab.workflows.experiment"), class_digest(type(self.model))]
-        return digest([settings, self.model.content(), self.seed, self.panel.fingerprint, code])
+        return digest([settings, self.model.file_hashes(), self.seed, self.panel.fingerprint, code])
 
     @property
     def name(self) -> str:
@@ -163,7 +163,7 @@ class Plan:
         }
         if state is not None:
             used["model"] = self.model.filled_in(state)
-        if state is not None and self.model.trained and isinstance(recipe := state.facts.get("recipe"), dict):
+        if state is not None and self.model.traits.trained and isinstance(recipe := state.facts.get("recipe"), dict):
             used["trainer"] = {key: value for key, value in recipe.items() if key != "lr"}
             used["optimizer"] = {"lr": recipe.get("lr")}
         used["study"] = {"time_limit": None}  # it is the whole comparison's, and in study.json
@@ -180,10 +180,10 @@ class Plan:
             task=self.task,
             task_key=self.task_key,
             settings=self.effective | {"data": self.settings["data"]},
-            baseline=self.model.baseline,
-            deterministic=self.model.deterministic,
-            pretrained=self.model.pretrained,
-            looks_ahead=self.model.looks_ahead,
+            baseline=self.model.traits.baseline,
+            deterministic=self.model.traits.deterministic,
+            pretrained=self.model.traits.pretrained,
+            looks_ahead=self.model.traits.looks_ahead,
             versions=_versions(),
             command=command,
             protocol=self.study.protocol or "",

@@ -39,6 +39,7 @@ from forecastlab.models.base import Context, build_model
 from forecastlab.models.ensemble import WeightedFit, weighted_fits
 from forecastlab.models.fitted import Fitted
 from forecastlab.models.new_series import forecast_new_series
+from forecastlab.models.what_if import ignored_columns, plans_to_compare, what_if_table, what_if_warnings
 from forecastlab.report.folders import forecast_folder
 from forecastlab.report.formats import sheets
 from forecastlab.report.sections.planning import plan_sections
@@ -51,7 +52,6 @@ from forecastlab.runs.store import Store
 from forecastlab.support.settings import Settings
 from forecastlab.workflows.delivery import Delivery, Extras, Past
 from forecastlab.workflows.recording import write_delivered
-from forecastlab.workflows.what_if import ignored_columns, plans_to_compare, what_if_table, what_if_warnings
 
 log = logging.getLogger(__name__)
 _TABLE = {"_target_": "table", "name": "table"}

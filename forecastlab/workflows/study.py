@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from forecastlab.errors import UserError, reason_of
+from forecastlab.features.inputs import inputs_of
 from forecastlab.messages.base import Message, Names
 from forecastlab.messages.studies import EnsembleFailed, NoTimeToRefit
 from forecastlab.report.build import Report
@@ -18,7 +19,7 @@ from forecastlab.selection.ensemble import Members, choose_members
 from forecastlab.support.settings import Settings
 from forecastlab.workflows import experiment
 from forecastlab.workflows.aggregate import build_report
-from forecastlab.workflows.covariates import covariate_gains, inputs_of
+from forecastlab.workflows.covariates import covariate_gains
 from forecastlab.workflows.delivery import Extras
 from forecastlab.workflows.ensemble import blend, blend_refits, runs_to_refit
 from forecastlab.workflows.plan import Plan

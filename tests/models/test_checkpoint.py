@@ -67,7 +67,7 @@ def test_a_run_keeps_its_revision_when_the_hub_moves_on(offline):
     state = ChronosBolt().fit(PANEL, TASK, Context()).state
     cache_as_latest(offline, "b" * 40, seed=1)
     loaded = ChronosBolt().load(state, PANEL, TASK, Context())
-    assert loaded.network.checkpoint.digest == state.facts["digest"] != ChronosBolt().content()
+    assert loaded.network.checkpoint.digest == state.facts["digest"] != ChronosBolt().file_hashes()["checkpoint"]
 
 
 def test_offline_says_in_two_lines_what_to_fetch(offline):
@@ -90,7 +90,7 @@ def test_a_dead_connection_is_tried_once(hub_at):
         hub_at(server.server_address[1])
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         with pytest.raises(Unsuitable, match="could not be downloaded"):
-            Chronos2().content()
+            Chronos2().file_hashes()["checkpoint"]
         server.shutdown()
     assert len(attempts) == 1
 
@@ -129,4 +129,4 @@ def test_a_bad_folder_is_named(folder, spoil, words):
 
 def test_the_other_family_is_refused(folder):
     with pytest.raises(UserError, match="another kind of model"):
-        Chronos2(str(folder)).content()
+        Chronos2(str(folder)).file_hashes()["checkpoint"]

@@ -68,7 +68,7 @@ def test_a_model_keeps_the_contract(name, plan_of, tmp_path):
     origins = np.append(task.origins(PANEL, "test")[::9], PANEL.rows)
     made = fitted.forecast(PANEL, origins)
     assert made.mean.shape == (len(origins), 3, 5) and np.isfinite(made.mean).all()
-    assert (made.quantiles is not None) == model.own_quantiles
+    assert (made.quantiles is not None) == model.traits.own_quantiles
 
     alone = fitted.forecast(changed_from(PANEL, origins[2]), origins[2:3])
     np.testing.assert_allclose(alone.mean, made.mean[2:3], atol=1e-4, err_msg="it reads its origin or later rows")
@@ -79,9 +79,9 @@ def test_a_model_keeps_the_contract(name, plan_of, tmp_path):
     tolerance = 0 if plan.context.device.name == "cpu" else 1e-3
     again = loaded.forecast(PANEL, origins)
     np.testing.assert_allclose(again.mean, made.mean, rtol=tolerance, atol=tolerance)
-    if model.own_quantiles:
+    if model.traits.own_quantiles:
         np.testing.assert_allclose(again.quantiles, made.quantiles, rtol=tolerance, atol=tolerance)
-    if model.trained and tolerance:
+    if model.traits.trained and tolerance:
         reference = Fitted.fit(model, PANEL, task, replace(plan.context, device=DeviceSettings()))
         np.testing.assert_allclose(*(pd.DataFrame(f.forecaster.curve) for f in (fitted, reference)), rtol=1e-2)
 
@@ -95,6 +95,6 @@ def test_a_model_takes_a_bare_series_or_says_what_it_lacks(name, plan_of):
             plan.check_suitable()
     else:
         plan.check_suitable()
-        if not plan.model.on_device:  # tracing a network twice is slow; each has such a case in its own tests
+        if not plan.model.traits.on_device:  # tracing a network twice is slow; each has such a case in its own tests
             fitted = Fitted.fit(plan.model, bare, plan.task, plan.context)
             assert np.isfinite(fitted.forecast(bare, np.array([bare.rows])).mean).all()

@@ -52,21 +52,21 @@ def hub(tmp_path, monkeypatch, hub_at):
 
 def test_a_busy_hub_is_asked_again_when_it_says(hub):
     hub.faults += [(503, {}), (503, {"Retry-After": "30"}), (503, {"Retry-After": "86400"}), (429, {})]
-    assert ChronosBolt().content() == ChronosBolt(str(hub.folder)).content()
+    assert ChronosBolt().file_hashes()["checkpoint"] == ChronosBolt(str(hub.folder)).file_hashes()["checkpoint"]
     assert hub.waits[:3] == [1, 30, 60] and not hub.faults  # older clients wait out a 429 themselves
 
 
 def test_a_hub_that_stays_busy_is_not_called_offline(hub):
     hub.faults += [(503, {})] * 9
     with pytest.raises(Unsuitable) as raised:
-        ChronosBolt().content()
+        ChronosBolt().file_hashes()["checkpoint"]
     assert raised.value.reason == HubBusy("amazon/chronos-bolt-small", 503, 5) and len(hub.faults) == 4
 
 
 def test_a_network_that_forbids_the_hub_skips_the_model(hub):
     hub.faults.append((403, {}))
     with pytest.raises(Unsuitable, match="HTTP 403") as raised:
-        ChronosBolt().content()
+        ChronosBolt().file_hashes()["checkpoint"]
     assert isinstance(raised.value.reason, CheckpointNotDownloaded) and not hub.waits
 
 

@@ -67,7 +67,7 @@ def assert_as_the_makers(model, case, fused=True):
 def test_the_published_tiny_model_gives_the_makers_outputs():
     model = ChronosBolt("amazon/chronos-bolt-tiny")
     try:
-        model.content()
+        model.file_hashes()["checkpoint"]
     except Unsuitable as error:
         pytest.skip(error.cause)
     assert_as_the_makers(model, model.checkpoint)
@@ -139,9 +139,9 @@ def test_notes_name_what_exceeds_the_model(models):
 def test_a_long_backtest_names_a_stride_that_visits_every_phase(models):
     model, task = models["chronos2"], Task(1, 480, 24, 1000, 3000, 20_000)
     panel = panel_of(np.ones((20_000, 40)))
-    stride = int(str(model.cost_warning(panel, task)).split("task.stride=")[1].split()[0])
+    stride = int(str(model.cost(panel, task).warning).split("task.stride=")[1].split()[0])
     assert stride % 2 and stride % 3
-    assert model.cost_warning(panel, replace(task, stride=stride)) is None
+    assert model.cost(panel, replace(task, stride=stride)).warning is None
 
 
 def test_too_many_covariates_are_refused(models):

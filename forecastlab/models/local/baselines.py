@@ -1,7 +1,7 @@
 """The simple forecasts that every other model has to beat."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -20,13 +20,12 @@ from forecastlab.models.base import Context, Solved, State
 
 
 class Baseline(Solved):
-    baseline = True
-    new_series = "fitted anew"
+    traits = replace(Solved.traits, baseline=True, new_series="fitted anew")
 
 
 @dataclass(frozen=True)
 class Zero(Baseline):
-    per_series = adjusted = False
+    traits = replace(Baseline.traits, per_series=False, adjusted=False)
 
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
         # It is the median of sparse sales. Taken for their mean, it would lower every total of a blend.
@@ -38,7 +37,7 @@ class Zero(Baseline):
 class Persistence(Baseline):
     """The last observed value, however old."""
 
-    per_series = False
+    traits = replace(Baseline.traits, per_series=False)
 
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
         return Forecast(np.repeat(panel.filled[origins - 1, None], task.horizon, axis=1))
@@ -71,7 +70,7 @@ class _Seasonal(Baseline):
 class SeasonalNaive(_Seasonal):
     """The last value observed in the same phase, or the last value of all where that phase has none."""
 
-    per_series = False
+    traits = replace(Baseline.traits, per_series=False)
 
     def learn(self, panel: Panel, task: Task, context: Context) -> State:
         short = panel.observed[: task.train_end].sum(axis=0) < self.period(panel, task)

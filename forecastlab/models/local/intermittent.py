@@ -23,8 +23,7 @@ _SPARSE = 0.2  # the share of zeros from which a series is intermittent
 
 @dataclass(frozen=True)
 class Intermittent(Solved):
-    new_series = "fitted anew"
-    needs_covariate_effects = True
+    traits = replace(Solved.traits, new_series="fitted anew", needs_covariate_effects=True)
 
     def check_worthwhile(self, panel: Panel, task: Task) -> None:
         if not mostly_zero(task.training_rows(panel), _SPARSE).any():

@@ -12,9 +12,7 @@ from forecastlab.data.panel import Columns, Panel
 from forecastlab.features.decomposition import repeated, straight_line
 from forecastlab.models.local.history import CELLS_A_BLOCK, History
 
-WEIGHT, ALPHA, BETA, GAMMA, PHI, MULTIPLIES, LEVEL, TREND, SEASON = range(
-    9
-)  # as in kernels/statistical/smoothing_run.c
+WEIGHT, ALPHA, BETA, GAMMA, PHI, MULTIPLIES, LEVEL, TREND, SEASON = range(9)  # as in smoothing_run.c
 Range = tuple[float, float]
 FREE, ZERO, ONE, RATE = (-np.inf, np.inf), (0.0, 0.0), (1.0, 1.0), (1e-4, 0.9999)
 _FIRST_GUESSES = (0.3, 0.1, 0.1, 0.95)  # of the rates

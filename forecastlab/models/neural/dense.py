@@ -113,7 +113,7 @@ def _fit_blend(feed: SeasonalFeed, panel: Panel, task: Task) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Dense(SeasonalNetwork):
-    own_quantiles = True
+    traits = replace(SeasonalNetwork.traits, own_quantiles=True)
     rate, cells_per_batch, largest_batch, most_steps = 0.003, 1536, 128, 350
     hidden: Width | None = None
     dropout: Share = 0.3

@@ -24,7 +24,7 @@ from forecastlab.messages.models import (
     QuantilesExtrapolated,
     TooManyTokens,
 )
-from forecastlab.models.base import Context, Cost, Forecaster, Model, State
+from forecastlab.models.base import Context, Cost, Forecaster, Model, State, Traits
 from forecastlab.models.pretrained.checkpoint import CONFIG, Checkpoint
 from forecastlab.models.pretrained.patched import Patched
 
@@ -43,17 +43,17 @@ class Pretrained(Model):
     checkpoint: Name
     context: PositiveInt | None = None
 
-    deterministic = on_device = own_quantiles = pretrained = True
-    per_series = False
-    path_keys = ("checkpoint",)
+    traits = Traits(
+        deterministic=True, on_device=True, own_quantiles=True, pretrained=True, per_series=False, new_series="as it is"
+    )
     family: ClassVar[type[Patched]]
 
     def covariates(self, panel: Panel) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """The past and the known-future ones that it reads."""
         return [], []
 
-    def content(self) -> str:
-        return self._find().digest
+    def file_hashes(self) -> dict[str, str]:
+        return {"checkpoint": self._find().digest}
 
     def rows_read(self, panel: Panel, task: Task) -> int:
         """`context`, or else the usual one as far as a rolling backtest can afford it."""
@@ -66,7 +66,8 @@ class Pretrained(Model):
 
     def cost(self, panel: Panel, task: Task) -> Cost:
         network = self._network(self._find(), panel)
-        return Cost(_LOADING_SECONDS, _origin_seconds(network, panel, task, self.rows_read(panel, task)))
+        origin_seconds = _origin_seconds(network, panel, task, self.rows_read(panel, task))
+        return Cost(_LOADING_SECONDS, origin_seconds, self._long_run_warning(network, panel, task))
 
     def check(self, panel: Panel, task: Task) -> None:
         network = self._network(self._find(), panel)
@@ -74,8 +75,7 @@ class Pretrained(Model):
         if tokens > MOST_TOKENS:
             raise Unsuitable(TooManyTokens(network.variates - 1, tokens, MOST_TOKENS))
 
-    def cost_warning(self, panel: Panel, task: Task) -> Message | None:
-        network = self._network(self._find(), panel)
+    def _long_run_warning(self, network: Patched, panel: Panel, task: Task) -> Message | None:
         origins = task.backtest_origins(panel)
         windows = int(np.searchsorted(np.sort(panel.first_observed), origins).sum())
         rows = min(self.rows_read(panel, task), panel.rows)

@@ -1,7 +1,7 @@
 """Amazon's pretrained forecasters Chronos-Bolt and Chronos-2 (Ansari et al. 2024, 2025; weights under Apache-2.0)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
@@ -95,7 +95,7 @@ class ChronosBolt(Pretrained):
     checkpoint: Name = "amazon/chronos-bolt-small"
 
     family = _PatchedBolt
-    needs_covariate_effects = True
+    traits = replace(Pretrained.traits, needs_covariate_effects=True)
 
 
 @dataclass(frozen=True)

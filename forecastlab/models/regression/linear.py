@@ -1,7 +1,7 @@
 """One ridge map from a long normalised window to the whole horizon, shared by all series."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -70,7 +70,7 @@ class Linear(Solved):
     penalty: Positive | None = None
     covariates: bool = True
 
-    new_series = "fitted anew"
+    traits = replace(Solved.traits, new_series="fitted anew")
 
     def lookback(self, panel: Panel, task: Task) -> int:
         longest = max(period for period in (task.season, *panel.clock.seasons, 1) if period <= _LONGEST_DEFAULT)

@@ -14,7 +14,7 @@ from forecastlab.errors import Unsuitable, UserError
 from forecastlab.features.scaling import fit_scalers
 from forecastlab.features.windows import Windows
 from forecastlab.messages.models import NoTrainingExample
-from forecastlab.models.base import Context, Cost, Model, State
+from forecastlab.models.base import Context, Cost, Model, State, Traits
 from forecastlab.support.settings import LossName
 
 if TYPE_CHECKING:
@@ -95,8 +95,7 @@ def _check_outputs(shape: tuple[int, ...], wanted: tuple[int, ...], levels: tupl
 class Trainable(Model):
     """What the loop calls. A model subclasses `Network`, which adds the call to the loop."""
 
-    trained = True
-    on_device = True
+    traits = Traits(trained=True, on_device=True)
     all_series: ClassVar[bool] = False  # an example is an origin with every series, not an (origin, series) pair
     # `build` and `loss` depend on no value of the data or the state, so fits with equal shapes can share one trace.
     fixed_by_shapes: ClassVar[bool] = False

@@ -17,7 +17,7 @@ from forecastlab.features.scaling import series_weights
 from forecastlab.features.seasonal import training_values
 from forecastlab.features.tabular import Cells, CellTable, TabularFeatures
 from forecastlab.messages.models import NoOpenMp, NoTrainingTarget, TooFewValuesForTrees
-from forecastlab.models.base import Context, Cost, Forecaster, Model, State
+from forecastlab.models.base import Context, Cost, Forecaster, Model, State, Traits
 from forecastlab.support.cores import thread_count
 
 Loss = Literal["regression_l1", "poisson", "regression_l2"]  # LightGBM's names
@@ -37,9 +37,7 @@ class LightGbm(Model):
     leaves: Annotated[int, Field(ge=2, le=4096)] = 31
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.1
 
-    deterministic = True
-    per_series = False
-    new_series = "as it is"
+    traits = Traits(deterministic=True, per_series=False, new_series="as it is")
 
     def lookback(self, panel: Panel, task: Task) -> int:
         return max(4 * task.season if task.season <= 24 else task.season, 16)

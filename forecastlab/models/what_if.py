@@ -9,11 +9,11 @@ import pandas as pd
 from forecastlab.data.outlook.forecast_table import is_text
 from forecastlab.data.outlook.future import coming_values
 from forecastlab.data.panel import Columns, Panel
+from forecastlab.features.inputs import differs
 from forecastlab.messages.base import Message, Names
 from forecastlab.messages.planning import ChangesIgnored, CovariatesPartlyIgnored, WhatIfChangesNothing
 from forecastlab.models.ensemble import WeightedFit
 from forecastlab.models.fitted import Fitted
-from forecastlab.workflows.covariates import differs
 
 _NOTABLE_WEIGHT = 0.15
 _ROUNDING = 1e-9
