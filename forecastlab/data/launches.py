@@ -18,16 +18,13 @@ class Launches:
     future: dict[str, np.ndarray] = field(default_factory=dict)  # each [step, launch], NaN where it was not given
 
     def to_json(self) -> dict[str, Any]:
-        values = vars(self) | {"first_step": self.first_step.tolist(), "static": _lists(self.static)}
-        # Only where it is set, so that other data keeps the fingerprint that it has in format 2.
-        future = values.pop("future")
-        return values | {"future": _lists(future)} if future else values
+        arrays = {"first_step": self.first_step.tolist(), "static": _lists(self.static), "future": _lists(self.future)}
+        return vars(self) | arrays
 
     @staticmethod
     def from_json(values: dict[str, Any]) -> "Launches":
         static, future = (
-            {name: np.array(each, float) for name, each in values.get(role, {}).items()}
-            for role in ("static", "future")
+            {name: np.array(each, float) for name, each in values[role].items()} for role in ("static", "future")
         )
         ids, first_step = tuple(values["ids"]), np.array(values["first_step"], int)
         return Launches(ids, first_step, static, values["id_columns"], values["hierarchy"], future)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from forecastlab.data.categories import Categories
 from forecastlab.data.graphs.graph import Graph
 from forecastlab.data.launches import Labels, Launches
 from forecastlab.data.time.clock import Clock
@@ -24,7 +25,7 @@ _LAST_ROWS = 32
 class Panel:
     """Series side by side in time. NaN is the mask: it marks every cell that was not observed.
 
-    A covariate that all series share has one column. A category is one 0/1 covariate a level, named `column=level`.
+    A covariate that all series share has one column. A categorical one is a 0/1 indicator for each of its levels.
     """
 
     target: np.ndarray  # [time, series], float64
@@ -45,6 +46,7 @@ class Panel:
     holidays: tuple[str, ...] = ()  # [series or 1]: the region whose holidays it keeps, such as US-CA
     launches: Launches | None = None
     source_columns: Labels = field(default_factory=dict)  # the names of its file's columns, by role
+    categories: Categories = field(default_factory=Categories)  # which covariates are indicators, and of what
 
     def __post_init__(self) -> None:
         if self.target.ndim != 2 or self.target.shape[1] != len(self.ids):
@@ -125,7 +127,8 @@ class Panel:
         }
         ids, holidays = (tuple(own(np.array(texts, object))) for texts in (self.ids, self.holidays or [""]))
         clock = replace(self.clock, offsets=own(self.clock.offsets))
-        return Panel(own(self.target), ids, clock, holidays=holidays if self.holidays else (), **roles)
+        holidays = holidays if self.holidays else ()
+        return Panel(own(self.target), ids, clock, holidays=holidays, categories=self.categories, **roles)
 
     def actuals(self, origins: np.ndarray, horizon: int) -> np.ndarray:
         """[origin, step, series], NaN beyond the data."""
@@ -141,6 +144,10 @@ class Panel:
             "ids": self.ids,
             "id_columns": self.id_columns,
             "clock": {key: getattr(self.clock, key) for key in ("start", "freq", "timezone", "first", "interval")},
+            "hierarchy": self.hierarchy,
+            "holidays": self.holidays,
+            "launches": self.launches.to_json() if self.launches else None,
+            "categories": self.categories.levels,
             "about": {
                 "target_name": self.target_name,
                 "notes": [to_stored(note) for note in self.notes],
@@ -148,10 +155,6 @@ class Panel:
                 "source_columns": self.source_columns,
             },
         }
-        # Only where they are set, so that other data keeps the fingerprint that it has in format 1.
-        optional: dict[str, Any] = {"hierarchy": self.hierarchy, "holidays": self.holidays or None}
-        optional["launches"] = self.launches and self.launches.to_json()
-        facts |= {key: value for key, value in optional.items() if value is not None}
         for role in _ROLES:
             facts[role] = list(getattr(self, role))
             arrays |= {f"{role}.{index}": values for index, values in enumerate(getattr(self, role).values())}
@@ -179,10 +182,11 @@ class Panel:
             target_name=facts["about"]["target_name"],
             notes=tuple(map(as_message, facts["about"]["notes"])),
             warnings=tuple(map(as_message, facts["about"]["warnings"])),
-            hierarchy=facts.get("hierarchy"),
-            holidays=tuple(facts.get("holidays", ())),
-            launches=Launches.from_json(facts["launches"]) if "launches" in facts else None,
-            source_columns=facts["about"].get("source_columns", {}),
+            hierarchy=facts["hierarchy"],
+            holidays=tuple(facts["holidays"]),
+            launches=Launches.from_json(facts["launches"]) if facts["launches"] else None,
+            source_columns=facts["about"]["source_columns"],
+            categories=Categories({column: tuple(levels) for column, levels in facts["categories"].items()}),
             **roles,
         )
 

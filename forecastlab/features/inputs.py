@@ -20,9 +20,11 @@ class Input(NamedTuple):
 def inputs_of(panel: Panel) -> list[Input]:
     """The levels of a category are one input."""
     columns = [
-        Input(name.partition("=")[0], role) for role in ("future", "past", "static") for name in getattr(panel, role)
+        Input(column, role)
+        for role in ("future", "past", "static")
+        for column in panel.categories.columns_of(getattr(panel, role))
     ]
-    return list(dict.fromkeys(columns)) + ([Input("holidays", "holidays")] if panel.holidays else [])
+    return columns + ([Input("holidays", "holidays")] if panel.holidays else [])
 
 
 def at_usual_values(panel: Panel, task: Task, inputs: list[Input]) -> Panel:
@@ -33,7 +35,7 @@ def at_usual_values(panel: Panel, task: Task, inputs: list[Input]) -> Panel:
             continue
         columns = dict(getattr(panel, role))
         for name, values in columns.items():
-            if name.partition("=")[0] == column:
+            if panel.categories.column_of(name) == column:
                 usual = Scaler.fit(values[:, None] if role == "static" else values[: task.train_end]).mean
                 columns[name] = np.where(np.isnan(values), np.nan, usual)
         panel = replace(panel, **{role: columns})  # type: ignore[arg-type]

@@ -138,7 +138,7 @@ class TabularFeatures:
             value, usual = column.at(origins + steps, series), column.mean(origins, series, self._window)
             size = abs(value) + abs(usual) + 1e-12
             columns[f"future.{name}"] = value
-            if "=" not in name:  # a category's level needs no more
+            if not self._panel.categories.is_indicator(name):  # a category's level needs no more
                 columns[f"future.{name}.relative"] = (value - usual) / size
                 columns[f"future.{name}.change"] = (value - column.at(origins + steps - 1, series)) / size
                 columns[f"future.{name}.recent"] = (

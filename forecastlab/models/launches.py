@@ -77,10 +77,10 @@ def _attributes(panel: Panel, donors: np.ndarray) -> list[np.ndarray]:
     labels = panel.id_columns | (panel.hierarchy or {})
     codes = {name: pd.factorize(np.array(texts, object))[0] for name, texts in labels.items()}
     for name, values in panel.static.items():
-        column, is_level, _ = name.partition("=")
+        column = panel.categories.column_of(name)
         if column in labels:
             continue
-        if is_level:
+        if panel.categories.is_indicator(name):
             own = codes.setdefault(column, np.full(panel.series, -1))
             own[values == 1] = own.max() + 1
         elif len(given := values[donors][~np.isnan(values[donors])]):

@@ -80,7 +80,7 @@ def _values_for(panel: Panel, source: Panel, horizon: int) -> Columns:
 def changed_columns(base: Panel, other: Panel, horizon: int) -> list[str]:
     one, two = coming_values(base, horizon), coming_values(other, horizon)
     changed = [name for name in one if (abs(one[name] - two[name]) > _ROUNDING * abs(one[name])).any()]
-    return list(dict.fromkeys(name.partition("=")[0] for name in changed))
+    return base.categories.columns_of(changed)
 
 
 def ignored_columns(fitted: Fitted, panel: Panel, measured: pd.DataFrame | None) -> list[str]:
@@ -88,7 +88,7 @@ def ignored_columns(fitted: Fitted, panel: Panel, measured: pd.DataFrame | None)
 
     Those that `measured`, the run's covariates.csv, does not list as used are tried at the far end of their range.
     """
-    columns = dict.fromkeys(name.partition("=")[0] for name in panel.future)
+    columns = panel.categories.columns_of(panel.future)
     used = set() if measured is None else set(measured["covariate"][measured["used"]])
     if not (doubtful := [column for column in columns if column not in used]):
         return []
@@ -96,7 +96,7 @@ def ignored_columns(fitted: Fitted, panel: Panel, measured: pd.DataFrame | None)
     plain, ignored = fitted.forecast(panel, end).mean, []
     for column in doubtful:
         far: Columns = {}
-        for name in (name for name in coming if name.partition("=")[0] == column):
+        for name in (name for name in coming if panel.categories.column_of(name) == column):
             values = np.nan_to_num(panel.future[name])
             low, high = values.min(axis=0), values.max(axis=0)
             own = far.setdefault(name, coming[name].copy())[:, : panel.series]

@@ -2,7 +2,8 @@
 
 Format 1 differs from format 2 in that it names built-in classes by module path, holds notes and errors as sentences,
 and knows a model's covariates by their position. Format 2 differs from format 3 in that a calibration gives the task's
-quantiles and no whole distribution, and that an ensemble blends points.
+quantiles and no whole distribution, and that an ensemble blends points. Format 3 differs from format 4 in that a panel
+leaves out the parts that are not set, and shows its categories only in the names of its covariates.
 """
 
 import re
@@ -19,7 +20,7 @@ from forecastlab.evaluation.blending import Blend
 from forecastlab.evaluation.calibration import Calibration
 from forecastlab.evaluation.error_shapes import CLASSES, DENSE_CLASSES
 from forecastlab.evaluation.marginals import interpolation, knot_levels, open_levels
-from forecastlab.messages.base import Message, Names, StatedReason, Text, to_stored
+from forecastlab.messages.base import Message, Names, StatedReason, Text, as_message, to_stored
 from forecastlab.messages.data import NoFutureInputs
 from forecastlab.messages.models import LosesToPersistence
 from forecastlab.models.base import State
@@ -59,6 +60,33 @@ def _message(sentence: str) -> Message:
     if found := _LOSES_TO_PERSISTENCE.fullmatch(sentence):
         return LosesToPersistence(found[1], float(found[2]), float(found[3]))
     return Text(sentence)
+
+
+def migrate_panel(arrays: Columns, facts: dict[str, Any]) -> Panel:
+    """From what `Panel.parts` gave in any release. `facts` also holds the `format_version`."""
+    if facts["format_version"] > 3:
+        return Panel.from_parts(arrays, facts)
+    facts = {"hierarchy": None, "holidays": (), "launches": None} | facts
+    facts["about"] = {"source_columns": {}} | facts["about"]
+    if facts["launches"]:
+        facts["launches"] = {"future": {}} | facts["launches"]
+    notes = " ".join(str(as_message(note)) for note in facts["about"]["notes"])
+    facts["categories"] = _levels_by_column([*facts["past"], *facts["future"], *facts["static"]], notes)
+    return Panel.from_parts(arrays, facts)
+
+
+def _levels_by_column(names: list[str], notes: str) -> dict[str, list[str]]:
+    """Every name with an equals sign was an indicator. Even that of a numeric column stays one, as models read it so.
+
+    A column's own name may hold the sign too. The note on the file's columns then shows where that name ends.
+    """
+    levels: dict[str, list[str]] = {}
+    for name in names:
+        if prefixes := [name[:place] for place, sign in enumerate(name) if sign == "="]:
+            listed = [prefix for prefix in prefixes if re.search(rf"[:,] {re.escape(prefix)}[,;.]", notes)]
+            column = listed[-1] if listed else prefixes[0]
+            levels.setdefault(column, []).append(name.removeprefix(f"{column}="))
+    return levels
 
 
 def migrate_state(state: State, version: int, schema: Panel) -> State:

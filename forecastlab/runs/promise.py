@@ -13,6 +13,7 @@ from forecastlab.models.base import State
 from forecastlab.models.local.baselines import SeasonalNaive
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.files import read_parts, write_parts
+from forecastlab.runs.migrations import migrate_panel
 from forecastlab.support.settings import Settings
 
 PROMISE_STEM = ".forecastlab-promise"  # in the folder of a forecast from newer data
@@ -62,7 +63,7 @@ class Promise:
     @staticmethod
     def read(folder: Path) -> "Promise":
         arrays, facts = read_parts(folder / PROMISE_STEM)
-        task, end = TypeAdapter(Task).validate_python(facts["task"]), Panel.from_parts(arrays, facts["end"])
+        task, end = TypeAdapter(Task).validate_python(facts["task"]), migrate_panel(arrays, facts | facts["end"])
         scores: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
         return Promise(facts["model"], facts["data"], task, end, **scores, by_median=facts.get("by_median", False))
 

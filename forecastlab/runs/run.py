@@ -14,7 +14,7 @@ from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 from forecastlab.runs.delivered import file_name, read_table
 from forecastlab.runs.files import Damaged, read_arrays, read_json, read_parts
-from forecastlab.runs.migrations import migrate_record
+from forecastlab.runs.migrations import migrate_panel, migrate_record
 from forecastlab.runs.record import RunRecord
 from forecastlab.runs.saved_model import SavedModel
 from forecastlab.support.settings import Settings
@@ -100,7 +100,7 @@ class Run:
             raise UserError(
                 f"The run's data is not in {self.data_folder}.", "Keep the run beside its study's data folder."
             )
-        return Panel.from_parts(*read_parts(self.data_folder / self.record.fingerprint))
+        return migrate_panel(*read_parts(self.data_folder / self.record.fingerprint))
 
     def launches(self) -> Launches | None:
         """Those of its own plan, if its data is at hand."""

@@ -11,7 +11,7 @@ from forecastlab.evaluation.calibration import Calibration
 from forecastlab.models.base import Context, Model, State
 from forecastlab.models.fitted import Fitted
 from forecastlab.runs.files import read_arrays, read_parts, write_arrays, write_parts
-from forecastlab.runs.migrations import migrate_blend, migrate_calibration, migrate_state
+from forecastlab.runs.migrations import migrate_blend, migrate_calibration, migrate_panel, migrate_state
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class SavedModel:
     def read(folder: Path) -> "SavedModel":
         arrays, stored = read_parts(folder / "state")
         schema_arrays, schema_facts = read_parts(folder / "schema")
-        schema = PanelTail.of(Panel.from_parts(schema_arrays, schema_facts), schema_arrays["signed"])
+        schema = PanelTail.of(migrate_panel(schema_arrays, schema_facts), schema_arrays["signed"])
         calibration = read_arrays(folder / "calibration.safetensors")
         task, version = (
             Task(**stored["task"] | {"quantiles": tuple(stored["task"]["quantiles"])}),

@@ -23,6 +23,7 @@ from forecastlab.runs.files import (
     write_parts,
 )
 from forecastlab.runs.folder import finish_replacing, is_run_folder, replace_folder
+from forecastlab.runs.migrations import migrate_panel
 from forecastlab.runs.run import Run
 from forecastlab.support.files import discard
 from forecastlab.support.settings import StudySettings
@@ -130,7 +131,7 @@ class Store:
                 write_parts(stem, *panel.parts())
 
     def panel(self, fingerprint: str) -> Panel:
-        return Panel.from_parts(*read_parts(self.folder / "data" / fingerprint))
+        return migrate_panel(*read_parts(self.folder / "data" / fingerprint))
 
     def request(self) -> StudyRecord:
         path = self.folder / "study.json"

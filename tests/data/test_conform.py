@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from forecastlab.data.categories import Categories
 from forecastlab.data.graphs.graph import Graph
 from forecastlab.data.outlook.conform import conform, side_by_side
 from forecastlab.data.panel import Panel
@@ -92,7 +93,8 @@ def test_covariates_are_joined_by_name_and_level():
     clock, ones = Clock("2024-01-01", "D"), np.ones((40, 1))
     schema = panel(clock, past={"price": VALUES[:40], "sky=rain": ones, "sky=sun": 0 * ones})
     newer = panel(clock, ids="cba", past={"sky=sun": ones, "sky=snow": 0 * ones, "price": VALUES[:40, ::-1]})
-    known, _ = conform(newer, schema)
+    schema = replace(schema, categories=Categories({"sky": ("rain", "sun")}))
+    known, _ = conform(replace(newer, categories=Categories({"sky": ("sun", "snow")})), schema)
     assert list(known.past) == list(schema.past)
     np.testing.assert_array_equal(known.past["price"], VALUES[:40])
     assert known.past["sky=sun"].all() and not known.past["sky=rain"].any()
@@ -100,4 +102,4 @@ def test_covariates_are_joined_by_name_and_level():
     with pytest.raises(UserError, match="lacks the column price"):
         conform(panel(clock), schema)
     with pytest.raises(UserError, match="price holds numbers in one"):
-        conform(panel(clock, past={"price=high": ones}), schema)
+        conform(panel(clock, past={"price=high": ones}, categories=Categories({"price": ("high",)})), schema)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
+from forecastlab.data.categories import Categories
 from forecastlab.data.launches import Labels, Launches
 from forecastlab.data.limits import MAX_ROWS
 from forecastlab.data.panel import Columns, Panel, first_true
@@ -60,10 +61,11 @@ def conform(newer: Panel, schema: Panel, old_start: bool = False) -> tuple[Panel
         _clock_of(clock, new),
         past,
         future,
-        _static({name: values[new] for name, values in newer.static.items()}, schema, len(new)),
+        _static({name: values[new] for name, values in newer.static.items()}, newer.categories, schema, len(new)),
         id_columns=_labels_of(newer.id_columns, new),
         hierarchy=_labels_of(newer.hierarchy or {}, new),
         holidays=newer.of_series(new).holidays if schema.holidays and len(new) else (),
+        categories=schema.categories,
     )
 
 
@@ -89,6 +91,7 @@ def side_by_side(known: Panel, new: Panel) -> Panel:
         holidays=tuple(region for of_part in regions for region in of_part.tolist()),
         launches=known.launches,
         source_columns=known.source_columns,
+        categories=known.categories,
         signed=np.pad(known.first_negative < known.rows, (0, new.series)),
     )
 
@@ -100,7 +103,7 @@ def with_launch_series(panel: Panel) -> Panel:
     clock = replace(panel.clock, offsets=panel.clock.offsets.max(keepdims=True))
     blank = np.full((panel.rows, len(launches.ids)), np.nan)
     labels: dict[str, Any] = {"id_columns": launches.id_columns, "hierarchy": launches.hierarchy}
-    new = Panel(blank, launches.ids, clock, static=launches.static, **labels)
+    new = Panel(blank, launches.ids, clock, static=launches.static, categories=panel.categories, **labels)
     return side_by_side(replace(panel, future={}, launches=None), new)
 
 
@@ -128,17 +131,18 @@ def _launches(newer: Panel, schema: Panel) -> Launches | None:
     given = newer.launches
     if not given or not len(kept := np.flatnonzero(~pd.Index(given.ids).isin(schema.ids))):
         return None
-    static = _static({name: values[kept] for name, values in given.static.items()}, schema, len(kept))
+    static = {name: values[kept] for name, values in given.static.items()}
+    static = _static(static, newer.categories, schema, len(kept))
     id_columns, hierarchy = _labels_of(given.id_columns, kept), _labels_of(given.hierarchy, kept)
     future = {name: values[:, kept] for name, values in given.future.items()}
     return Launches(tuple(given.ids[at] for at in kept), given.first_step[kept], static, id_columns, hierarchy, future)
 
 
-def _static(given: Columns, schema: Panel, series: int) -> Columns:
-    """Under the schema's names. A level that does not occur is 0, and a column that is absent is NaN."""
-    categories = {name.partition("=")[0] for name in given if "=" in name}
+def _static(given: Columns, categories: Categories, schema: Panel, series: int) -> Columns:
+    """`given`, which has those `categories`, under the schema's names. An absent level is 0, an absent column NaN."""
+    categorical = categories.columns_of(filter(categories.is_indicator, given))
     return {
-        name: given.get(name, np.full(series, 0.0 if name.partition("=")[0] in categories else np.nan))
+        name: given.get(name, np.full(series, 0.0 if schema.categories.column_of(name) in categorical else np.nan))
         for name in schema.static
     }
 
@@ -256,13 +260,13 @@ def _covariates(role: str, newer: Panel, schema: Panel, place: np.ndarray, warni
     trained: Columns = getattr(schema, role)
     columns = {}
     for name, old in trained.items():
-        column = name.partition("=")[0]
-        levels = [values for other, values in given.items() if other.startswith(f"{column}=")]
+        column = schema.categories.column_of(name)
+        of_column = [given[other] for other in newer.categories.names_of(column) if other in given]
         if name in given:
             values = given[name]
-        elif name != column and levels:  # a level that does not occur in the newer data
-            values = levels[0] * 0
-        elif levels or column in given:
+        elif of_column and schema.categories.is_indicator(name) and column in newer.categories.levels:
+            values = of_column[0] * 0  # a level that does not occur in the newer data
+        elif of_column:
             raise UserError(
                 f"The column {column} holds numbers in one of the newer data and the model's, and text in the other.",
                 "Write its values as in the run's data.",
@@ -272,7 +276,7 @@ def _covariates(role: str, newer: Panel, schema: Panel, place: np.ndarray, warni
                 f"The newer data lacks the column {column}, which the model reads.", f"Add it, as one of data.{role}."
             )
         columns[name] = values if values.shape[1] == old.shape[1] == 1 else _series(values, place)
-    categories = {name.partition("=")[0] for name in trained if "=" in name}
-    if unseen := [name for name in given if name not in trained and name.partition("=")[0] in categories]:
+    categorical = schema.categories.columns_of(filter(schema.categories.is_indicator, trained))
+    if unseen := [name for name in given if name not in trained and newer.categories.column_of(name) in categorical]:
         warnings.append(UnseenLevels(Names.of(unseen)))
     return columns

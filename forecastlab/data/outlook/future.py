@@ -110,7 +110,7 @@ def range_warnings(panel: Panel, task: Task, history: Panel, rows: int) -> Itera
     """Of coming values far outside what their series had in the first `rows` of `history`, which has the same ids."""
     for name, values in panel.future.items():
         coming, seen = values[panel.rows : panel.rows + task.horizon], history.future[name][:rows]
-        if "=" in name or not len(coming):
+        if panel.categories.is_indicator(name) or not len(coming):
             continue
         low, high = np.fmin.reduce(seen, axis=0), np.fmax.reduce(seen, axis=0)
         scale = np.maximum(high - low, 1e-3 * np.maximum(abs(low), abs(high))) + 1e-12
@@ -143,15 +143,14 @@ def future_inputs_absent(panel: Panel, task: Task) -> NoFutureInputs | None:
     if closed.all():
         return None
     if all(missing.all() for missing in lacking.values()):
-        columns = dict.fromkeys(name.partition("=")[0] for name in lacking)
-        return NoFutureInputs(Names.of(columns), task.horizon)
+        return NoFutureInputs(Names.of(panel.categories.columns_of(lacking)), task.horizon)
     wanted = going_on & ~closed
     for name, missing in lacking.items():
         if (missing & wanted).any():
             step, series = np.argwhere(missing & wanted)[0]
             raise UserError(
-                f"The known-future column {name.partition('=')[0]} has no value for series {panel.ids[series]} "
-                f"at {panel.clock.label(panel.rows + step, series)}.",
+                f"The known-future column {panel.categories.column_of(name)} has no value "
+                f"for series {panel.ids[series]} at {panel.clock.label(panel.rows + step, series)}.",
                 f"Add that step to data.future_path, or lower task.horizon from {task.horizon}.",
             )
     return None

@@ -78,7 +78,7 @@ def recent(ranking: Ranking) -> Iterator[Chart]:
     series = sorted(largest_series(panel, ranking.task))
     lines = [(series_label(panel, index), panel.target_name, index, panel.target[rows, index]) for index in series]
     covariates = panel.past | panel.future
-    numeric = [name for name in covariates if "=" not in name]  # a category's levels are named column=level
+    numeric = [name for name in covariates if not panel.categories.is_indicator(name)]
     if numeric and series:
         values = covariates[numeric[0]]
         whose = f" of {series_label(panel, series[0])}" if values.shape[1] > 1 else ""

@@ -21,7 +21,7 @@ from forecastlab.data.table.detect.roles import COVARIATES, columns_that_tell_se
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.detect.steps import with_plain_headings, without_longer_periods
-from forecastlab.data.table.parse.covariates import Covariate
+from forecastlab.data.table.parse.covariates import Covariate, categories_of
 from forecastlab.data.table.parse.labels import read_labels, refuse_blanks, region_codes
 from forecastlab.data.table.parse.records import read_records, without_skipped_hours
 from forecastlab.errors import UserError
@@ -71,6 +71,7 @@ class PanelBuilder:
             role: {column: Covariate.of(sheet, column, settings) for column in getattr(self.roles, role)}
             for role in COVARIATES
         }
+        self.categories = categories_of([each for role in COVARIATES for each in self.covariates[role].values()])
 
     def panel(self, future_sheet: Sheet | None) -> Panel:
         alignment, target = self._target
@@ -101,6 +102,7 @@ class PanelBuilder:
             notes=tuple(self.sheet.notes),
             hierarchy=self.hierarchy,
             holidays=self.holidays,
+            categories=self.categories,
             source_columns={"long": named, "wide": {"time": named["time"]}, "rows": {"steps": [], "id": named["id"]}}[
                 self.roles.layout
             ],

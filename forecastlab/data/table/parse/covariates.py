@@ -1,10 +1,12 @@
 """Covariate columns as numbers, or as one 0/1 column for each level of a category."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from forecastlab.data.categories import Categories, indicator_name
 from forecastlab.data.limits import MAX_LEVELS
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
@@ -37,7 +39,7 @@ class Covariate:
 
     @property
     def names(self) -> list[str]:
-        return [self.name] if self.levels is None else [f"{self.name}={level}" for level in self.levels]
+        return [self.name] if self.levels is None else [indicator_name(self.name, level) for level in self.levels]
 
     def read(self, sheet: Sheet, column: int, settings: TableSettings) -> np.ndarray:
         """[row, name]"""
@@ -66,3 +68,17 @@ class Covariate:
                 f"A static column never changes within a series: move {self.name} to data.past or data.future.",
             )
         return first
+
+
+def categories_of(covariates: Sequence[Covariate]) -> Categories:
+    """Raises UserError where two columns would give a covariate the same name, so that one would hide the other."""
+    column_by_name: dict[str, str] = {}
+    for covariate in covariates:
+        for name in covariate.names:
+            other = column_by_name.setdefault(name, covariate.name)
+            if other != covariate.name:
+                raise UserError(
+                    f"The columns {other} and {covariate.name} both give a covariate named {name}.",
+                    "Rename one of them: each level of a categorical column is named column=level.",
+                )
+    return Categories({covariate.name: covariate.levels for covariate in covariates if covariate.levels})
