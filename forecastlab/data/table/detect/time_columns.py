@@ -1,6 +1,8 @@
 """Which columns hold the time, where the settings do not say."""
 
 import re
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,59 +33,180 @@ STEP_NAMES = (
     "yearweek",
 )
 _PART_OF_A_TIME = re.compile(r"q[1-4]|he\d\d?|\d\d?:\d\d(:00)?", re.IGNORECASE)
+_DAY_NUMBER = re.compile(r"[345]\d{4}([.,]\d+)?")
 _START, _END = {"start", "from", "begin", "von"}, {"end", "to", "until", "bis"}
 
 
+@dataclass
+class _Candidates:
+    """The columns that may hold the time."""
+
+    sheet: Sheet
+    free: list[int]
+
+    def called(self, *names: str) -> list[int]:
+        return [column for column in self.sheet.called(*names) if column in self.free]
+
+    @cached_property
+    def parts(self) -> dict[str, int]:
+        """The column of the year, that of the month, and so on, as far as there are any."""
+        found = {part: self.sheet.called(*names) for part, names in TIME_PARTS.items()}
+        return {part: columns[0] for part, columns in found.items() if columns and columns[0] in self.free}
+
+    @cached_property
+    def hour_and_minute(self) -> list[int]:
+        """Without hours, a column called `min` is more likely a minimum."""
+        if "hour" not in self.parts:
+            return []
+        return [self.parts[part] for part in ("hour", "minute") if part in self.parts]
+
+    @cached_property
+    def date(self) -> int | None:
+        """The column whose dates are those of the rows."""
+        dated = [column for column in self.free if self.sheet.kind(column) == "date"]
+        dated = _without_coarser_labels(self.sheet, dated, self.parts)
+        return _main_date(self.sheet, dated) if dated else None
+
+
 def find_time(sheet: Sheet, free: list[int]) -> list[int]:
-    """Among the `free` columns. Several are parts of one time."""
-    if named := [column for column in sheet.called("ds") if column in free]:
-        return named[:1]
-    dated = [column for column in free if sheet.kind(column) == "date"]
-    for column in sheet.called("time_period"):  # as SDMX calls it, beside the date of the last update
-        if column in dated or (column in free and all(map(is_year, sheet.factors(column)[1]))):
+    """Among the `free` columns. Several are parts of one time. The first rule that finds any decides."""
+    rules = (
+        _called_ds,
+        _sdmx_time_period,
+        _fiscal_year_and_period,
+        _date_and_time_of_day,
+        _year_and_period_code,
+        _year_and_finer_parts,
+        _called_like_a_step,
+        _date_in_its_name,
+        _spreadsheet_day_numbers,
+        _unnamed_years,
+    )
+    candidates = _Candidates(sheet, free)
+    for rule in rules:
+        if columns := rule(candidates):
+            return columns
+    return []
+
+
+def _called_ds(candidates: _Candidates) -> list[int]:
+    return candidates.called("ds")[:1]
+
+
+def _sdmx_time_period(candidates: _Candidates) -> list[int]:
+    """SDMX files have it beside the date of the last update."""
+    sheet = candidates.sheet
+    for column in candidates.called("time_period"):
+        if sheet.kind(column) == "date" or all(map(is_year, sheet.factors(column)[1])):
             return [column]
-    parts = {
-        part: found[0] for part, names in TIME_PARTS.items() if (found := sheet.called(*names)) and found[0] in free
-    }
-    dated = _without_coarser_labels(sheet, dated, parts)
-    if len(dated) > 1:
-        named = [column for column in dated if column in sheet.called(*TIME_NAMES)]
-        if len(dated) == 2 and _START & set(words(sheet.names[dated[0]])) and _END & set(words(sheet.names[dated[1]])):
-            named = dated[:1]
-        if len(named) != 1:
-            raise UserError(f"Several columns hold dates: {sheet.listing(dated)}.", "Set data.time to one of them.")
-        dated = named
-    if dated:
-        within = [parts[part] for part in ("week", "month", "quarter") if part in parts and parts[part] not in dated]
-        if within and holds_fiscal_years(sheet, dated[0]):
-            return [dated[0], within[0]]
-        beside = [*sheet.called("time", "hour"), dated[0] + 1, dated[0] - 1]
-        clocks = [column for column in beside if column in free and sheet.kind(column) == "clock"][:1]
-        hours = [parts[part] for part in ("hour", "minute") if part in parts and "hour" in parts]
-        sample = {0, min(1, len(sheet) - 1), len(sheet) - 1}
-        timed = any(re.search(r"\d:\d", sheet.cell(row, dated[0]).replace("00:00:00", "")) for row in sample)
-        return dated if timed else dated + (clocks or hours)
-    if list(parts) == ["year"] and (
-        periods := [c for c in sheet.called("period") if c in free and sheet.kind(c) == "text"]
-    ):
-        return [parts["year"], periods[0]]  # such as M01 or Q01
-    if "year" in parts and len(parts) > 1:
-        finer: tuple[str, ...]
-        if "month" in parts:
-            finer = ("month", "day")
-        elif "week" in parts:
-            finer = ("week",)
-        else:
-            finer = ("quarter", "day")
-        return [
-            parts[part]
-            for part in ("year", *finer, "hour", "minute")
-            if part in parts and (part != "minute" or "hour" in parts)
-        ]
-    named = [column for column in sheet.called(*STEP_NAMES) if column in free]
-    named = named or [c for c in free if {"date", "datetime", "timestamp"} & set(words(sheet.names[c]))]
-    named = named or [column for column in free[:20] if _holds_day_numbers(sheet, column)]
-    return named[:1] or _unnamed_years(sheet, free)
+    return []
+
+
+def _fiscal_year_and_period(candidates: _Candidates) -> list[int]:
+    """Such as FY18 beside Q1."""
+    year, parts = candidates.date, candidates.parts
+    periods = [parts[part] for part in ("week", "month", "quarter") if part in parts and parts[part] != year]
+    if year is not None and periods and holds_fiscal_years(candidates.sheet, year):
+        return [year, periods[0]]
+    return []
+
+
+def _date_and_time_of_day(candidates: _Candidates) -> list[int]:
+    """Dates, and where they have no time of day, any columns that do."""
+    sheet, date = candidates.sheet, candidates.date
+    if date is None:
+        return []
+    if _has_time_of_day(sheet, date):
+        return [date]
+    for column in (*sheet.called("time", "hour"), date + 1, date - 1):
+        if column in candidates.free and sheet.kind(column) == "clock":
+            return [date, column]
+    return [date, *candidates.hour_and_minute]
+
+
+def _year_and_period_code(candidates: _Candidates) -> list[int]:
+    """Such as 2023 beside M01 or Q01."""
+    if list(candidates.parts) != ["year"]:
+        return []
+    codes = [column for column in candidates.called("period") if candidates.sheet.kind(column) == "text"]
+    return [candidates.parts["year"], codes[0]] if codes else []
+
+
+def _year_and_finer_parts(candidates: _Candidates) -> list[int]:
+    parts = candidates.parts
+    if "year" not in parts or len(parts) == 1:
+        return []
+    if "month" in parts:
+        wanted = ["year", "month", "day"]
+    elif "week" in parts:
+        wanted = ["year", "week"]
+    else:
+        wanted = ["year", "quarter", "day"]
+    return [parts[part] for part in wanted if part in parts] + candidates.hour_and_minute
+
+
+def _called_like_a_step(candidates: _Candidates) -> list[int]:
+    return candidates.called(*STEP_NAMES)[:1]
+
+
+def _date_in_its_name(candidates: _Candidates) -> list[int]:
+    """Such as `Order Date`."""
+    for column in candidates.free:
+        if {"date", "datetime", "timestamp"} & set(words(candidates.sheet.names[column])):
+            return [column]
+    return []
+
+
+def _spreadsheet_day_numbers(candidates: _Candidates) -> list[int]:
+    """As a spreadsheet writes dates that have lost their format."""
+    sheet = candidates.sheet
+    for column in candidates.free[:20]:
+        if {"period", "week", "month", "day", "time", "datum"}.isdisjoint(words(sheet.names[column])):
+            continue
+        texts = sheet.factors(column)[1]
+        if all(map(_DAY_NUMBER.fullmatch, texts)) and texts in (sorted(texts), sorted(texts, reverse=True)):
+            return [column]
+    return []
+
+
+def _unnamed_years(candidates: _Candidates) -> list[int]:
+    """A first or nameless column that counts up in years; with a column of months or quarters, if it repeats."""
+    sheet, leading = candidates.sheet, candidates.free[:20]
+    unnamed = [column for column in leading if column == 0 or not sheet.names[column]]
+    years = next((column for column in unnamed if is_year(sheet.cell(0, column))), None)
+    if years is None or len(leading) < 2:
+        return []
+    texts = sheet.factors(years)[1]
+    if not _are_consecutive_years(texts):
+        return []
+    if len(texts) == len(sheet):
+        return [years]
+    for column in leading:
+        if sheet.kind(column) == "text" and are_parts_of_a_time(sheet.factors(column)[1]):
+            return [years, column]
+    return []
+
+
+def _are_consecutive_years(texts: list[str]) -> bool:
+    return all(map(is_year, texts)) and set(np.diff([float(text) for text in texts])) == {1}
+
+
+def _has_time_of_day(sheet: Sheet, column: int) -> bool:
+    sample = {0, min(1, len(sheet) - 1), len(sheet) - 1}
+    return any(re.search(r"\d:\d", sheet.cell(row, column).replace("00:00:00", "")) for row in sample)
+
+
+def _main_date(sheet: Sheet, dated: list[int]) -> int:
+    """The only one, the start of a span, or the only one that is called like a time."""
+    if len(dated) == 1:
+        return dated[0]
+    first, second = (set(words(sheet.names[column])) for column in dated[:2])
+    if len(dated) == 2 and _START & first and _END & second:
+        return dated[0]
+    named = [column for column in dated if column in sheet.called(*TIME_NAMES)]
+    if len(named) != 1:
+        raise UserError(f"Several columns hold dates: {sheet.listing(dated)}.", "Set data.time to one of them.")
+    return named[0]
 
 
 def _without_coarser_labels(sheet: Sheet, dated: list[int], parts: dict[str, int]) -> list[int]:
@@ -96,31 +219,6 @@ def _without_coarser_labels(sheet: Sheet, dated: list[int], parts: dict[str, int
         times.append([column for column in parts.values() if column not in dated])
     most = max((sheet.count_distinct(columns) for columns in times), default=0)
     return [column for column in dated if column not in labels or sheet.count_distinct([column]) >= most]
-
-
-def _holds_day_numbers(sheet: Sheet, column: int) -> bool:
-    """As a spreadsheet writes dates that have lost their format."""
-    if {"period", "week", "month", "day", "time", "datum"}.isdisjoint(words(sheet.names[column])):
-        return False
-    texts = sheet.factors(column)[1]
-    return all(re.fullmatch(r"[345]\d{4}([.,]\d+)?", text) for text in texts) and texts in (
-        sorted(texts),
-        sorted(texts)[::-1],
-    )
-
-
-def _unnamed_years(sheet: Sheet, free: list[int]) -> list[int]:
-    """A first or nameless column that counts up in years; with a column of months or quarters, if it repeats."""
-    years = next((c for c in free[:20] if (c == 0 or not sheet.names[c]) and is_year(sheet.cell(0, c))), None)
-    if years is None or len(free) < 2:
-        return []
-    texts = sheet.factors(years)[1]
-    if not all(map(is_year, texts)) or set(np.diff([float(text) for text in texts])) != {1}:
-        return []
-    if len(texts) == len(sheet):
-        return [years]
-    within = [c for c in free[:20] if sheet.kind(c) == "text" and are_parts_of_a_time(sheet.factors(c)[1])]
-    return [years, within[0]] if within else []
 
 
 def are_parts_of_a_time(names: list[str]) -> bool:
