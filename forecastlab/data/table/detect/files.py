@@ -27,8 +27,9 @@ from python_calamine import CalamineError
 from forecastlab.data.limits import check_bytes, check_file_cells, checked_file
 from forecastlab.data.table.detect.archives import is_archive, is_workbook, unpack_table
 from forecastlab.data.table.detect.arrays import read_numpy, refuse_pickle
-from forecastlab.data.table.detect.header import Header, find_header, find_separator
+from forecastlab.data.table.detect.header import Header, find_header
 from forecastlab.data.table.detect.kinds import folded, kind, tidy
+from forecastlab.data.table.detect.separator import find_separator
 from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
 from forecastlab.data.table.detect.spaced import spaced_cells
 from forecastlab.data.table.detect.tsf import read_tsf

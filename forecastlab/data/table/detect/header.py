@@ -1,9 +1,8 @@
-"""Find a table among the first lines of a file: its separator, its row of names and its first row of values."""
+"""Find a table among the first lines of a file: its row of names and its first row of values."""
 
-import csv
 import re
-from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from forecastlab.data.table.detect.kinds import TIME_NAMES, Kind, folded, kind, usual_kind, without_flag
 
@@ -25,81 +24,146 @@ class Header:
         return (self.row, *self.joined)
 
 
-def find_separator(lines: list[str]) -> str | None:
-    """The mark that splits most lines equally, or None for a single column."""
-    lines = [line for line in lines if line.strip() and not line.startswith("#")] or lines
-    if stated := re.fullmatch(r'"?sep=(.)"?', lines[0].rstrip("\r\n")):
-        return stated[1]
-    scores: dict[str, int] = {}
-    for mark in "\t;|, ":
-        stripped = (line.strip() if mark == " " else line for line in lines)
-        widths = [len(row) for row in csv.reader(stripped, delimiter=mark, skipinitialspace=True)]
-        counts = Counter(width for width in widths if width > 1)
-        if not counts:
-            continue
-        width, count = counts.most_common(1)[0]
-        if widths[0] == 1 and all(re.fullmatch(r"-?[\d.]+(,\d+)?\s*", line) for line in lines[1:]):
-            continue  # one name above numbers with decimal commas
-        if mark == " " and (scores or not widths[0] == width == widths[-1]):
-            # Spaces also occur inside values. They count below a title only if the table is plainly lined up by them.
-            lined_up = sum(bool(re.search(r"\d {2,}[-\d].* {2,}[-\d]", line)) for line in lines)
-            if max(scores.values(), default=0) > len(lines) / 4 or lined_up < len(lines) / 2:
-                continue
-        scores[mark] = count
-    return max(scores, key=scores.__getitem__, default=None)
+class _Head:
+    """The first rows of a file, and the kind of cell that each column usually holds further down."""
+
+    def __init__(self, rows: list[list[str]]) -> None:
+        self.rows = rows
+        self.filled = [index for index, row in enumerate(rows) if any(row)]
+        lower = [rows[index] for index in self.filled[len(self.filled) // 3 :]]
+        self.used = [column for column in range(len(rows[0])) if any(row[column] for row in lower)][:_JUDGED_COLUMNS]
+        sample = lower[1:] or lower  # in a short file the first of them may be the names
+        self.usual = {column: usual_kind(row[column] for row in sample) for column in self.used}
+        # The kind that tells a row of values from one of names.
+        self.value_kind: Kind = "date" if "date" in self.usual.values() else "number"
+
+    @cached_property
+    def first(self) -> int:
+        """The first row that is too full for a title."""
+        return next(filter(self.is_full, self.filled), self.filled[0])
+
+    @cached_property
+    def body(self) -> int:
+        """The first of two consecutive rows of values, because one line of export details may look like values."""
+        for index, following in zip(self.filled, self.filled[1:], strict=False):
+            if index >= self.first and self.holds_values(index) and self.holds_values(following):
+                return index
+        return self.filled[-1]
+
+    @cached_property
+    def above_numbers(self) -> list[str]:
+        """The first row's cells in the columns of numbers."""
+        return [without_flag(cell) for cell in self.cells(self.first, "number")]
+
+    def cells(self, index: int, usual: Kind) -> list[str]:
+        """Those of a row in the columns that usually hold this kind."""
+        return [self.rows[index][column] for column in self.used if self.usual[column] == usual]
+
+    def is_full(self, index: int) -> bool:
+        row, used = self.rows[index], self.used
+        count = sum(bool(row[column]) for column in used)
+        lacks_only_the_first = count == len(used) - 1 > 0 and not row[used[0]]
+        return count > 0.6 * len(used) or lacks_only_the_first
+
+    def holds_values(self, index: int) -> bool:
+        return self.value_kind in map(kind, self.cells(index, self.value_kind))
+
+    def holds_names(self, index: int) -> bool:
+        worded = (kind(self.rows[index][column]) not in ("blank", self.usual[column]) for column in self.used)
+        mistyped_date = any(map(_FIGURE.match, self.cells(index, "date")))
+        return self.is_full(index) and not self.holds_values(index) and any(worded) and not mistyped_date
+
+    def has_known_name(self, index: int) -> bool:
+        names = self.distinct_names(index)
+        return len(names) >= len(self.used) and not names.isdisjoint(_KNOWN_NAMES)
+
+    def distinct_names(self, index: int) -> set[str]:
+        return {folded(cell) for cell in self.rows[index] if cell}
 
 
 def find_header(rows: list[list[str]]) -> Header:
-    """`rows` are of one width, and not all empty."""
-    filled = [index for index, row in enumerate(rows) if any(row)]
-    lower = [rows[index] for index in filled[len(filled) // 3 :]]
-    used = [column for column in range(len(rows[0])) if any(row[column] for row in lower)][:_JUDGED_COLUMNS]
-    sample = lower[1:] if len(lower) > 1 else lower  # in a short file the first of them may be the names
-    usual = {column: usual_kind(row[column] for row in sample) for column in used}
-    value_kind: Kind = "date" if "date" in usual.values() else "number"  # what tells a row of values from names
+    """`rows` are of one width, and not all empty. The first rule that recognises them decides."""
+    rules = (
+        _times_across,
+        _only_text,
+        _names_above_values,
+        _first_row_of_dated_values,
+        _words_above_numbers,
+        _whole_numbers_as_names,
+    )
+    head = _Head(rows)
+    for rule in rules:
+        if header := rule(head):
+            return header
+    return Header(None, head.first)
 
-    def is_full(index: int) -> bool:
-        count = sum(bool(rows[index][column]) for column in used)
-        return count > 0.6 * len(used) or (count == len(used) - 1 > 0 and not rows[index][used[0]])
 
-    def holds_values(index: int) -> bool:
-        return any(kind(rows[index][column]) == value_kind for column in used if usual[column] == value_kind)
+def _times_across(head: _Head) -> Header | None:
+    """Most names are dates, and no column holds any. A row of units may follow."""
+    dates = sum(kind(cell) == "date" for cell in head.rows[head.first])
+    if head.value_kind == "date" or dates <= max(2, len(head.used) / 2):
+        return None
+    below = head.rows[min(head.first + 1, len(head.rows) - 1)]
+    has_units = not below[head.used[0]] and all(kind(cell) in ("blank", "text") for cell in below)
+    return Header(head.first, head.first + (2 if has_units else 1))
 
-    def holds_names(index: int) -> bool:
-        worded = (kind(rows[index][column]) not in ("blank", usual[column]) for column in used)
-        mistyped = any(_FIGURE.match(rows[index][column]) for column in used if usual[column] == "date")
-        return is_full(index) and not holds_values(index) and any(worded) and not mistyped
 
-    def likeliest(index: int) -> tuple[bool, int]:
-        """A sort key: whether the row has a well-known column name, then how many different names it has."""
-        cells = {folded(cell) for cell in rows[index] if cell}
-        return len(cells) >= len(used) and not cells.isdisjoint(_KNOWN_NAMES), len(cells)
+def _only_text(head: _Head) -> Header | None:
+    """Nothing tells names from values, so the first row is taken for the names."""
+    return None if head.value_kind in head.usual.values() else Header(head.first, head.first + 1)
 
-    first = next((index for index in filled if is_full(index)), filled[0])
-    if sum(kind(cell) == "date" for cell in rows[first]) > max(2, len(used) / 2) and "date" not in usual.values():
-        below = rows[min(first + 1, len(rows) - 1)]
-        units = not below[used[0]] and all(kind(cell) in ("blank", "text") for cell in below)
-        return Header(first, first + 1 + units)  # times across
-    if value_kind not in usual.values():
-        return Header(first, first + 1)
-    # The body starts at two consecutive rows of values, because one line of export details may look like values.
-    pairs = zip(filled, [*filled[1:], filled[-1]], strict=True)
-    body = next((a for a, b in pairs if holds_values(a) and holds_values(b) and a >= first), filled[-1])
-    above = [index for index in filled if index < body and holds_names(index)]
-    if not above:
-        return _names_or_values(rows, first, used, usual)
-    run = [max(above, key=lambda index: (likeliest(index)[0], index))]
-    while run[0] - 1 in above:
-        run.insert(0, run[0] - 1)
-    while run[-1] + 1 in above:
-        run.append(run[-1] + 1)
-    header = max(run, key=likeliest)
-    start = header + 1
-    for index in (index for index in filled if header < index < body):
-        if not (_holds_units(rows[index], usual) or _holds_details(rows[index], usual)):
+
+def _names_above_values(head: _Head) -> Header | None:
+    """The usual table, perhaps with titles above its names and units below them."""
+    worded = [index for index in head.filled if index < head.body and head.holds_names(index)]
+    if not worded:
+        return None
+    likeliest = max(worded, key=lambda index: (head.has_known_name(index), index))
+    block = _consecutive_around(likeliest, worded)
+    row = max(block, key=lambda index: (head.has_known_name(index), len(head.distinct_names(index))))
+    return _with_names_told_apart(head.rows, Header(row, _below_units_and_details(head, row)), block[0], head.used)
+
+
+def _first_row_of_dated_values(head: _Head) -> Header | None:
+    return Header(None, head.first) if "date" in map(kind, head.cells(head.first, "date")) else None
+
+
+def _words_above_numbers(head: _Head) -> Header | None:
+    """Such as `Total` among years."""
+    if any(kind(cell) in ("text", "date") for cell in head.above_numbers):
+        return Header(head.first, head.first + 1)
+    return None
+
+
+def _whole_numbers_as_names(head: _Head) -> Header | None:
+    """Such as sensor ids or years. They might be values, unless they count up or are unlike those below."""
+    cells = head.above_numbers
+    given = list(filter(None, cells))
+    if len(cells) < 2 or len(set(cells)) < len(cells) or not all(map(str.isdecimal, given)):
+        return None
+    numbers = list(map(int, given))
+    below = [cell for index in range(head.first + 1, len(head.rows)) for cell in head.cells(index, "number") if cell]
+    count_up = len(numbers) > 3 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    unlike = not all(map(str.isdecimal, below)) or min(numbers) > 3 * max(map(int, below), default=0)
+    return Header(head.first, head.first + 1, ambiguous=not (count_up or unlike))
+
+
+def _consecutive_around(index: int, among: list[int]) -> range:
+    first = last = index
+    while first - 1 in among:
+        first -= 1
+    while last + 1 in among:
+        last += 1
+    return range(first, last + 1)
+
+
+def _below_units_and_details(head: _Head, names_row: int) -> int:
+    start = names_row + 1
+    for index in (index for index in head.filled if names_row < index < head.body):
+        if not (_holds_units(head.rows[index], head.usual) or _holds_details(head.rows[index], head.usual)):
             break
         start = index + 1
-    return _with_names_told_apart(rows, Header(header, start), run[0], used)
+    return start
 
 
 def _with_names_told_apart(rows: list[list[str]], header: Header, top: int, used: list[int]) -> Header:
@@ -115,12 +179,19 @@ def _with_names_told_apart(rows: list[list[str]], header: Header, top: int, used
         names[used[0]] = rows[joined[0]][used[0]]
     if _repeats(own):
         filled = [_spread(rows[index]) if index < header.row else rows[index] for index in levels]
-        whole = list(names)
-        for column in (column for column in range(used[0] + 1, len(own)) if own[column]):
-            whole[column] = "/".join(row[column] for row in filled if row[column])
+        whole = _joined(names, filled, used[0] + 1)
         if not _repeats(whole):
             names, joined = whole, [*joined, *levels]
     return replace(header, names=names, joined=tuple(joined))
+
+
+def _joined(names: list[str], levels: list[list[str]], first: int) -> list[str]:
+    """From the column `first` on, each name becomes the column's cells on all levels, such as `Close/AAA`."""
+    joined = list(names)
+    for column in range(first, len(names)):
+        if names[column]:
+            joined[column] = "/".join(row[column] for row in levels if row[column])
+    return joined
 
 
 def _spread(cells: list[str]) -> list[str]:
@@ -149,19 +220,3 @@ def _holds_details(row: list[str], usual: dict[int, Kind]) -> bool:
         return True
     worded = next(iter(usual.values())) in ("date", "number") and re.fullmatch(r"\D+", cells[0])
     return bool(worded) and all(kind(cell) != "number" for cell in cells)
-
-
-def _names_or_values(rows: list[list[str]], first: int, used: list[int], usual: dict[int, Kind]) -> Header:
-    """Decide about a first row that holds numbers where the other rows do: sensor ids, years, or plain values."""
-    cells = [without_flag(rows[first][column]) for column in used if usual[column] == "number"]
-    if any(kind(rows[first][column]) == "date" for column in used if usual[column] == "date"):
-        return Header(None, first)
-    if any(kind(cell) in ("text", "date") for cell in cells):
-        return Header(first, first + 1)
-    if not all(cell.isdecimal() for cell in cells if cell) or len(set(cells)) < len(cells) or len(cells) < 2:
-        return Header(None, first)
-    below = [row[column] for row in rows[first + 1 :] for column in used if usual[column] == "number" and row[column]]
-    numbers = [int(cell) for cell in cells if cell]
-    counted = len(numbers) > 3 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
-    unlike = not all(cell.isdecimal() for cell in below) or min(numbers) > 3 * max(map(int, below), default=0)
-    return Header(first, first + 1, ambiguous=not (counted or unlike))
