@@ -28,32 +28,55 @@ def stacked(sheet: Sheet, settings: TableSettings) -> Sheet:
     """With a row for each step, if it is such a table and the settings do not say how to read it."""
     if settings.layout or settings.time is not None or settings.target or not (crossing := _crossing(sheet)):
         return sheet
-    down, across, names_first = crossing
-    covariates = sheet.called(*(settings.past or ()), *(settings.future or ()))
-    dated = [column for column in range(across[0]) if sheet.kind(column) == "date"]
-    years = sheet.called(*TIME_PARTS["year"]) if names_first else []
-    if covariates or {*dated, *years} - {down} or sheet.called("q5"):
-        return sheet  # the rows have a time of their own, so the columns are sensors, flags or questions
-    named = sheet.called(*(name for key in ("id", "static", "hierarchy") for name in getattr(settings, key) or ()))
-    # A year's total or mean is no step.
-    others = [column for column in range(len(sheet.names)) if column != down and column not in across]
-    kept = [column for column in others if column in named or sheet.kind(column) == "text"]
+    if _has_own_time(sheet, crossing, settings):
+        return sheet
+    down, across, _ = crossing
+    kept, dropped = _other_columns(sheet, crossing, settings)
+    sheet.notes.append(ColumnsStacked(sheet.listing(across, 3), sheet.name(down), Names.of(map(sheet.name, dropped))))
 
     rows, place = np.divmod(np.arange(len(sheet) * len(across)), len(across))
-    labels = pa.array([sheet.names[column] for column in across], pa.large_string()).take(place)
-    parts = [pc.utf8_trim_whitespace(sheet.text(down)).take(rows), labels]
-    parts = [pc.replace_substring_regex(part, r"^(\d{4})\.0$", r"\1") for part in parts]
-    times = pc.binary_join_element_wise(*(parts[::-1] if names_first else parts), pa.scalar(" ", pa.large_string()))
-    as_text = any(is_text(sheet.columns[column]) for column in across)
-    cells = [sheet.text(column) if as_text else sheet.columns[column].cast(pa.float64()) for column in across]
-    values = pa.chunked_array([chunk for column in cells for chunk in column.chunks]).take(place * len(sheet) + rows)
+    names = [sheet.names[column] for column in kept]
+    columns = [sheet.columns[column].take(rows) for column in kept]
+    times = _joined_times(sheet, crossing, rows, place)
+    values = _end_to_end(sheet, across).take(place * len(sheet) + rows)
+    return replace(sheet, names=[*names, "ds", "y"], columns=[*columns, times, values], lines=sheet.lines[rows])
 
-    dropped = [column for column in others if column not in kept and sheet.kind(column) != "blank"]
-    sheet.notes.append(ColumnsStacked(sheet.listing(across, 3), sheet.name(down), Names.of(map(sheet.name, dropped))))
-    columns = [*(sheet.columns[column].take(rows) for column in kept), times, values]
-    return replace(
-        sheet, names=[*(sheet.names[column] for column in kept), "ds", "y"], columns=columns, lines=sheet.lines[rows]
-    )
+
+def _has_own_time(sheet: Sheet, crossing: _Crossing, settings: TableSettings) -> bool:
+    """Where the rows do, the columns are sensors, flags or questions."""
+    covariates = sheet.called(*(settings.past or ()), *(settings.future or ()))
+    dated = [column for column in range(crossing.across[0]) if sheet.kind(column) == "date"]
+    years = sheet.called(*TIME_PARTS["year"]) if crossing.names_first else []
+    return bool(covariates or {*dated, *years} - {crossing.down} or sheet.called("q5"))
+
+
+def _other_columns(sheet: Sheet, crossing: _Crossing, settings: TableSettings) -> tuple[list[int], list[int]]:
+    """Those that are kept as labels, and those that are dropped, such as a year's total or mean."""
+    named = sheet.called(*(settings.id or ()), *(settings.static or ()), *(settings.hierarchy or ()))
+    kept, dropped = [], []
+    for column in range(len(sheet.names)):
+        if column == crossing.down or column in crossing.across:
+            continue
+        if column in named or sheet.kind(column) == "text":
+            kept.append(column)
+        elif sheet.kind(column) != "blank":
+            dropped.append(column)
+    return kept, dropped
+
+
+def _joined_times(sheet: Sheet, crossing: _Crossing, rows: np.ndarray, place: np.ndarray) -> pa.ChunkedArray:
+    labels = pa.array([sheet.names[column] for column in crossing.across], pa.large_string()).take(place)
+    parts = [pc.utf8_trim_whitespace(sheet.text(crossing.down)).take(rows), labels]
+    parts = [pc.replace_substring_regex(part, r"^(\d{4})\.0$", r"\1") for part in parts]
+    if crossing.names_first:
+        parts.reverse()
+    return pc.binary_join_element_wise(*parts, pa.scalar(" ", pa.large_string()))
+
+
+def _end_to_end(sheet: Sheet, columns: list[int]) -> pa.ChunkedArray:
+    as_text = any(is_text(sheet.columns[column]) for column in columns)
+    cells = [sheet.text(column) if as_text else sheet.columns[column].cast(pa.float64()) for column in columns]
+    return pa.chunked_array([chunk for column in cells for chunk in column.chunks])
 
 
 def _crossing(sheet: Sheet) -> _Crossing | None:

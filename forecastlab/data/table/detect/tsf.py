@@ -21,21 +21,9 @@ _MULTIPLE = re.compile(r"(\d+)_(second|minute|hour)s?")
 
 def read_tsf(file: Path, encoding: str) -> Sheet:
     """As a long table. Its series often end on different dates."""
-    # The archive's comments are not UTF-8, so they are dropped before decoding.
-    numbered = enumerate(file.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines(), 1)
-    lines = {number: line.decode(encoding).strip() for number, line in numbered if line.strip()[:1] not in (b"", b"#")}
-    tags = [line.split() for line in lines.values() if line.startswith("@")]
-    attributes = {tag[1]: tag[2] for tag in tags if tag[0] == "@attribute" and len(tag) > 2}
-    frequency = next((tag[1] for tag in tags if tag[0] == "@frequency" and len(tag) > 1), "")
-    rows = {number: line.split(":") for number, line in lines.items() if not line.startswith("@")}
-    for number, cells in rows.items():
-        if len(cells) != len(attributes) + 1:
-            raise UserError(
-                f"Line {number} of {file.name} has {len(cells)} parts between colons, not {len(attributes) + 1}.",
-                "Give it each @attribute, and then its values.",
-            )
-    if not rows:
-        raise UserError(f"{file.name} has no rows of values.", "Give a line for each series after @data.")
+    lines = _lines(file, encoding)
+    attributes, frequency = _tags(lines)
+    rows = _rows(file, lines, len(attributes))
 
     lengths = np.array([cells[-1].count(",") + 1 for cells in rows.values()])
     check_file_cells(int(lengths.sum()), file)
@@ -60,6 +48,33 @@ def read_tsf(file: Path, encoding: str) -> Sheet:
         if dated:
             sheet.warnings.append(StartsOffGrid(file.name, frequency or "unknown"))
     return sheet
+
+
+def _lines(file: Path, encoding: str) -> dict[int, str]:
+    """By their numbers. The archive's comments are not UTF-8, so they are dropped before decoding."""
+    numbered = enumerate(file.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines(), 1)
+    return {number: line.decode(encoding).strip() for number, line in numbered if line.strip()[:1] not in (b"", b"#")}
+
+
+def _tags(lines: dict[int, str]) -> tuple[dict[str, str], str]:
+    """The type of each attribute, and the frequency."""
+    tags = [line.split() for line in lines.values() if line.startswith("@")]
+    attributes = {tag[1]: tag[2] for tag in tags if tag[0] == "@attribute" and len(tag) > 2}
+    frequency = next((tag[1] for tag in tags if tag[0] == "@frequency" and len(tag) > 1), "")
+    return attributes, frequency
+
+
+def _rows(file: Path, lines: dict[int, str], attributes: int) -> dict[int, list[str]]:
+    rows = {number: line.split(":") for number, line in lines.items() if not line.startswith("@")}
+    for number, cells in rows.items():
+        if len(cells) != attributes + 1:
+            raise UserError(
+                f"Line {number} of {file.name} has {len(cells)} parts between colons, not {attributes + 1}.",
+                "Give it each @attribute, and then its values.",
+            )
+    if not rows:
+        raise UserError(f"{file.name} has no rows of values.", "Give a line for each series after @data.")
+    return rows
 
 
 def _times(starts: list[str], frequency: str, series: np.ndarray, step: np.ndarray) -> np.ndarray | None:
