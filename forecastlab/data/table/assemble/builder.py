@@ -17,7 +17,8 @@ from forecastlab.data.table.assemble.placing import Alignment, Positions, refuse
 from forecastlab.data.table.assemble.target_warnings import target_warnings
 from forecastlab.data.table.assemble.what_if_file import with_a_row_for_each_series
 from forecastlab.data.table.detect.crossed import stacked
-from forecastlab.data.table.detect.roles import COVARIATES, columns_that_tell_series_apart, find_roles
+from forecastlab.data.table.detect.id_columns import columns_that_tell_series_apart
+from forecastlab.data.table.detect.roles import COVARIATES, find_roles
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.detect.steps import with_plain_headings, without_longer_periods

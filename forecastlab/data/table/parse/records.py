@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from forecastlab.data.table.detect.column_roles import Roles
 from forecastlab.data.table.detect.kinds import is_year, kind
-from forecastlab.data.table.detect.roles import Roles
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.parse.ids import RowIds, read_ids, resolve_similar_ids

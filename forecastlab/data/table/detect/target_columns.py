@@ -1,0 +1,116 @@
+"""Which columns are to be forecast, where the settings do not say."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from forecastlab.data.table.detect.column_roles import Roles, is_row_number
+from forecastlab.data.table.detect.kinds import is_year
+from forecastlab.data.table.detect.settings import TableSettings
+from forecastlab.data.table.detect.sheet import Sheet
+from forecastlab.errors import UserError
+
+
+@dataclass
+class _Candidates:
+    """The columns that may be the target."""
+
+    sheet: Sheet
+    roles: Roles
+    settings: TableSettings
+
+    def called(self, *names: str) -> list[int]:
+        return [column for column in self.sheet.called(*names) if column in self.free]
+
+    @property
+    def is_long(self) -> bool:
+        return bool(self.roles.id) or self.settings.layout == "long"
+
+    @cached_property
+    def free(self) -> list[int]:
+        free = [column for column in self.roles.free(self.sheet) if column not in self.roles.labels]
+        return [column for column in free if not is_row_number(self.sheet, column)]
+
+    @cached_property
+    def numbers(self) -> list[int]:
+        """Those that hold numbers. A year beside the date is no series, unless there is no other."""
+        sheet = self.sheet
+        numbers = [column for column in self.free if sheet.kind(column) == "number"]
+        if not self.roles.time:
+            return numbers
+        years = [column for column in sheet.called("year") if all(map(is_year, sheet.factors(column)[1]))]
+        return [column for column in numbers if column not in years] or numbers
+
+
+def find_target(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
+    """The first column that a rule knows by its name. Else all columns of numbers, unless that reading is refused."""
+    rules = (
+        _value_of_a_long_table,
+        _y_beside_ds,
+        _sdmx_observation,
+    )
+    refusals = (
+        _refuse_no_numbers,
+        _refuse_ids_without_time,
+        _refuse_several_values_of_a_long_table,
+        _refuse_unexplained_labels,
+    )
+    candidates = _Candidates(sheet, roles, settings)
+    for rule in rules:
+        if columns := rule(candidates):
+            return columns[:1]
+    for refusal in refusals:
+        refusal(candidates)
+    return candidates.numbers
+
+
+def _value_of_a_long_table(candidates: _Candidates) -> list[int]:
+    return candidates.called("y", "target", "value") if candidates.is_long else []
+
+
+def _y_beside_ds(candidates: _Candidates) -> list[int]:
+    if candidates.settings.layout or not candidates.sheet.called("ds"):
+        return []
+    return candidates.called("y")
+
+
+def _sdmx_observation(candidates: _Candidates) -> list[int]:
+    return candidates.called("obs_value")
+
+
+def _refuse_no_numbers(candidates: _Candidates) -> None:
+    sheet = candidates.sheet
+    if not candidates.numbers:
+        raise UserError(
+            f"{sheet.source} has no column of numbers to forecast; it has {sheet.listing()}.",
+            "Set data.target, or data.header to the line of the names.",
+        )
+
+
+def _refuse_ids_without_time(candidates: _Candidates) -> None:
+    roles = candidates.roles
+    if len(candidates.numbers) > 1 and roles.id and not roles.time and not candidates.settings.layout:
+        raise UserError(
+            f"{candidates.sheet.source} has ids, several columns of numbers and no time column.",
+            "Set data.layout=rows if each row is a series; else set data.target.",
+        )
+
+
+def _refuse_several_values_of_a_long_table(candidates: _Candidates) -> None:
+    if len(candidates.numbers) > 1 and candidates.is_long:
+        raise UserError(
+            f"Any of the columns {candidates.sheet.listing(candidates.numbers)} may be the one to forecast.",
+            "Set data.target to it; name the others in data.id, data.past, data.future or data.static to use them.",
+        )
+
+
+def _refuse_unexplained_labels(candidates: _Candidates) -> None:
+    """Text in front of the numbers, in a table with neither times nor ids."""
+    sheet, roles, settings = candidates.sheet, candidates.roles, candidates.settings
+    if roles.time or roles.id or settings.layout or settings.time is not None:
+        return
+    for column in candidates.free:
+        if column < candidates.numbers[0] and sheet.kind(column) in ("text", "clock"):
+            raise UserError(
+                f"{sheet.quote(0, column)}, which may name a series or a time.",
+                "Set data.layout=rows if each row is a series; else data.time with data.time_format, or data.time=[].",
+            )
