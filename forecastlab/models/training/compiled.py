@@ -114,15 +114,21 @@ class CompiledNetwork:
         return trained | {BUFFER + name: read(tensor) for name, tensor in self.built.buffers.items()}
 
     def restore(self, arrays: Columns) -> None:
+        """Every weight must be given. Buffers are optional, since a user's class may gain one after it was saved."""
         for name, tensor in self.parameters.items():
             values = arrays.get(WEIGHT + name)
             if values is None or values.shape != tensor.shape:
                 raise UserError(f"The saved weights do not fit the network at {name}.", "Train the model again.")
             write(tensor, values)
         for name, tensor in self.built.buffers.items():
-            values = arrays.get(BUFFER + name)  # the first release saved none
+            values = arrays.get(BUFFER + name)
             if values is not None and values.shape == tensor.shape:
                 write(tensor, values)
+
+    def lacks_statistics(self, arrays: Columns) -> bool:
+        """Whether `restore` would leave a BatchNorm layer with its initial mean and variance."""
+        absent = [name for name in self.built.buffers if BUFFER + name not in arrays]
+        return any(name.rpartition(".")[0] in self.built.batch_norms for name in absent)
 
 
 def _outputs(built: BuiltNetwork, batch: Batch) -> list[Tensor]:
@@ -144,7 +150,7 @@ class NetworkForecaster(Forecaster):
             if self._compiled is None:
                 compiled = CompiledNetwork(self.model, feed, panel, self.task, self.state, self.context, saved=True)
                 self._compiled = compiled.shared(self.context)
-                if compiled.built.batch_norms and not any(name.startswith(BUFFER) for name in self.state.arrays):
+                if compiled.lacks_statistics(self.state.arrays):
                     log.warning(
                         "This model was saved without its BatchNorm statistics. Fit it again before you trust it."
                     )
