@@ -1,19 +1,22 @@
 """Read what earlier releases stored as if this one had written it. The stored files are never changed.
 
 Format 1 differs from format 2 in that it names built-in classes by module path, holds notes and errors as sentences,
-and knows a model's covariates by their position. Format 2 differs from format 3 in that a calibration gives the task's
-quantiles and no whole distribution, and that an ensemble blends points. Format 3 differs from format 4 in that a panel
-leaves out the parts that are not set, and shows its categories only in the names of its covariates.
+knows a model's covariates by their position, keeps the rows that ets was fitted on, and takes some years for steps.
+Format 2 differs from format 3 in that a calibration gives the task's quantiles and no whole distribution, and that an
+ensemble blends points. Format 3 differs from format 4 in that a panel leaves out the parts that are not set, and shows
+its categories only in the names of its covariates.
 """
 
 import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from forecastlab.data.panel import Columns, Panel, with_prefix
+from forecastlab.data.table.detect.kinds import is_year
 from forecastlab.data.task import Task
 from forecastlab.evaluation.blend_weights import MemberKinds
 from forecastlab.evaluation.blending import Blend
@@ -25,7 +28,9 @@ from forecastlab.messages.data import NoFutureInputs
 from forecastlab.messages.models import LosesToPersistence
 from forecastlab.models.base import State
 from forecastlab.models.ensemble import blend_arrays
+from forecastlab.runs.files import Damaged, read_json
 from forecastlab.runs.folder import is_run_file
+from forecastlab.support.settings import Settings
 from forecastlab.support.targets import with_stable_names
 
 _NO_FUTURE_INPUTS = re.compile(
@@ -34,6 +39,9 @@ _NO_FUTURE_INPUTS = re.compile(
 )
 _LOSES_TO_PERSISTENCE = re.compile(r"(.*) loses to persistence on validation: (\S+) against (\S+)\.")
 _SCALER_BY_POSITION = re.compile(r"((?:\d+\.)*)scaler\.(past|future|static)(\d+)")  # the prefix is an ensemble member's
+_ETS_HISTORY = re.compile(r"((?:\d+\.)*)history")
+_ETS_WITH_HISTORY = {"history", "first_step", "start", "forms", "size", "unfitted", "_fallback"}
+_IDS_OF_ROWS = re.compile(r"Columns \(rows layout\): .*?; id: (.*?)(?:; .*)?\.")
 
 
 def migrate_record(values: dict[str, Any]) -> dict[str, Any]:
@@ -60,6 +68,22 @@ def _message(sentence: str) -> Message:
     if found := _LOSES_TO_PERSISTENCE.fullmatch(sentence):
         return LosesToPersistence(found[1], float(found[2]), float(found[3]))
     return Text(sentence)
+
+
+def migrate_config(config: Settings, folder: Path) -> Settings:
+    """The config.yaml of the run in `folder`. If its model took years for steps, newer data is read so too."""
+    try:
+        schema = read_json(folder / "model" / "schema.json")
+    except Damaged:  # the run has no model, or the fault is reported where the model is read
+        return config
+    if schema["format_version"] > 1 or schema["clock"]["freq"] or not is_year(str(schema["clock"]["first"])):
+        return config
+    data = config["data"] | {"time_format": "steps"}
+    # With a time format, any heading that holds a digit is taken for a time, unless it is named as an id.
+    for note in schema["about"]["notes"]:
+        if found := _IDS_OF_ROWS.fullmatch(note):
+            data["id"] = data["id"] or list(schema["id_columns"]) or [found[1]]
+    return config | {"data": data}
 
 
 def migrate_panel(arrays: Columns, facts: dict[str, Any]) -> Panel:
@@ -91,6 +115,9 @@ def _levels_by_column(names: list[str], notes: str) -> dict[str, list[str]]:
 
 def migrate_state(state: State, version: int, schema: Panel) -> State:
     """A saved model's state. `schema` has the covariates of the data that it was fitted on."""
+    if version > 3:
+        return state
+    state = State(_with_ets_end_states(state.arrays), state.facts)  # a later ensemble may have a member of format 1
     if version > 1:
         return state
     arrays = {}
@@ -101,6 +128,38 @@ def migrate_state(state: State, version: int, schema: Panel) -> State:
             key = f"{prefix}scaler.{role}.{list(getattr(schema, role))[int(position)]}"
         arrays[key] = values
     return State(arrays, _with_new_layout(state.facts, list(schema.future)))
+
+
+def _with_ets_end_states(arrays: Columns) -> Columns:
+    """Find each ets that kept its fitted rows, also within an ensemble, and keep the states at their end instead."""
+    arrays = dict(arrays)
+    for prefix in [found[1] for key in arrays if (found := _ETS_HISTORY.fullmatch(key))]:
+        own = with_prefix(arrays, prefix)
+        if own.keys() != _ETS_WITH_HISTORY:  # a user's own array of that name
+            continue
+        history, first_step = arrays.pop(f"{prefix}history"), arrays.pop(f"{prefix}first_step")
+        arrays[f"{prefix}end_forms"] = _smoothed(own["forms"], history / own["size"], own["start"])
+        arrays[f"{prefix}start"], arrays[f"{prefix}end"] = first_step + own["start"], first_step + len(history)
+    return arrays
+
+
+def _smoothed(forms: np.ndarray, values: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Forms [series, form, column] that stand at the rows `start` of values [time, series], run to their end.
+
+    It repeats kernels/statistical/smoothing_run.c, because reading a run must need neither tinygrad nor a compiler.
+    """
+    columns = np.moveaxis(forms, -1, 0).copy()
+    for row, actual in enumerate(values[..., None]):
+        weight, alpha, beta, gamma, phi, multiplies, level, trend, season, *later_seasons = columns
+        trend = phi * trend
+        level = level + trend
+        error = np.where(np.isnan(actual), 0, actual - np.where(multiplies, level * season, level + season))
+        level_error = np.where(multiplies, error / np.maximum(season, 0.01), error)
+        level, trend = level + alpha * level_error, trend + beta * level_error
+        season = season + gamma * np.where(multiplies, error / np.maximum(level, 0.01), error)
+        updated = np.stack([weight, alpha, beta, gamma, phi, multiplies, level, trend, *later_seasons, season])
+        columns = np.where((weight != 0) & (row >= start[:, None]), updated, columns)
+    return np.ascontiguousarray(np.moveaxis(columns, 0, -1))
 
 
 def _with_new_layout(facts: Any, known: list[str]) -> Any:

@@ -14,7 +14,7 @@ from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 from forecastlab.runs.delivered import file_name, read_table
 from forecastlab.runs.files import Damaged, read_arrays, read_json, read_parts
-from forecastlab.runs.migrations import migrate_panel, migrate_record
+from forecastlab.runs.migrations import migrate_config, migrate_panel, migrate_record
 from forecastlab.runs.record import RunRecord
 from forecastlab.runs.saved_model import SavedModel
 from forecastlab.support.settings import Settings
@@ -76,7 +76,7 @@ class Run:
     def config(self) -> Settings:
         path = self.folder / "config.yaml"
         try:
-            return with_stable_names(yaml.safe_load(path.read_text("utf-8")))
+            return migrate_config(with_stable_names(yaml.safe_load(path.read_text("utf-8"))), self.folder)
         except (FileNotFoundError, yaml.YAMLError, AttributeError, ValueError) as error:
             raise Damaged(path, type(error).__name__) from None
 

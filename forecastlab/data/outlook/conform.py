@@ -158,7 +158,6 @@ def _clock_of(clock: Clock, place: np.ndarray) -> Clock:
 
 def _clock(newer: Panel, schema: Panel, place: np.ndarray, old_start: bool, warnings: list[Message]) -> Clock:
     """The newer rows, counted in the model's own steps."""
-    newer = _years_as_steps(newer) if not schema.clock.freq and (newer.clock.freq or "").endswith("YS-JAN") else newer
     _check_frequency(newer, schema.clock)
     shift = _steps_between(schema.clock, newer.clock)
     offsets = newer.clock.offsets + shift
@@ -183,12 +182,6 @@ def _clock(newer: Panel, schema: Panel, place: np.ndarray, old_start: bool, warn
                 )
             warnings.append(SeasonPhaseAssumed())
     return replace(schema.clock, offsets=offsets)
-
-
-def _years_as_steps(newer: Panel) -> Panel:
-    """For a model of the first release, which took the years in a header for step numbers."""
-    first, second = newer.clock.dates(0, 2).year
-    return replace(newer, clock=Clock(offsets=newer.clock.offsets, first=int(first), interval=int(second - first)))
 
 
 def _check_frequency(newer: Panel, trained: Clock) -> None:

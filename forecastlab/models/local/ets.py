@@ -8,14 +8,13 @@ from typing import ClassVar
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.panel import Columns, Panel
+from forecastlab.data.panel import Panel
 from forecastlab.data.screening.zeros import mostly_zero
 from forecastlab.data.task import Task
-from forecastlab.data.time.clock import Clock
 from forecastlab.errors import Unsuitable
 from forecastlab.features.decomposition import additive_season, multiplicative_season
 from forecastlab.messages.models import TooManyZeros
-from forecastlab.models.base import Context, Cost, Forecaster, Solved, State
+from forecastlab.models.base import Context, Cost, Solved, State
 from forecastlab.models.local.history import History, corrected_aic, fit_by_series, fitted_values, season_of
 from forecastlab.models.local.smoothing import FREE, ONE, RATE, SEASON, WEIGHT, Bounds, Smoother, fit_form, with_period
 
@@ -61,11 +60,6 @@ class SmoothingModel(SmoothSeriesModel):
 class Ets(SmoothingModel):
     seconds_a_value = 3e-6
 
-    def load(self, state: State, panel: Panel, task: Task, context: Context) -> Forecaster:
-        if "history" in state.arrays:
-            state = replace(state, arrays=_from_format_1(state.arrays))
-        return super().load(state, panel, task, context)
-
 
 def best_forms(history: History, period: int, trends: tuple[Bounds, ...]) -> np.ndarray:
     """[series, form, column], weighted by AICc."""
@@ -102,11 +96,3 @@ def _fitted_forms(
                 bounds = replace(trend, season_share=RATE) if first_season else trend
                 forms, squares = fit_form(own, bounds, season[suited], multiplies, relative_errors)
                 yield series[suited], forms, corrected_aic(squares, own.counts, bounds.free + season.shape[1] - 1)
-
-
-def _from_format_1(arrays: Columns) -> Columns:
-    """It kept the fitted rows, in place of the states at their end."""
-    history, first_step = arrays["history"], arrays["first_step"]
-    panel = Panel(history, tuple(map(str, range(history.shape[1]))), Clock(offsets=first_step))
-    steps = {"start": first_step + arrays["start"], "end": first_step + len(history)}
-    return Smoother.fitted(arrays | steps, panel).arrays() | {"unfitted": arrays["unfitted"]}
