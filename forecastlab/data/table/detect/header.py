@@ -24,7 +24,7 @@ class Header:
         return (self.row, *self.joined)
 
 
-class _Head:
+class _FirstRows:
     """The first rows of a file, and the kind of cell that each column usually holds further down."""
 
     def __init__(self, rows: list[list[str]]) -> None:
@@ -91,14 +91,14 @@ def find_header(rows: list[list[str]]) -> Header:
         _words_above_numbers,
         _whole_numbers_as_names,
     )
-    head = _Head(rows)
+    head = _FirstRows(rows)
     for rule in rules:
         if header := rule(head):
             return header
     return Header(None, head.first)
 
 
-def _times_across(head: _Head) -> Header | None:
+def _times_across(head: _FirstRows) -> Header | None:
     """Most names are dates, and no column holds any. A row of units may follow."""
     dates = sum(kind(cell) == "date" for cell in head.rows[head.first])
     if head.value_kind == "date" or dates <= max(2, len(head.used) / 2):
@@ -108,12 +108,12 @@ def _times_across(head: _Head) -> Header | None:
     return Header(head.first, head.first + (2 if has_units else 1))
 
 
-def _only_text(head: _Head) -> Header | None:
+def _only_text(head: _FirstRows) -> Header | None:
     """Nothing tells names from values, so the first row is taken for the names."""
     return None if head.value_kind in head.usual.values() else Header(head.first, head.first + 1)
 
 
-def _names_above_values(head: _Head) -> Header | None:
+def _names_above_values(head: _FirstRows) -> Header | None:
     """The usual table, perhaps with titles above its names and units below them."""
     worded = [index for index in head.filled if index < head.body and head.holds_names(index)]
     if not worded:
@@ -124,18 +124,18 @@ def _names_above_values(head: _Head) -> Header | None:
     return _with_names_told_apart(head.rows, Header(row, _below_units_and_details(head, row)), block[0], head.used)
 
 
-def _first_row_of_dated_values(head: _Head) -> Header | None:
+def _first_row_of_dated_values(head: _FirstRows) -> Header | None:
     return Header(None, head.first) if "date" in map(kind, head.cells(head.first, "date")) else None
 
 
-def _words_above_numbers(head: _Head) -> Header | None:
+def _words_above_numbers(head: _FirstRows) -> Header | None:
     """Such as `Total` among years."""
     if any(kind(cell) in ("text", "date") for cell in head.above_numbers):
         return Header(head.first, head.first + 1)
     return None
 
 
-def _whole_numbers_as_names(head: _Head) -> Header | None:
+def _whole_numbers_as_names(head: _FirstRows) -> Header | None:
     """Such as sensor ids or years. They might be values, unless they count up or are unlike those below."""
     cells = head.above_numbers
     given = list(filter(None, cells))
@@ -157,7 +157,7 @@ def _consecutive_around(index: int, among: list[int]) -> range:
     return range(first, last + 1)
 
 
-def _below_units_and_details(head: _Head, names_row: int) -> int:
+def _below_units_and_details(head: _FirstRows, names_row: int) -> int:
     start = names_row + 1
     for index in (index for index in head.filled if names_row < index < head.body):
         if not (_holds_units(head.rows[index], head.usual) or _holds_details(head.rows[index], head.usual)):

@@ -17,7 +17,7 @@ _ID_NAMES = ("item_id", "series_id", "series", "id")
 
 
 @dataclass
-class _Candidates:
+class _IdCandidates:
     """The columns that may hold ids."""
 
     sheet: Sheet
@@ -62,7 +62,7 @@ def find_id(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
         _at_most_one_candidate,
         _one_candidate_is_enough,
     )
-    candidates = _Candidates(sheet, roles, settings)
+    candidates = _IdCandidates(sheet, roles, settings)
     for rule in rules:
         columns = rule(candidates)
         if columns is not None:
@@ -70,12 +70,12 @@ def find_id(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int]:
     return _several_candidates_together(candidates)
 
 
-def _called_unique_id(candidates: _Candidates) -> list[int] | None:
+def _called_unique_id(candidates: _IdCandidates) -> list[int] | None:
     named = [column for column in candidates.sheet.called("unique_id") if column in candidates.free]
     return named[:1] or None
 
 
-def _no_time_column(candidates: _Candidates) -> list[int] | None:
+def _no_time_column(candidates: _IdCandidates) -> list[int] | None:
     """No repeated time can confirm an id, so it takes a telling name or data.layout."""
     sheet, roles, repeating = candidates.sheet, candidates.roles, candidates.repeating
     if roles.time:
@@ -93,7 +93,7 @@ def _no_time_column(candidates: _Candidates) -> list[int] | None:
     return []
 
 
-def _one_row_for_each_time(candidates: _Candidates) -> list[int] | None:
+def _one_row_for_each_time(candidates: _IdCandidates) -> list[int] | None:
     """Times hardly repeat, so no id is needed. Only one that is called so is taken."""
     sheet = candidates.sheet
     if not candidates.possible or sheet.count_distinct(candidates.roles.time) <= 0.95 * len(sheet):
@@ -103,11 +103,11 @@ def _one_row_for_each_time(candidates: _Candidates) -> list[int] | None:
     return candidates.named
 
 
-def _at_most_one_candidate(candidates: _Candidates) -> list[int] | None:
+def _at_most_one_candidate(candidates: _IdCandidates) -> list[int] | None:
     return candidates.possible if len(candidates.possible) <= 1 else None
 
 
-def _one_candidate_is_enough(candidates: _Candidates) -> list[int] | None:
+def _one_candidate_is_enough(candidates: _IdCandidates) -> list[int] | None:
     """It tells as many rows apart as all together do, like a shop beside its region."""
     for column in candidates.named + candidates.possible:
         if candidates.sheet.count_distinct([*candidates.roles.time, column]) == candidates.most_distinct:
@@ -115,7 +115,7 @@ def _one_candidate_is_enough(candidates: _Candidates) -> list[int] | None:
     return None
 
 
-def _several_candidates_together(candidates: _Candidates) -> list[int]:
+def _several_candidates_together(candidates: _IdCandidates) -> list[int]:
     """Such as a store and an item."""
     sheet, possible = candidates.sheet, candidates.possible
     needed = _needed_ids(sheet, candidates.roles.time, possible[::-1], candidates.most_distinct)[::-1]

@@ -11,7 +11,7 @@ from forecastlab.errors import UserError
 
 
 @dataclass
-class _Candidates:
+class _TargetCandidates:
     """The columns that may be the target."""
 
     sheet: Sheet
@@ -54,7 +54,7 @@ def find_target(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int
         _refuse_several_values_of_a_long_table,
         _refuse_unexplained_labels,
     )
-    candidates = _Candidates(sheet, roles, settings)
+    candidates = _TargetCandidates(sheet, roles, settings)
     for rule in rules:
         if columns := rule(candidates):
             return columns[:1]
@@ -63,21 +63,21 @@ def find_target(sheet: Sheet, roles: Roles, settings: TableSettings) -> list[int
     return candidates.numbers
 
 
-def _value_of_a_long_table(candidates: _Candidates) -> list[int]:
+def _value_of_a_long_table(candidates: _TargetCandidates) -> list[int]:
     return candidates.called("y", "target", "value") if candidates.is_long else []
 
 
-def _y_beside_ds(candidates: _Candidates) -> list[int]:
+def _y_beside_ds(candidates: _TargetCandidates) -> list[int]:
     if candidates.settings.layout or not candidates.sheet.called("ds"):
         return []
     return candidates.called("y")
 
 
-def _sdmx_observation(candidates: _Candidates) -> list[int]:
+def _sdmx_observation(candidates: _TargetCandidates) -> list[int]:
     return candidates.called("obs_value")
 
 
-def _refuse_no_numbers(candidates: _Candidates) -> None:
+def _refuse_no_numbers(candidates: _TargetCandidates) -> None:
     sheet = candidates.sheet
     if not candidates.numbers:
         raise UserError(
@@ -86,7 +86,7 @@ def _refuse_no_numbers(candidates: _Candidates) -> None:
         )
 
 
-def _refuse_ids_without_time(candidates: _Candidates) -> None:
+def _refuse_ids_without_time(candidates: _TargetCandidates) -> None:
     roles = candidates.roles
     if len(candidates.numbers) > 1 and roles.id and not roles.time and not candidates.settings.layout:
         raise UserError(
@@ -95,7 +95,7 @@ def _refuse_ids_without_time(candidates: _Candidates) -> None:
         )
 
 
-def _refuse_several_values_of_a_long_table(candidates: _Candidates) -> None:
+def _refuse_several_values_of_a_long_table(candidates: _TargetCandidates) -> None:
     if len(candidates.numbers) > 1 and candidates.is_long:
         raise UserError(
             f"Any of the columns {candidates.sheet.listing(candidates.numbers)} may be the one to forecast.",
@@ -103,7 +103,7 @@ def _refuse_several_values_of_a_long_table(candidates: _Candidates) -> None:
         )
 
 
-def _refuse_unexplained_labels(candidates: _Candidates) -> None:
+def _refuse_unexplained_labels(candidates: _TargetCandidates) -> None:
     """Text in front of the numbers, in a table with neither times nor ids."""
     sheet, roles, settings = candidates.sheet, candidates.roles, candidates.settings
     if roles.time or roles.id or settings.layout or settings.time is not None:

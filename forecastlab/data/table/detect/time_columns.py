@@ -38,7 +38,7 @@ _START, _END = {"start", "from", "begin", "von"}, {"end", "to", "until", "bis"}
 
 
 @dataclass
-class _Candidates:
+class _TimeCandidates:
     """The columns that may hold the time."""
 
     sheet: Sheet
@@ -82,18 +82,18 @@ def find_time(sheet: Sheet, free: list[int]) -> list[int]:
         _spreadsheet_day_numbers,
         _unnamed_years,
     )
-    candidates = _Candidates(sheet, free)
+    candidates = _TimeCandidates(sheet, free)
     for rule in rules:
         if columns := rule(candidates):
             return columns
     return []
 
 
-def _called_ds(candidates: _Candidates) -> list[int]:
+def _called_ds(candidates: _TimeCandidates) -> list[int]:
     return candidates.called("ds")[:1]
 
 
-def _sdmx_time_period(candidates: _Candidates) -> list[int]:
+def _sdmx_time_period(candidates: _TimeCandidates) -> list[int]:
     """SDMX files have it beside the date of the last update."""
     sheet = candidates.sheet
     for column in candidates.called("time_period"):
@@ -102,7 +102,7 @@ def _sdmx_time_period(candidates: _Candidates) -> list[int]:
     return []
 
 
-def _fiscal_year_and_period(candidates: _Candidates) -> list[int]:
+def _fiscal_year_and_period(candidates: _TimeCandidates) -> list[int]:
     """Such as FY18 beside Q1."""
     year, parts = candidates.date, candidates.parts
     periods = [parts[part] for part in ("week", "month", "quarter") if part in parts and parts[part] != year]
@@ -111,7 +111,7 @@ def _fiscal_year_and_period(candidates: _Candidates) -> list[int]:
     return []
 
 
-def _date_and_time_of_day(candidates: _Candidates) -> list[int]:
+def _date_and_time_of_day(candidates: _TimeCandidates) -> list[int]:
     """Dates, and where they have no time of day, any columns that do."""
     sheet, date = candidates.sheet, candidates.date
     if date is None:
@@ -124,7 +124,7 @@ def _date_and_time_of_day(candidates: _Candidates) -> list[int]:
     return [date, *candidates.hour_and_minute]
 
 
-def _year_and_period_code(candidates: _Candidates) -> list[int]:
+def _year_and_period_code(candidates: _TimeCandidates) -> list[int]:
     """Such as 2023 beside M01 or Q01."""
     if list(candidates.parts) != ["year"]:
         return []
@@ -132,7 +132,7 @@ def _year_and_period_code(candidates: _Candidates) -> list[int]:
     return [candidates.parts["year"], codes[0]] if codes else []
 
 
-def _year_and_finer_parts(candidates: _Candidates) -> list[int]:
+def _year_and_finer_parts(candidates: _TimeCandidates) -> list[int]:
     parts = candidates.parts
     if "year" not in parts or len(parts) == 1:
         return []
@@ -145,11 +145,11 @@ def _year_and_finer_parts(candidates: _Candidates) -> list[int]:
     return [parts[part] for part in wanted if part in parts] + candidates.hour_and_minute
 
 
-def _called_like_a_step(candidates: _Candidates) -> list[int]:
+def _called_like_a_step(candidates: _TimeCandidates) -> list[int]:
     return candidates.called(*STEP_NAMES)[:1]
 
 
-def _date_in_its_name(candidates: _Candidates) -> list[int]:
+def _date_in_its_name(candidates: _TimeCandidates) -> list[int]:
     """Such as `Order Date`."""
     for column in candidates.free:
         if {"date", "datetime", "timestamp"} & set(words(candidates.sheet.names[column])):
@@ -157,7 +157,7 @@ def _date_in_its_name(candidates: _Candidates) -> list[int]:
     return []
 
 
-def _spreadsheet_day_numbers(candidates: _Candidates) -> list[int]:
+def _spreadsheet_day_numbers(candidates: _TimeCandidates) -> list[int]:
     """As a spreadsheet writes dates that have lost their format."""
     sheet = candidates.sheet
     for column in candidates.free[:20]:
@@ -169,7 +169,7 @@ def _spreadsheet_day_numbers(candidates: _Candidates) -> list[int]:
     return []
 
 
-def _unnamed_years(candidates: _Candidates) -> list[int]:
+def _unnamed_years(candidates: _TimeCandidates) -> list[int]:
     """A first or nameless column that counts up in years; with a column of months or quarters, if it repeats."""
     sheet, leading = candidates.sheet, candidates.free[:20]
     unnamed = [column for column in leading if column == 0 or not sheet.names[column]]
