@@ -1,5 +1,6 @@
 """Files in the forms that statistics offices, grid operators and archives publish. All values are made up."""
 
+import codecs
 import io
 import zipfile
 from datetime import date
@@ -230,6 +231,19 @@ def test_a_folder_of_parquet_parts_with_partitions(read, sales, tmp_path):
         load(FOLDER)
 
 
+def test_only_the_parts_of_a_parquet_folder_are_read(read, sales, tmp_path):
+    sales, folder = sales.replace({"north": "001", "south": "1"}), tmp_path / "parts"
+    sales.to_parquet(folder, partition_cols=["unique_id"])
+    for name in ("README.md", "unique_id=1/._part.parquet", "_temporary/unique_id=2/a.parquet", "old/a.parquet"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("no table")
+    (folder / "unique_id=latest").symlink_to(folder / "unique_id=1")
+    assert load(folder).fingerprint == read(sales).fingerprint
+    (folder / "_delta_log").mkdir()
+    with pytest.raises(UserError, match="Delta table"):
+        load(folder)
+
+
 @pytest.mark.parametrize(
     ("labels", "then"),
     [
@@ -323,7 +337,7 @@ def test_an_archives_series_keep_their_own_dates_gaps_and_attributes(write):
         "1750-10-01",
         "2001-10-01",
     ] and "type=x" in panel.static
-    off_grid = load(write(head + b"@frequency yearly\n" + rows, "y.tsf"))
+    off_grid = load(write(codecs.BOM_UTF8 + head + b"@frequency yearly\n" + rows, "y.tsf"))
     assert not off_grid.clock.dated and "share no grid" in said(off_grid)
 
 

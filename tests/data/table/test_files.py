@@ -100,6 +100,12 @@ def test_another_encoding_is_asked_for_and_not_guessed(read, sales, encoding):
     assert read(content, encoding=encoding).ids[0] == "Köln"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "UTF8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_does_not_hide_the_quotes_of_the_first_name(read, sales, encoding):
+    text = "\ufeff" + sales.to_csv(index=False).replace("unique_id", '"shop, city"')
+    assert read(text.encode(encoding), encoding=encoding, id="shop, city").ids == ("north", "south")
+
+
 @pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize(
     ("line", "message"),

@@ -1,10 +1,10 @@
 """From a file to a Sheet. CSV, Parquet and Excel are read here."""
 
+import codecs
 import csv
 import datetime
 import itertools
 import lzma
-import os
 import re
 import tarfile
 import zipfile
@@ -20,6 +20,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.dataset
 import pyarrow.parquet
 from pandas.io.common import get_handle, infer_compression
 from python_calamine import CalamineError
@@ -118,17 +119,22 @@ def _as_user_errors(file: Path, key: str, encoding: str) -> Iterator[None]:
 
 def _read_parquet_parts(folder: Path, key: str) -> Sheet:
     """As Spark and pandas write them, also in subfolders such as year=2024."""
-    parts = []
-    for parent, subfolders, names in os.walk(folder):
-        if "_delta_log" in subfolders:
-            raise UserError(f"{folder} is a Delta table, whose files include deleted rows.", "Export it as Parquet.")
-        subfolders[:] = sorted(name for name in subfolders if "=" in name and name[0] not in "._")
-        parts += [
-            Path(parent, name) for name in sorted(names) if name.lower().endswith(_PARQUET) and name[0] not in "._"
-        ]
+    # With a schema given, no file is opened before the limits are checked. Names that start with . or _ are left out.
+    files = pyarrow.dataset.dataset(folder, schema=pa.schema([]), format="parquet").files
+    parts = [file for file in map(Path, files) if _is_part(file, folder)]
+    parts.sort(key=lambda part: (part.parent.parts, part.name))
+    if any((parent / "_delta_log").is_dir() for parent in {folder, *(part.parent for part in parts)}):
+        raise UserError(f"{folder} is a Delta table, whose files include deleted rows.", "Export it as Parquet.")
     if not parts:
         raise UserError(f"{folder.absolute()} is a folder without Parquet files.", f"Set {key} to a file.")
     return _read_parquet(parts, folder)
+
+
+def _is_part(file: Path, folder: Path) -> bool:
+    """Notes may lie beside the parts, and other tables in subfolders that are links or no partitions."""
+    subfolders = file.relative_to(folder).parents[:-1]
+    partitioned = all("=" in each.name and not (folder / each).is_symlink() for each in subfolders)
+    return partitioned and file.suffix.lower() in _PARQUET
 
 
 def _read_parquet(parts: list[Path], source: Path) -> Sheet:
@@ -137,6 +143,7 @@ def _read_parquet(parts: list[Path], source: Path) -> Sheet:
     check_file_cells(sum(each.num_rows * each.num_columns for each in facts), source)
     frames = []
     for part in parts:
+        # Arrow's own partitioning would read shop=001 as the number 1.
         partitions = (name.partition("=") for name in part.relative_to(source).parts[:-1])
         frame = pyarrow.parquet.ParquetFile(part).read().to_pandas()
         frames.append(frame.assign(**{name: unquote(value) for name, _, value in partitions}))
@@ -153,8 +160,7 @@ def _read_text(file: Path, encoding: str, header: int | None) -> Sheet:
             while block := opened.handle.read(1 << 24):
                 size += len(block)
                 check_bytes(size, file)
-    with get_handle(file, "r", encoding=encoding, compression="infer") as opened:
-        lines = [line.lstrip("\ufeff") for line in itertools.islice(opened.handle, _HEAD_LINES + (header or 0))]
+    lines = _read_lines(file, encoding, _HEAD_LINES + (header or 0))
     if not "".join(lines).strip():
         raise _empty(file.name)
     separator = find_separator(lines[max(0, (header or 0) - 1) :] or lines) or _NO_SEPARATOR
@@ -166,8 +172,7 @@ def _read_text(file: Path, encoding: str, header: int | None) -> Sheet:
     if size > _LARGE_BYTES and separator != " " and not padded:
         columns = _read_with_arrow(file, encoding, separator, width)
     elif size <= _LARGE_BYTES and separator == " " and '"' not in "".join(lines):
-        with get_handle(file, "r", encoding=encoding, compression="infer") as opened:
-            rows = spaced_cells([line.lstrip("\ufeff") for line in opened.handle])
+        rows = spaced_cells(_read_lines(file, encoding))
         head = rows[: len(head)]
         columns = [_as_chunks(pa.array(cells, pa.large_string())) for cells in itertools.zip_longest(*rows)]
     if columns is None:
@@ -189,6 +194,16 @@ def _read_text(file: Path, encoding: str, header: int | None) -> Sheet:
     if found.row is not None:
         _refuse_unnamed_values(sheet, len(head[found.row]))
     return sheet
+
+
+def _read_lines(file: Path, encoding: str, count: int | None = None) -> list[str]:
+    """Without a byte-order mark."""
+    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    with get_handle(file, "r", encoding=codec, compression="infer") as opened:
+        lines = list(itertools.islice(opened.handle, count))
+    if lines:  # utf-16-le and utf-16-be have no codec that drops it
+        lines[0] = lines[0].removeprefix("\ufeff")
+    return lines
 
 
 def _as_chunks(cells: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:

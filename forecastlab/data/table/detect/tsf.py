@@ -51,8 +51,9 @@ def read_tsf(file: Path, encoding: str) -> Sheet:
 
 
 def _lines(file: Path, encoding: str) -> dict[int, str]:
-    """By their numbers. The archive's comments are not UTF-8, so they are dropped before decoding."""
-    numbered = enumerate(file.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines(), 1)
+    """By their numbers. The archive's comments are not UTF-8, so only the other lines must fit the encoding."""
+    text = file.read_text("utf-8-sig", errors="surrogateescape")
+    numbered = enumerate(text.encode(errors="surrogateescape").splitlines(), 1)
     return {number: line.decode(encoding).strip() for number, line in numbered if line.strip()[:1] not in (b"", b"#")}
 
 
