@@ -71,7 +71,7 @@ def test_latex_marks_the_best_and_explains_its_numbers(studies):
     assert len(marked) == 3 and all('M\\"{u}ller' in line for line in marked) and text.isascii()
     assert all(words in text for words in ("sample standard deviation", r"95\% interval", "Holm"))
     line = latex([ShownTable("", [{"Model": "[$x_1$] & 5%", "Test": Best("-1 ± 2")}])])
-    assert r"{[}\$x\_1\$] \& 5\% & \textbf{$-$1 $\pm$ 2} \\" in line
+    assert r"{[}\$x\_1\$] \& 5\% & \textbf{\ensuremath{-}1 \ensuremath{\pm} 2} \\" in line
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the path")
@@ -100,5 +100,5 @@ def test_a_model_under_a_protocol_says_so_in_its_label_and_keeps_its_name(lab):
     labels = pd.read_csv(report / "leaderboard.csv").query("model == 'ridge'").set_index("task").label
     assert labels.to_dict() == {"energy": "ridge (energy protocol)", "transit": "ridge"}
     assert "ridge (energy protocol on 1 task)" in pd.read_csv(report / "summary.csv").label.tolist()
-    assert (report / "summary.tex").read_text().count(r"$^\dagger$") == 2
+    assert (report / "summary.tex").read_text().count(r"\textdagger") == 2
     assert "ridge (energy protocol)" in (report / "leaderboard.tex").read_text()

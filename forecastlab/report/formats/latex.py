@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from pylatexenc.latexencode import get_builtin_conversion_rules, unicode_to_latex
+
 from forecastlab.report.formats.sheets import TEXT_COLUMNS, Best, ShownTable, headings_of
 
 _START = r"""% Compile this file, or \input it inside a table. It uses booktabs and graphicx where they are loaded.
@@ -18,32 +20,12 @@ _START = r"""% Compile this file, or \input it inside a table. It uses booktabs 
 \providecommand{\toprule}{\hline}\providecommand{\midrule}{\hline}\providecommand{\bottomrule}{\hline}
 \providecommand{\resizebox}[3]{#3}
 """
-_SIGNS = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": "$<$",
-    ">": "$>$",
-    "|": "$|$",
-    "[": "{[}",  # after a line's end, it would start an argument
-    "*": "{*}",
-    "`": r"\`{}",
-    '"': "''",
-    "±": r"$\pm$",
-    "²": "$^2$",
-    "µ": r"$\mu$",
-    "†": r"$^\dagger$",
-    "ß": r"\ss{}",
-    "ø": r"\o{}",
-    "Ø": r"\O{}",
-    "æ": r"\ae{}",
-    "Æ": r"\AE{}",
-    "ł": r"\l{}",
-    "Ł": r"\L{}",
-}
-_ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
-)
+# Half of pylatexenc's macros need a package or another font encoding, which a paper may not load. These need neither.
+_PORTABLE = re.compile(r"(?![«»\xb8ÐðÞþĄąĐđĘęĮįŉŊŋŲų])[ -~\xa1-\u017e\u2013\u2014\u2018\u2019\u201c\u201d†…€\u2212]")
+_ACCENTED_LETTER = re.compile(r"[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
+_ACCENTS = get_builtin_conversion_rules("unicode-xml")[0].rule
+# pylatexenc leaves these alone. After a line's end [ and * would be arguments, and | and ` are set as other signs.
+_UNSAFE_IN_A_TABLE = {"[": "{[}", "*": "{*}", "|": "$|$", "`": r"\`{}"}
 _ROWS_A_PAGE = 36
 
 
@@ -81,15 +63,17 @@ def _line(cells: list[str]) -> str:
 
 
 def _text(text: str) -> str:
-    escaped = "".join(map(_sign, unicodedata.normalize("NFC", " ".join(text.split()))))
-    return re.sub(r"(?<![\w}-])-(?=\d)", "$-$", escaped).replace("--", "-{}-")
+    text = unicodedata.normalize("NFC", " ".join(text.split()))
+    with_minus_signs = re.sub(r"(?<![\w-])-(?=\d)", "\N{MINUS SIGN}", text)
+    return "".join(map(_sign, with_minus_signs)).replace("--", "-{}-")
 
 
 def _sign(sign: str) -> str:
     """One that pdflatex cannot set is written as its code point."""
-    if sign in _SIGNS or (sign.isascii() and sign.isprintable()):
-        return _SIGNS.get(sign, sign)
-    letter, *marks = list(unicodedata.normalize("NFD", sign))
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
+    decomposed = unicodedata.normalize("NFD", sign)
+    if _ACCENTED_LETTER.fullmatch(decomposed):  # pylatexenc knows the accents, but not every letter with one
+        letter, accent = list(decomposed)
+        return f"{_ACCENTS[ord(accent)]}{{{letter}}}"
+    if _PORTABLE.fullmatch(sign):
+        return _UNSAFE_IN_A_TABLE.get(sign) or unicode_to_latex(sign)
     return f"{{[U+{ord(sign):04X}]}}"
