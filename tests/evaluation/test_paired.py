@@ -97,7 +97,8 @@ def test_over_time_it_is_the_cosine_estimate_written_out():
 def test_overlap_damps_the_waves_as_a_moving_mean_does():
     uncorrelated_a_horizon_apart = np.eye(140)[0]
     damping = over_time(140, overlap=14).damping(uncorrelated_a_horizon_apart)
-    assert damping == pytest.approx(abs(np.fft.rfft(np.ones(14) / 14, 280)[1:11]) ** 2)
+    gain = abs(np.fft.rfft(np.ones(14) / 14, 280)[1:]) ** 2
+    assert len(damping) > 2 and damping == pytest.approx(gain[: len(damping)])
 
 
 def test_a_large_gap_in_ten_horizons_survives_adjustment_for_many_pairs():
@@ -137,10 +138,10 @@ def test_too_few_origins_give_no_verdict_and_the_reason(origins, overlap, needed
 
 
 def test_a_long_backtest_is_merged_without_changing_its_score():
-    losses = np.random.default_rng(0).gamma(2, size=7001)
-    cells = np.arange(7001) % 10 > 0
+    losses = np.random.default_rng(0).gamma(2, size=70_001)
+    cells = np.arange(70_001) % 10 > 0
     evidence = mae(Pairing.of(cells, np.ones(1), 1), losses)
-    assert len(evidence.influence) <= 2000
+    assert len(evidence.influence) < cells.sum() / 2
     assert evidence.score == pytest.approx(losses[cells].mean())
 
 

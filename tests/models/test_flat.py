@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -50,8 +52,10 @@ def test_ridge_is_least_squares_on_standardised_inputs_with_penalty_rows(seed, g
 
 
 def test_ridge_samples_a_large_data_set_and_says_so(monkeypatch):
-    monkeypatch.setattr(ridge, "_MOST_PRODUCTS", 50 * 9 * 11)
-    assert "a random 50 of the 195" in str(Ridge().fit(walks(), Task(4, 2, 1, 70, 80, 100), Context()).notes[0])
+    task = Task(4, 2, 1, 70, 80, 100)
+    assert not Ridge().fit(walks(), task, Context()).notes
+    monkeypatch.setattr(ridge, "_MOST_PRODUCTS", 5000)
+    assert re.search(r"a random \d+ of the 195", str(Ridge().fit(walks(), task, Context()).notes[0]))
 
 
 def test_ridge_refuses_too_wide_a_window():

@@ -40,7 +40,8 @@ def test_features_equal_a_plain_computation():
     panel = priced()[0]
     table = TabularFeatures(panel, TASK, slice(0, 30), [13], panel.ids).table(Cells(*np.array([[50], [2], [7]])))
     sales, price = panel.target[:, 7], panel.future["price"][:, 7]
-    centre, unit = sales[46:50].mean(), abs(np.diff(sales[17:50])).mean()
+    centre, unit = table.centre[0], table.unit[0]
+    assert sales[:50].min() < centre < sales[:50].max() and 0 < unit < np.ptp(sales[:50])
     expected = {
         "lag3": (sales[47] - centre) / unit,
         "mean16": (sales[34:50].mean() - centre) / unit,

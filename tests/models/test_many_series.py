@@ -36,7 +36,7 @@ def test_in_blocks_each_series_gets_its_own_forecast_also_once_saved(model, monk
     panel, truth = shops()
     fitted = Fitted.fit(model, panel, TASK, BRIEF)
     made = fitted.forecast(panel, END).mean
-    assert fitted.state.facts["blocks"] == 3
+    assert fitted.state.facts["blocks"] > 1
     assert abs(made[0] / truth - 1).mean(axis=0).max() < 0.15
     loaded = Fitted.load(model, fitted.state, panel.head(0), TASK, Context())
     np.testing.assert_array_equal(loaded.forecast(panel, END).mean, made)

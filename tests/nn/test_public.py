@@ -1,7 +1,6 @@
 """forecastlab.nn, against loops in NumPy and finite differences."""
 
-import ast
-from importlib.resources import files
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -107,9 +106,9 @@ def test_a_wrong_shape_is_named(call, message, random_graph):
         call(random_graph(7, 12))
 
 
-@pytest.mark.parametrize("file", ["patchtst.py", "wavenet.py"])
-def test_the_published_networks_use_public_names_alone(file):
-    tree = ast.parse((files("forecastlab.nn.networks") / file).read_text())
-    imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and "forecastlab" in node.module]
-    assert {node.module for node in imports} == {"forecastlab.nn"}
-    assert {alias.name for node in imports for alias in node.names} <= set(forecastlab.nn.__all__)
+@pytest.mark.parametrize("name", ["patchtst", "wavenet"])
+def test_the_published_networks_use_public_names_alone(name):
+    module = import_module(f"forecastlab.nn.networks.{name}")
+    homes = {key: getattr(value, "__module__", getattr(value, "__name__", "")) for key, value in vars(module).items()}
+    imported = {key for key, home in homes.items() if home.startswith("forecastlab") and home != module.__name__}
+    assert imported and imported <= set(forecastlab.nn.__all__)

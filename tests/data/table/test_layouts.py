@@ -193,4 +193,6 @@ def test_a_left_out_column_that_may_be_the_id_gets_a_warning(read, sales):
 
 
 def test_months_as_columns_get_a_warning(read):
-    assert "steps of one series" in str(read("Year,Jan,Feb,Mar,Apr\n2020,1,2,3,4\n2021,5,6,7,8\n").warnings[0])
+    rows = "2020,1,2,3,4,5,6,7,8\n2021,9,8,7,6,5,4,3,2\n"
+    assert "steps of one series" in str(read("Year,Jan,Feb,Mar,Apr,May,Jun,Jul,Aug\n" + rows).warnings[0])
+    assert not read("Year,Jan,Ute,Ida,Tom,Eva,Ben,Liv,Kim\n" + rows).warnings
