@@ -202,7 +202,7 @@ def _read_lines(file: Path, encoding: str, count: int | None = None) -> list[str
     with get_handle(file, "r", encoding=codec, compression="infer") as opened:
         lines = list(itertools.islice(opened.handle, count))
     if lines:  # utf-16-le and utf-16-be have no codec that drops it
-        lines[0] = lines[0].removeprefix("\ufeff")
+        lines[0] = lines[0].lstrip("\ufeff")
     return lines
 
 
