@@ -3,15 +3,19 @@ BIN := .venv/bin
 SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))
 NEEDED := forecastlab needs Python 3.11, 3.12 or 3.13.
 CHECK_VENV = @$(BIN)/python -c '$(SUPPORTED)' || { echo '$(NEEDED) .venv has another: remove it.' >&2; exit 1; }
+# Each core has a worker, so BLAS and LightGBM get one thread.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: run test check install
+.PHONY: run test test-slow check install
 
 run: .venv/installed
 	$(BIN)/python -m forecastlab sweep=quickstart
 
-# Each core has a worker, so BLAS and LightGBM get one thread.
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) -m 'not slow'
+
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -16,11 +16,11 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.cli.config import Composer
+from forecastlab.core.spec import data_source
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.outlook.forecast_table import forecast_table
 from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.data.task_settings import TaskSettings
-from forecastlab.workflows.plan import data_source
 
 DATA = Path(os.environ.get("FORECASTLAB_DATA", "."))
 PEERS = ("nhits", "lightgbm")

@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from forecastlab.api.results import read_frame
 from forecastlab.cli.config import Composer
+from forecastlab.core.spec import data_source
 from forecastlab.data.task import Task
 from forecastlab.models.base import Context, build_model
 from forecastlab.models.fitted import Fitted
@@ -33,7 +33,7 @@ def mase(history, truth, forecast, season):
 
 def ours(name, history, dates, options):
     settings = Composer().settings(["data=table", f"model={name}"])
-    panel, model = read_frame(settings["data"], history, None, None), build_model(settings)
+    panel, model = data_source(settings["data"]).read_frame(history), build_model(settings)
 
     def forecast(origins):
         task = Task(1, options.horizon, options.season, *[int(origins[0])] * 3)

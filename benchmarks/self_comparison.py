@@ -4,16 +4,13 @@ python benchmarks/self_comparison.py [--pairs 20] [OVERRIDE ...]
 """
 
 import argparse
-import tempfile
-from pathlib import Path
 
 from forecastlab.cli.config import Composer
+from forecastlab.core.run import make_run
+from forecastlab.core.spec import RunSpec, data_source
 from forecastlab.runs.candidate import Candidate
-from forecastlab.runs.store import Store
 from forecastlab.selection.comparisons import compare_candidates
 from forecastlab.selection.ranking import rank
-from forecastlab.workflows import experiment
-from forecastlab.workflows.plan import Plan, data_source
 
 
 def main() -> None:
@@ -23,15 +20,14 @@ def main() -> None:
     arguments = parser.parse_args()
     settings = Composer().settings(["model=diffusion_road", "data.stops=12", "trainer.epochs=5", *arguments.overrides])
     panel, different = data_source(settings["data"]).load(), 0
-    with tempfile.TemporaryDirectory() as folder:
-        for first in range(0, 6 * arguments.pairs, 6):
-            plans = (Plan.of(settings | {"seed": seed}, panel) for seed in range(first, first + 6))
-            runs = [experiment.run(plan, Store(Path(folder))) for plan in plans]
-            a, b = Candidate("a", {}, runs[:3]), Candidate("b", {}, runs[3:])
-            pair = compare_candidates(rank("self", "self", {}, [a, b], runs[0])).between(a, b)
-            assert pair.testable
-            different += pair.verdict != "cannot tell"
-            print(f"Seeds {first}-{first + 5}: difference {pair.difference.value:+.4f}, p {pair.p_adjusted:.3f}")
+    for first in range(0, 6 * arguments.pairs, 6):
+        specs = (RunSpec.of(settings | {"seed": seed}, panel) for seed in range(first, first + 6))
+        runs = [make_run(spec) for spec in specs]
+        a, b = Candidate("a", {}, runs[:3]), Candidate("b", {}, runs[3:])
+        pair = compare_candidates(rank("self", "self", "", {}, [a, b], runs[0])).between(a, b)
+        assert pair.testable
+        different += pair.verdict != "cannot tell"
+        print(f"Seeds {first}-{first + 5}: difference {pair.difference.value:+.4f}, p {pair.p_adjusted:.3f}")
     print(f"Called different: {different} of {arguments.pairs}")
 
 

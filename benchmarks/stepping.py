@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import numpy as np
 
 from forecastlab.cli.config import Composer
+from forecastlab.core.spec import RunSpec, data_source
 from forecastlab.kernels.runtime.device import running_on
 from forecastlab.models.base import State
 from forecastlab.models.training.compiled import CompiledNetwork
 from forecastlab.models.training.step import Examples, TrainingStep
-from forecastlab.workflows.plan import Plan, data_source
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def training(*overrides, target=None):
     settings = Composer().settings(list(overrides))
     if target:
         settings["model"] = {"_target_": target, "name": "own"}
-    plan = Plan.of(settings, data_source(settings["data"]).load())
+    plan = RunSpec.of(settings, data_source(settings["data"]).load())
     model, task, context, panel = plan.model, plan.task, plan.context, plan.task.visible(plan.panel)
     state = model.prepare(panel, task, context)
     feed, examples = model.feed(panel, task, state), Examples(panel, task, model.all_series)

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from forecastlab.kernels.launching.environment import shield_tinygrad
+from forecastlab.support.code import note_loaded_modules
 
 if TYPE_CHECKING:
     from forecastlab.api.forecasts import Prediction, Scorecard
@@ -36,6 +37,7 @@ __all__ = [
     "run",
 ]
 
+note_loaded_modules()  # so that a later edit of a user's module is told from what was loaded
 shield_tinygrad()  # here, because a user's own network may be the first to import it
 
 # Imported on first use, so that --help does not wait for pandas.

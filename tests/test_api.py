@@ -1,6 +1,9 @@
 import gc
 import logging
+import subprocess
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,10 +12,15 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 
 import forecastlab
-from forecastlab.cli.driver import drive
-from forecastlab.cli.request import Request
+from forecastlab.api.settings import configs
+from forecastlab.core import compare as core
 from forecastlab.data.forecast import Forecast
+from forecastlab.data.panel import Panel
+from forecastlab.data.task_settings import TaskSettings
+from forecastlab.data.time.clock import Clock
 from forecastlab.models.base import Solved
+from forecastlab.models.local.baselines import Persistence, SeasonalMean
+from tests.helpers import single_run
 
 DAYS = pd.date_range("2024-01-01", periods=100)
 VALUES = np.random.default_rng(0).normal(50, 2, (100, 2)).round(2) + 10 * (np.arange(100) % 7)[:, None]
@@ -30,7 +38,6 @@ class Constant(Solved):
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("forecastlab.workflows.recording.draw_forecast", lambda *_: None)
 
 
 def test_every_exported_name_exists_and_is_documented(pytestconfig):
@@ -61,9 +68,9 @@ def test_a_frame_gives_the_same_run_as_its_file():
         "task.metric=mae",
         "task.quantiles=[0.2,0.8]",
     ]
-    run = drive(Request.read(arguments)).outcomes[0].run
+    run = single_run(*arguments)
     result = forecastlab.run(SALES, "seasonal_mean", settings={"task.metric": "mae", "task.quantiles": (0.2, 0.8)})
-    assert result.folder.name == run.folder.name
+    assert result.folder.name == run.name
     pd.testing.assert_frame_equal(result.forecast, forecastlab.load(run.folder).forecast)
 
 
@@ -158,3 +165,51 @@ def test_compare_refits_the_winner_and_writes_the_report():
 def test_a_mistake_raises_a_user_error(frame, model, settings, message):
     with pytest.raises(forecastlab.UserError, match=message):
         forecastlab.run(frame, model, settings=settings)
+
+
+def test_a_comparison_in_memory_writes_no_file_and_imports_neither_matplotlib_nor_hydra(tmp_path):
+    script = """
+import os, sys
+import pandas as pd
+import forecastlab
+
+def refuse_writing(event, arguments):
+    if event == "os.mkdir" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+        raise SystemExit(f"{event} {arguments[0]}")
+
+sys.addaudithook(refuse_writing)
+frame = pd.DataFrame({"ds": pd.date_range("2024-01-01", periods=90), "y": [1.0, 5.0, 9.0] * 30})
+best = forecastlab.compare(frame, horizon=3, models=["persistence", "linear"], settings={"task.cumulative": True})
+print(best, best.cumulative, best.winner.predict(frame), best.winner.backtest, best._repr_html_())
+assert not {"matplotlib", "hydra"} & set(sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.slow
+def test_memory_workers_and_a_folder_give_one_result():
+    options = {"horizon": 3, "models": ["persistence", "seasonal_mean", "theta"]}
+    here = forecastlab.compare(SALES, **options)
+    for other in (
+        forecastlab.compare(SALES, **options, settings={"jobs": 2}),
+        forecastlab.compare(SALES, **options, out="kept", settings={"study.pictures": False}),
+    ):
+        pd.testing.assert_frame_equal(other.forecast, here.forecast)
+        pd.testing.assert_frame_equal(other.leaderboard.filter(like="test_"), here.leaderboard.filter(like="test_"))
+    pd.testing.assert_frame_equal(forecastlab.load(here.winner.folder.parent).forecast, here.forecast)
+
+
+def test_the_core_takes_a_panel_and_models_and_returns_a_study():
+    panel = Panel(VALUES, ("a", "b"), Clock("2024-01-01", "D"))
+    study = core.compare(panel, TaskSettings(horizon=2, rolling=True), [Persistence(), SeasonalMean(), Constant(9.0)])
+    assert [run.model for run in study.runs.values()] == ["persistence", "seasonal_mean", "Constant", "ensemble"]
+    assert study.winner.forecast()["mean"][0] == pytest.approx(VALUES[2::7, 0].mean(), abs=0.5)
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("choice", [{}, {"trainer": "quick", "optimizer": "sgd", "optimizer.momentum": 0.5, "seed": 3}])
+def test_every_model_has_the_config_that_hydra_composes(composer, choice):
+    for model in ("ensemble", "lstm", "patchtst", "external"):
+        arguments = ["data=table", f"model={model}", *(f"{key}={value}" for key, value in choice.items())]
+        assert configs([model], choice) == [composer.settings(arguments)]

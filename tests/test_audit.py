@@ -9,6 +9,8 @@ from tinygrad import Tensor, TinyJit
 
 from forecastlab.cli import audit as entry
 from forecastlab.cli.config import Composer
+from forecastlab.core.run import make_run
+from forecastlab.core.spec import RunSpec
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
@@ -17,10 +19,9 @@ from forecastlab.errors import UserError
 from forecastlab.features.windows import Windows
 from forecastlab.kernels.runtime.device import running_on
 from forecastlab.models.base import Forecaster, Model, State, Traits, build_model
-from forecastlab.runs.store import Store
-from forecastlab.workflows import experiment
+from forecastlab.runs.folder_store import FolderStore
 from forecastlab.workflows.audit import audit
-from forecastlab.workflows.plan import Plan
+from tests.helpers import spec_of
 
 BASE = Composer().settings(["model=persistence", "task.horizon=2", "task.lookback=4"])
 
@@ -72,7 +73,7 @@ class _PlantedForecaster(Forecaster):
 
 
 def findings(model, panel=PANEL):
-    return {found.check: found for found in audit(replace(Plan.of(BASE, panel), model=model))}
+    return {found.check: found for found in audit(spec_of(BASE, panel, model=model))}
 
 
 def failures(model, panel=PANEL):
@@ -185,7 +186,7 @@ def test_the_command_audits_a_users_model_and_exits_with_one(tmp_path, monkeypat
 
 
 def test_the_command_audits_a_stored_run(tmp_path, monkeypatch, capsys):
-    run = experiment.run(Plan.of(BASE, PANEL), Store(tmp_path))
+    run = make_run(RunSpec.of(BASE, PANEL, FolderStore(tmp_path)))
     assert command(monkeypatch, f"run={run.folder}") == 0
     assert "pass  known future" in capsys.readouterr().out
     assert "alone" in command(monkeypatch, f"run={run.folder}", "seed=1")

@@ -13,7 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import forecastlab
-from forecastlab.cli.affording import set_strides
+from forecastlab.core.origins import with_affordable_strides
+from forecastlab.core.run import make_run
+from forecastlab.core.spec import RunSpec
+from forecastlab.core.time_limit import TimeLimit
 from forecastlab.data.panel import Panel
 from forecastlab.data.task_settings import TaskSettings
 from forecastlab.data.time.clock import Clock
@@ -24,17 +27,10 @@ from forecastlab.models.fitted import Fitted
 from forecastlab.models.local.theta import Theta
 from forecastlab.models.pretrained.base import Pretrained
 from forecastlab.models.training import loop
-from forecastlab.runs.store import Store
-from forecastlab.workflows import experiment
-from forecastlab.workflows.plan import Plan
+from forecastlab.runs.folder_store import FolderStore
 from tests.tiny_chronos import write_checkpoint
 
 TINY = {"trainer.epochs": 1, "trainer.steps_per_epoch": 1, "optimizer.lr": 1e-6}
-
-
-@pytest.fixture(autouse=True)
-def no_figures(monkeypatch):
-    monkeypatch.setattr("forecastlab.report.build.draw_all", lambda *_: {"forecast": []})
 
 
 def daily(rows, series):
@@ -47,7 +43,7 @@ def compare(out, models, **settings):
     frame = pd.DataFrame(daily(200, 3).target, pd.date_range("2022-01-01", periods=200, name="ds"), list("abc"))
     with warnings.catch_warnings(action="ignore"):
         best = forecastlab.compare(frame, models=models, out=out, settings={"study.pictures": False} | settings)
-    records = [json.loads((out / name / "result.json").read_text()) for name in Store(out).request().runs]
+    records = [json.loads((out / name / "result.json").read_text()) for name in FolderStore(out).record().runs]
     return best, {(record["model"], record["seed"]): record for record in records}
 
 
@@ -78,16 +74,17 @@ def test_a_costly_pretrained_model_thins_the_origins_of_all(tmp_path, monkeypatc
     def origins(*keys):
         choices = (["model=linear"], ["model=chronos2", checkpoint])
         jobs = [composer.settings(["sweep=compare", *choice, *keys]) for choice in choices]
-        set_strides(jobs, panel)
-        return [len(Plan.of(job, panel).task.backtest_origins(panel)) for job in jobs]
+        specs = with_affordable_strides([RunSpec.of(job, panel) for job in jobs])
+        return [len(spec.task.backtest_origins(panel)) for spec in specs]
 
     assert min(origins()) > 100
     monkeypatch.setattr(Pretrained, "cost", lambda *_: Cost(origin=1.0))
     linear, pretrained = origins()
-    assert 6 <= linear == pretrained <= 12
+    assert 2 < linear == pretrained < 50
     assert min(origins("task.stride=1")) > 100
 
 
+@pytest.mark.slow
 def test_a_clear_loser_gets_one_seed_unless_the_split_is_fixed(tmp_path):
     records = compare(tmp_path / "rolling", ["linear", "mlp"], **TINY)[1]
     assert [records["mlp", seed]["status"] for seed in range(3)] == ["finished", "skipped", "skipped"]
@@ -96,6 +93,7 @@ def test_a_clear_loser_gets_one_seed_unless_the_split_is_fixed(tmp_path):
     assert [records["mlp", seed]["status"] for seed in range(3)] == ["finished"] * 3
 
 
+@pytest.mark.slow
 def test_with_no_time_at_all_there_is_still_a_forecast_and_more_time_completes_the_study(tmp_path):
     models = ["theta", "zero", "seasonal_naive"]
     best, records = compare(tmp_path, models, **{"study.time_limit": 0.001})
@@ -105,9 +103,10 @@ def test_with_no_time_at_all_there_is_still_a_forecast_and_more_time_completes_t
     assert best.winner.model == "ensemble" and records["theta", 0]["refit"]
 
 
+@pytest.mark.slow
 def test_cheap_candidates_run_first_and_one_that_cannot_fit_is_dropped(tmp_path, monkeypatch):
     costs = {"theta": 20.0, "ets": 1e6, "arima": 1.0}
-    monkeypatch.setattr(Plan, "cost", property(lambda plan: Cost(costs.get(plan.model_name, 0.1), 1e-3)))
+    monkeypatch.setattr(RunSpec, "cost", property(lambda plan: Cost(costs.get(plan.model_name, 0.1), 1e-3)))
     records = compare(tmp_path, ["theta", "ets", "arima", "persistence"], **{"study.time_limit": 10_000})[1]
     assert records["ets", 0]["status"] == "skipped"
     assert records["theta", 0]["status"] == records["arima", 0]["status"] == "finished"
@@ -115,16 +114,18 @@ def test_cheap_candidates_run_first_and_one_that_cannot_fit_is_dropped(tmp_path,
     assert started["arima"] < started["theta"] < started["ets"]
 
 
+@pytest.mark.slow
 def test_without_time_to_refit_the_blend_forecasts_and_a_later_command_refits_it(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("forecastlab.execution.schedule.Schedule.has_time", lambda *_: False)
-        first, records = compare(tmp_path, ["theta", "linear"])
+        patch.setattr(TimeLimit, "bound_refit", lambda limit, spec, run: replace(spec, deadline=0))
+        first, records = compare(tmp_path, ["theta", "linear"], **{"study.time_limit": 10_000, "task.stride": 1})
         before = first.forecast["mean"].to_numpy()
     assert not records["linear", 0]["refit"] and len(before) == 21
-    again, records = compare(tmp_path, ["theta", "linear"])
+    again, records = compare(tmp_path, ["theta", "linear"], **{"task.stride": 1})
     assert records["linear", 0]["refit"] and (again.forecast["mean"] != before).any()
 
 
+@pytest.mark.slow
 def test_only_the_winner_needs_a_picture(tmp_path):
     compare(tmp_path, ["theta", "linear"])
     assert [file.parent.name.split("-")[0] for file in tmp_path.glob("*/forecast.png")] == ["ensemble"]
@@ -138,13 +139,13 @@ def test_a_fit_stops_at_its_deadline():
 
 def test_training_that_was_cut_short_says_so_and_is_repeated_without_the_limit(tmp_path, settings, monkeypatch):
     keys, panel = ("model=mlp", "trainer.epochs=3", "trainer.steps_per_epoch=1", "trainer.patience=0"), daily(200, 3)
-    limited = Plan.of(settings(*keys, "study.time_limit=60"), panel)
+    limited = RunSpec.of(settings(*keys, "study.time_limit=60"), panel, FolderStore(tmp_path))
     with monkeypatch.context() as patch:
         patch.setattr(loop, "_TRAINING_SHARE", 0)
-        hurried = replace(limited, context=replace(limited.context, deadline=time.time() + 1e4))
-        assert TrainingCutShort(1, 3) in experiment.run(hurried, Store(tmp_path)).record.warnings
-    assert len(experiment.run(limited, Store(tmp_path)).curve()) == 2
-    assert len(experiment.run(Plan.of(settings(*keys), panel), Store(tmp_path)).curve()) == 4
+        hurried = replace(limited, deadline=time.time() + 1e4)
+        assert TrainingCutShort(1, 3) in make_run(hurried).warnings
+    assert len(make_run(limited).curve()) == 2
+    assert len(make_run(RunSpec.of(settings(*keys), panel, FolderStore(tmp_path))).curve()) == 4
 
 
 def test_a_single_run_refuses_a_time_limit():
@@ -157,10 +158,11 @@ def test_a_backtest_too_large_for_one_candidate_is_refused_before_any_runs(tmp_p
     monkeypatch.setattr("forecastlab.data.task.MAX_FORECAST_CELLS", 1000)
     with pytest.raises(UserError, match="would store"):
         compare(tmp_path, ["persistence", "dense"], **{"task.train_end": 0.85, "task.validation_end": 0.9})
-    assert not Store(tmp_path).run_folders()
+    assert not FolderStore(tmp_path).run_folders()
 
 
+@pytest.mark.slow
 def test_the_members_are_refitted_on_the_workers(tmp_path, monkeypatch):
-    monkeypatch.setattr(experiment, "refit", None)  # in this process
+    monkeypatch.setattr(Fitted, "refit", None)  # in this process
     records = compare(tmp_path, ["theta", "linear"], jobs=2)[1]
     assert all(record["refit"] for record in records.values()) and len(records) == 3

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from forecastlab.core.run import make_run
+from forecastlab.core.spec import RunSpec, data_source
 from forecastlab.errors import UserError
-from forecastlab.runs.store import Store
-from forecastlab.workflows import experiment
+from forecastlab.runs.folder_store import FolderStore
 from forecastlab.workflows.export import export
-from forecastlab.workflows.plan import Plan, data_source
 
 IDS = ["007", "=1+1"]
 
@@ -32,7 +32,7 @@ TIMES = {
 def run(settings, tmp_path):
     def made(*overrides):
         config = settings("data=table", f"data.path='{tmp_path / 'data.csv'}'", "task.horizon=3", *overrides)
-        return experiment.run(Plan.of(config, data_source(config["data"]).load()), Store(tmp_path / "study"))
+        return make_run(RunSpec.of(config, data_source(config["data"]).load(), FolderStore(tmp_path / "study")))
 
     table_of(TIMES["daily"][0]).to_csv(tmp_path / "data.csv", index=False)
     return made
@@ -53,7 +53,7 @@ def theirs():
 def external(run, tmp_path):
     def scored(table, *overrides):
         table.to_csv(tmp_path / "theirs.csv", index=False)
-        return run("model=external", f"model.path='{tmp_path / 'theirs.csv'}'", *overrides).record
+        return run("model=external", f"model.path='{tmp_path / 'theirs.csv'}'", *overrides)
 
     return scored
 
@@ -78,8 +78,8 @@ def test_an_export_scores_as_its_run_did(run, tmp_path, times, name):
     export(ours.folder, tmp_path / name)
     again = run("model=external", f"model.path='{tmp_path / name}'", *keys)
     for split in ("validation", "test"):
-        assert again.record.metrics[split] == pytest.approx(ours.record.metrics[split])
-    assert (again.record.ranked, list(again.record.warnings), again.forecast()) == (True, [], None)
+        assert again.metrics[split] == pytest.approx(ours.metrics[split])
+    assert (again.ranked, list(again.warnings), again.forecast()) == (True, [], None)
 
 
 def test_an_export_never_replaces_the_runs_data(run, tmp_path):
@@ -91,7 +91,7 @@ def test_an_export_never_replaces_the_runs_data(run, tmp_path):
 
 def test_a_table_in_any_order_scores_like_our_own_model(run, external, theirs):
     result = external(theirs.sample(frac=1, random_state=0).assign(Other=0), "model.column=Naive")
-    assert result.metrics["test"] == pytest.approx(run("model=persistence").record.metrics["test"])
+    assert result.metrics["test"] == pytest.approx(run("model=persistence").metrics["test"])
 
 
 def test_its_own_intervals_are_scored(external, theirs):

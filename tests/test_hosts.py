@@ -16,8 +16,8 @@ import pytest
 from hydra.core.global_hydra import GlobalHydra
 
 import forecastlab
+from forecastlab.models.fitted import Fitted
 from forecastlab.report.drawing.forecast import drawing
-from forecastlab.workflows import experiment
 
 STEPS = np.arange(200)
 FRAME = pd.DataFrame({"ds": pd.date_range("2024-01-01", periods=200), "y": 9 + np.sin(STEPS) + STEPS % 7})
@@ -106,12 +106,12 @@ class Lines(logging.Handler):
 def test_the_users_handlers_get_what_was_asked_for(
     tmp_path, monkeypatch, caplog, root_level, our_level, expected, verbose
 ):
-    def remarking(*arguments, backtest=experiment._backtest):
-        experiment.log.warning("a remark")
-        return backtest(*arguments)
+    def remarking(*arguments, fit=Fitted.fit):
+        logging.getLogger("forecastlab.models").warning("a remark")
+        return fit(*arguments)
 
     ours, on_root, on_ours = logging.getLogger("forecastlab"), Lines(), Lines()
-    monkeypatch.setattr(experiment, "_backtest", remarking)
+    monkeypatch.setattr(Fitted, "fit", remarking)
     caplog.set_level(root_level)
     caplog.set_level(our_level, "forecastlab")
     monkeypatch.setattr(logging.root, "handlers", [on_root])

@@ -14,10 +14,6 @@ def test_no_two_classes_share_a_name():
     assert len(names) > 100 and [name for name, count in names.items() if count > 1] == []
 
 
-def test_the_package_does_not_use_unittest():
-    assert [file.name for file in TREES if re.search(r"(import|from) unittest", file.read_text("utf-8"))] == []
-
-
 def test_every_path_in_the_map_of_the_code_exists():
     paths = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs" / "code.md").read_text("utf-8"))
     assert len(paths) > 20

@@ -15,11 +15,12 @@ import pytest
 
 import forecastlab
 from forecastlab import UserError
-from forecastlab.cli.driver import drive
+from forecastlab.cli.main import command
 from forecastlab.cli.predict import predict
-from forecastlab.cli.request import Request
 from forecastlab.cli.score import score
 from forecastlab.workflows.export import export
+from forecastlab.workflows.publish import publish
+from tests.helpers import sweep
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 WEEKS = pd.date_range("2022-01-03", periods=110, freq="W-MON")
@@ -30,7 +31,6 @@ EVIL = "=cmd|'<script>alert(1)</script>"
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("forecastlab.report.build.draw_all", lambda *_: {"forecast": []})
 
 
 def shops(seed=0):
@@ -269,15 +269,17 @@ def compare(rows, *more):
     COMING.to_csv("prices.csv", index=False)
     keys = "sweep=compare data=table data.path=sales.csv data.future_path=prices.csv data.future=price task.horizon=4"
     arguments = [*keys.split(), "model=persistence,linear", "study.pictures=false", "out=plan", *more]
-    return drive(Request.read(arguments)).conclusions[0].report
+    (study,) = sweep(*arguments)
+    return publish(study).report
 
 
+@pytest.mark.slow
 def test_the_weekly_routine_names_tasks_by_date_and_scores_the_last_forecast():
     compare(100)
     delivered = pd.read_csv("plan/report/forecast.csv", parse_dates=["ds"])
     report = compare(102)
-    assert report.leaderboard.task.unique().tolist() == ["sales.csv to 2023-12-11", "sales.csv to 2023-11-27"]
-    assert pd.read_csv("plan/report/forecast.csv").ds.min() == "2023-12-18" and report.text.count("Task: ") == 1
+    assert report.tables["leaderboard"].task.unique().tolist() == ["sales.csv to 2023-12-11", "sales.csv to 2023-11-27"]
+    assert pd.read_csv("plan/report/forecast.csv").ds.min() == "2023-12-18" and report.text().count("Task: ") == 1
 
     both = delivered.merge(SHOPS[SHOPS.ds < WEEKS[102]], on=KEYS)
     expected = abs(both.y - both["q0.5"]).groupby(both.unique_id).mean().to_dict()
@@ -293,6 +295,7 @@ def test_the_weekly_routine_names_tasks_by_date_and_scores_the_last_forecast():
     assert pd.read_csv("check/series.csv").mae.mean() == pytest.approx(abs(both.y - both["q0.5"]).mean())
 
 
+@pytest.mark.slow
 def test_the_report_and_the_workbook_hold_the_plan_and_keep_text_as_text():
     compare(100, "data.hierarchy=[region]", "task.cumulative=true", "task.paths=20", "data.static=kind")
     page, gains = Path("plan/report/report.html").read_text(), pd.read_csv("plan/report/covariates.csv", index_col=0)
@@ -324,6 +327,7 @@ def test_a_workbook_as_out_is_refused_with_the_command_that_makes_one():
         predict(["run=plan", "out=next.xlsx"])
 
 
+@pytest.mark.slow
 def test_a_comparison_survives_pickling_when_its_folder_is_gone():
     models = ["persistence", "linear"]
     best = forecastlab.compare(PAST, horizon=4, future=COMING, models=models, settings=ASKED, out="study")
@@ -360,10 +364,11 @@ def test_the_forecast_merges_with_a_frame_whose_dates_have_a_zone_or_are_periods
     assert len(made.backtest.merge(table, on=KEYS)) == len(made.backtest) and made.score(table).overall["mae"] == 2.5
 
 
+@pytest.mark.slow
 def test_the_planners_page_runs(pytestconfig, capsys):
     """With fewer models."""
     commands = {
-        "forecastlab": lambda words: drive(Request.read([*words, "model=seasonal_naive,linear"])),
+        "forecastlab": lambda words: command([*words, "model=seasonal_naive,linear"]),
         "forecastlab.export": lambda words: export(*map(Path, words)),
         "forecastlab.predict": predict,
         "forecastlab.score": score,

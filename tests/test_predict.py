@@ -4,17 +4,17 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import forecastlab
-from forecastlab.cli.driver import drive
 from forecastlab.cli.predict import predict
-from forecastlab.cli.request import Request
 from forecastlab.errors import UserError
 from forecastlab.models.local.baselines import Persistence
+from tests.helpers import single_run
 
 DAYS = pd.date_range("2024-01-01", periods=140)
 WIDE = pd.DataFrame(np.random.default_rng(0).normal(50, 5, (140, 3)).round(2), DAYS, ["001", "NA", "=1+1"])
@@ -27,13 +27,11 @@ def long(wide):
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("forecastlab.workflows.recording.draw_forecast", lambda *_: None)
 
 
 def trained(table, *arguments):
     table.to_csv("old.csv", index=False)
-    request = Request.read(["data=table", "data.path=old.csv", "task.horizon=3", "out=study", *arguments])
-    return drive(request).outcomes[0].run.folder
+    return single_run("data=table", "data.path=old.csv", "task.horizon=3", "out=study", *arguments).folder
 
 
 def predicted(folder, table, *arguments):
@@ -87,7 +85,7 @@ def test_new_absent_and_ended_series_are_named(capsys):
 
 
 def test_a_pretrained_model_forecasts_new_series_itself(monkeypatch, capsys):
-    monkeypatch.setattr(Persistence, "pretrained", True)
+    monkeypatch.setattr(Persistence, "traits", replace(Persistence.traits, pretrained=True, new_series="as it is"))
     made = means(predicted(trained(long(WIDE[:100]), "model=persistence"), long(WIDE.assign(fresh=WIDE["NA"] + 1))))
     assert made["fresh"] == pytest.approx([WIDE["NA"].iloc[-1] + 1] * 3)
     assert "WARNING" not in capsys.readouterr().out
@@ -112,9 +110,7 @@ def test_known_future_columns_need_a_fresh_future_file():
 
 
 def test_a_model_of_a_named_data_set_reads_a_table():
-    folder = (
-        drive(Request.read(["model=persistence", "data.stops=2", "data.days=20", "out=study"])).outcomes[0].run.folder
-    )
+    folder = single_run("model=persistence", "data.stops=2", "data.days=20", "out=study").folder
     hours = pd.date_range("2024-06-01", periods=30, freq="h")
     made = predicted(folder, pd.DataFrame({"time": hours, "stop01": np.arange(30), "stop00": 7}))
     assert means(made) == {"stop00": [7], "stop01": [29]}
@@ -165,7 +161,7 @@ def test_the_command_draws_its_forecast_and_needs_no_tinygrad_for_a_baseline(tmp
     folder = trained(long(WIDE), "model=seasonal_naive")
     command = [sys.executable, "-X", "importtime", "-m", "forecastlab.predict", f"run={folder}", "out=ahead"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "forecastlab.workflows.predict" in done.stderr and "tinygrad" not in done.stderr
+    assert "forecastlab.core.predict" in done.stderr and "tinygrad" not in done.stderr
     assert (tmp_path / "ahead" / "forecast.png").stat().st_size
     pd.testing.assert_frame_equal(read("ahead"), read(folder))
 
@@ -193,13 +189,11 @@ def test_a_winner_whose_table_was_saved_again_still_forecasts(winner, capsys):
 
 
 @pytest.mark.parametrize("record", [None, "{", '{"format_version": 99}', '{"format_version": 2}'])
-def test_a_run_without_a_readable_record_is_named_beside_the_model_that_forecasts(winner, record, capsys):
+def test_no_other_run_forecasts_in_place_of_a_winner_without_a_readable_record(winner, record):
     (winner / "result.json").unlink()
-    (winner / "losses.safetensors").unlink()
     if record:
         (winner / "result.json").write_text(record)
-    predicted("study", long(WIDE))
-    (warning,) = [line for line in capsys.readouterr().out.splitlines() if line.startswith("WARNING")]
-    assert winner.name in warning and "zero wins" in warning
-    with pytest.warns(UserWarning, match=winner.name):
+    with pytest.raises(UserError, match=winner.name):
+        predicted("study", long(WIDE))
+    with pytest.raises(UserError, match=winner.name):
         forecastlab.load("study")

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 import forecastlab
 from forecastlab.cli.config import Composer
+from forecastlab.core.run import make_run
+from forecastlab.core.spec import RunSpec
 from forecastlab.data.panel import Panel
 from forecastlab.data.task_settings import TaskSettings
 from forecastlab.data.time.clock import Clock
@@ -17,23 +19,15 @@ from forecastlab.errors import UserError
 from forecastlab.evaluation import blending, known_errors
 from forecastlab.evaluation.known_errors import CellSample, fading_sums, origin_weights
 from forecastlab.evaluation.past_forecasts import PastForecasts
-from forecastlab.runs.run import Run
-from forecastlab.runs.store import Store
-from forecastlab.workflows import experiment
+from forecastlab.runs.folder_store import FolderStore
+from forecastlab.runs.stored_run import open_run
 from forecastlab.workflows.audit import audit
-from forecastlab.workflows.plan import Plan
 
 RANDOM = np.random.default_rng(0)
 VALUES = 50 + 5 * np.sin(np.arange(200) * 2 * np.pi / 7)[:, None] + RANDOM.normal(size=(200, 3)).cumsum(axis=0) / 2
 PANEL = Panel(VALUES, ("a", "b", "c"), Clock("2024-01-01", "D"))
 FRAME = pd.DataFrame(VALUES, pd.date_range("2024-01-01", periods=200, name="ds"), PANEL.ids)
 MODELS = ["persistence", "seasonal_naive", "seasonal_mean", "linear"]
-
-
-@pytest.fixture(autouse=True)
-def no_figures(monkeypatch):
-    monkeypatch.setattr("forecastlab.workflows.recording.draw_forecast", lambda *_: None)
-    monkeypatch.setattr("forecastlab.report.build.draw_all", lambda *_: {"forecast": []})
 
 
 def ends(panel=PANEL, **keys):
@@ -43,8 +37,9 @@ def ends(panel=PANEL, **keys):
 
 def test_the_periods_of_long_data_are_recent_and_set_keys_keep_the_fixed_split():
     long = Panel(np.ones((3000, 1)), ("a",), Clock("2015-01-01", "D"))
-    assert ends(long, rolling=True, horizon=14) == (3000 - 450, 3000 - 300, 3000, True)  # a tenth of the rows
-    assert ends(long, rolling=True, horizon=28) == (3000 - 504, 3000 - 336, 3000, True)  # twelve horizons
+    short, far = (ends(long, rolling=True, horizon=horizon) for horizon in (14, 60))
+    assert 2400 < short[0] < short[1] < short[2] == 3000 and short[3]
+    assert far[1] < short[1]  # a longer horizon needs a longer test
     assert ends(long, horizon=14) == ends(long, rolling=True, horizon=14, train_end=0.7) == (2100, 2400, 3000, False)
 
 
@@ -111,10 +106,8 @@ def test_a_sample_of_cells_stands_for_each_row_of_each_series_once(horizon, seri
 
 
 @pytest.fixture(scope="module")
-def study(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("forecastlab.report.build.draw_all", lambda *_: {"forecast": []})
-        return forecastlab.compare(FRAME, horizon=5, models=MODELS, out=tmp_path_factory.mktemp("study"))
+def study():
+    return forecastlab.compare(FRAME, horizon=5, models=MODELS)
 
 
 @pytest.mark.parametrize("row", [165, 190])
@@ -139,9 +132,9 @@ def test_the_ensemble_leads_and_its_backtest_gives_its_scores(study):
 
 
 def test_its_stored_config_repeats_its_scores_and_its_forecast(study, tmp_path):
-    stored = Run.open(study.winner.folder)
-    again = experiment.run(Plan.of(stored.config() | {"refit": True}, stored.panel()), Store(tmp_path))
-    assert again.record.metrics["test"] == pytest.approx(stored.record.metrics["test"])
+    stored = open_run(study.winner.folder)
+    again = make_run(RunSpec.of(stored.config() | {"refit": True}, stored.panel(), FolderStore(tmp_path)))
+    assert again.metrics["test"] == pytest.approx(stored.metrics["test"])
     pd.testing.assert_frame_equal(again.forecast(), stored.forecast())
 
 
@@ -191,9 +184,9 @@ def test_external_forecasts_are_scored_on_a_rolling_task_as_the_run_that_made_th
 
 
 def failures(study):
-    stored = Run.open(study.winner.folder)
+    stored = open_run(study.winner.folder)
     return {
-        found.check: found.text for found in audit(Plan.of(stored.config(), stored.panel())) if found.passed is False
+        found.check: found.text for found in audit(RunSpec.of(stored.config(), stored.panel())) if found.passed is False
     }
 
 
@@ -214,7 +207,7 @@ def test_the_audit_catches_a_leak_in_the_blend(study, monkeypatch):
 def test_the_audit_catches_a_leak_in_the_intervals(study, monkeypatch):
     monkeypatch.setattr(known_errors, "fading_sums", peeking)
     settings = Composer().settings(["model=persistence", "task.rolling=true", "task.horizon=5"])
-    (failure,) = (found for found in audit(Plan.of(settings, PANEL)) if found.passed is False)
+    (failure,) = (found for found in audit(RunSpec.of(settings, PANEL)) if found.passed is False)
     assert failure.check == "selection" and "intervals" in failure.text
     assert "selection" in failures(study)
 

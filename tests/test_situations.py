@@ -16,12 +16,6 @@ QUICK = ["zero", "persistence", "train_mean", "seasonal_naive", "seasonal_mean",
 SEASONS = {"h": 24, "D": 7, "W": 52, "MS": 12}
 
 
-@pytest.fixture(autouse=True)
-def no_figures(monkeypatch):
-    monkeypatch.setattr("forecastlab.workflows.recording.draw_forecast", lambda *_: None)
-    monkeypatch.setattr("forecastlab.report.build.draw_all", lambda *_: {"forecast": []})
-
-
 @pytest.fixture
 def random():
     return np.random.default_rng(1)

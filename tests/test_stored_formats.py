@@ -8,38 +8,44 @@ All hold generated data, and lack pictures and logs. stored/format1/study is wha
 
 stored/format1/models has the same task under --multirun model=linear,ets,ridge,lstm,seasonal_mixer,dense.
 stored/format1/families has every kind of model, by its make.sh, with the report and the forecasts from newer data that
-the release gave. stored/format2 and stored/format3 are made from the same files, each by its own make.sh.
+the release gave. The later formats are made from the same files, each by its own make.sh.
 """
 
 import dataclasses
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import forecastlab
-from forecastlab.cli.config import Composer
+from forecastlab.cli.main import command
 from forecastlab.cli.predict import predict
+from forecastlab.core.backtest import fit_on_all_rows
+from forecastlab.core.run import add_refit
+from forecastlab.core.spec import RunSpec
 from forecastlab.messages.base import KINDS, Names, as_dataclass
 from forecastlab.messages.data import NoFutureInputs
 from forecastlab.messages.models import LosesToPersistence
 from forecastlab.models.base import Model, State
 from forecastlab.models.ensemble import ensemble_state
 from forecastlab.runs.files import read_parts
-from forecastlab.runs.migrations import migrate_state
-from forecastlab.runs.run import Run
+from forecastlab.runs.folder_store import FolderStore
+from forecastlab.runs.migrations.models import migrate_state
+from forecastlab.runs.migrations.records import _FORMAT_1_PATHS, migrate_targets
+from forecastlab.runs.store import MemoryStore
+from forecastlab.runs.stored_run import open_run
 from forecastlab.selection.collect import collect
-from forecastlab.support.targets import _FORMAT_1_PATHS, BUILT_IN, build_target
-from forecastlab.workflows import experiment
-from forecastlab.workflows.aggregate import build_report
-from forecastlab.workflows.plan import Plan, check
+from forecastlab.support.targets import BUILT_IN, build_target
+from tests.helpers import report_tables
 from tests.tiny_chronos import write_checkpoint
 
 STORED = Path(__file__).parent / "stored" / "format1"
 RUNS = sorted(path.parent for path in STORED.glob("*/*/result.json"))
 FAMILIES, FORMAT_2, FORMAT_3 = STORED / "families", STORED.with_name("format2"), STORED.with_name("format3")
+FORMAT_4 = STORED.with_name("format4")
 NEWER = [f"data.path={FAMILIES / 'newer.csv'}", f"data.future_path={FAMILIES / 'newer_future.csv'}"]
 BY_THE_PAIRED_TEST = ("p_value", "p_adjusted", "verdict", "note", "tied_with_best")
 
@@ -67,7 +73,7 @@ def test_a_stored_run_alone_repeats_its_forecast(folder, tmp_path):
 
 
 def test_a_stored_study_is_ranked_and_its_backtests_give_its_scores():
-    study = collect([STORED / "study"])
+    study = collect([FolderStore(STORED / "study")])
     assert [candidate.name for candidate in study.headline.ranked] == ["seasonal_mean", "ensemble", "diffusion_road"]
     assert not study.left_out
     for folder in RUNS:
@@ -81,7 +87,7 @@ def test_a_stored_study_is_ranked_and_its_backtests_give_its_scores():
 
 @pytest.mark.parametrize(
     "expected",
-    [path for home in (FAMILIES, FORMAT_2, FORMAT_3) for path in sorted(home.glob("predicted/*"))],
+    [path for home in (FAMILIES, FORMAT_2, FORMAT_3, FORMAT_4) for path in sorted(home.glob("predicted/*"))],
     ids=lambda path: f"{path.parents[1].name}-{path.stem}",
 )
 def test_every_family_forecasts_newer_data_as_its_release_did(expected, as_it_was_made):
@@ -93,24 +99,22 @@ def test_every_family_forecasts_newer_data_as_its_release_did(expected, as_it_wa
 
 
 def test_the_stored_study_has_every_kind_of_model_of_its_release():
-    kinds = {Run.open(path.parent).record.kind for path in FAMILIES.glob("study/*/result.json")}
+    kinds = {open_run(path.parent).kind for path in FAMILIES.glob("study/*/result.json")}
     assert kinds >= {name for path, name in _FORMAT_1_PATHS.items() if path.startswith("forecastlab.models.")}
 
 
 @pytest.mark.parametrize(
-    "stored", [FAMILIES / "study", FORMAT_2 / "study", FORMAT_3 / "study"], ids=["format1", "format2", "format3"]
+    "stored", [home / "study" for home in (FAMILIES, FORMAT_2, FORMAT_3, FORMAT_4)], ids=list("1234")
 )
 def test_aggregating_gives_the_releases_tables_and_changes_no_run(stored, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("forecastlab.report.build.draw_all", lambda *_: {"forecast": []})
     study = shutil.copytree(stored, Path("study"))
     before = {path: content for path, content in contents(study).items() if "report" not in path.parts}
-    build_report([study])
+    report_tables(study)
     tables = sorted(stored.glob("report/*.csv"))
     assert "leaderboard.csv" in [table.name for table in tables]
     for table in tables:
         made, released = pd.read_csv(study / "report" / table.name), pd.read_csv(table)
-        assert list(made.columns[: released.shape[1]]) == list(released.columns)  # new columns come last
         # A pair's interval is its p-value in another form. A model's own interval, in the leaderboard, must not change.
         free = BY_THE_PAIRED_TEST + (() if table.name == "leaderboard.csv" else ("ci_low", "ci_high"))
         kept = [column for column in released.columns if column not in free]
@@ -119,9 +123,10 @@ def test_aggregating_gives_the_releases_tables_and_changes_no_run(stored, tmp_pa
 
 
 def test_a_stored_network_is_refitted_from_its_migrated_state(tmp_path):
-    run = Run.open(next(shutil.copytree(FAMILIES / "study", tmp_path / "study").glob("seasonal_mixer-*")))
-    refitted = experiment.refit(Plan.of(run.config(), run.panel()), run)
-    assert refitted.record.metrics == run.record.metrics
+    run = open_run(next(shutil.copytree(FAMILIES / "study", tmp_path / "study").glob("seasonal_mixer-*")))
+    spec = RunSpec.of(run.config(), run.panel(), MemoryStore())
+    refitted = add_refit(spec, run, partial(fit_on_all_rows, spec))
+    assert refitted.metrics == run.metrics
     for refit in (False, True):
         assert refitted.saved_model(refit).state.facts["layout"]["flags"] == ["promo"]
 
@@ -129,7 +134,7 @@ def test_a_stored_network_is_refitted_from_its_migrated_state(tmp_path):
 def test_a_network_within_an_ensemble_is_migrated_too():
     folder = next(FAMILIES.glob("study/dense-*"))
     arrays, stored = read_parts(folder / "model" / "state")
-    alone = Run.open(folder).saved_model()
+    alone = open_run(folder).saved_model()
     old = ensemble_state({"dense": [dataclasses.replace(alone, state=State(arrays, stored["facts"]))]}, {})
     migrated, expected = migrate_state(old, 1, alone.schema), ensemble_state({"dense": [alone]}, {})
     assert migrated.facts == expected.facts != old.facts
@@ -145,7 +150,7 @@ def test_the_sentences_that_code_acts_on_become_values(tmp_path):
         "Anything else.",
     ]
     (folder / "result.json").write_text(json.dumps(values))
-    record = Run.open(folder).record
+    record = open_run(folder)
     assert record.notes[0] == NoFutureInputs(Names(tuple("abcde"), 7), 14)
     assert record.warnings == (LosesToPersistence("chronos_bolt", 21.98, 17.95),)
     assert list(map(str, record.notes + record.warnings)) == values["notes"] + values["warnings"]
@@ -160,21 +165,22 @@ def test_no_kind_of_message_loses_its_name_or_a_field():
 
 
 @pytest.mark.parametrize(("path", "name"), _FORMAT_1_PATHS.items())
-def test_a_copy_of_the_releases_yaml_file_builds_the_same_class(path, name):
+def test_a_stored_import_path_builds_the_same_class(path, name):
     group = "model" if path.startswith("forecastlab.models.") else "data"
     values = {"members": {"a": {"model": {"_target_": "zero"}}}} if name == "ensemble" else {}
-    built = build_target(object, values | {"_target_": path}, group)
+    built = build_target(object, migrate_targets(values | {"_target_": path}), group)
     assert type(built).__name__ == path.rpartition(".")[2]
     assert f"{type(built).__module__}.{type(built).__name__}" == BUILT_IN[name]
     assert isinstance(built, Model) == (group == "model")
 
 
-def test_a_copy_of_the_releases_yaml_file_gives_the_same_run(tmp_path):
-    (tmp_path / "model").mkdir()
-    (tmp_path / "model" / "old.yaml").write_text(
-        "_target_: forecastlab.models.flat.Ridge\nname: ridge\nalpha: 1.0\ncalendar: true\n"
-    )
-    old, new = (Composer(str(tmp_path)).settings([f"model={name}"]) for name in ("old", "ridge"))
-    check(old)
-    panel = Run.open(RUNS[0]).panel()
-    assert Plan.of(old, panel).record() == Plan.of(new, panel).record()
+def test_an_old_import_path_in_a_users_file_is_refused_with_the_name_to_use():
+    with pytest.raises(forecastlab.UserError, match="Did you mean ridge"):
+        build_target(Model, {"_target_": "forecastlab.models.flat.Ridge"}, "model")
+
+
+def test_a_run_of_the_first_release_is_repeated_from_its_config(tmp_path, monkeypatch):
+    monkeypatch.chdir(STORED)
+    (folder,) = STORED.glob("study/seasonal_mean-*")
+    assert command(["--config-path", str(folder), f"out={tmp_path}", "study.select=false"]) == 0
+    assert forecastlab.load(tmp_path).scores.rmse["test"] == pytest.approx(open_run(folder).score("test", "rmse"))

@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,20 +9,23 @@ import pytest
 
 from forecastlab.cli.config import Composer
 from forecastlab.cli.main import command
+from forecastlab.core import compare as core
+from forecastlab.core.run import make_run
+from forecastlab.core.spec import Options, RunSpec
 from forecastlab.data.panel import Panel
+from forecastlab.data.task_settings import TaskSettings
 from forecastlab.data.time.clock import Clock
 from forecastlab.models.base import Context, build_model
 from forecastlab.models.ensemble import saved_blend
 from forecastlab.models.fitted import Fitted
 from forecastlab.runs.candidate import Candidate
-from forecastlab.runs.run import Run
+from forecastlab.runs.folder_store import FolderStore
 from forecastlab.runs.saved_model import SavedModel
-from forecastlab.runs.store import Store, StudyRecord
+from forecastlab.runs.stored_run import open_run
 from forecastlab.selection.collect import collect
 from forecastlab.selection.ranking import rank
-from forecastlab.workflows import experiment, study
 from forecastlab.workflows.audit import audit
-from forecastlab.workflows.plan import Plan
+from tests.helpers import single_run, sweep
 
 BASE = Composer().settings(["model=zero", "task.horizon=2", "task.lookback=null", "study.select=true"])
 BASELINES = "forecastlab.models.local.baselines"
@@ -47,23 +49,10 @@ def weekly(rows=400, series=3):
 
 def compare(folder, panel, candidates=CANDIDATES, **top):
     """The runs by model, after the study has concluded."""
-    store, jobs = Store(folder), []
-    for name, kind in candidates.items():
-        settings = BASE | top | {"model": {"_target_": f"{BASELINES}.{kind}", "name": name}}
-        jobs.append((settings, experiment.run(Plan.of(settings, panel), store)))
-    runs = [run for _, run in jobs]
-    store.record_request(StudyRecord(tasks=(runs[0].record.task_key,), runs=tuple(run.folder.name for run in runs)))
-    study.conclude(store, jobs)
-    asked = (Run.open(folder / name) for name in store.request().runs)
-    return {run.record.model: run for run in asked}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def no_figures():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("forecastlab.workflows.recording.draw_forecast", lambda *_: None)
-        patch.setattr("forecastlab.workflows.study.build_report", lambda folders: SimpleNamespace(text=""))
-        yield
+    models = [{"_target_": f"{BASELINES}.{kind}", "name": name} for name, kind in candidates.items()]
+    task, options = TaskSettings(horizon=2), Options.of(BASE | top)
+    study = core.compare(panel, task, models, store=FolderStore(folder), options=options)
+    return {run.model: run for run in study.runs.values()}
 
 
 @pytest.fixture(scope="module")
@@ -105,12 +94,12 @@ def test_test_values_change_neither_weights_nor_winner(runs, tmp_path):
     target = panel.target * np.where(np.arange(400) >= 320, 100, 1)[:, None]
     other = compare(tmp_path, Panel(target, panel.ids, panel.clock))
     np.testing.assert_equal(weights(other["ensemble"]), weights(runs["ensemble"]))
-    assert other["ensemble"].record.refit
+    assert other["ensemble"].refit
 
 
 def test_only_the_winner_and_its_members_are_refitted_and_give_the_forecast(runs):
     shares = weights(runs["ensemble"])
-    assert {name for name, run in runs.items() if run.record.refit} == {"ensemble", *shares}
+    assert {name for name, run in runs.items() if run.refit} == {"ensemble", *shares}
     expected = sum(np.repeat(share, 2) * runs[name].forecast()["mean"] for name, share in shares.items())
     np.testing.assert_allclose(runs["ensemble"].forecast()["mean"], expected)
     all_rows = weekly().target[400 % 7 :: 7, 0].mean()
@@ -118,15 +107,15 @@ def test_only_the_winner_and_its_members_are_refitted_and_give_the_forecast(runs
 
 
 def test_the_ensemble_forecasts_from_its_own_folder_alone(runs, tmp_path):
-    copy = Run.open(shutil.copytree(runs["ensemble"].folder, tmp_path / "copy"))
+    copy = open_run(shutil.copytree(runs["ensemble"].folder, tmp_path / "copy"))
     fitted = SavedModel.read(copy.folder / "refit").load(build_model(copy.config()), Context())
     mean = fitted.forecast(weekly(), np.array([400])).mean
     np.testing.assert_allclose(mean[0].T.ravel(), copy.forecast()["mean"])
 
 
 def test_its_stored_config_repeats_it_and_passes_the_audit(runs, tmp_path):
-    plan = Plan.of(runs["ensemble"].config(), weekly())
-    again = experiment.run(plan, Store(tmp_path))
+    plan = RunSpec.of(runs["ensemble"].config(), weekly())
+    again = make_run(plan)
     for split in ("validation", "test"):
         assert again.score(split) == pytest.approx(runs["ensemble"].score(split))
     assert {found.check for found in audit(plan) if found.passed} >= {"seed", "origin", "saved", "test period"}
@@ -134,11 +123,11 @@ def test_its_stored_config_repeats_it_and_passes_the_audit(runs, tmp_path):
 
 def test_a_second_comparison_repeats_nothing_unless_the_members_change(runs, tmp_path):
     folder = shutil.copytree(runs["ensemble"].folder.parent, tmp_path / "study")
-    assert {name: run.record for name, run in compare(folder, weekly()).items()} == {
-        name: run.record for name, run in runs.items()
+    assert {name: run.finished_at for name, run in compare(folder, weekly()).items()} == {
+        name: run.finished_at for name, run in runs.items()
     }
     more = compare(folder, weekly(), CANDIDATES | {"train_mean": "TrainMean"})
-    assert more["ensemble"].record.identity != runs["ensemble"].record.identity
+    assert more["ensemble"].identity != runs["ensemble"].identity
 
 
 def test_data_too_short_to_backtest_gets_no_ensemble_and_still_a_forecast(tmp_path):
@@ -149,32 +138,33 @@ def test_data_too_short_to_backtest_gets_no_ensemble_and_still_a_forecast(tmp_pa
 
 def test_a_candidate_that_does_not_suit_is_skipped_and_left_out(tmp_path):
     made = compare(tmp_path, Panel(weekly().target, ("a", "b", "c")), CANDIDATES | {"train_mean": "TrainMean"})
-    assert made["seasonal_naive"].record.status == "skipped"
-    assert "no known season" in str(made["seasonal_naive"].record.reason)
+    assert made["seasonal_naive"].status == "skipped"
+    assert "no known season" in str(made["seasonal_naive"].reason)
     assert set(made["ensemble"].config()["model"]["members"]) == {"zero", "persistence", "train_mean"}
 
 
 def test_one_setting_is_not_blended_and_a_plain_sweep_not_refitted(tmp_path):
     alone = compare(tmp_path / "alone", weekly(), {"persistence": "Persistence"})
-    assert list(alone) == ["persistence"] and alone["persistence"].record.refit
+    assert list(alone) == ["persistence"] and alone["persistence"].refit
     plain = compare(tmp_path / "plain", weekly(), study={"select": False})
-    assert list(plain) == list(CANDIDATES) and not any(run.record.refit for run in plain.values())
+    assert list(plain) == list(CANDIDATES) and not any(run.refit for run in plain.values())
 
 
+@pytest.mark.slow
 def test_a_failed_refit_makes_the_command_fail_and_keeps_the_forecasts(tmp_path, monkeypatch):
     def broken(*_):
         raise RuntimeError("no luck")
 
     monkeypatch.setattr(Fitted, "refit", broken)
     assert command(["sweep=compare", "model=persistence,seasonal_mean", "data.stops=3", f"out={tmp_path}"]) == 1
-    assert len(list(tmp_path.glob("*/forecast.csv"))) == 3
+    assert len(list(tmp_path.glob("*-*/forecast.csv"))) == 3 and (tmp_path / "report/forecast.csv").exists()
 
 
 def test_the_studys_ensemble_is_ranked_apart_from_a_run_of_model_ensemble(tmp_path):
     small = ["data.stops=3", f"out={tmp_path}"]
-    command(["model=ensemble", "task.rolling=true", *small])
-    command(["sweep=compare", "model=persistence,seasonal_mean", *small])
-    blends = [candidate for candidate in collect([tmp_path]).headline.ranked if candidate.ensemble]
+    single_run("model=ensemble", "task.rolling=true", *small)
+    sweep("sweep=compare", "model=persistence,seasonal_mean", *small)
+    blends = [candidate for candidate in collect([FolderStore(tmp_path)]).headline.ranked if candidate.ensemble]
     assert sorted(candidate.seeds for candidate in blends) == [(), (0,)]
 
 
@@ -185,7 +175,7 @@ def test_the_studys_ensemble_is_ranked_apart_from_a_run_of_model_ensemble(tmp_pa
 def test_a_network_must_lead_the_ensemble_by_its_seeds_standard_error(runs, ensemble_score, delivered, winner):
     def scored(run, score, **changes):
         metrics = {"validation": {"rmse": score}, "test": {"rmse": 1.0}}
-        return replace(run, record=replace(run.record, metrics=metrics, **changes))
+        return replace(run, metrics=metrics, **changes)
 
     # The mean is 10, and its standard error 0.58.
     seeds = [

@@ -13,18 +13,19 @@ from forecastlab.cli.main import command
 from forecastlab.cli.predict import predict
 from forecastlab.errors import UserError
 from forecastlab.support.output_folder import MANIFEST, OutputFolder
-from forecastlab.workflows.aggregate import build_report
+from forecastlab.workflows.aggregate import aggregate
 from forecastlab.workflows.export import export
 
+pytestmark = pytest.mark.slow
+
 FAMILIES = Path(__file__).parent / "stored" / "format1" / "families"
-SMALL = ["data.stops=3", "data.days=10", "out=."]
+SMALL = ["data.stops=3", "data.days=10", "out=.", "study.pictures=false"]
 SWEEP = ["-m", "model=persistence,seasonal_naive", *SMALL]
 
 
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("forecastlab.report.build.draw_all", lambda *_: {"forecast": []})
 
 
 def plant(*names):
@@ -38,8 +39,8 @@ def plant(*names):
 def test_a_thesis_in_the_report_folder_and_notes_beside_the_report_stay():
     thesis = plant("report/thesis.tex", "report/figures/plot.png", "report/seeds/old.csv", "data/sales.csv")
     assert command(SWEEP) == 0
-    notes = plant("report/notes.md", "report/figures/radar.png")
-    build_report([Path()])
+    notes = plant("report/notes.md", "report/figures/mine.png")
+    aggregate([Path()])
     assert command([*SWEEP, "force=true"]) == 0
     assert thesis() and notes() and len(pd.read_csv("report/leaderboard.csv")) == 2
 
@@ -79,18 +80,18 @@ def test_our_stale_files_go_and_an_edited_one_is_kept_beside_the_new(caplog):
     Path("report/leaderboard.csv").write_text("with my remarks")
     assert Path("report/comparisons.md").exists()
     shutil.rmtree(next(Path().glob("persistence-*")))
-    build_report([Path()])
+    aggregate([Path()])
     assert Path("report/leaderboard.kept-1.csv").read_text() == "with my remarks" and "kept-1" in caplog.text
     assert len(pd.read_csv("report/leaderboard.csv")) == 1 and not Path("report/comparisons.md").exists()
 
 
 def test_a_report_of_the_first_release_is_replaced_but_not_what_lies_beside_it():
     study = shutil.copytree(FAMILIES / "study", Path("study"))
-    intact = plant("study/report/notes.md", "study/report/promotion.md", "study/report/figures/size.png")
+    intact = plant("study/report/notes.md", "study/report/promotion.md", "study/report/figures/mine.png")
     shutil.copy(study / "report/figures/radar.png", study / "report/figures/radar for the talk.png")
-    build_report([study])
+    aggregate([study])
     assert intact() and "Forecast report" in (study / "report/report.html").read_text()
-    assert {path.name for path in study.glob("report/figures/*")} == {"size.png", "radar for the talk.png"}
+    assert (study / "report/figures/radar for the talk.png").exists()
 
 
 def test_a_kill_while_the_files_move_leaves_none_that_looks_foreign(monkeypatch):
@@ -98,7 +99,7 @@ def test_a_kill_while_the_files_move_leaves_none_that_looks_foreign(monkeypatch)
         Path("new").mkdir(exist_ok=True)
         for name in "ab":
             Path("new", name).write_text(text)
-        OutputFolder(Path("home"), lambda _: []).publish(Path("new"))
+        OutputFolder(Path("home")).publish(Path("new"))
 
     def move_one_and_die(source, target):
         Path(source).replace(target)
@@ -118,7 +119,7 @@ def test_a_manifest_cannot_name_a_file_outside_its_folder():
     listed = json.loads(Path("report", MANIFEST).read_text())
     shutil.copy("report/seeds.csv", "mine.csv")
     Path("report", MANIFEST).write_text(json.dumps(listed | {"../mine.csv": listed["seeds.csv"]}))
-    build_report([Path()])
+    aggregate([Path()])
     assert Path("mine.csv").exists()
 
 
@@ -202,7 +203,7 @@ def test_a_later_edit_to_a_report_of_the_first_release_is_kept_also_without_its_
     table = study / "report/leaderboard.md"
     table.write_text(table.read_text() + "my note")
     os.utime(table, (time.time() + 60,) * 2)
-    build_report([study])
+    aggregate([study])
     assert [kept.read_text()[-7:] for kept in study.glob("report/*.kept-*")] == ["my note"]
 
 

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from forecastlab.api.frames import FrameTypes, key_groups, table_source
+from forecastlab.core.delivery import Delivery
+from forecastlab.core.predict import NewerForecast
 from forecastlab.data.outlook.conform import with_launch_series
 from forecastlab.data.outlook.forecast_table import with_dates
 from forecastlab.data.panel import Panel
@@ -24,8 +26,6 @@ from forecastlab.report.sections.scoring import score_section, score_sentences
 from forecastlab.runs.decisions import ScoredForecast
 from forecastlab.runs.delivered import Delivered, mean_over_seeds
 from forecastlab.runs.promise import Promise
-from forecastlab.workflows.delivery import Delivery
-from forecastlab.workflows.predict import NewerForecast
 from forecastlab.workflows.score import score_on_newer_data
 
 if TYPE_CHECKING:
@@ -146,6 +146,7 @@ class ForecastTables(ABC):
         if name in ("totals", "cumulative_totals"):  # a coarse total has no value in the finer columns
             table = table.replace(dict.fromkeys(table.columns[1 : table.columns.get_loc("ds")], ""), None)
             table = table.astype(self._delivered.tables[name].dtypes)
+        table = table.astype(dict.fromkeys(table.select_dtypes("float32"), "float64"))
         return self._types.restored(with_dates(table, self._clock) if "ds" in table else table)
 
     def _first_rows(self) -> Section:
@@ -159,7 +160,7 @@ class Prediction(ForecastTables):
 
     def __init__(self, made: NewerForecast, types: FrameTypes) -> None:
         self._made, self._types = made, types
-        self.notes: list[str] = list(map(str, made.notes))
+        self.notes: list[str] = list(map(str, made.delivered.notes))
         self.warnings: list[str] = list(map(str, made.warnings))
 
     @cached_property
@@ -187,5 +188,5 @@ class Prediction(ForecastTables):
         return f"<Prediction by {self._promise.model}, from data to {self._panel.last_label}>"
 
     def _repr_html_(self) -> str:
-        sections = [self._first_rows(), *plan_sections(self._delivered, self._made.task, self._made.notes)]
+        sections = [self._first_rows(), *plan_sections(self._delivered, self._made.task, list(self._delivered.notes))]
         return sheets.cell(repr(self).strip("<>"), self.warnings, sections)

@@ -1,8 +1,5 @@
 """Between the user's DataFrames and ours: read theirs, and give ours the types of their ids and dates."""
 
-import datetime
-import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +10,7 @@ import pandas as pd
 from forecastlab.data.panel import Panel
 from forecastlab.data.table import Table
 from forecastlab.errors import UserError
-from forecastlab.support.settings import Settings
+from forecastlab.support.settings import Settings, json_values
 from forecastlab.support.targets import build_target
 
 _WHOLE_NUMBER = r"0|-?[1-9][0-9]{0,17}"
@@ -68,23 +65,10 @@ def table_source(data: Settings, **frames: pd.DataFrame | None) -> Table:
     return build_target(Table, data, "data")
 
 
-def plain(values: Mapping[str, Any]) -> Settings:
-    """As config.yaml can store them: NumPy's numbers, pandas' indexes and paths become numbers, lists and text."""
-
-    def convert(value: Any) -> Any:
-        if hasattr(value, "tolist"):
-            return value.tolist()
-        if isinstance(value, os.PathLike | datetime.date):
-            return str(value)
-        raise UserError(f"{value!r} cannot be stored as a setting.", "Give numbers, text and lists of them.")
-
-    return json.loads(json.dumps(dict(values), default=convert))
-
-
 def key_groups(settings: Mapping[str, Any] | None, allowed: tuple[str, ...], function: str) -> dict[str, Settings]:
     """The `settings` of a call that brings newer data, by group. `allowed` lists whole groups and single keys."""
     groups: dict[str, Settings] = {"data": {}, "device": {}, "task": {}}
-    for key, value in plain(settings or {}).items():
+    for key, value in json_values(settings or {}).items():
         group, _, name = ("device.name" if key == "device" else key).partition(".")
         if (group not in allowed and key not in allowed) or not name:
             raise UserError(f"{key} is not for {function}: the run fixes the model and the task.", "Leave it out.")

@@ -1,28 +1,36 @@
 """The commands as Python functions: a DataFrame in, DataFrames out."""
 
-import dataclasses
-import json
+import logging
 import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from forecastlab.api.frames import FrameTypes, plain, table_source
-from forecastlab.api.packing import Scratch, new_scratch
+from forecastlab.api import settings as api_settings
+from forecastlab.api.files import StudyFiles
+from forecastlab.api.frames import FrameTypes, table_source
 from forecastlab.api.results import Comparison, Result
-from forecastlab.cli import driver
-from forecastlab.cli.arguments import quoted
-from forecastlab.cli.console import printing
-from forecastlab.cli.request import Request
+from forecastlab.core import compare as core
+from forecastlab.core.executor import Executor, Processes
+from forecastlab.core.spec import Options, check
+from forecastlab.data.panel import Panel
+from forecastlab.data.task_settings import TaskSettings
 from forecastlab.errors import UserError
-from forecastlab.models.base import Model
+from forecastlab.models.base import Model, settings_of
 from forecastlab.runs.candidate import Candidate
-from forecastlab.support.logs import own_log
-from forecastlab.workflows.plan import check
-from forecastlab.workflows.predict import open_candidate
+from forecastlab.runs.folder_store import FolderStore
+from forecastlab.runs.store import MemoryStore, Store
+from forecastlab.support.logs import own_log, printing
+from forecastlab.support.out import check_out
+from forecastlab.support.settings import Settings, build, json_values
+from forecastlab.workflows.aggregate import report_of
+from forecastlab.workflows.publish import check_study_folder, publish, publish_run, run_lines
+from forecastlab.workflows.stored import open_candidate
+
+log = logging.getLogger(__name__)
 
 
 def run(
@@ -40,15 +48,21 @@ def run(
 
     `model` is a name, as after `model=` on the command line, or an instance of your own model. `future` holds the
     coming values of known-future columns, and `edges` a graph. `settings` takes the command line's other keys, as in
-    `{"data.target": "sales", "refit": True}`. Without `out`, the files last only as long as the result does.
+    `{"data.target": "sales", "refit": True}`. Without `out`, it all happens in memory.
     """
-    folder, scratch = _folder(out)
-    request = _request("run", {"model": model if isinstance(model, str) else "zero"}, horizon, settings, folder)
-    if not isinstance(model, str):
-        request.configs[0].settings["model"] = _settings_of(model)
-    done, types = _drive(request, frame, future, edges, verbose)
-    runs = [outcome.run for outcome in done.outcomes if outcome.run]
-    result = Result(Candidate(runs[0].record.model, {}, runs), types, scratch)
+    if not isinstance(model, str | Model):
+        raise UserError(f"{model!r} is not a model.", 'Give a name such as "dense", or an instance of your own model.')
+    values = _values("run", settings, horizon)
+    configs = api_settings.configs([model if isinstance(model, str) else settings_of(model)], values)
+    with printing() if verbose else own_log():
+        call = f"run on a DataFrame, with { ({'model': configs[0]['model']['name']} | values) }"
+        panel, task, options, store = _inputs(configs, call, None, out, frame=frame, future=future, edges=edges)
+        study = core.run(panel, task, configs[0]["model"], store, options)
+        (made,) = study.runs.values()
+        if isinstance(store, FolderStore):
+            publish_run(store, made)
+        log.info("\n".join(run_lines(made)))
+    result = Result(Candidate.of_run(made), FrameTypes.of(frame, panel), StudyFiles([made], study.record))
     for text in result.warnings:
         warnings.warn(text, stacklevel=2)
     return result
@@ -70,89 +84,73 @@ def compare(
 
     `pretrained` adds the pretrained candidates, and `models` replaces all candidates. The rest is as for `run`.
     """
-    choices = {"sweep": "compare_pretrained" if pretrained else "compare"}
-    if models is not None:
-        choices["model"] = models if isinstance(models, str) else ",".join(models)
-    folder, scratch = _folder(out)
-    if out is None:  # the result then leads to the winner's folder alone
-        settings = {"study.pictures": False, **(settings or {})}
-    done, types = _drive(_request("compare", choices, horizon, settings, folder), frame, future, edges, verbose)
-    failures = [
-        f"{outcome.job.label} failed: {outcome.reason}" for outcome in done.outcomes if outcome.status == "failed"
-    ]
-    if not done.conclusions:
-        raise UserError(*failures[0].splitlines()[:2])
-    ((report, late_failures),) = done.conclusions
-    if report.winner is None:
-        raise UserError("No candidate can supply a forecast.", "Add a model that is not `external` to `models`.")
-    winner = Result(report.winner, types, scratch)
-    for warning in (*winner.warnings, *report.warnings, *failures, *late_failures):
+    name, values = "compare_pretrained" if pretrained else "compare", _values("compare", settings, horizon)
+    sweep = api_settings.Sweep.named(name)
+    names = sweep.models if models is None else models.split(",") if isinstance(models, str) else list(models)
+    if not names:
+        raise UserError("models is empty.", "Name some, or leave it out for the usual candidates.")
+    pictures = {} if out is not None else {"study.pictures": False}
+    configs = api_settings.configs([str(each).strip() for each in names], pictures | values, sweep.keys)
+
+    with printing() if verbose else own_log():
+        call = f"compare on a DataFrame, with { ({'sweep': name, 'model': ','.join(names)} | values) }"
+        panel, task, options, store = _inputs(configs, call, name, out, frame=frame, future=future, edges=edges)
+        executor = Processes(options.job.jobs) if options.job.jobs > 1 else Executor()
+        seeds = [options.job.seed] if "seed" in values else sweep.seeds
+        study = core.compare(panel, task, [config["model"] for config in configs], executor, store, options, seeds)
+
+        failures = [f"{spec.label} failed: {run.reason}" for spec, run in study.runs.items() if run.status == "failed"]
+        if study.record is None:
+            raise UserError(*failures[0].splitlines()[:2])
+        if study.winner is None:
+            raise UserError("No candidate can supply a forecast.", "Add a model that is not `external` to `models`.")
+        report, folder = publish(study) if out is not None else (report_of([store], study.record), None)
+        log.info("\n%s", text := report.text(folder))
+
+    files = StudyFiles(list(study.runs.values()) if out is None else study.winner.runs, study.record, folder)
+    winner = Result(study.winner, FrameTypes.of(frame, panel), files)
+    for warning in (*winner.warnings, *report.warnings, *failures, *study.failures):
         warnings.warn(str(warning), stacklevel=2)
-    page = report.folder / "report.html"
-    return Comparison(winner, report.leaderboard, report.comparisons, report.text, page, report.answer)
+    return Comparison(winner, report.tables["leaderboard"], report.tables["comparisons"], text, report.answer)
 
 
 def load(folder: str | os.PathLike[str]) -> Result:
     """The run in a run's folder, or the winner in a study's folder."""
-    folder = Path(folder).expanduser().absolute()
-    candidate, unranked = open_candidate(folder)
+    candidate, doubts = open_candidate(Path(folder).expanduser().absolute())
     for stored in candidate.runs:
-        stored.check_whole()
-    for warning in unranked:
+        stored.outputs.check_whole()
+    for warning in doubts:
         warnings.warn(str(warning), stacklevel=2)
-    return Result(candidate, FrameTypes())
+    return Result(candidate, FrameTypes(), StudyFiles(candidate.runs))
 
 
-def _folder(out: str | os.PathLike[str] | None) -> tuple[Path, Scratch | None]:
-    if out is not None:
-        return Path(out).expanduser().absolute(), None
-    scratch = new_scratch()
-    return Path(scratch.name), scratch
+class _Inputs(NamedTuple):
+    panel: Panel
+    task: TaskSettings
+    options: Options
+    store: Store
 
 
-def _request(
-    function: str, choices: dict[str, str], horizon: int | None, settings: Mapping[str, Any] | None, folder: Path
-) -> Request:
-    values = plain(settings or {})
-    if refused := sorted(
-        {"data", "data.path", "data.future_path", "data.edges", "model", "sweep", "out"} & set(values)
-    ):
-        raise UserError(
-            f"{refused[0]} is not for settings.", f"The arguments of forecastlab.{function} take its place."
-        )
-    if horizon is not None:
-        values |= plain({"task.horizon": horizon})
-    data = {key.removeprefix("data."): value for key, value in values.items() if key.startswith("data.")}
-    arguments = ["data=table", *(f"{key}={choice}" for key, choice in choices.items())]
-    for key, value in values.items():
-        if not key.startswith("data."):
-            arguments.append(f"{key}={quoted(value) if isinstance(value, str) else json.dumps(value)}")
-    with own_log():
-        request = Request.read(arguments)
-    for config in request.configs:  # names of columns and folders bypass Hydra, which would interpret ${...} in them
-        config.settings["data"] |= data
-        config.settings["out"] = str(folder)
-    call = f"# From Python: forecastlab.{function} on a DataFrame, with {choices | values}"
-    return dataclasses.replace(request, command=call)
+def _values(function: str, settings: Mapping[str, Any] | None, horizon: int | None) -> Settings:
+    values = json_values({**(settings or {}), **({} if horizon is None else {"task.horizon": horizon})})
+    api_settings.check_keys(values, function)
+    return values
 
 
-def _settings_of(model: Model) -> dict[str, Any]:
-    if not isinstance(model, Model):
-        raise UserError(f"{model!r} is not a model.", 'Give a name such as "dense", or an instance of your own model.')
-    kind = type(model)
-    values: dict[str, Any] = dataclasses.asdict(model) if dataclasses.is_dataclass(model) else {}
-    return {"_target_": f"{kind.__module__}.{kind.__qualname__}", "name": kind.__name__} | plain(values)
-
-
-def _drive(
-    request: Request,
-    frame: pd.DataFrame,
-    future: pd.DataFrame | None,
-    edges: pd.DataFrame | None,
-    verbose: bool,
-) -> tuple[driver.CommandResult, FrameTypes]:
-    with printing() if verbose else own_log():
-        check(request.configs[0].settings)
-        source = table_source(request.configs[0].settings["data"], frame=frame, future=future, edges=edges)
-        panel = source.read_frame(frame, future, edges)
-        return driver.drive(request, panel), FrameTypes.of(frame, panel)
+def _inputs(
+    configs: list[Settings], call: str, sweep: str | None, out: str | os.PathLike[str] | None, **frames: pd.DataFrame
+) -> _Inputs:
+    """What the configs share. Every setting is checked before the frames are read."""
+    for config in configs:
+        check(config)
+    folder = None if out is None else Path(out).expanduser().absolute()
+    if folder:
+        check_out(str(folder))
+    if folder and sweep:
+        check_study_folder(folder)
+    config = configs[0] | {"out": folder and str(folder)}
+    options = Options.of(config, f"# From Python: forecastlab.{call}", sweep)
+    panel = table_source(config["data"], **frames).read_frame(frames["frame"], frames["future"], frames["edges"])
+    return _Inputs(
+        panel, build(TaskSettings, config["task"], "task"), options, FolderStore(folder) if folder else MemoryStore()
+    )

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from forecastlab.api.files import StudyFiles
 from forecastlab.api.forecasts import ForecastTables, Prediction, Scorecard
 from forecastlab.api.frames import FrameTypes, key_groups, table_source
-from forecastlab.api.packing import PackedRuns, Scratch
+from forecastlab.core.delivery import Delivery
+from forecastlab.core.predict import NewerData, data_settings, forecast_newer
 from forecastlab.data.panel import Panel
 from forecastlab.data.time.clock import Clock
 from forecastlab.errors import UserError
@@ -25,9 +27,7 @@ from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.delivered import Delivered
 from forecastlab.runs.promise import Promise
 from forecastlab.support.logs import own_log
-from forecastlab.workflows.delivery import Delivery
 from forecastlab.workflows.export import backtest_tables
-from forecastlab.workflows.predict import NewerData, data_settings, forecast_newer
 from forecastlab.workflows.score import promise_of
 
 if TYPE_CHECKING:
@@ -37,8 +37,8 @@ if TYPE_CHECKING:
 class Result(ForecastTables):
     """One model's backtest and forecast. Where it ran with several seeds, every number is their mean."""
 
-    def __init__(self, candidate: Candidate, types: FrameTypes, scratch: Scratch | None = None) -> None:
-        self._candidate, self._run, self._types, self._scratch = candidate, candidate.runs[0], types, scratch
+    def __init__(self, candidate: Candidate, types: FrameTypes, files: StudyFiles) -> None:
+        self._candidate, self._run, self._types, self._files = candidate, candidate.first, types, files
 
     @property
     def model(self) -> str:
@@ -46,8 +46,8 @@ class Result(ForecastTables):
 
     @property
     def folder(self) -> Path:
-        """The run's folder; of several seeds, the first's."""
-        return self._run.folder
+        """The run's folder; of several seeds, the first's. Without `out`, it is a temporary one."""
+        return self._files.folder_of(self._run)
 
     @property
     def notes(self) -> list[str]:
@@ -162,7 +162,7 @@ class Result(ForecastTables):
 
     @property
     def _splits(self) -> list[str]:
-        return [split for split in ("validation", "test") if split in self._run.record.metrics]
+        return [split for split in ("validation", "test") if split in self._run.metrics]
 
     def __repr__(self) -> str:
         name = self._run.task.metric
@@ -179,8 +179,8 @@ class Result(ForecastTables):
         return sheets.cell(f"Result of {self.model}", self.warnings, [scores, *self._sections()])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        packed = PackedRuns.of(self._candidate.runs, temporary=self._scratch is not None)
-        return _unpickled_result, (replace(self._candidate, runs=[]), packed, self._types)
+        runs = [run.in_memory() for run in self._candidate.runs]
+        return Result, (replace(self._candidate, runs=runs), self._types, self._files)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -191,8 +191,12 @@ class Comparison:
     leaderboard: pd.DataFrame
     comparisons: pd.DataFrame
     summary: str
-    report: Path  # report.html
-    _answer: Section | None = None
+    _answer: Section
+
+    @property
+    def report(self) -> Path:
+        """report.html. Without `out`, it is drawn into a temporary folder when it is first asked for."""
+        return self.winner._files.report()
 
     @property
     def forecast(self) -> pd.DataFrame:
@@ -224,13 +228,5 @@ class Comparison:
         return self.summary
 
     def _repr_html_(self) -> str:
-        sections = [*([self._answer] if self._answer else []), *self.winner._sections()]
+        sections = [self._answer, *self.winner._sections()]
         return sheets.cell("Comparison", self.winner.warnings, sections)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, report=state["winner"].folder.parent / "report" / "report.html")
-
-
-def _unpickled_result(candidate: Candidate, packed: PackedRuns, types: FrameTypes) -> Result:
-    runs, scratch = packed.unpacked()
-    return Result(replace(candidate, runs=runs), types, scratch)

@@ -11,6 +11,6 @@ def main() -> None:
     parser.add_argument("folders", nargs="+", type=Path, metavar="OUT", help="a study's folder; the first gets report/")
     folders = parser.parse_args().folders
     with console():
-        from forecastlab.workflows.aggregate import build_report
+        from forecastlab.workflows.aggregate import aggregate
 
-        print(build_report(folders).text)
+        print(aggregate(folders).text)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,13 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
 from forecastlab.cli.arguments import parse
-from forecastlab.cli.config import ENVIRONMENT, resolved
-from forecastlab.cli.request import Command, JobConfig, Request
-from forecastlab.cli.sources import CONF, HYDRA_VERSION
+from forecastlab.cli.command import Command
+from forecastlab.cli.config import ENVIRONMENT, Composed, resolved
+from forecastlab.cli.sources import HYDRA_VERSION
 from forecastlab.cli.study_folder import study_folder
 from forecastlab.errors import UserError
 from forecastlab.execution.hydra_values import error_of, literal
+from forecastlab.support.conf import CONF
 
 log = logging.getLogger(__name__)
 _STUDY_SWEEPER = "hydra_plugins.forecastlab_plugins.StudySweeper"
@@ -96,26 +97,24 @@ def call_hydra(command: Command, flags: Sequence[str], overrides: Sequence[str])
 @hydra.main(config_path=str(CONF), config_name="config", version_base=HYDRA_VERSION)
 def single_run(config: DictConfig) -> float:
     """Returns the validation score in task.metric."""
-    from forecastlab.cli.driver import drive  # --help should not wait for pandas
+    from forecastlab.cli.driver import run_single  # --help should not wait for pandas
+    from forecastlab.execution.launching import validation_score
 
     invocation, node = _INVOCATION.get(), HydraConfig.get()
     settings = resolved(config) | {"out": invocation.out}
-    job = JobConfig(settings, [], list(node.overrides.task), dict(node.runtime.choices))
-    return drive(Request.with_jobs(invocation.command, [job])).outcomes[0].score
+    job = Composed(settings, [], list(node.overrides.task), dict(node.runtime.choices))
+    return validation_score(run_single(invocation.command, job))
 
 
 def run_sweep(config: DictConfig, context: HydraContext) -> None:
-    invocation = _INVOCATION.get()
+    from forecastlab.cli.driver import publish_each, run_grid
+    from forecastlab.cli.search import search
+
+    invocation, command = _INVOCATION.get(), _INVOCATION.get().command
     config.hydra.sweeper._target_ = invocation.chosen_sweeper
-    if invocation.command.searching:
-        from forecastlab.cli.search import search
-
-        invocation.failed = search(invocation.command, config, context).failed
-    else:
-        from forecastlab.cli.driver import drive
-
-        request = replace(Request.of(invocation.command), shared=config)
-        invocation.failed = drive(request, callbacks=context.callbacks).failed
+    studies = search(command, config, context) if command.searching else run_grid(command, config, context.callbacks)
+    invocation.failed = any(study.failed for study in studies)
+    publish_each(studies)
 
 
 class StudyCallback(Callback):

@@ -4,8 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from forecastlab.cli.console import console, muted
+from forecastlab.cli.console import console
 from forecastlab.errors import UserError
+from forecastlab.support.logs import muted
 
 
 def main() -> None:
@@ -21,24 +22,24 @@ def main() -> None:
 
 def passes(overrides: list[str], config_dir: str | None = None) -> bool:
     from forecastlab.cli.config import Composer
+    from forecastlab.core.spec import RunSpec, check, data_source
     from forecastlab.workflows.audit import audit
-    from forecastlab.workflows.plan import Plan, check, data_source
-    from forecastlab.workflows.predict import open_candidate
+    from forecastlab.workflows.stored import open_candidate
 
     if any(override.startswith("run=") for override in overrides):
         if len(overrides) > 1:
             raise UserError("A run is audited with its own settings.", "Give run=RUN_FOLDER alone.")
         run = open_candidate(Path(overrides[0].removeprefix("run=")).expanduser())[0].runs[0]
-        plan = Plan.of(run.config(), run.panel())
+        spec = RunSpec.of(run.config(), run.panel())
     else:
         settings = Composer(config_dir).settings(overrides)
         if settings["study"]["select"] and not any(override.startswith("model=") for override in overrides):
             settings = Composer(config_dir).settings([*overrides, "model=ensemble"])  # what a comparison delivers
         check(settings)
-        plan = Plan.of(settings, data_source(settings["data"]).load())
+        spec = RunSpec.of(settings, data_source(settings["data"]).load())
     failed = False
     with muted():
-        for finding in audit(plan):
+        for finding in audit(spec):
             print(finding, flush=True)
             failed |= finding.passed is False
     return not failed

@@ -17,10 +17,9 @@ from forecastlab.cli.arguments import parse, several_values
 from forecastlab.cli.sources import ConfigFiles
 from forecastlab.cli.study_folder import hydra_folder_key
 from forecastlab.errors import UserError
-from forecastlab.support.settings import Settings, closest
+from forecastlab.support.settings import GROUPS, Settings, closest, unknown_key
 
 ENVIRONMENT = "hydra/env=forecastlab"
-_SECTIONS = ("data", "task", "model", "trainer", "optimizer", "device", "study")
 _EXTRAS = {"hydra/launcher/submitit": "slurm", "hydra/sweeper/optuna": "tune"}  # by the start of a config's path
 
 
@@ -29,6 +28,7 @@ class Composed(NamedTuple):
     absent: list[str]  # the keys that were left out because this job's choices do not have them
     arguments: list[str]  # the others, as Hydra accepts them
     choices: dict[str, str | None]  # by group
+    varied: tuple[str, ...] = ()  # the arguments that set it apart from the sweep's other jobs
 
 
 class Composer:
@@ -109,15 +109,7 @@ class Composer:
                 f"{key} is not a setting of {group}={settings[group].get('name')}.",
                 f"It needs {group}={' or '.join(owners)}.",
             )
-        keys = [f"{section}.{name}" for section in _SECTIONS for name in settings[section] if name != "_target_"]
-        if name and group in _SECTIONS:
-            nearby = [known for known in keys if known.startswith(f"{group}.")]
-        else:
-            nearby = [*settings, "sweep", *keys] if name else [*settings, "sweep"]
-        elsewhere = [known for known in keys if known.partition(".")[2] == (name or group)]
-        return UserError(
-            f"{key} is not a setting.", f"Did you mean {elsewhere[0]}?" if elsewhere else closest(key, nearby)
-        )
+        return unknown_key(key, settings)
 
     def _has(self, group: str, choice: str, name: str) -> bool:
         path = f"{group}/{choice}"
@@ -139,7 +131,7 @@ def resolved(config: DictConfig, sweeping: bool = False, complete: bool = True) 
                 settings[key] = value
         if "hydra" in config and (folder_key := hydra_folder_key(config, sweeping)):
             settings["out"] = OmegaConf.select(config, folder_key, throw_on_missing=True)
-    for section in _SECTIONS:
+    for section in GROUPS:
         if section not in settings:
             raise UserError(f"The config has no {section} keys.", "Begin it with `defaults: [config, _self_]`.")
         if not isinstance(settings[section], dict):

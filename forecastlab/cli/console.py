@@ -4,28 +4,13 @@ import atexit
 import errno
 import gc
 import io
-import logging
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from forecastlab.errors import UserError, is_disk_fault
-from forecastlab.support.logs import PACKAGE_LOG, listening
-
-
-class _Lines(logging.Handler):
-    """Unlike StreamHandler, it lets a closed pipe end the program."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr if record.levelno >= logging.ERROR else sys.stdout, flush=True)
-
-
-@contextmanager
-def printing() -> Iterator[None]:
-    """The package's log as plain lines."""
-    with listening(_Lines(logging.INFO), logging.INFO):
-        yield
+from forecastlab.support.logs import printing
 
 
 @contextmanager
@@ -53,19 +38,6 @@ def console() -> Iterator[None]:
     except KeyboardInterrupt as interrupt:
         print(f"\nInterrupted. {interrupt}".rstrip(), file=sys.stderr)
         sys.exit(130)
-
-
-@contextmanager
-def muted() -> Iterator[None]:
-    """While a sweep's job runs, its lines go to its log.txt alone."""
-    handlers = [handler for handler in PACKAGE_LOG.handlers if isinstance(handler, _Lines)]
-    for handler in handlers:
-        handler.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        for handler in handlers:
-            handler.setLevel(logging.INFO)
 
 
 def _file_fault(error: OSError) -> UserError:

@@ -10,9 +10,9 @@ from typing import NoReturn
 
 from forecastlab.cli.application import call_hydra, for_hydra, run_command
 from forecastlab.cli.arguments import parse
+from forecastlab.cli.command import Command
 from forecastlab.cli.config import explained
 from forecastlab.cli.console import console
-from forecastlab.cli.request import Command, Request
 from forecastlab.cli.showing import config_text, help_text
 from forecastlab.cli.sources import ConfigFiles
 from forecastlab.errors import UserError
@@ -49,7 +49,7 @@ def command(arguments: Sequence[str]) -> int:
     elif flags.info:
         _ask_hydra(asked, f"--info={flags.info}", for_hydra(asked))
     elif flags.cfg:
-        print(config_text(Request.of(asked), flags.cfg, flags.package))
+        print(config_text(asked, flags.cfg, flags.package))
     else:
         return int(run_command(asked))
     return 0

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from forecastlab.cli.arguments import value_of
-from forecastlab.cli.study_folder import check_out
 from forecastlab.errors import UserError
+from forecastlab.support.out import check_out
 from forecastlab.support.settings import Settings
 
 

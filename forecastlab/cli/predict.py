@@ -22,44 +22,39 @@ def main() -> None:
 
 def predict(arguments: list[str]) -> None:
     from forecastlab.cli.newer_data import NewerArguments
+    from forecastlab.core.predict import NewerData, data_settings, forecast_newer
+    from forecastlab.core.spec import data_source
     from forecastlab.data.table import Table
     from forecastlab.report.sections.planning import what_if_sentence
-    from forecastlab.workflows.plan import data_source
-    from forecastlab.workflows.predict import (
-        NewerData,
-        check_forecast_folder,
-        data_settings,
-        forecast_newer,
-        open_candidate,
-        write_prediction,
-    )
+    from forecastlab.workflows.predict import check_forecast_folder, write_prediction
+    from forecastlab.workflows.stored import open_candidate
 
     asked = NewerArguments.read(
         arguments, ("data", "device", "task.cumulative", "task.paths", "what_if"), "predict", _USAGE
     )
     candidate, warnings = open_candidate(asked.run)
-    out, record, given = asked.out, candidate.record, asked.groups["data"]
+    out, run, given = asked.out, candidate.first, asked.groups["data"]
     check_forecast_folder(out)
 
-    source = data_source(data_settings(candidate.runs[0].config()["data"], given, asked.table))
+    source = data_source(data_settings(run.config()["data"], given, asked.table))
     if asked.what_if is None:
         panel, changes = source.load(), None
     elif isinstance(source, Table):
-        panel, changes = source.read_what_if(asked.what_if, candidate.runs[0].launches())
+        panel, changes = source.read_what_if(asked.what_if, run.launches())
     else:
         raise UserError("what_if needs a table of your own, with known-future columns.", "Leave it out.")
     newer = NewerData(panel, given, changes)
     made = forecast_newer(candidate, newer, asked.groups["device"], asked.groups["task"])
-    files = write_prediction(out, made, record.model)
+    files = write_prediction(out, made, run.model)
 
-    for note in made.notes:
+    for note in made.delivered.notes:
         print(note)
     for warning in (*made.warnings, *warnings):
         print(f"WARNING: {warning}")
     if made.delivered.what_if is not None:
         print(what_if_sentence(made.delivered.what_if))
     seeds = f", the mean of {len(candidate.runs)} seeds" if len(candidate.runs) > 1 else ""
-    rows = "its training rows" if record.task.backtested and not record.refit else "all rows of the run's data"
-    print(f"Forecast by {record.model}{seeds}, fitted on {rows}: {out / 'forecast.csv'}")
+    rows = "its training rows" if run.task.backtested and not run.refit else "all rows of the run's data"
+    print(f"Forecast by {run.model}{seeds}, fitted on {rows}: {out / 'forecast.csv'}")
     if files:
         print(f"Beside it: {', '.join(file.name for file in files)}")

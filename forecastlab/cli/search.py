@@ -4,7 +4,8 @@ import copy
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import ExitStack, closing
+from pathlib import Path
 
 from hydra.core.override_parser.types import Override
 from hydra.core.plugins import Plugins
@@ -14,33 +15,39 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from forecastlab.cli.arguments import parse
+from forecastlab.cli.command import Command
 from forecastlab.cli.config import explained
-from forecastlab.cli.driver import CommandResult, Sweep, resumable
-from forecastlab.cli.planning import Planner
-from forecastlab.cli.request import Command, Request, job_config
-from forecastlab.cli.study_folder import study_folder
+from forecastlab.cli.driver import Specs, executor_for, resumable
+from forecastlab.core.compare import conclude_each
+from forecastlab.core.conclusion import Study
+from forecastlab.core.schedule import Schedule
+from forecastlab.core.spec import RunSpec
 from forecastlab.errors import UserError
 from forecastlab.execution.hydra_values import literal
-from forecastlab.execution.jobs import Job, Outcome
+from forecastlab.execution.launching import Launching, validation_score
 from forecastlab.runs import naming
-from forecastlab.runs.store import Trial
-from forecastlab.workflows.plan import load_panel
+from forecastlab.runs.folder_store import FolderStore
+from forecastlab.runs.run import Run
+from forecastlab.runs.study_record import Trial
+from forecastlab.workflows.publish import check_study_folder
 
 log = logging.getLogger(__name__)
 _TRIAL_LAUNCHER = "hydra_plugins.forecastlab_plugins.TrialLauncher"
 
 
-def search(command: Command, config: DictConfig, context: HydraContext) -> CommandResult:
+def search(command: Command, config: DictConfig, context: HydraContext) -> list[Study]:
     """`config` is the one that Hydra composed for the whole sweep."""
     searched = [override for override in command.overrides() if override.is_sweep_override()]
     _check_keys(config.hydra, searched)
-    request = replace(Request.of(command), shared=config)
-    trials, settings = _Trials(command, request, context), request.configs[0].settings
-    if settings["study"].get("time_limit"):
+    jobs, maker = command.jobs(), Specs(command)
+    if jobs[0].settings["study"].get("time_limit"):
         raise UserError("study.time_limit is not for a search.", "Set hydra.sweeper.n_trials instead.")
-    load_panel(settings, trials.planner.asked_at)  # a file that cannot be read should stop the search, not each trial
+    check_study_folder(folder := maker.folder(jobs[0]))
+    maker.panel(jobs[0])  # a file that cannot be read should stop the search, not each trial
+    executor = executor_for(jobs, Launching(config, maker.compositions, context.callbacks))
+    trials = _Trials(maker, Schedule(executor, shown=False), folder)
     sweeper = _chosen_sweeper(config, context, trials)
-    with resumable(trials.sweep):
+    with resumable(trials.specs), closing(executor), trials.in_use:
         try:
             sweeper.sweep([str(override.input_line) for override in searched])
         except (ValueError, NotImplementedError) as error:
@@ -79,66 +86,62 @@ def _check_keys(hydra: DictConfig, searched: list[Override]) -> None:
 
 
 class _Trials:
-    def __init__(self, command: Command, request: Request, context: HydraContext) -> None:
-        self.command, self.planner = command, Planner(request)
-        self.folder = study_folder(request.configs[0].settings, request.sweep)
-        self.sweep = Sweep(request, context.callbacks)
-        self.fixed = [str(each.input_line) for each in command.overrides() if not each.is_sweep_override()]
+    def __init__(self, maker: Specs, schedule: Schedule, folder: Path) -> None:
+        self.maker, self.schedule, self.folder = maker, schedule, folder
+        self.fixed = [str(each.input_line) for each in maker.command.overrides() if not each.is_sweep_override()]
+        self.in_use = ExitStack()  # holds the study's folder from the first batch on
         self.trials: list[Trial] = []
-        self.outcomes: dict[str, Outcome] = {}  # by run
+        self.specs: list[RunSpec] = []  # the distinct ones
 
     def run(self, batch: Sequence[Sequence[str]]) -> list[JobReturn]:
         """A trial without a score returns infinity, which spares the others and steers the search away from it."""
-        first, jobs = len(self.trials), {}
-        for arguments in batch:
+        if not self.trials:
+            self.in_use.enter_context(FolderStore(self.folder).in_use())
+        planned = [self._plan(arguments, len(self.trials) + at) for at, arguments in enumerate(batch)]
+        known = {spec.name for spec in self.specs}
+        new = {spec.name: spec for spec in planned if isinstance(spec, RunSpec) and spec.name not in known}
+        self.specs += new.values()
+        self._check_comparable()
+        if new:
+            self.schedule.run(list(new.values()))
+
+        runs, returns = {spec.name: run for spec, run in self.schedule.runs.items()}, []
+        for arguments, spec in zip(batch, planned, strict=True):
             values = {each.key_or_group: each.value() for each in map(parse, arguments)}
-            try:
-                job = self._plan(arguments)
-            except UserError as error:
-                self.trials.append(Trial(values, refusal=" ".join(str(error).splitlines())))
-                continue
-            self.trials.append(Trial(values, job.name))
-            if job.name not in self.outcomes:
-                jobs[job.name] = job
-        self._check_comparable([*self.sweep.jobs, *jobs.values()])
-        if jobs:
-            outcomes = self.sweep.run(list(jobs.values()), self.trials, shown=False)
-            self.outcomes |= {outcome.job.name: outcome for outcome in outcomes}
-        self.folder.mkdir(parents=True, exist_ok=True)  # a sweeper may write there even if no trial ran
-        returns = []
-        for number, arguments in enumerate(batch, first + 1):
-            returned = JobReturn(overrides=arguments, status=JobStatus.COMPLETED)
-            returned.return_value = self._report(number, self.trials[number - 1])
-            returns.append(returned)
+            run = runs[spec.name] if isinstance(spec, RunSpec) else None
+            self.trials.append(Trial(values, run.name) if run else Trial(values, refusal=str(spec)))
+            returns.append(JobReturn(overrides=arguments, status=JobStatus.COMPLETED))
+            returns[-1].return_value = self._report(run)
         return returns
 
-    def conclude(self) -> CommandResult:
-        if not self.outcomes:
+    def conclude(self) -> list[Study]:
+        if not self.specs:
             raise UserError("No trial could start.", str(self.trials[0].refusal) if self.trials else "Ask for some.")
-        self.sweep.record(self.trials)
-        result = self.sweep.conclude(list(self.outcomes.values()))
-        return result._replace(refused=sum(trial.refusal is not None for trial in self.trials))
+        return conclude_each(self.schedule, self.trials)
 
-    def _plan(self, arguments: Sequence[str]) -> Job:
-        config, _ = job_config(self.command, [*self.fixed, *arguments], arguments, len(self.trials))
-        return self.planner.plan([config])[0]
+    def _plan(self, arguments: Sequence[str], number: int) -> RunSpec | str:
+        """Or why it is refused."""
+        try:
+            job = self.maker.command.job([*self.fixed, *arguments], arguments, number)
+            return self.schedule.plan(self.maker.of([job]))[0]
+        except UserError as error:
+            return " ".join(str(error).splitlines())
 
-    def _check_comparable(self, jobs: list[Job]) -> None:
-        if len({(job.out, job.task_key) for job in jobs}) > 1:
+    def _check_comparable(self) -> None:
+        if len({(spec.store, spec.task_key) for spec in self.specs}) > 1:
             raise UserError(
                 "The trials differ in their task or their folder, so their scores cannot be compared.",
                 "Search only the keys of the model, the trainer and the optimizer, and task.lookback.",
             )
-        if jobs and not jobs[0].plan().task.backtested:
+        if self.specs and not self.specs[0].task.backtested:
             raise UserError("The data is too short for a validation score to search on.", "Lower task.horizon.")
 
-    def _report(self, number: int, trial: Trial) -> float:
-        """Prints its line, and returns its score."""
-        outcome = self.outcomes[trial.run] if trial.run else None
-        score = outcome.score if outcome else math.nan
-        if outcome and outcome.run and math.isfinite(score):
-            result = f"validation {outcome.run.task.metric} {score:.6g}"
+    def _report(self, run: Run | None) -> float:
+        """Prints the latest trial's line, and returns its score."""
+        trial, score = self.trials[-1], validation_score(run) if run else math.nan
+        if run and math.isfinite(score):
+            result = f"validation {run.task.metric} {score:.6g}"
         else:
-            result = f"{outcome.status}: {outcome.reason or 'no score'}" if outcome else f"refused: {trial.refusal}"
-        log.info("%s: %s", naming.name(f"Trial {number},", trial.values), result.splitlines()[0])
+            result = f"{run.status}: {run.reason or 'no score'}" if run else f"refused: {trial.refusal}"
+        log.info("%s: %s", naming.name(f"Trial {len(self.trials)},", trial.values), result.splitlines()[0])
         return score if math.isfinite(score) else math.inf

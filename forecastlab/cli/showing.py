@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 from omegaconf import OmegaConf
 
+from forecastlab.cli.command import Command
 from forecastlab.cli.config import Composer, explained, without_hydra
-from forecastlab.cli.request import Request
 from forecastlab.errors import UserError
 from forecastlab.support.settings import closest
 
@@ -36,15 +36,15 @@ def _choice_lines(composer: Composer, groups: Sequence[str]) -> str:
     return "".join(textwrap.fill(line, 110, subsequent_indent="  ") + "\n" for line in lines)
 
 
-def config_text(request: Request, part: str, package: str | None = None) -> str:
+def config_text(command: Command, part: str, package: str | None = None) -> str:
     """A YAML document for each job of a sweep, where Hydra's own --cfg takes only one job; for Hydra's node; or for
     all of them. `package` keeps only what is below it.
     """
     documents: list[tuple[str, Any]] = []
     if part != "job":
-        documents.append(("", {"hydra": OmegaConf.to_container(request.shared.hydra, enum_to_str=True)}))
+        documents.append(("", {"hydra": OmegaConf.to_container(command.shared.hydra, enum_to_str=True)}))
     if part != "hydra":
-        documents += [(f"# {' '.join(job.varied)}\n" if job.varied else "", job.settings) for job in request.configs]
+        documents += [(f"# {' '.join(job.varied)}\n" if job.varied else "", job.settings) for job in command.jobs()]
     if package and package != "_global_":
         known = list(dict.fromkeys(key for _, values in documents for key in values))
         for key in package.split("."):

@@ -19,10 +19,9 @@ from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.version import VersionBase
 
 from forecastlab.errors import UserError
+from forecastlab.support.conf import CONF, ROOT
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-ROOT = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent  # a wheel holds conf/, a checkout has it beside
-CONF, HYDRA_VERSION = ROOT / "conf", "1.3"
+HYDRA_VERSION = "1.3"
 _IN_USE: ContextVar["ConfigFiles | None"] = ContextVar("config_files", default=None)
 _GLOBAL_HYDRA = threading.Lock()
 

@@ -1,17 +1,13 @@
 """Which folder a job's study is in: `out`, Hydra's keys for it, or one named after the data."""
 
-import logging
-import shlex
 from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
 from forecastlab.errors import UserError
-from forecastlab.messages.planning import OutLooksLikeFile
 from forecastlab.support.settings import Settings
 
-log = logging.getLogger(__name__)
 _UNSET = "${out}"  # in conf/hydra/env/forecastlab.yaml
 
 
@@ -39,21 +35,6 @@ def study_folder(settings: Settings, sweep: str | None) -> Path:
         file = Path(str(data["path"]))
         name = Path(file.stem).stem if file.suffix.lower() in (".gz", ".bz2", ".xz", ".zip", ".zst") else file.stem
     return Path("outputs", f"{name}-{sweep}" if sweep else name)
-
-
-def check_out(out: str) -> None:
-    """`out` is always a folder. A new one that is named like a workbook is refused, and like another file warned of."""
-    path = Path(out).expanduser()
-    if out.endswith("/") or (path.is_dir() and any(path.iterdir())):  # Hydra may just have made an empty one
-        return
-    if path.suffix.lower() in (".xlsx", ".xls", ".xlsm", ".ods"):
-        folder, workbook = shlex.quote(str(path.with_suffix(""))), shlex.quote(str(path.with_suffix(".xlsx")))
-        raise UserError(
-            f"out={out} looks like an Excel file, but out names a folder.",
-            f"Set out={folder}, and then for the workbook run: python -m forecastlab.export {folder} {workbook}",
-        )
-    if path.suffix.lower() in (".csv", ".tsv", ".parquet", ".html", ".pdf") and not path.is_file():
-        log.warning("WARNING: %s", OutLooksLikeFile(out))
 
 
 def _unresolved(config: DictConfig, key: str) -> str:

@@ -42,8 +42,6 @@ def needed(name: str, sums: Sums) -> Sums:
 
 def metric(name: str, sums: Sums) -> np.ndarray:
     """NaN where it is undefined."""
-    if name == "bias" and "signed" not in sums:  # runs of format 1 did not store that sum
-        return np.full(np.shape(sums["cells"]), np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
         values = np.asarray(_FORMULAS[name][0](*needed(name, sums).values()), np.float64)
     return np.where(np.isfinite(values), values, np.nan)

@@ -1,1 +1,1 @@
-"""Jobs to workers: this process, joblib or Slurm, and their progress."""
+"""The executors of the command line: each run is a Hydra job, in this process, on joblib's workers or on Slurm."""

@@ -1,31 +1,35 @@
-"""Hand a sweep's jobs to one of Hydra's launchers, and follow them by their folders."""
+"""Hand a sweep's runs to one of Hydra's launchers, and follow them by their folders."""
 
 import os
-import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 from omegaconf import DictConfig
-from tqdm import tqdm
 
+from forecastlab.core.executor import Executor, longest_first, start_worker, stop_workers
+from forecastlab.core.progress import Progress, repeating
+from forecastlab.core.run import failure, give_up, make_run
+from forecastlab.core.spec import Options, RunSpec
 from forecastlab.data.panel import Panel
 from forecastlab.errors import UserError, is_disk_fault, reason_of
 from forecastlab.execution import cluster
-from forecastlab.execution.jobs import Job, Outcome, outcome_of, record_death, run_job
-from forecastlab.execution.launching import Launching, current_job, score_or_raise
-from forecastlab.execution.parent_watch import follow_parent
-from forecastlab.execution.progress import Progress, repeating
+from forecastlab.execution.launching import JobFailed, Launching, SentSpec, score_or_raise, store_of
 from forecastlab.messages.base import Reason
 from forecastlab.messages.studies import CodeChanged, JobVanished, ModelExited, WorkerKilled
-from forecastlab.runs.store import Store
-from forecastlab.workflows.plan import Plan
+from forecastlab.runs.folder_store import FolderStore
+from forecastlab.runs.run import Run
+from forecastlab.support.code import conflicts
+from forecastlab.support.parent_watch import follow_parent
+
+Faults = dict[RunSpec, Reason | None]  # those that the store does not record
 
 
 @dataclass(frozen=True)
-class Workers:
+class Workers(Executor):
     launching: Launching
     count: int  # the `jobs` key
+    side_by_side = True
 
     @property
     def hydra(self) -> DictConfig:
@@ -37,57 +41,55 @@ class Workers:
         return self.hydra.launcher._target_.rpartition(".")[2].removesuffix("Launcher").lower()
 
     def __str__(self) -> str:
-        return f"on up to {self.count} workers" if self.kind == "joblib" and self.count > 1 else f"through {self.kind}"
+        several = self.kind == "joblib" and self.count > 1
+        return f" on up to {self.count} workers" if several else f" through {self.kind}"
 
-    def run(self, jobs: list[Job], progress: Progress) -> list[Outcome]:
-        """The data must be in each job's study already."""
-        if all(job.deadline is None for job in jobs):
-            # The long jobs go first, so that no worker is left with one when the others have ended.
-            jobs = sorted(jobs, key=lambda job: not job.trained)
-        size = self.hydra.sweeper.get("max_batch_size") or (self.count if self.kind == "local" else len(jobs))
-        watcher = _ResultWatcher(jobs, progress)
-        errors: dict[Path, Reason | None] = {}
+    def run(self, specs: list[RunSpec], progress: Progress) -> list[Run]:
+        """The data must be in each one's store already."""
+        size = self.hydra.sweeper.get("max_batch_size") or (self.count if self.kind == "local" else len(specs))
+        watcher, ordered = _ResultWatcher(specs, progress), longest_first(specs)
+        faults: Faults = {}
         with repeating(watcher.poll):
-            for first in range(0, len(jobs), size):
-                batch = jobs[first : first + size]
-                errors |= self._on_cores(batch, watcher) if self.kind == "joblib" else self._on_cluster(batch, watcher)
-        outcomes = [outcome_of(job, errors.get(job.folder)) for job in jobs]
-        for outcome in outcomes:
-            watcher.report(outcome)
-        return outcomes
+            for first in range(0, len(ordered), size):
+                batch = ordered[first : first + size]
+                faults |= self._on_cores(batch, watcher) if self.kind == "joblib" else self._on_cluster(batch, watcher)
+        runs = [_left_by_worker(spec, faults.get(spec)) for spec in specs]
+        for spec, run in zip(specs, runs, strict=True):
+            watcher.report(spec, run)
+        return runs
+
+    def for_refits(self) -> Executor:
+        """The callbacks have had these runs."""
+        return replace(self, launching=Launching(self.launching.config, self.launching.compositions))
 
     def close(self) -> None:
-        """Idle workers would hold their memory through the report, and an old working folder into the next sweep."""
         if self.kind == "joblib":
-            from joblib.externals.loky import get_reusable_executor
+            stop_workers()
 
-            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
-
-    def _on_cores(self, jobs: list[Job], watcher: "_ResultWatcher") -> dict[Path, Reason | None]:
+    def _on_cores(self, specs: list[RunSpec], watcher: "_ResultWatcher") -> Faults:
         """joblib ends every job when one worker dies. Those under way then run alone, to find which one did it."""
         from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-        errors: dict[Path, Reason | None] = {}
-        while True:
+        faults: Faults = {}
+        while specs:
             try:
-                return errors | self._launch(jobs, Path(jobs[0].out))
+                return faults | self._launch(specs, store_of(specs[0]).folder)
             except TerminatedWorkerError:
-                jobs = [job for job in jobs if job.store.is_partial(job.name) or not watcher.has_ended(job)]
-            suspects = [job for job in jobs if job.store.is_partial(job.name)] or jobs[:1]
-            for job in suspects:
+                under_way = [spec for spec in specs if store_of(spec).is_claimed(spec.name)]
+                specs = [spec for spec in specs if spec in under_way or not watcher.has_ended(spec)]
+            for spec in under_way or specs[:1]:
                 try:
-                    errors |= self._launch([job], Path(job.out))
+                    faults |= self._launch([spec], store_of(spec).folder)
                 except TerminatedWorkerError:
-                    errors[job.folder] = record_death(job, WorkerKilled())
-            jobs = [job for job in jobs if job.folder not in errors]
-            if not jobs:
-                return errors
+                    faults[spec] = _record_death(spec, WorkerKilled())
+            specs = [spec for spec in specs if spec not in faults]
+        return faults
 
-    def _on_cluster(self, jobs: list[Job], watcher: "_ResultWatcher") -> dict[Path, Reason | None]:
-        folder = cluster.new_folder(Path(jobs[0].out))
+    def _on_cluster(self, specs: list[RunSpec], watcher: "_ResultWatcher") -> Faults:
+        folder = cluster.new_folder(store_of(specs[0]).folder)
         try:
             try:
-                return self._launch(jobs, folder)
+                return self._launch(specs, folder)
             except Exception as error:  # submitit gives up at the first job that dies, while the others still run
                 if is_disk_fault(error):
                     raise
@@ -100,69 +102,90 @@ class Workers:
         except KeyboardInterrupt:
             cluster.cancel(folder, self.kind)
             raise
-        return {job.folder: record_death(job, JobVanished(str(folder))) for job in jobs if not watcher.has_ended(job)}
+        return {spec: _record_death(spec, JobVanished(str(folder))) for spec in specs if not watcher.has_ended(spec)}
 
-    def _launch(self, jobs: list[Job], folder: Path) -> dict[Path, Reason | None]:
+    def _launch(self, specs: list[RunSpec], folder: Path) -> Faults:
         if self.kind != "joblib":
             if self.count > 1 and self.kind == "slurm":
                 self.hydra.launcher.array_parallelism = self.count
-            return self.launching.launch(jobs, _work, folder)
+            return self.launching.launch(specs, _work, folder)
         if self.count > 1:
-            self.hydra.launcher.n_jobs = min(self.count, max(2, len(jobs)))  # 1 would run it in this process
+            self.hydra.launcher.n_jobs = min(self.count, max(2, len(specs)))  # 1 would run it in this process
         return self.launching.launch(
-            jobs, _work, folder, batch_size=1, initializer=follow_parent, initargs=(os.getpid(),)
+            specs, _work, folder, batch_size=1, initializer=follow_parent, initargs=(os.getpid(),)
         )
 
 
-def _work(config: DictConfig) -> float:
-    tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which a stopped worker would leak with a warning
-    job = current_job()
-    fault: Reason | None = None
+def _left_by_worker(spec: RunSpec, fault: Reason | None) -> Run:
     try:
-        plan = Plan.of(job.settings, _stored_panel(job.out, job.fingerprint))
-        if plan.name == job.name:
-            run_job(job, plan)
-        else:
-            fault = CodeChanged()
-    except OSError:
+        run = None if fault else spec.store.find(spec.name)
+    except UserError as unreadable:
+        return failure(spec, reason_of(unreadable))
+    return run or failure(spec, fault or CodeChanged())
+
+
+def _record_death(spec: RunSpec, reason: Reason) -> Reason | None:
+    return None if give_up(spec, "failed", reason).folder else reason
+
+
+def _work(config: DictConfig) -> float:
+    start_worker()
+    try:
+        spec = _received(SentSpec.of_current_job())
+        return score_or_raise(_run_or_exit(spec))
+    except (OSError, JobFailed):
         raise
     except Exception as error:
-        fault = reason_of(error)
+        raise JobFailed(reason_of(error), recorded=False) from None
+
+
+def _received(sent: SentSpec) -> RunSpec:
+    options, panel = Options.of(sent.config, sent.command, started=sent.started), _panel(sent.out, sent.fingerprint)
+    spec = RunSpec.of(sent.config, panel, FolderStore(Path(sent.out)), options)
+    spec = replace(spec, deadline=sent.deadline, seconds_needed=sent.seconds_needed)
+    if spec.name != sent.name or conflicts(spec.code(), sent.code):
+        raise JobFailed(CodeChanged(), recorded=False)
+    return spec
+
+
+def _run_or_exit(spec: RunSpec) -> Run:
+    try:
+        return make_run(spec)
     except SystemExit:
         if "SUBMITIT_EXECUTOR" in os.environ:  # a pre-empted job exits like this, to be queued again
             raise
-        fault = record_death(job, ModelExited())
-    return score_or_raise(outcome_of(job, fault))
+        return give_up(spec, "failed", ModelExited())
 
 
 @lru_cache(maxsize=1)
-def _stored_panel(out: str, fingerprint: str) -> Panel:
+def _panel(out: str, fingerprint: str) -> Panel:
     """Workers read the study's copy: it needs no parsing and no download, and it is the one that was planned on."""
-    return Store(Path(out)).panel(fingerprint)
+    return FolderStore(Path(out)).panel(fingerprint)
 
 
 class _ResultWatcher:
-    """Launchers return nothing until all jobs have ended, but each job's result.json is new when it has."""
+    """Launchers return nothing until all jobs have ended, but each run's result.json is new when it has."""
 
-    def __init__(self, jobs: list[Job], progress: Progress) -> None:
+    def __init__(self, specs: list[RunSpec], progress: Progress) -> None:
         self.progress = progress
-        self.before = {job.folder: _result_time(job) for job in jobs}
-        self.unreported = {job.folder: job for job in jobs}
+        self.before = {spec: _result_time(spec) for spec in specs}
+        self.unreported = set(specs)
 
-    def has_ended(self, job: Job) -> bool:
-        return _result_time(job) not in (None, self.before[job.folder])
+    def has_ended(self, spec: RunSpec) -> bool:
+        return _result_time(spec) not in (None, self.before[spec])
 
-    def report(self, outcome: Outcome) -> None:
-        if self.unreported.pop(outcome.job.folder, None):
-            self.progress.finish(outcome)
+    def report(self, spec: RunSpec, run: Run) -> None:
+        if spec in self.unreported:
+            self.unreported.remove(spec)
+            self.progress.finish(spec, run)
 
     def poll(self) -> None:
-        for job in list(filter(self.has_ended, self.unreported.values())):
-            self.report(outcome_of(job))
+        for spec in list(filter(self.has_ended, self.unreported)):
+            self.report(spec, _left_by_worker(spec, None))
 
 
-def _result_time(job: Job) -> int | None:
+def _result_time(spec: RunSpec) -> int | None:
     try:
-        return (job.folder / "result.json").stat().st_mtime_ns
-    except OSError:
+        return max((folder / "result.json").stat().st_mtime_ns for folder in store_of(spec).versions(spec.name))
+    except (OSError, ValueError):  # there is none
         return None

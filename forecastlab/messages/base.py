@@ -118,3 +118,7 @@ def as_message(value: Message | dict[str, Any] | str) -> Message:
 @cache
 def _reader(kind: str) -> TypeAdapter[Message]:
     return TypeAdapter(as_dataclass(KINDS[kind]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -43,6 +43,15 @@ class Superseded(Reason):
     words = "{newer} is newer."
 
 
+class OtherCode(Reason):
+    words = "It was made with other code than the model's newest run, so the two are not averaged."
+
+
+class CommandUnfinished(Reason):
+    words = "The command that made it has not finished."
+    advice = "Run that command again."
+
+
 class EnsembleFailed(Reason):
     problem: str
     fix: str
@@ -83,6 +92,11 @@ class MetricFavoursZero(Message):
             f"task.metric={self.metric} favours an all-zero forecast on sparse data such as this: {sign}. "
             "To tell models apart, rank by task.metric=rmse for expected totals, or by task.metric=pinball for stock."
         )
+
+
+class StudyUnfinished(Reason):
+    words = "The study is unfinished: no command has completed it, so it has no winner and no forecast."
+    advice = "Run its command again, which resumes it."
 
 
 class NoTimeToRefit(Message):

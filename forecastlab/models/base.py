@@ -3,7 +3,7 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -15,8 +15,16 @@ from forecastlab.data.task import BACKTEST_SPLITS, Task
 from forecastlab.errors import Unsuitable
 from forecastlab.messages.base import Message, as_message
 from forecastlab.messages.models import OutOfTime
-from forecastlab.support.settings import DeviceSettings, Group, OptimizerSettings, Settings, TrainerSettings, build
-from forecastlab.support.targets import build_target
+from forecastlab.support.settings import (
+    DeviceSettings,
+    Group,
+    OptimizerSettings,
+    Settings,
+    TrainerSettings,
+    build,
+    json_values,
+)
+from forecastlab.support.targets import BUILT_IN, build_target, stable_name, with_stable_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,3 +199,13 @@ class _SolvedForecaster(Forecaster):
 
 def build_model(settings: Settings) -> Model:
     return build_target(Model, settings["model"], "model")  # type: ignore[type-abstract]
+
+
+def settings_of(model: Model | Settings) -> Settings:
+    """The keys from which `build_model` makes it again."""
+    if not isinstance(model, Model):
+        return with_stable_names(model)
+    kind = type(model)
+    target = stable_name(f"{kind.__module__}.{kind.__qualname__}")
+    values: Settings = asdict(model) if is_dataclass(model) else {}
+    return {"_target_": target, "name": target if target in BUILT_IN else kind.__name__} | json_values(values)

@@ -1,9 +1,10 @@
-"""model=ensemble: a weighted blend of other models, which fits and holds them all.
+"""The ensemble: a weighted blend of other models' forecasts.
 
-A study blends runs that it already has (workflows/ensemble.py), and saves the result in this model's format.
+model=ensemble fits its members itself. A study has its members' runs already, and hands their forecasts to the same
+`blend_backtest`. Both are saved and loaded alike.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
@@ -80,12 +81,10 @@ class Ensemble(Model):
             return EnsembleForecaster(fits, Blend.untested(kinds, [None] * len(fits), panel.series), task)
         if task.rolling:
             return RollingEnsembleForecaster(fits, task, kinds, task.backtest_origins(panel) + panel.clock.first_step)
-        learnt, origins = LearningSet.of(panel, task, ["validation"]).origins, task.origins(panel, "validation")
-        end = last_learning_row(panel, task)
-        blender = Blender(panel, task, kinds, _forecasts(fits, panel, learnt), learnt, np.append(origins, end))
-        blend, kept = blender.blend(end)
-        forecaster = EnsembleForecaster(dict(compress(fits.items(), kept)), blend, task)
-        forecaster.held_out = blender.forecast(_forecasts(fits, panel, origins), origins)
+        members = [partial(_forecast_of_split, seeds, panel, task) for seeds in fits.values()]
+        blended = blend_backtest(members, kinds, panel, task, ["validation"])
+        forecaster = EnsembleForecaster(dict(compress(fits.items(), blended.kept)), blended.blend, task)
+        forecaster.held_out = blended.forecasts["validation"]
         return forecaster
 
     def load(self, state: State, panel: Panel, task: Task, context: Context) -> Forecaster:
@@ -106,8 +105,8 @@ class Ensemble(Model):
         if "origin_steps" in chosen.arrays:
             earlier = self.load(chosen, panel, replace(task, **chosen.facts["periods"]), context)
             assert isinstance(earlier, RollingEnsembleForecaster)
-            blend, kept = earlier.blender(panel, np.array([task.train_end])).blend(task.train_end)
-            names = list(compress(names, kept))
+            learnt = earlier.as_of(panel, task.train_end)
+            blend, names = learnt.blend, list(learnt.members)
         else:
             blend = saved_blend(chosen)
         refits = {name: self._refit(name, chosen, panel, task, context) for name in names}
@@ -188,11 +187,45 @@ class RollingEnsembleForecaster(_OfMembers):
             origins = np.array([panel.rows])
         return Blender(panel, self.task, self.kinds, _forecasts(self.members, panel, origins), origins, at)
 
+    def as_of(self, panel: Panel, row: int) -> EnsembleForecaster:
+        """With the weights that it has reached by that row."""
+        blend, kept = self.blender(panel, np.array([row])).blend(row)
+        return EnsembleForecaster(dict(compress(self.members.items(), kept)), blend, self.task)
+
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         return self.blender(panel, origins).forecast(_forecasts(self.members, panel, origins), origins)
 
 
-def last_learning_row(panel: Panel, task: Task) -> int:
+class BlendedBacktest(NamedTuple):
+    forecasts: dict[str, Forecast]  # by split, each from the errors that were known at its origin
+    blend: Blend  # the last one
+    kept: np.ndarray  # [member]: those that are in it
+    blender: Blender
+
+
+def blend_backtest(
+    members: Sequence[Callable[[str], Forecast]], kinds: MemberKinds, panel: Panel, task: Task, splits: Sequence[str]
+) -> BlendedBacktest:
+    """Each member gives its forecasts for a split. They are asked for one at a time, and never all held at once."""
+    learning, end = LearningSet.of(panel, task, splits), _last_learning_row(panel, task)
+    at = np.concatenate([[end], *(task.origins(panel, split) for split in learning.positions)])
+    blender = Blender(panel, task, kinds, [partial(learning.gather, each) for each in members], learning.origins, at)
+    blend, kept = blender.blend(end)
+    forecasts = {}
+    for split in splits:
+        origins, of_split = task.origins(panel, split), [partial(each, split) for each in members]
+        if split in learning.positions:
+            forecasts[split] = blender.forecast(of_split, origins)
+        else:  # the test period of a fixed split
+            forecasts[split] = blend.forecast(list(compress(of_split, kept)), panel, task, origins)
+    return BlendedBacktest(forecasts, blend, kept, blender)
+
+
+def _forecast_of_split(seeds: list[Fitted], panel: Panel, task: Task, split: str) -> Forecast:
+    return mean_over_seeds([fit.forecast(panel, task.origins(panel, split)) for fit in seeds])
+
+
+def _last_learning_row(panel: Panel, task: Task) -> int:
     """The row whose blend is kept: the data's end or, in a fixed split, the first after validation's targets."""
     return panel.rows if task.rolling else int(task.origins(panel, "validation")[-1]) + task.horizon
 

@@ -9,11 +9,12 @@ from forecastlab.report.sections import display
 from forecastlab.report.sections.across_tasks import summary_section
 from forecastlab.report.sections.scoring import score_sentences
 from forecastlab.report.wording.words import listed
-from forecastlab.runs.decisions import LeftOut, StudyDecisions
+from forecastlab.runs.decisions import StudyDecisions
+from forecastlab.runs.study_record import LeftOut
 
 
-def summary(tasks: list[Findings], study: StudyDecisions, forecasts: list[Path] | str, page: Path) -> str:
-    """`tasks` has the headline first. `forecasts` are the files, or why there is none."""
+def summary(tasks: list[Findings], study: StudyDecisions, forecasts: list[Path] | str, page: Path | None) -> str:
+    """`tasks` has the headline first. `forecasts` are the files, or why there is none. In memory there is no `page`."""
     # A reader of only the first line must not miss that the winner lost to a baseline.
     alert = f"{tasks[0].answer.title}." if tasks[0].answer.outcome == "lost" else ""
     newest = tasks[0].ranking
@@ -32,8 +33,11 @@ def summary(tasks: list[Findings], study: StudyDecisions, forecasts: list[Path] 
         overall = ""
     blocks += [block for findings in reversed(tasks) if findings not in earlier for block in _task(findings)]
     blocks.append(overall)
-    files = forecasts if isinstance(forecasts, str) else "Forecast: " + "\n          ".join(map(str, forecasts))
-    return "\n\n".join(filter(None, blocks)) + f"\n{files}\nReport:   {page}"
+    ending = [forecasts] if isinstance(forecasts, str) else []
+    if page:
+        ending = ending or ["Forecast: " + "\n          ".join(map(str, forecasts))]
+        ending.append(f"Report:   {page}")
+    return "\n".join(["\n\n".join(filter(None, blocks)), *ending])
 
 
 def _task(findings: Findings) -> list[str]:

@@ -13,7 +13,6 @@ from forecastlab.evaluation import metrics
 from forecastlab.messages.base import Message
 from forecastlab.runs.delivered import TABLES, Delivered, mean_over_seeds
 from forecastlab.runs.naming import Values, name, own_values
-from forecastlab.runs.record import RunRecord
 from forecastlab.runs.run import Run
 
 Measure = Literal["parameters", "fit_seconds", "compile_seconds", "latency_seconds"]
@@ -27,14 +26,18 @@ class Candidate:
     varied: Values  # the keys that vary among this task's runs of its model
     runs: list[Run]
 
+    @staticmethod
+    def of_run(run: Run) -> "Candidate":
+        return Candidate(run.model, {}, [run])
+
     @property
-    def record(self) -> RunRecord:
-        """The first seed's, for what all seeds share."""
-        return self.runs[0].record
+    def first(self) -> Run:
+        """The first seed's run, for what all seeds share."""
+        return self.runs[0]
 
     @property
     def model(self) -> str:
-        return self.record.model
+        return self.first.model
 
     @property
     def setting(self) -> str:
@@ -53,7 +56,7 @@ class Candidate:
 
     @property
     def _under_protocol(self) -> str:
-        return f" ({self.record.protocol} protocol)" if self.record.protocol else ""
+        return f" ({self.first.protocol} protocol)" if self.first.protocol else ""
 
     @cached_property
     def values(self) -> Values:
@@ -62,20 +65,20 @@ class Candidate:
     @property
     def seeds(self) -> tuple[int, ...]:
         """Empty where the seed changes nothing."""
-        return () if self.record.deterministic else tuple(run.record.seed for run in self.runs)
+        return () if self.first.deterministic else tuple(run.seed for run in self.runs)
 
     @property
     def baseline(self) -> bool:
-        return self.record.baseline
+        return self.first.baseline
 
     @property
     def kind(self) -> str:
-        return self.record.kind
+        return self.first.kind
 
     @property
     def external(self) -> bool:
         """Its forecasts were made elsewhere, so it has none beyond the data."""
-        return not self.record.looks_ahead
+        return not self.first.looks_ahead
 
     @property
     def ensemble(self) -> bool:
@@ -84,19 +87,19 @@ class Candidate:
     @property
     def chooses_as_it_goes(self) -> bool:
         """A rolling study's own ensemble, which weighs all other candidates anew at every origin."""
-        return self.ensemble and self.record.deterministic and self.record.task.rolling
+        return self.ensemble and self.first.deterministic and self.first.task.rolling
 
     @property
     def notes(self) -> list[Message]:
-        return _distinct(note for run in self.runs for note in run.record.notes)
+        return _distinct(note for run in self.runs for note in run.all_notes)
 
     @property
     def warnings(self) -> list[Message]:
-        return _distinct(warning for run in self.runs for warning in run.record.warnings)
+        return _distinct(warning for run in self.runs for warning in run.warnings)
 
     @property
     def data_warnings(self) -> list[Message]:
-        return _distinct(warning for run in self.runs for warning in run.record.data_warnings)
+        return _distinct(warning for run in self.runs for warning in run.data_warnings)
 
     def scores(self, split: str, metric: str) -> np.ndarray:
         """[seed], NaN where there is none."""
@@ -112,14 +115,13 @@ class Candidate:
 
     def measures(self, key: Measure) -> np.ndarray:
         """[seed]. `fit_seconds` is without the compilation."""
-        values = np.array([getattr(run.record, key) for run in self.runs], float)
+        values = np.array([getattr(run, key) for run in self.runs], float)
         return np.maximum(values - self.measures("compile_seconds"), 0) if key == "fit_seconds" else values
 
     def sums(self, axis: str, split: str = "test") -> Columns:
         """Loss sums along `origin`, `step` or `series`, each [seed, position]."""
         seeds = [run.losses(split, axis) for run in self.runs]
-        shared = [loss for loss in seeds[0] if all(loss in sums for sums in seeds)]  # an older seed may lack some
-        return {loss: np.stack([sums[loss] for sums in seeds]) for loss in shared}
+        return {loss: np.stack([sums[loss] for sums in seeds]) for loss in seeds[0]}
 
     def scores_by_step(self, split: str) -> Columns:
         """Every metric, each [seed, step]."""
@@ -134,7 +136,7 @@ class Candidate:
     @cached_property
     def curves(self) -> dict[int, pd.DataFrame]:
         """The learning curve of each seed that has one."""
-        return {run.record.seed: curve for run in self.runs if (curve := run.curve()) is not None}
+        return {run.seed: curve for run in self.runs if (curve := run.curve()) is not None}
 
     def table(self, name: str) -> pd.DataFrame | None:
         """One of those of `Delivered`."""
@@ -146,7 +148,7 @@ class Candidate:
         return self.table("forecast")
 
     def delivered(self) -> Delivered | None:
-        tables = {name: table for name in TABLES if (table := self.table(name)) is not None}
+        tables: dict[str, Any] = {name: table for name in TABLES if (table := self.table(name)) is not None}
         return Delivered(**tables) if "forecast" in tables else None
 
 

@@ -12,11 +12,11 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.evaluation.across_tasks import TaskScores
 from forecastlab.evaluation.paired import Difference, Pairing, Verdict
-from forecastlab.messages.base import Message, Reason
+from forecastlab.messages.base import Message
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.naming import Values
 from forecastlab.runs.run import Run
-from forecastlab.runs.store import StudyRecord, Trial
+from forecastlab.runs.study_record import LeftOut, StudyRecord, Trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,17 +161,6 @@ class TaskDecisions:
     trials: list[ScoredTrial]  # of a search on this task
 
 
-class LeftOut(NamedTuple):
-    """A run that does not count."""
-
-    model: str
-    task: str
-    seed: int | None
-    status: Literal["failed", "skipped", "superseded", "damaged", "newer format"]
-    reason: Reason
-    run: str
-
-
 @dataclass(frozen=True, eq=False)
 class AcrossTasks:
     rankings: list[Ranking]  # the tasks that have test scores, by data and horizon
@@ -203,6 +192,7 @@ class ScoredForecast:
 class StudyDecisions:
     tasks: list[TaskDecisions]  # the one last asked for comes first
     left_out: list[LeftOut]
-    request: StudyRecord
+    record: StudyRecord
+    delivered: Candidate | None  # the first task's winner, if a command that finished has chosen it
     across: AcrossTasks | None
     last_forecast: ScoredForecast | None  # from a shorter form of the first task's data

@@ -17,8 +17,6 @@ def task_key(fingerprint: str, task: Task) -> str:
     """Equal for runs that are scored on the same cells in the same way, and so may be ranked together."""
     values = asdict(task)
     del values["lookback"], values["clip"], values["folds"], values["guard"], values["covariate_effects"]
-    if not task.rolling:  # so that it equals the key of a run of format 1
-        del values["rolling"]
     if task.metric != "mase":
         del values["season"]
     if task.metric != "pinball":
@@ -26,6 +24,6 @@ def task_key(fingerprint: str, task: Task) -> str:
     return digest([fingerprint, values])[:10]
 
 
-def folder_name(model: str, seed: int | None, identity: str) -> str:
+def run_name(model: str, seed: int | None, identity: str) -> str:
     readable = re.sub(r"[^\w.-]+", "_", model).strip(".")[:60]
     return f"{readable}{'' if seed is None else f'-seed{seed}'}-{identity[:10]}"

@@ -18,19 +18,19 @@ _NEVER_NAMED = ("model.name", "model._target_", "model.members", "data.name", "d
 
 def own_values(run: Run) -> Values:
     """The settings that tell runs of one task apart."""
-    groups = run.record.settings | {"data": {}, "task": {key: getattr(run.task, key) for key in _WITHIN_A_TASK}}
+    groups = run.settings | {"data": {}, "task": {key: getattr(run.task, key) for key in _WITHIN_A_TASK}}
     return _flat(groups)
 
 
 def task_values(run: Run) -> Values:
     """The settings that make one task differ from another."""
-    return _flat({group: run.record.settings.get(group, {}) for group in ("data", "task")})
+    return _flat({group: run.settings.get(group, {}) for group in ("data", "task")})
 
 
 def source(run: Run) -> str:
     """The data set's name, or its file's."""
-    path = run.record.settings.get("data", {}).get("path")
-    return PurePath(str(path)).name if path else run.record.data
+    path = run.settings.get("data", {}).get("path")
+    return PurePath(str(path)).name if path else run.data
 
 
 def varying(rows: Sequence[Values], groups: Sequence[Hashable]) -> list[Values]:

@@ -1,6 +1,6 @@
 """What is needed to judge a forecast later: where it started, what its backtest promised, and a baseline."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,9 @@ from forecastlab.models.base import State
 from forecastlab.models.local.baselines import SeasonalNaive
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.files import read_parts, write_parts
-from forecastlab.runs.migrations import migrate_panel
+from forecastlab.runs.migrations.data import migrate_panel
+from forecastlab.runs.migrations.records import migrate_promise
+from forecastlab.runs.study_record import now
 from forecastlab.support.settings import Settings
 
 PROMISE_STEM = ".forecastlab-promise"  # in the folder of a forecast from newer data
@@ -33,27 +35,28 @@ class Promise:
     by_step: np.ndarray  # [step]: the MAE of all series
     by_origin: np.ndarray  # [origin]: the same
     by_median: bool = False  # those absolute errors are of the forecast's median
+    made_at: str = field(default_factory=now)
 
     @staticmethod
     def of(candidate: Candidate, panel: Panel) -> "Promise":
         """Of a forecast from the end of `panel`, whose first series are the candidate's own."""
-        task = candidate.record.task
+        task = candidate.first.task
         mae, coverage = np.full((2, panel.series), np.nan)
         by_step, by_origin = np.full(task.horizon, np.nan), np.full(1, np.nan)
-        if "test" in candidate.record.metrics:
+        if "test" in candidate.first.metrics:
             own = _mean_loss(candidate, "series", "raw_absolute")
             mae[: len(own)], coverage[: len(own)] = own, _mean_loss(candidate, "series", "covered")
             by_step, by_origin = (_mean_loss(candidate, axis, "raw_absolute") for axis in ("step", "origin"))
         baseline = SeasonalNaive().predict(State(), panel, task, np.array([panel.rows])).mean[0]
         end = replace(panel.tail(), past={}, future={}, static={}, graph=None, coordinates=None, holidays=())
-        data = candidate.runs[0].config()["data"]
-        by_median = candidate.record.scored_by_median
+        data = candidate.first.config()["data"]
+        by_median = candidate.first.scored_by_median
         return Promise(candidate.name, data, task, end, baseline, mae, coverage, by_step, by_origin, by_median)
 
     def write(self, folder: Path) -> None:
         arrays, facts = self.end.parts()
         about: dict[str, Any] = {"model": self.model, "data": self.data, "task": vars(self.task), "end": facts}
-        about["by_median"] = self.by_median
+        about |= {"by_median": self.by_median, "made_at": self.made_at}
         write_parts(folder / PROMISE_STEM, arrays | {name: getattr(self, name) for name in _ARRAYS}, about)
 
     @staticmethod
@@ -63,9 +66,12 @@ class Promise:
     @staticmethod
     def read(folder: Path) -> "Promise":
         arrays, facts = read_parts(folder / PROMISE_STEM)
+        facts = migrate_promise(facts, folder / f"{PROMISE_STEM}.json")
         task, end = TypeAdapter(Task).validate_python(facts["task"]), migrate_panel(arrays, facts | facts["end"])
         scores: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
-        return Promise(facts["model"], facts["data"], task, end, **scores, by_median=facts.get("by_median", False))
+        return Promise(
+            facts["model"], facts["data"], task, end, **scores, by_median=facts["by_median"], made_at=facts["made_at"]
+        )
 
 
 def _mean_loss(candidate: Candidate, axis: str, loss: str) -> np.ndarray:

@@ -1,136 +1,154 @@
-"""A stored run, read lazily from its folder."""
+"""A run that was made: its facts, and the way to its arrays and tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import pandas as pd
-import yaml
-from pydantic import ValidationError
+from pydantic import BeforeValidator, InstanceOf
 
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.launches import Launches
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
-from forecastlab.errors import UserError
-from forecastlab.runs.delivered import file_name, read_table
-from forecastlab.runs.files import Damaged, read_arrays, read_json, read_parts
-from forecastlab.runs.migrations import migrate_config, migrate_panel, migrate_record
-from forecastlab.runs.record import RunRecord
+from forecastlab.messages.base import Message, Reason, StatedReason, as_message
+from forecastlab.runs.outputs import Outputs
 from forecastlab.runs.saved_model import SavedModel
+from forecastlab.support.code import Code
 from forecastlab.support.settings import Settings
-from forecastlab.support.targets import with_stable_names
+
+Status = Literal["finished", "failed", "skipped"]
+Scores = dict[str, int | float | None]  # by metric, None where it is undefined; and the counts of cells
+Messages = tuple[Annotated[InstanceOf[Message], BeforeValidator(as_message)], ...]
 
 
-@dataclass(frozen=True, eq=False)
+def _as_reason(stored: dict[str, Any]) -> Reason:
+    message = as_message(stored)
+    return message if isinstance(message, Reason) else StatedReason(str(message))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Run:
-    folder: Path
-    record: RunRecord
+    name: str  # in its store, where it is its folder's
+    outputs: InstanceOf[Outputs]
 
-    @staticmethod
-    def open(folder: Path) -> "Run":
-        path = folder / "result.json"
-        if not path.is_file():
-            raise UserError(
-                f"{folder} is not a run folder: it has no result.json.",
-                "Name one run inside a study's folder.",
-            )
-        values = read_json(path)
-        try:
-            return Run(folder, RunRecord.from_json(migrate_record(values)))
-        except KeyError as error:
-            raise Damaged(path, f"it has no {error.args[0]}") from None
-        except ValidationError as error:
-            raise Damaged(path, f"its {error.errors()[0]['loc'][0]} is absent or wrong") from None
-        except (TypeError, AttributeError) as error:
-            raise Damaged(path, error) from None
+    # What was run.
+    model: str  # the name of its config, such as diffusion_road
+    data: Annotated[str, BeforeValidator(lambda name: str(name or "data"))]  # the name of its config
+    seed: int
+    identity: str
+    code: Code
+    fingerprint: str  # of the data
+    task: Task
+    task_key: str  # equal for runs that may be ranked together
+    settings: Settings  # the config groups that affect the result
+    baseline: bool
+    deterministic: bool
+    pretrained: bool
+    looks_ahead: bool  # it can forecast beyond the data, unlike forecasts that were made elsewhere
+    versions: dict[str, str]
+    command: str = ""
+    protocol: str = ""  # the study whose settings it ran with, in place of the model's own
+    data_end: str = ""  # the time of its last row
+    data_warnings: Messages = ()
 
-    @staticmethod
-    def open_finished(folder: Path) -> "Run":
-        run = Run.open(folder)
-        if not run.finished:
-            raise UserError(f"The run in {folder} is marked {run.record.status}.", "Name a finished run.")
-        return run
+    # How it came out.
+    status: Status = "failed"
+    reason: Annotated[InstanceOf[Reason], BeforeValidator(_as_reason)] | None = None  # why it did not finish
+    parameters: int = 0
+    fit_seconds: float = 0.0
+    compile_seconds: float = 0.0  # a part of fit_seconds
+    latency_seconds: float | None = None  # to forecast one series from one origin
+    metrics: dict[str, Scores] = field(default_factory=dict)  # by split
+    scored_by_median: bool = False  # its absolute errors are those of its median, and not of the column `mean`
+    epochs: tuple[dict[str, int | float], ...] = ()  # its learning curve
+    has_forecast: bool = False  # beyond the data
+    refit: bool = False  # it was fitted again on all rows
+    notes: Messages = ()
+    warnings: Messages = ()
+    finished_at: str = ""
 
     @property
     def finished(self) -> bool:
-        return self.record.status == "finished"
+        return self.status == "finished"
 
     @property
-    def task(self) -> Task:
-        return self.record.task
+    def ranked(self) -> bool:
+        return "validation" in self.metrics
 
     @property
-    def has_forecast(self) -> bool:
-        return "forecast.csv" in self.record.files
+    def kind(self) -> str:
+        """The stable name of a built-in model, such as diffusion, or the import path of a user's."""
+        return self.settings["model"].get("_target_", "")
+
+    @property
+    def effective_seed(self) -> int | None:
+        """None where the seed changes nothing."""
+        return None if self.deterministic else self.seed
+
+    @property
+    def folder(self) -> Path | None:
+        """None while it is in memory."""
+        return self.outputs.folder
+
+    @property
+    def all_notes(self) -> tuple[Message, ...]:
+        """With those of its tables."""
+        return (*self.notes, *self.outputs.table_notes()) if self.has_forecast else self.notes
 
     def score(self, split: str, metric: str | None = None) -> float | None:
-        return self.record.metrics.get(split, {}).get(metric or self.task.metric)
-
-    def check_whole(self, starting_with: tuple[str, ...] = ("",)) -> None:
-        """Raise Damaged where a file no longer has the size that it was written with."""
-        for name, size in self.record.files.items():
-            path = self.folder / name
-            if name.startswith(starting_with) and (not path.is_file() or path.stat().st_size != size):
-                raise Damaged(path, f"it was written with {size:,} bytes")
+        return self.metrics.get(split, {}).get(metric or self.task.metric)
 
     def config(self) -> Settings:
-        path = self.folder / "config.yaml"
-        try:
-            return migrate_config(with_stable_names(yaml.safe_load(path.read_text("utf-8"))), self.folder)
-        except (FileNotFoundError, yaml.YAMLError, AttributeError, ValueError) as error:
-            raise Damaged(path, type(error).__name__) from None
+        """The settings that it used."""
+        return self.outputs.config()
 
-    def saved_model(self, refit: bool = False) -> SavedModel:
-        """The backtest's model, or the one fitted on all rows. Only its own files and the config must be whole."""
-        stage = "refit" if refit else "model"
-        self.check_whole((f"{stage}/", "config.yaml"))
-        return SavedModel.read(self.folder / stage)
-
-    @property
-    def data_folder(self) -> Path:
-        """Where the study holds the data once for all its runs."""
-        return self.folder.resolve().parent / "data"
+    def panel(self) -> Panel:
+        return self.outputs.panel()
 
     @property
     def has_data(self) -> bool:
-        return (self.data_folder / f"{self.record.fingerprint}.json").exists()
-
-    def panel(self) -> Panel:
-        if not self.has_data:
-            raise UserError(
-                f"The run's data is not in {self.data_folder}.", "Keep the run beside its study's data folder."
-            )
-        return migrate_panel(*read_parts(self.data_folder / self.record.fingerprint))
+        """A run's folder may have been copied without its study's data."""
+        return self.outputs.has_data()
 
     def launches(self) -> Launches | None:
         """Those of its own plan, if its data is at hand."""
         return self.panel().launches if self.has_data else None
 
+    def saved_model(self, refit: bool = False) -> SavedModel:
+        """The backtest's model, or the one fitted on all rows."""
+        return self.outputs.saved_model(refit)
+
     def losses(self, split: str, axis: str) -> Columns:
         """Loss sums along `origin`, `step` or `series`, for `evaluation.metrics.metric`."""
-        return read_arrays(self.folder / "losses.safetensors", f"{split}.{axis}.")
+        return self.outputs.losses(f"{split}.{axis}.")
 
     def backtest_splits(self) -> list[str]:
         """Those that it holds forecasts for. Forecasts made elsewhere cover scored splits only."""
-        return [
-            split for split in self.task.backtest_splits() if self.record.looks_ahead or split in self.record.metrics
-        ]
+        return [split for split in self.task.backtest_splits() if self.looks_ahead or split in self.metrics]
 
     def backtest(self, split: str) -> Forecast:
         """As the model gave it, at `task.origins(panel, split)`: `evaluation.backtest` makes distributions of it."""
-        return Forecast.from_stored(read_arrays(self.folder / "backtest.safetensors", f"{split}."))
+        return Forecast.from_stored(self.outputs.backtest(f"{split}."))
 
     def backtests(self) -> dict[str, Forecast]:
         return {split: self.backtest(split) for split in self.backtest_splits()}
 
     def curve(self) -> pd.DataFrame | None:
         """By epoch: epoch, train_loss, validation (empty where it was not measured)."""
-        path = self.folder / "curve.csv"
-        return pd.read_csv(path) if path.exists() else None
+        return pd.DataFrame(self.epochs) if self.epochs else None
+
+    def table_names(self) -> tuple[str, ...]:
+        return self.outputs.table_names() if self.has_forecast else ()
 
     def table(self, name: str) -> pd.DataFrame | None:
-        """One of those of `Delivered`, with ids and times as the text that was written."""
-        return read_table(self.folder, name) if file_name(name) in self.record.files else None
+        """One of those of `Delivered`, with ids and times as text."""
+        return self.outputs.table(name) if name in self.table_names() else None
 
     def forecast(self) -> pd.DataFrame | None:
         return self.table("forecast")
+
+    def in_memory(self) -> "Run":
+        """With all that it reads lazily read now."""
+        outputs = self.outputs.in_memory()
+        return self if outputs is self.outputs else replace(self, outputs=outputs)

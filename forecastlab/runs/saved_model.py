@@ -11,7 +11,8 @@ from forecastlab.evaluation.calibration import Calibration
 from forecastlab.models.base import Context, Model, State
 from forecastlab.models.fitted import Fitted
 from forecastlab.runs.files import read_arrays, read_parts, write_arrays, write_parts
-from forecastlab.runs.migrations import migrate_blend, migrate_calibration, migrate_panel, migrate_state
+from forecastlab.runs.migrations.data import migrate_panel
+from forecastlab.runs.migrations.models import migrate_blend, migrate_calibration, migrate_state
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,53 +1,88 @@
-"""Read study folders into a ranking for each task: which runs count, under which names, and why the others do not."""
+"""Sort a study's runs into a ranking for each task: which count, under which names, and why the others do not."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
-from forecastlab.errors import UserError, reason_of
-from forecastlab.messages.studies import Superseded
+from forecastlab.errors import UserError
+from forecastlab.messages.base import Reason
+from forecastlab.messages.studies import CommandUnfinished, OtherCode, Superseded
 from forecastlab.runs import naming
 from forecastlab.runs.candidate import Candidate
-from forecastlab.runs.decisions import LeftOut, Ranking
-from forecastlab.runs.files import Damaged, NewerFormat
+from forecastlab.runs.decisions import Ranking
 from forecastlab.runs.run import Run
-from forecastlab.runs.store import Store, StudyRecord
+from forecastlab.runs.store import Store
+from forecastlab.runs.study_record import LeftOut, StudyRecord
 from forecastlab.selection.ranking import rank
+from forecastlab.support.code import Code, conflicts
 
 
 @dataclass(frozen=True, eq=False)
 class RankedStudy:
-    rankings: list[Ranking]  # the task last asked for comes first
+    rankings: list[Ranking]  # the record's headline first
     left_out: list[LeftOut]
-    request: StudyRecord  # the latest of the folders'
+    record: StudyRecord
+    finished_tasks: frozenset[str]  # the keys of those that a finished command has decided
 
     @property
     def headline(self) -> Ranking:
         return self.rankings[0]
 
+    @property
+    def finished(self) -> list[Ranking]:
+        return [ranking for ranking in self.rankings if ranking.sample.task_key in self.finished_tasks]
 
-def check_folders(folders: list[Path]) -> None:
-    for folder in folders:
-        if not Store(folder).run_folders():
-            raise UserError(f"{folder} holds no run.", "Name a study's folder: the `out` of its runs.")
+    @property
+    def delivered(self) -> Candidate | None:
+        return self.headline.winner if self.headline in self.finished else None
 
 
-def collect(folders: list[Path], by_record_alone: bool = False) -> RankedStudy:
-    """With `by_record_alone`, a run counts as long as its result.json can be read, whatever its other files."""
-    check_folders(folders)
-    stores = [Store(folder) for folder in {folder.resolve(): folder for folder in folders}.values()]
-    runs, left_out = _read(stores, by_record_alone)
-    request = max((store.request() for store in stores), key=lambda asked: asked.asked_at)
-    tasks = _by_task(runs, request)
+def collect(stores: Sequence[Store], record: StudyRecord | None = None, by_record_alone: bool = False) -> RankedStudy:
+    """The stores' runs as their last finished commands left them. `record` stands in for the latest of their records.
 
+    With `by_record_alone`, a run counts as long as its record can be read, whatever its other parts.
+    """
+    runs, left_out, records = [], [], []
+    for store in stores:
+        records.append(record or store.record() or StudyRecord())
+        own, unread = store.runs(by_record_alone)
+        standing, unfinished = _as_decided(store, own, records[-1])
+        runs += standing
+        left_out += unread + unfinished
+    if not runs:
+        raise UserError(left_out[0].reason.cause, left_out[0].reason.remedy)
+    latest = max(records, key=lambda each: each.finished_at)
+    finished = frozenset(winner.task for each in records for winner in each.winners)
+    return RankedStudy(_rankings(_by_task(runs, latest), left_out), left_out, latest, finished)
+
+
+def _as_decided(store: Store, runs: list[Run], record: StudyRecord) -> tuple[list[Run], list[LeftOut]]:
+    """A task's runs that are later than its winner's choice must not change that choice."""
+    chosen_at = {winner.task: winner.chosen_at for winner in record.winners}
+    later = [run for run in runs if run.finished_at > chosen_at.get(run.task_key, run.finished_at)]
+    standing = [run for run in runs if run not in later]
+    for winner in record.winners:
+        with suppress(UserError):  # its runs are gone or damaged, and the ranking does without them
+            replaced = {run.name for run in later} & set(winner.runs or ())
+            standing += [run for run in store.runs_of(winner) if run.name in replaced] if replaced else []
+    left_out = [
+        _left_out(run, run.model, "", "unfinished" if run.finished else run.status, run.reason or CommandUnfinished())
+        for run in later
+    ]
+    return standing, left_out
+
+
+def _rankings(tasks: list[list[Run]], left_out: list[LeftOut]) -> list[Ranking]:
     sources = [naming.source(members[0]) for members in tasks]
     varied = naming.varying([_shared_values(members) for members in tasks], sources)
     ends = _differing_ends(tasks, sources)
     stems = [f"{source} to {end}" if end else source for source, end in zip(sources, ends, strict=True)]
-    names = naming.distinct(list(map(naming.name, stems, varied)), lambda at: tasks[at][0].record.task_key[:6])
+    names = naming.distinct(list(map(naming.name, stems, varied)), lambda at: tasks[at][0].task_key[:6])
     tasks_of_model: dict[tuple[str, str], list[naming.Values]] = defaultdict(list)
     for members, source, values in zip(tasks, sources, varied, strict=True):
-        for model in {run.record.model for run in members}:
+        for model in {run.model for run in members}:
             tasks_of_model[source, model].append(values)
 
     rankings = []
@@ -59,52 +94,22 @@ def collect(folders: list[Path], by_record_alone: bool = False) -> RankedStudy:
         }
         entries = _candidates(members, varied_between_tasks, name, left_out)
         rankings.append(rank(name, source, end, values, entries, entries[0].runs[0] if entries else members[0]))
-    return RankedStudy(rankings, left_out, request)
+    return rankings
 
 
-def _read(stores: list[Store], by_record_alone: bool) -> tuple[list[Run], list[LeftOut]]:
-    runs, left_out = [], []
-    errors: list[UserError] = []
-    for folder in (folder for store in stores for folder in store.run_folders()):
-        try:
-            if not (folder / "result.json").exists():
-                raise Damaged(folder / "result.json", "there is no such file")
-            run = Run.open(folder)
-            if not by_record_alone:
-                run.check_whole()
-            runs.append(run)
-        except Damaged as error:
-            errors.append(error)
-            left_out.append(LeftOut(folder.name, "", None, "damaged", reason_of(error), str(folder)))
-        except NewerFormat as error:
-            errors.append(error)
-            left_out.append(LeftOut(folder.name, "", None, "newer format", reason_of(error), str(folder)))
-    if not runs:
-        raise errors[0]
-    return runs, left_out
-
-
-def _by_task(runs: list[Run], request: StudyRecord) -> list[list[Run]]:
-    """The runs of each task, newest first. A run that was asked for again is as new as that request."""
-    asked = set(request.runs)
-    by_key: dict[str, list[Run]] = {key: [] for key in reversed(request.tasks)}
-    for run in sorted(runs, key=lambda run: (run.folder.name in asked, run.record.finished_at), reverse=True):
-        by_key.setdefault(run.record.task_key, []).append(run)
+def _by_task(runs: list[Run], record: StudyRecord) -> list[list[Run]]:
+    """The runs of each task, newest first. A run that was asked for again is as new as that command."""
+    asked, keys = set(record.runs), [*reversed(record.tasks), *(winner.task for winner in record.winners)]
+    by_key: dict[str, list[Run]] = {key: [] for key in keys}
+    for run in sorted(runs, key=lambda run: (run.name in asked, run.finished_at), reverse=True):
+        by_key.setdefault(run.task_key, []).append(run)
     return [members for members in by_key.values() if members]
 
 
 def _differing_ends(tasks: list[list[Run]], sources: list[str]) -> list[str]:
     """The time of each task's last row, or "" where all tasks on its source end alike."""
-    files = Counter(
-        source
-        for source, _ in {(source, runs[0].record.fingerprint) for source, runs in zip(sources, tasks, strict=True)}
-    )
-    ends = []
-    for (run, *_), source in zip(tasks, sources, strict=True):
-        in_the_data = not run.record.data_end and files[source] > 1 and run.has_data  # as in format 1
-        ends.append({"end": run.panel().last_label if in_the_data else run.record.data_end})
-    differing = naming.varying([end if end["end"] else {} for end in ends], sources)
-    return [values.get("end", "") for values in differing]
+    ends = [{"end": runs[0].data_end} if runs[0].data_end else {} for runs in tasks]
+    return [values.get("end", "") for values in naming.varying(ends, sources)]
 
 
 def _shared_values(runs: list[Run]) -> naming.Values:
@@ -118,28 +123,43 @@ def _candidates(
     runs: list[Run], varied_between_tasks: dict[str, naming.Values], task: str, left_out: list[LeftOut]
 ) -> list[Candidate]:
     """Group one task's runs, given newest first. `varied_between_tasks` holds keys by model."""
-    models = [run.record.model for run in runs]
+    models = [run.model for run in runs]
     varied = naming.varying(list(map(naming.own_values, runs)), models)
     groups: dict[str, tuple[str, naming.Values, list[Run]]] = {}
     for run, model, values in zip(runs, models, varied, strict=True):
         # A study's own ensemble has no seed, and is not one more seed of model=ensemble.
         settings = {key: naming.canonical(value) for key, value in values.items()}
-        key = naming.canonical([model, run.record.deterministic, settings])
+        key = naming.canonical([model, run.deterministic, settings])
         groups.setdefault(key, (model, values, []))[2].append(run)
     found = list(groups.values())
     names = [naming.name(model, values | varied_between_tasks[model]) for model, values, _ in found]
-    names = naming.distinct(names, lambda at: found[at][2][0].folder.name[-6:])
+    names = naming.distinct(names, lambda at: found[at][2][0].name[-6:])
 
     candidates = []
     for name, (_, values, members) in zip(names, found, strict=True):
-        newest: dict[int | None, Run] = {}
-        for run in members:
-            record, seed = run.record, run.record.effective_seed
-            if newest.setdefault(seed, run) is not run:
-                newer = Superseded(newest[seed].folder.name)
-                left_out.append(LeftOut(name, task, seed, "superseded", newer, str(run.folder)))
-            elif record.status != "finished" and record.reason:
-                left_out.append(LeftOut(name, task, seed, record.status, record.reason, str(run.folder)))
-        if finished := sorted((run for run in newest.values() if run.finished), key=lambda run: run.record.seed):
+        if finished := _seeds_that_count(members, name, task, left_out):
             candidates.append(Candidate(name, values, finished))
     return candidates
+
+
+def _seeds_that_count(runs: list[Run], name: str, task: str, left_out: list[LeftOut]) -> list[Run]:
+    """Of one setting's runs, given newest first: the newest of each seed, if it finished with the newest code."""
+    newest: dict[int | None, Run] = {}
+    counting: list[Run] = []
+    code: Code = {}
+    for run in runs:
+        if (newer := newest.setdefault(run.effective_seed, run)) is not run:
+            left_out.append(_left_out(run, name, task, "superseded", Superseded(newer.name)))
+        elif conflicts(code, run.code):
+            left_out.append(_left_out(run, name, task, "other code", OtherCode()))
+        else:
+            code |= run.code
+            if run.finished:
+                counting.append(run)
+            elif run.reason:
+                left_out.append(_left_out(run, name, task, run.status, run.reason))
+    return sorted(counting, key=lambda run: run.seed)
+
+
+def _left_out(run: Run, model: str, task: str, status: Any, reason: Reason) -> LeftOut:
+    return LeftOut(model, task, run.effective_seed, status, reason, str(run.folder or run.name))

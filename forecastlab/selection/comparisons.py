@@ -87,4 +87,4 @@ def _test_errors(ranking: Ranking, run: Run) -> np.ndarray:
 
 def _same_draws(a: Candidate, b: Candidate) -> bool:
     """Networks of one class and size start from the same values at the same seed."""
-    return (a.seeds, a.kind, a.record.parameters) == (b.seeds, b.kind, b.record.parameters)
+    return (a.seeds, a.kind, a.first.parameters) == (b.seeds, b.kind, b.first.parameters)

@@ -11,11 +11,11 @@ from forecastlab.selection.search import scored_trials
 
 
 def decide(study: RankedStudy) -> StudyDecisions:
-    control, tasks = study.request.options.control, []
+    control, tasks = study.record.options.control, []
     for ranking in study.rankings:
         comparisons = compare_candidates(ranking)
         promotions, graph_values = decide_promotions(ranking, control), decide_graph_values(ranking, comparisons)
-        trials = scored_trials(ranking, study.request.trials)
+        trials = scored_trials(ranking, study.record.trials)
         tasks.append(TaskDecisions(ranking, comparisons, control, promotions, graph_values, trials))
-    across, last_forecast = across_tasks(study.rankings), score_last_forecast(study.rankings)
-    return StudyDecisions(tasks, study.left_out, study.request, across, last_forecast)
+    across, last_forecast = across_tasks(study.rankings), score_last_forecast(study.headline, study.finished[1:])
+    return StudyDecisions(tasks, study.left_out, study.record, study.delivered, across, last_forecast)

@@ -28,7 +28,7 @@ def rank(name: str, source: str, end: str, varied: Values, entries: list[Candida
             score,
             not entry.baseline,
             entry.ensemble,
-            entry.record.parameters,
+            entry.first.parameters,
             entry.name,
         )
 
@@ -44,10 +44,10 @@ def rank(name: str, source: str, end: str, varied: Values, entries: list[Candida
 
 def _ensemble_first_in_a_tie(ranked: list[Candidate], metric: str) -> list[Candidate]:
     """A network that leads the study's ensemble by less than its own seeds' standard error has not earned its place."""
-    if len(ranked) < 2 or len(ranked[0].seeds) < 2 or not (ranked[1].ensemble and ranked[1].record.deterministic):
+    if len(ranked) < 2 or len(ranked[0].seeds) < 2 or not (ranked[1].ensemble and ranked[1].first.deterministic):
         return ranked
     network, ensemble = ranked[:2]
-    if network.record.refit and not ensemble.record.refit:  # a stored study keeps the winner that it delivered
+    if network.first.refit and not ensemble.first.refit:  # a stored study keeps the winner that it delivered
         return ranked
     scores = network.scores("validation", metric)
     tied = ensemble.score("validation", metric) - scores.mean() < deviation(scores) / np.sqrt(len(scores))
@@ -68,6 +68,6 @@ def _preference(candidate: Candidate) -> int:
 
 
 def _metric(entries: list[Candidate], asked: str) -> str:
-    scored = [run for entry in entries for run in entry.runs if run.record.ranked]
+    scored = [run for entry in entries for run in entry.runs if run.ranked]
     undefined = bool(scored) and all(run.score("validation", asked) is None for run in scored)
     return "mae" if undefined else asked

@@ -65,11 +65,10 @@ def score_forecast(promise: Promise, forecast: pd.DataFrame, newer: Panel) -> Sc
     )
 
 
-def score_last_forecast(rankings: list[Ranking]) -> ScoredForecast | None:
-    """The latest forecast that the study made from a shorter form of the first task's data, on that data."""
-    newest = rankings[0]
-    earlier = [ranking for ranking in rankings[1:] if ranking.source == newest.source and ranking.end != newest.end]
-    for ranking in earlier[:_EARLIER_TASKS]:
+def score_last_forecast(newest: Ranking, earlier: list[Ranking]) -> ScoredForecast | None:
+    """The latest forecast that the study delivered from a shorter form of the newest task's data, on that data."""
+    shorter = [ranking for ranking in earlier if ranking.source == newest.source and ranking.end != newest.end]
+    for ranking in shorter[:_EARLIER_TASKS]:
         if ranking.winner and (forecast := ranking.winner.forecast()) is not None:
             promise = Promise.of(ranking.winner, ranking.panel)
             if _continues(newest.panel, promise.end):

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 
 from forecastlab.runs.decisions import Ranking, ScoredTrial
-from forecastlab.runs.store import Trial
+from forecastlab.runs.study_record import Trial
 
 
 def scored_trials(ranking: Ranking, trials: Sequence[Trial]) -> list[ScoredTrial]:
     """Empty where the search was on another task."""
-    runs = {run.folder.name: run for candidate in ranking.ranked for run in candidate.runs}
+    runs = {run.name: run for candidate in ranking.ranked for run in candidate.runs}
     if not any(trial.run in runs for trial in trials):
         return []
     scored = []

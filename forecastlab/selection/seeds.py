@@ -14,6 +14,6 @@ def why_no_more_seeds(first_seed: Run, runs: list[Run], large: bool) -> Reason |
     score = first_seed.score("validation")
     if not first_seed.task.rolling or score is None:
         return None
-    rivals = [run for run in runs if run.record.task_key == first_seed.record.task_key and run.record.looks_ahead]
-    best, leader = min((run.score("validation") or float("inf"), run.record.model) for run in [first_seed, *rivals])
+    rivals = [run for run in runs if run.task_key == first_seed.task_key and run.looks_ahead]
+    best, leader = min((run.score("validation") or float("inf"), run.model) for run in [first_seed, *rivals])
     return ClearlyLosing(leader, score / best - 1) if score > (1 + _FAR_BEHIND) * best else None

@@ -1,6 +1,9 @@
-"""Read the package's log in more detail than the user's own handlers have asked for."""
+"""The package's log: printed, muted or kept for a run, whatever the user's own handlers have asked for."""
 
+import io
 import logging
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -57,3 +60,44 @@ def listening(handler: logging.Handler, level: int) -> Iterator[None]:
         finally:
             PACKAGE_LOG.setLevel(before)
             PACKAGE_LOG.removeHandler(handler)
+
+
+class _Lines(logging.Handler):
+    """Unlike StreamHandler, it lets a closed pipe end the program."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr if record.levelno >= logging.ERROR else sys.stdout, flush=True)
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    """The package's log as plain lines."""
+    with listening(_Lines(logging.INFO), logging.INFO):
+        yield
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """While a study's run is made, its lines go to its own log alone."""
+    handlers = [handler for handler in PACKAGE_LOG.handlers if isinstance(handler, _Lines)]
+    for handler in handlers:
+        handler.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.setLevel(logging.INFO)
+
+
+@contextmanager
+def captured() -> Iterator[io.StringIO]:
+    """Every line of this thread's, for a run's own log."""
+    handler, thread = logging.StreamHandler(lines := io.StringIO()), threading.get_ident()
+    handler.addFilter(lambda _: threading.get_ident() == thread)
+    with listening(handler, logging.DEBUG):
+        yield lines
+
+
+def is_muted() -> bool:
+    """Unless lines are being printed."""
+    return not any(isinstance(each, _Lines) and each.level <= logging.INFO for each in PACKAGE_LOG.handlers)

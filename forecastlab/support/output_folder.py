@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import shutil
-import statistics
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,20 +17,19 @@ from forecastlab.support.files import file_hash, free_name, write_text
 
 log = logging.getLogger(__name__)
 MANIFEST = ".forecastlab-files.json"
-_WRITING_SECONDS = 15  # more than lies between the files of one report
 Manifest = dict[str, list[str]]  # a file's path within the folder -> the hashes of what we have written there
 
 
 @dataclass(frozen=True)
 class OutputFolder:
-    """A manifest in the folder lists our files. `recognise` finds them by their content where there is none."""
+    """A manifest in the folder lists our files. `unlisted` gives one where there is none."""
 
     path: Path
-    recognise: Callable[[Path], Iterable[Path]]
+    unlisted: Callable[[Path], Manifest] = lambda _: {}
 
     def check(self, names: Iterable[str]) -> None:
         """Raise UserError where one of the user's files has the place of one that is to be written."""
-        ours = self._manifest()
+        ours = self.manifest()
         for name in names:
             target = self.path / name
             in_the_way = [parent for parent in target.parents if parent.is_file()]
@@ -40,20 +38,23 @@ class OutputFolder:
             if in_the_way:
                 raise ForeignFile(in_the_way[0])
 
-    def has(self, name: str) -> bool:
-        """True where we wrote that file."""
-        return name in self._manifest() and (self.path / name).is_file()
+    def untouched(self) -> set[str]:
+        """The files that are as we wrote them."""
+        present = {name: hashes for name, hashes in self.manifest().items() if (self.path / name).is_file()}
+        return {name for name, hashes in present.items() if file_hash(self.path / name) in hashes}
 
-    def publish(self, source: Path) -> None:
-        """Move the files of `source` in, in place of all that we wrote here before."""
+    def publish(self, source: Path, replacing: Iterable[str] | None = None) -> None:
+        """Move the files of `source` in. Of our other files, those in `replacing` go; by default, all."""
         new = {file.relative_to(source).as_posix(): [file_hash(file)] for file in source.rglob("*") if file.is_file()}
         self.check(new)
-        old = self._manifest()
+        old = self.manifest()
+        going = {*new, *(old if replacing is None else replacing)}
+        staying = {name: hashes for name, hashes in old.items() if name not in going}
         # Until all files have moved, both versions are listed, so that a kill leaves none that looks foreign.
         self._write_manifest({name: old.get(name, []) + new.get(name, []) for name in old | new})
         for name, hashes in old.items():
             file = self.path / name
-            if not file.is_file():
+            if name in staying or not file.is_file():
                 continue
             if file_hash(file) not in hashes:
                 log.warning("WARNING: %s", EditedFileKept(str(file), file.rename(free_name(file)).name))
@@ -64,25 +65,16 @@ class OutputFolder:
         for name in new:
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(source / name, self.path / name)
-        self._write_manifest(new)
+        self._write_manifest(staying | new)
 
-    def _manifest(self) -> Manifest:
+    def manifest(self) -> Manifest:
         try:
             listed = TypeAdapter(Manifest).validate_json((self.path / MANIFEST).read_bytes())
         except (FileNotFoundError, NotADirectoryError, ValidationError):
-            return self._inferred_manifest()
+            return self.unlisted(self.path)
         # The folder may come from someone else, so no entry may lead out of it.
         inside = self.path.resolve()
         return {name: hashes for name, hashes in listed.items() if (inside / name).resolve().is_relative_to(inside)}
-
-    def _inferred_manifest(self) -> Manifest:
-        """Our files were written together, so one that is much newer than most of them has been edited."""
-        times = {file: file.stat().st_mtime for file in self.recognise(self.path)}
-        latest = statistics.median_low(times.values() or [0]) + _WRITING_SECONDS
-        return {
-            file.relative_to(self.path).as_posix(): [file_hash(file)] if time <= latest else []
-            for file, time in times.items()
-        }
 
     def _write_manifest(self, manifest: Manifest) -> None:
         write_text(self.path / MANIFEST, json.dumps(manifest, indent=1, sort_keys=True))

@@ -1,7 +1,10 @@
 """Turn the plain values of a config group into a checked object."""
 
 import dataclasses
+import datetime
 import difflib
+import json
+import os
 from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
@@ -15,6 +18,7 @@ Settings = dict[str, Any]  # a whole resolved config: data, task, model, trainer
 Share = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
+GROUPS = ("data", "task", "model", "trainer", "optimizer", "device", "study")
 LossName = Literal["mse", "mae", "huber", "quantile"]
 
 
@@ -83,6 +87,37 @@ class StudySettings(Group):
 @cache
 def _adapter(kind: type) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
+
+
+def plain_values(group: Group) -> Settings:
+    """As a YAML file holds them."""
+    kind: type = type(group)
+    return _adapter(kind).dump_python(group, mode="json")
+
+
+def unknown_key(key: str, config: Settings) -> UserError:
+    """Names the key of `config` that was probably meant."""
+    group, _, name = key.partition(".")
+    keys = [f"{section}.{name}" for section in GROUPS for name in config[section] if name != "_target_"]
+    if name and group in GROUPS:
+        nearby = [known for known in keys if known.startswith(f"{group}.")]
+    else:
+        nearby = [*config, "sweep", *keys] if name else [*config, "sweep"]
+    elsewhere = [known for known in keys if known.partition(".")[2] == (name or group)]
+    return UserError(f"{key} is not a setting.", f"Did you mean {elsewhere[0]}?" if elsewhere else closest(key, nearby))
+
+
+def json_values(values: Mapping[str, Any]) -> Settings:
+    """As config.yaml can store them: NumPy's numbers, pandas' indexes and paths become numbers, lists and text."""
+
+    def convert(value: Any) -> Any:
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        if isinstance(value, os.PathLike | datetime.date):
+            return str(value)
+        raise UserError(f"{value!r} cannot be stored as a setting.", "Give numbers, text and lists of them.")
+
+    return json.loads(json.dumps(dict(values), default=convert))
 
 
 def closest(word: str, choices: list[str]) -> str:

@@ -4,11 +4,12 @@ Configs and stored runs hold only the stable names, so a built-in class may move
 """
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 from forecastlab.errors import UserError
-from forecastlab.support.settings import build
+from forecastlab.support.code import note_loaded_modules
+from forecastlab.support.settings import build, closest
 
 T = TypeVar("T")
 
@@ -50,39 +51,7 @@ BUILT_IN = {
     "m4_hourly": "forecastlab.data.datasets.public.M4Hourly",
     "montevideo": "forecastlab.data.datasets.public.Montevideo",
 }
-
-# The import paths in runs of format 1, and in users' copies of that release's YAML files.
-_FORMAT_1_PATHS = {
-    "forecastlab.models.baselines.Zero": "zero",
-    "forecastlab.models.baselines.Persistence": "persistence",
-    "forecastlab.models.baselines.TrainMean": "train_mean",
-    "forecastlab.models.baselines.SeasonalNaive": "seasonal_naive",
-    "forecastlab.models.baselines.SeasonalMean": "seasonal_mean",
-    "forecastlab.models.baselines.DaytypeMean": "daytype_mean",
-    "forecastlab.models.ets.Ets": "ets",
-    "forecastlab.models.flat.Ridge": "ridge",
-    "forecastlab.models.linear.Linear": "linear",
-    "forecastlab.models.flat.Mlp": "mlp",
-    "forecastlab.models.recurrent.Lstm": "lstm",
-    "forecastlab.models.recurrent.Diffusion": "diffusion",
-    "forecastlab.models.attentive.Attentive": "attentive",
-    "forecastlab.models.attentive.Transformer": "transformer",
-    "forecastlab.models.mixer.SeasonalMixer": "seasonal_mixer",
-    "forecastlab.models.dense.Dense": "dense",
-    "forecastlab.models.chronos.ChronosBolt": "chronos_bolt",
-    "forecastlab.models.chronos.Chronos2": "chronos2",
-    "forecastlab.models.ensemble.Ensemble": "ensemble",
-    "forecastlab.models.external.External": "external",
-    "forecastlab.data.table.Table": "table",
-    "forecastlab.data.pygt.Pygt": "pygt",
-    "forecastlab.data.transit.Transit": "transit",
-    "forecastlab.data.energy.Energy": "energy",
-    "forecastlab.data.energy.PublishedEnergy": "energy_published",
-    "forecastlab.data.public.Ett": "ett",
-    "forecastlab.data.public.M4Hourly": "m4_hourly",
-    "forecastlab.data.public.Montevideo": "montevideo",
-}
-_NAMES_BY_PATH = _FORMAT_1_PATHS | {path: name for name, path in BUILT_IN.items()}
+_NAMES_BY_PATH = {path: name for name, path in BUILT_IN.items()}
 
 
 def stable_name(target: str) -> str:
@@ -98,16 +67,28 @@ def with_stable_names(settings: Mapping[str, Any]) -> dict[str, Any]:
     return copy
 
 
+def users_targets(settings: Mapping[str, Any]) -> Iterator[str]:
+    """Every `_target_` within the settings that is no built-in one."""
+    for key, value in settings.items():
+        if key == "_target_" and stable_name(str(value)) not in BUILT_IN:
+            yield str(value)
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(item, Mapping):
+                yield from users_targets(item)
+
+
 def build_target(base: type[T], values: Mapping[str, Any], group: str) -> T:
     """Build the subclass of `base` that `_target_` names. A stored config can never call anything else."""
     target = stable_name(str(values.get("_target_")))
+    if target not in BUILT_IN:
+        note_loaded_modules()
     try:
         kind = pkgutil.resolve_name(BUILT_IN.get(target, target))
     except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(
-            f"{group}._target_={target} cannot be imported: {error}.",
-            "Run from the folder that holds its module, or add that folder to PYTHONPATH.",
-        ) from None
+        remedy = "Run from the folder that holds its module, or add that folder to PYTHONPATH."
+        if target.startswith("forecastlab."):
+            remedy = f"A built-in one has a plain name. {closest(target.rpartition('.')[2].lower(), list(BUILT_IN))}"
+        raise UserError(f"{group}._target_={target} cannot be imported: {error}.", remedy) from None
     if not (isinstance(kind, type) and issubclass(kind, base)):
         raise UserError(f"{target} is not a {base.__name__}.", f"Set {group}._target_ to a subclass of it.")
     return build(kind, {key: value for key, value in values.items() if key not in ("_target_", "name")}, group)

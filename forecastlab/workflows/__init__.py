@@ -1,1 +1,1 @@
-"""What a command does, each from top to bottom: one run, a study, forecasting again, the export, the audit."""
+"""What the commands do with folders: publish a study, aggregate, predict, export and score; and the audit."""

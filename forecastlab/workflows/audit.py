@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from forecastlab.core.spec import RunSpec
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.hierarchy import levels_of
 from forecastlab.data.panel import Columns, Panel
@@ -21,7 +22,6 @@ from forecastlab.evaluation.past_forecasts import PastForecasts
 from forecastlab.models.base import Context, Model
 from forecastlab.models.ensemble import Ensemble, RollingEnsembleForecaster
 from forecastlab.models.fitted import Fitted
-from forecastlab.workflows.plan import Plan
 
 _MOST_SERIES, _MOST_ORIGINS, _PROBES, _PATHS = 16, 16, 4, 64
 # A JIT replays from its third call, so two such epochs replay four different batches.
@@ -39,8 +39,8 @@ class Finding(NamedTuple):
         return f"{outcome}  {self.check:<12}  {self.text}"
 
 
-def audit(plan: Plan) -> Iterator[Finding]:
-    trial = _Trial.of(plan)
+def audit(spec: RunSpec) -> Iterator[Finding]:
+    trial = _Trial.of(spec)
     fitted = trial.fit()
     outcome = trial.outcome(fitted)
 
@@ -71,8 +71,8 @@ def audit(plan: Plan) -> Iterator[Finding]:
             else Finding("selection", None, "Cannot tell: its fit does not repeat.")
         )
 
-    if plan.panel.future:
-        leak = target_leak(plan.panel, plan.task)
+    if spec.panel.future:
+        leak = target_leak(spec.panel, spec.task)
         yield Finding("known future", not leak, str(leak) if leak else "No known-future column gives the target away.")
     else:
         yield Finding("known future", None, "The data has no known-future column.")
@@ -179,7 +179,7 @@ class _OpenTask(Task):
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    """A plan cut down to a few series, origins and batches."""
+    """A spec cut down to a few series, origins and batches."""
 
     model: Model
     panel: Panel
@@ -188,11 +188,11 @@ class _Trial:
     probes: np.ndarray  # the origins that are forecast
 
     @staticmethod
-    def of(plan: Plan) -> "_Trial":
-        model, panel, task = plan.model, plan.panel, plan.task
+    def of(spec: RunSpec) -> "_Trial":
+        model, panel, task = spec.model, spec.panel, spec.task
         if not model.traits.looks_ahead:
             raise UserError(
-                f"model={plan.model_name} cannot be audited: its forecasts were made elsewhere.",
+                f"model={spec.model_name} cannot be audited: its forecasts were made elsewhere.",
                 "Audit the code that made them, or choose another model.",
             )
         if not task.backtested:
@@ -205,7 +205,7 @@ class _Trial:
         task = replace(task, stride=stride)
         origins = np.union1d(task.origins(panel, "validation"), task.origins(panel, "test"))
         probes = np.unique(origins[np.linspace(0, len(origins) - 1, _PROBES).astype(int)])
-        context = replace(plan.context, trainer=replace(plan.context.trainer, **_SHORT_TRAINING))  # type: ignore[arg-type]
+        context = replace(spec.context, trainer=replace(spec.context.trainer, **_SHORT_TRAINING))  # type: ignore[arg-type]
         return _Trial(model, _fewer_series(panel), _OpenTask(**asdict(task)), context, probes)
 
     def fit(self, panel: Panel | None = None, context: Context | None = None) -> Fitted:

@@ -18,15 +18,16 @@ from forecastlab.data.time.clock import Clock
 from forecastlab.errors import ForeignFile, UserError
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.messages.planning import BacktestLeftOut
-from forecastlab.report.folders import forecast_folder
 from forecastlab.report.formats.workbook import MOST_ROWS, is_untouched, write_workbook
 from forecastlab.runs.candidate import Candidate
-from forecastlab.runs.delivered import TABLES, read_table
+from forecastlab.runs.folder import TABLE_FILES
+from forecastlab.runs.folder_store import FolderStore
 from forecastlab.runs.promise import Promise
 from forecastlab.runs.run import Run
-from forecastlab.runs.store import Store
+from forecastlab.runs.stored_run import open_run
 from forecastlab.support.files import atomically
-from forecastlab.workflows.predict import open_candidate
+from forecastlab.support.written import replacing_own
+from forecastlab.workflows.stored import is_study, open_candidate, predicted_tables, prediction_is_latest
 
 log = logging.getLogger(__name__)
 _MOST_BACKTEST_ROWS = 200_000  # in a workbook, which more would make slow to open
@@ -37,7 +38,7 @@ _FIRST_COLUMNS = ["unique_id", "ds", "cutoff", "split", "y", "mean"]
 def backtest_tables(run: Run) -> Iterator[pd.DataFrame]:
     """The forecasts as they were scored, clipped and with intervals, a few origins at a time."""
     panel, task = run.panel(), run.task
-    for split, origins, marginals in Backtest(panel, task, external=not run.record.looks_ahead).walk(run.backtests()):
+    for split, origins, marginals in Backtest(panel, task, external=not run.looks_ahead).walk(run.backtests()):
         actuals = task.actuals(panel, split, origins)
         forecast = marginals.at_levels(task.table_levels)
         table = forecast_table(panel, task, origins, forecast, ~np.isnan(actuals), cutoff=True)
@@ -55,28 +56,29 @@ def export(folder: Path, file: Path) -> int:
     if file.suffix.lower() == ".xlsx":
         return _export_workbook(folder, file)
     run = _whole_candidate(folder).runs[0]
-    values = [*run.record.settings["data"].values(), *run.record.settings["model"].values()]
-    own = [run.folder / name for name in run.record.files] + [Path(value) for value in values if isinstance(value, str)]
+    values = [*run.settings["data"].values(), *run.settings["model"].values()]
+    own = [Path(run.folder or "", name) for name in (*TABLE_FILES, "curve.csv")]
+    own += [Path(value) for value in values if isinstance(value, str)]
     if file.exists() and file.resolve() in [path.expanduser().resolve() for path in own]:
         raise UserError(f"{file} is one of the run's own files, and would be lost.", "Give another name.")
     if file.exists() and not _is_export(file, run):
         raise ForeignFile(file, "Move or rename it, or give another name.")
     if not run.task.backtested:
         raise UserError("The run has no backtest: its data was too short.", "Run it with a lower task.horizon.")
-    with atomically(file) as scratch:
+    with replacing_own(file) as scratch:
         if file.suffix.lower() == ".parquet":
             return _write_parquet(scratch, run)
         return _write_text(scratch, run)
 
 
 def _whole_candidate(folder: Path) -> Candidate:
-    if Promise.is_in(folder):
+    if Promise.is_in(folder) and not is_study(folder):
         raise UserError(f"{folder} holds a forecast from newer data, and no backtest.", "End the file's name in .xlsx.")
     candidate, unranked = open_candidate(folder)
     for warning in unranked:
         log.warning("WARNING: %s", warning)
     for run in candidate.runs:
-        run.check_whole()
+        run.outputs.check_whole()
     return candidate
 
 
@@ -101,14 +103,12 @@ def _export_workbook(folder: Path, file: Path) -> int:
 
 
 def _sheets(folder: Path) -> tuple[dict[str, pd.DataFrame], Clock]:
-    if Promise.is_in(folder):
-        promise = Promise.read(folder)
-        names = [name for name in TABLES if forecast_folder(folder).has(f"{name}.csv")]
-        return {name: read_table(folder, name) for name in names}, promise.end.clock
+    if prediction_is_latest(folder):
+        return replace(predicted_tables(folder).delivered(), paths=None).tables, Promise.read(folder).end.clock
     candidate = _whole_candidate(folder)
     run, delivered = candidate.runs[0], candidate.delivered()
     sheets = replace(delivered, paths=None).tables if delivered else {}
-    if Store(folder).run_folders():
+    if is_study(folder):
         sheets["leaderboard"] = _leaderboard(folder)
     cells = sum(int(run.score(split, "cells") or 0) for split in SCORED_SPLITS)
     if cells > _MOST_BACKTEST_ROWS:
@@ -125,15 +125,15 @@ def _leaderboard(study: Path) -> pd.DataFrame:
     from forecastlab.selection.collect import collect
     from forecastlab.selection.comparisons import compare_candidates  # SciPy's import is slow
 
-    ranking = collect([study]).headline
+    ranking = collect([FolderStore(study)]).headline
     return leaderboard(ranking, compare_candidates(ranking))
 
 
 def _is_export(file: Path, run: Run) -> bool:
     """By its columns. A table with a column of the user's, or one that a run scores as model=external, is theirs."""
-    for folder in Store(run.folder.parent).run_folders():
+    for folder in FolderStore(Path(run.folder or "").parent).run_folders():
         with suppress(UserError):
-            scored = Run.open(folder).record.settings["model"].get("path")
+            scored = open_run(folder).settings["model"].get("path")
             if scored and Path(scored).expanduser().resolve() == file.resolve():
                 return False
     try:

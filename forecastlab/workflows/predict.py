@@ -1,161 +1,16 @@
-"""Forecast newer data with saved runs, without training."""
+"""Write a forecast from newer data into a folder: its tables, its picture and its page."""
 
-import logging
-from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-import pandas as pd
-
-from forecastlab.data.outlook.conform import conform, side_by_side
-from forecastlab.data.outlook.future import (
-    closed_steps_warning,
-    continuing,
-    ended,
-    future_inputs_absent,
-    launch_warning,
-    range_warnings,
-    silence_warnings,
-)
-from forecastlab.data.panel import Panel
-from forecastlab.data.screening.guard import wild_value_warning
-from forecastlab.data.summary import describe, named
-from forecastlab.data.task import Task
+from forecastlab.core.predict import NewerForecast
 from forecastlab.errors import UserError
-from forecastlab.evaluation.marginals import Marginals
-from forecastlab.messages.base import Message, Names
-from forecastlab.messages.models import SeriesNotFitted
-from forecastlab.messages.planning import CovariatesIgnored, NoStudyData
-from forecastlab.messages.studies import (
-    AbsentFromNewerData,
-    EndedInNewerData,
-    NewerDataShort,
-    NewSeries,
-    NoKnownSeries,
-    RunNotRanked,
-)
-from forecastlab.models.base import Context, build_model
-from forecastlab.models.ensemble import WeightedFit, weighted_fits
-from forecastlab.models.fitted import Fitted
-from forecastlab.models.new_series import forecast_new_series
-from forecastlab.models.what_if import ignored_columns, plans_to_compare, what_if_table, what_if_warnings
-from forecastlab.report.folders import forecast_folder
+from forecastlab.report.drawing.forecast import draw_forecast
 from forecastlab.report.formats import sheets
 from forecastlab.report.sections.planning import plan_sections
-from forecastlab.runs.candidate import Candidate
-from forecastlab.runs.delivered import Delivered, file_name
-from forecastlab.runs.promise import Promise
-from forecastlab.runs.run import Run
-from forecastlab.runs.saved_model import SavedModel
-from forecastlab.runs.store import Store
-from forecastlab.support.settings import Settings
-from forecastlab.workflows.delivery import Delivery, Extras, Past
-from forecastlab.workflows.recording import write_delivered
-
-log = logging.getLogger(__name__)
-_TABLE = {"_target_": "table", "name": "table"}
-# These are not read again: the saved model holds the graph, and an old future file is stale.
-_FILES_OF_THE_RUN = ("edges", "nodes", "future_path")
-_HORIZONS_BACK = (4, 3, 2, 1, 0.75, 0.5, 0.25, 0.1)  # from the newer data's end, the origins to learn from
-_FEW_HORIZONS_BACK = (1, 0.4)  # where the backtest too could afford only a few
-
-
-@dataclass(frozen=True, eq=False)
-class NewerData:
-    panel: Panel
-    given: Settings  # the data keys that differ from the run's
-    what_if: Panel | None = None  # the same, with only the known-future values that are to be tried
-
-
-@dataclass(frozen=True, eq=False)
-class NewerForecast:
-    panel: Panel  # the model's series, then the new ones
-    task: Task
-    delivered: Delivered
-    deliveries: list[Delivery]  # by seed
-    promise: Promise
-    notes: list[Message]
-    warnings: list[Message]
-
-
-def open_candidate(folder: Path) -> tuple[Candidate, list[Message]]:
-    """The run in a run's folder, or the winner in a study's; and warnings about runs that could not be ranked.
-
-    The winner is chosen by the records alone, so that a damaged one is refused where it is read, and not passed over.
-    """
-    if not Store(folder).run_folders():
-        run = Run.open_finished(folder)
-        return Candidate(run.record.model, {}, [run]), []
-    from forecastlab.selection.collect import collect  # SciPy's import would slow down a single run's forecast
-
-    study = collect([folder], by_record_alone=True)
-    if not (winner := study.headline.winner):
-        raise UserError(f"No run in {folder} can supply a forecast.", "Name a study that has a finished run.")
-    unread = [run for run in study.left_out if run.status in ("damaged", "newer format")]
-    return winner, [RunNotRanked(run.run, winner.name) for run in unread]
-
-
-def data_settings(stored: Settings, given: Settings, table: bool = False) -> Settings:
-    """How to read newer data: by a run's `stored` keys, but for `given`. `table` says that it is a user's table."""
-    for key in ("edges", "nodes"):
-        if given.get(key):
-            raise UserError("A saved model keeps the graph that it was fitted on.", f"Leave out data.{key}.")
-    if str(given.get("holidays", stored.get("holidays"))).casefold() != str(stored.get("holidays")).casefold():
-        raise UserError(
-            f"A saved model keeps the holidays that it was fitted with: {stored.get('holidays') or 'none'}.",
-            "Leave out data.holidays, or compare again with it.",
-        )
-    if stored["_target_"] != _TABLE["_target_"] and (table or ("path" in given and "path" not in stored)):
-        stored = _TABLE
-    return {key: None if key in _FILES_OF_THE_RUN else value for key, value in stored.items()} | given
-
-
-def forecast_newer(candidate: Candidate, newer: NewerData, device: Settings, asked: Settings) -> NewerForecast:
-    """The mean over the candidate's seeds. It has the run's extras, but for the task keys that are `asked`."""
-    record, runs = candidate.record, candidate.runs
-    if not record.looks_ahead:
-        raise UserError(f"{record.model} holds a backtest and no model.", "Name another run's folder.")
-    saved = [run.saved_model(refit=run.record.refit) for run in runs]
-    task, schema, config = saved[0].task, saved[0].schema, runs[0].config()
-    log.info("\n".join(describe(newer.panel, task.on_all_rows(newer.panel.rows))[:-1]))
-    present = {key: value for key, value in Extras.of_run(runs[0])._asdict().items() if value}
-    extras, history = Extras.of(config["task"] | present | asked), runs[0].panel() if runs[0].has_data else None
-
-    old_start = bool(config["data"].get("start")) and "start" not in newer.given
-    changes = conform(newer.what_if, schema, old_start) if newer.what_if else None
-    (known, new), base = plans_to_compare(conform(newer.panel, schema, old_start), changes, history, task.horizon)
-    for plan in (known, base[0] if base else known):
-        if future_inputs_absent(plan, task):
-            raise UserError(
-                "The model reads known-future columns, which have no values after the newer data's end.",
-                f"Give their next {task.horizon} steps in data.future_path; the run's own future file is never reused.",
-            )
-
-    whole, deliveries, by_seed = side_by_side(known, new), [], []
-    for run, model in zip(runs, saved, strict=True):
-        loaded, past = _LoadedRun.of(run, model, device), Past(run, history) if history else None
-        of_base = Delivery(side_by_side(*base), run.task, loaded.forecast(*base)[0], past) if base else None
-        marginals, of_new = loaded.forecast(known, new)
-        deliveries.append(Delivery(whole, run.task, marginals, past, of_base))
-        delivered, notes = deliveries[-1].tables(extras)
-        if of_base:
-            delivered = replace(delivered, what_if=what_if_table(delivered.forecast, of_base.forecast_table()))
-        by_seed.append(delivered)
-
-    warnings = _warnings(whole, known, loaded.fitted, pd.Index(whole.ids).isin(newer.panel.ids))
-    if not record.pretrained and (fresh := (np.arange(whole.series) >= known.series) & continuing(whole, task)).any():
-        warnings.append(NewSeries(named(whole, fresh), Names.of(of_new, 10)))
-    if (any(extras) or whole.hierarchy is not None) and not history:
-        warnings.append(NoStudyData(str(runs[0].data_folder)))
-    warnings += newer.what_if.warnings if newer.what_if else ()
-    warnings += range_warnings(known, task, history or known, task.train_end if history else known.rows)
-    if ignored := ignored_columns(loaded.fitted, known, runs[0].table("covariates")):
-        warnings.append(CovariatesIgnored(record.model, Names.of(ignored)))
-    if base:
-        warnings += what_if_warnings(record.model, loaded.parts, base[0], known, ignored)
-    delivered = Delivered.mean_over_seeds(by_seed)
-    return NewerForecast(whole, task, delivered, deliveries, Promise.of(candidate, whole), notes, warnings)
+from forecastlab.runs.delivered import file_name
+from forecastlab.runs.stored_tables import write_archive
+from forecastlab.workflows.stored import PREDICTED_TABLES, forecast_folder
 
 
 def check_forecast_folder(folder: Path) -> None:
@@ -172,74 +27,18 @@ def check_forecast_folder(folder: Path) -> None:
 def write_prediction(folder: Path, made: NewerForecast, model: str) -> list[Path]:
     """Returns the files beside forecast.csv and its picture."""
     folder.mkdir(parents=True, exist_ok=True)
-    names = [file_name(name) for name in made.delivered.tables if name != "forecast"]
+    delivered = made.delivered.as_stored(made.panel, made.task)
+    names = [file_name(name) for name in delivered.tables if name != "forecast"]
     with TemporaryDirectory(prefix=".forecastlab-", dir=folder, ignore_cleanup_errors=True) as name:
         scratch = Path(name)
-        write_delivered(scratch, made.panel, made.task, made.delivered, model)
+        delivered.write(scratch)
+        write_archive(scratch / PREDICTED_TABLES, delivered)
         made.promise.write(scratch)
-        if sections := plan_sections(made.delivered.with_times_as_text(made.panel.clock), made.task, made.notes):
+        draw_forecast(scratch / "forecast.png", made.panel, made.task, delivered.forecast, f"Forecast by {model}")
+        if sections := plan_sections(delivered, made.task, list(delivered.notes)):
             title = f"Forecast by {model}, from data to {made.panel.last_label}"
             page = sheets.page(title, made.warnings, sections, (scratch / "forecast.png").read_bytes())
             (scratch / "forecast.html").write_text(page, "utf-8")
             names.append("forecast.html")
         forecast_folder(folder).publish(scratch)
     return [folder / name for name in names]
-
-
-@dataclass(frozen=True, eq=False)
-class _LoadedRun:
-    saved: SavedModel
-    fitted: Fitted
-    parts: list[WeightedFit]
-
-    @staticmethod
-    def of(run: Run, saved: SavedModel, device: Settings) -> "_LoadedRun":
-        settings = run.config() | {"device": device}  # the machine that made the run may have had another
-        model = build_model(settings)
-        fitted = saved.load(model, Context.of(settings))
-        return _LoadedRun(saved, fitted, weighted_fits(run.record.model, model, fitted))
-
-    def forecast(self, known: Panel, new: Panel) -> tuple[Marginals, list[str]]:
-        """Of the series of both, and the models that served the new ones."""
-        of_known = self._from_the_end(known)
-        if not new.series:
-            return of_known, []
-        of_new, models = forecast_new_series(new, self.parts)
-        return Marginals.side_by_side([of_known, of_new]), models
-
-    def _from_the_end(self, panel: Panel) -> Marginals:
-        """After a rolling backtest, the blend and the intervals first learn from forecasts within the new rows."""
-        task, calibration, schema = self.saved.task, self.saved.calibration, self.saved.schema
-        end, first_new_row = np.array([panel.rows]), schema.rows + schema.clock.first_step - panel.clock.first_step
-        first = max(first_new_row, task.lookback)  # a file without the old rows must first supply the model's input
-        if not (task.rolling and first < panel.rows):
-            return calibration.marginals(self.fitted.forecast(panel, end), panel, task, end)
-        horizons = _HORIZONS_BACK if task.stride <= max(task.horizon // 2, 2) else _FEW_HORIZONS_BACK
-        rows_back = np.ceil(max(task.horizon, 4) * np.array(horizons)).astype(int)
-        origins = np.unique(np.maximum(panel.rows - rows_back, first))
-        forecasts = self.fitted.forecast(panel, np.append(origins, end))
-        return calibration.updated(forecasts[:-1], panel, task, origins).marginals(forecasts[-1:], panel, task, end)
-
-
-def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray) -> list[Message]:
-    """`present` marks the series of `whole` that the newer data holds."""
-    task, warnings = fitted.task, list(known.warnings)
-    unfitted = np.pad(fitted.fallback, (0, whole.series - known.series)) & continuing(whole, task)
-    if task.guard and (wild := wild_value_warning(known, task.season)):
-        warnings.append(wild)
-    if unfitted.any():
-        warnings.append(SeriesNotFitted(named(whole, unfitted)))
-    if (stopped := present & ended(whole, task)).any():
-        warnings.append(EndedInNewerData(named(whole, stopped)))
-    warnings += silence_warnings(whole, task)
-    if closed := closed_steps_warning(whole, task):
-        warnings.append(closed)
-    if launches := launch_warning(whole, task):
-        warnings.append(launches)
-    if not present.all():
-        warnings.append(AbsentFromNewerData(named(whole, ~present)))
-    if not present[: known.series].any():
-        warnings.append(NoKnownSeries())
-    if known.rows < task.lookback:
-        warnings.append(NewerDataShort(known.rows, task.lookback))
-    return warnings

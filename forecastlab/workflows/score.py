@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 
+from forecastlab.core.predict import data_settings
+from forecastlab.core.spec import data_source
 from forecastlab.data.outlook.forecast_table import spreadsheet_safe, write_forecast_table
 from forecastlab.data.panel import Panel
 from forecastlab.data.table import Table
@@ -16,16 +19,11 @@ from forecastlab.report.formats import text as formats
 from forecastlab.report.sections.scoring import score_section
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import ScoredForecast
-from forecastlab.runs.delivered import read_table
 from forecastlab.runs.promise import Promise
-from forecastlab.runs.run import Run
-from forecastlab.runs.store import Store
-from forecastlab.selection.collect import collect
 from forecastlab.selection.scoring import score_forecast
 from forecastlab.support.output_folder import OutputFolder
 from forecastlab.support.settings import Settings
-from forecastlab.workflows.plan import data_source
-from forecastlab.workflows.predict import data_settings
+from forecastlab.workflows.stored import delivered_in, predicted_tables, prediction_is_latest
 
 _FILES = ("series.csv", "rows.csv", "score.html")
 _TASKS_TRIED = 3
@@ -61,7 +59,7 @@ def score_on_newer_data(
 def write_score(folder: Path, scored: ScoredForecast) -> None:
     if (folder / "result.json").exists() or (folder / "leaderboard.csv").exists() or Promise.is_in(folder):
         raise UserError(f"{folder} holds a run, a report or a forecast.", "Set out to a folder of its own.")
-    home = OutputFolder(folder, lambda _: [])
+    home = OutputFolder(folder)
     home.check(_FILES)
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".forecastlab-", dir=folder, ignore_cleanup_errors=True) as name:
@@ -74,20 +72,12 @@ def write_score(folder: Path, scored: ScoredForecast) -> None:
 
 def _forecasts(folder: Path) -> Iterator[tuple[Promise, pd.DataFrame]]:
     """The latest first."""
-    if Promise.is_in(folder):
-        promise = Promise.read(folder)
-        yield promise, read_table(folder, "forecast")
+    if prediction_is_latest(folder):
+        yield Promise.read(folder), predicted_tables(folder).table("forecast")
         return
-    if Store(folder).run_folders():
-        rankings = collect([folder], by_record_alone=True).rankings
-        newest = rankings[0]
-        earlier = [each for each in rankings[1:] if each.source != newest.source or each.end != newest.end]
-        winners = [ranking.winner for ranking in (newest, *earlier)[:_TASKS_TRIED] if ranking.winner]
-    else:
-        run = Run.open_finished(folder)
-        winners = [Candidate(run.record.model, {}, [run])]
-    for winner in winners:
-        for run in winner.runs:
-            run.check_whole(("forecast.csv", "losses.safetensors"))
+    winners = (winner for winner, _ in delivered_in(folder) if winner)
+    for winner in islice(winners, _TASKS_TRIED):
         if (forecast := winner.forecast()) is not None:
             yield promise_of(winner), forecast
+    if Promise.is_in(folder):
+        yield Promise.read(folder), predicted_tables(folder).table("forecast")

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from forecastlab import __main__
-from forecastlab.workflows import recording, study
+from tests.helpers import sweep
 
 OWN = Path(__file__).with_name("own")
-SMALL = ["--config-dir", str(OWN), "data.stops=6", "data.days=10", "out=study"]
+SMALL = ["--config-dir", str(OWN), "data.stops=6", "data.days=10", "out=study", "study.pictures=false"]
 
 
 @pytest.fixture(autouse=True)
@@ -22,17 +22,9 @@ def empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def concluded(monkeypatch):
-    """The studies that were aggregated. Reports and pictures have tests of their own, and take most of the time."""
-    calls = []
-
-    def conclude(store, jobs, quiet, refitting):
-        calls.append((store, jobs))
-        return study.Conclusion(None, [])
-
-    monkeypatch.setattr(study, "conclude", conclude)
-    monkeypatch.setattr(recording, "draw_forecast", lambda *_: None)
-    return calls
+def studies():
+    """The record of each finished study in the working folder, by its folder."""
+    return lambda: {str(file.parent): json.loads(file.read_text()) for file in sorted(Path().rglob("study.json"))}
 
 
 @pytest.fixture
@@ -51,6 +43,13 @@ def cli(monkeypatch, capsys):
         return SimpleNamespace(status=code, out=out, err=err)
 
     return call
+
+
+@pytest.fixture
+def grid(caplog):
+    """A sweep without its report. Returns its one study, and what it said is in `caplog`."""
+    caplog.set_level("INFO", "forecastlab")
+    return lambda *arguments: sweep(*SMALL[2:], *arguments, config_dir=str(OWN))[0]
 
 
 @pytest.fixture

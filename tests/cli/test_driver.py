@@ -8,10 +8,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from forecastlab.cli.driver import drive
-from forecastlab.cli.request import Request
+from tests.helpers import sweep
 
-SEEDS = ("-m", "model=faulty", "seed=0,1,2")
+pytestmark = pytest.mark.slow
+SEEDS = ("model=faulty", "seed=0,1,2")
 
 
 def contents(folder="study"):
@@ -25,11 +25,11 @@ def test_a_sweep_ends_in_a_leaderboard_and_runs_a_baseline_once(cli, results):
     assert len(results()) == 3 and answer.out.count("Data: 6 series") == 1 and "[3/3]" in answer.out
 
 
-def test_a_single_run_prints_its_scores_and_files(cli, concluded, results):
+def test_a_single_run_prints_its_scores_and_files(cli, results):
     answer = cli("model=persistence")
     (result,), (folder,) = results(), Path("study").glob("persistence-*")
     assert f"{result['metrics']['test']['rmse']:.6f}" in answer.out and str(folder / "forecast.csv") in answer.out
-    assert not concluded
+    assert not Path("study/report").exists()
 
 
 @pytest.mark.parametrize(("fault", "cause"), [("raise", "out of order"), ("unsuitable", "crystal ball")])
@@ -38,41 +38,41 @@ def test_a_single_run_that_does_not_finish_says_why(cli, fault, cause):
     assert answer.status == 1 and cause in answer.err and len(answer.err.splitlines()) == 2
 
 
-def test_only_what_is_missing_runs_again(cli, concluded, fits):
-    cli("-m", "model=faulty", "seed=0,1")
+def test_only_what_is_missing_runs_again(grid, studies, fits, caplog):
+    grid("model=faulty", "seed=0,1")
     before = contents()
-    answer = cli(*SEEDS)
+    grid(*SEEDS)
     assert [seed for _, seed, _ in fits()] == ["0", "1", "2"] and before.items() <= contents().items()
-    assert "2 runs finished earlier" in answer.out and len(concluded[-1][1]) == 3
-    cli(*SEEDS, "force=true")
+    assert "2 runs finished earlier" in caplog.text and len(studies()["study"]["runs"]) == 3
+    grid(*SEEDS, "force=true")
     assert len(fits()) == 6
 
 
-def test_refit_adds_to_finished_runs_once(cli, concluded, fits, results):
+def test_refit_adds_to_finished_runs_once(grid, fits, results):
     for refit in ("false", "true", "true"):
-        cli("-m", "model=faulty", f"refit={refit}")
+        grid("model=faulty", f"refit={refit}")
     assert len(fits()) == 2 and results()[0]["refit"]
 
 
-def test_failed_jobs_are_recorded_spare_the_others_and_are_tried_again(cli, concluded, results, fits):
-    sweep = ("-m", "model=faulty", "model.fault=raise,exit,none")
-    answer = cli(*sweep)
+def test_failed_jobs_are_recorded_spare_the_others_and_are_tried_again(cli, studies, results, fits):
+    arguments = ("-m", "model=faulty", "model.fault=raise,exit,none")
+    answer = cli(*arguments)
     errors = {result["settings"]["model"]["fault"]: result["error"] for result in results()}
     assert errors == {"raise": "RuntimeError: out of order", "exit": "The model called sys.exit.", "none": None}
-    assert answer.status == 1 and "2 of 3 runs failed" in answer.err and len(concluded) == 1
+    assert answer.status == 1 and "2 of 3 runs failed" in answer.err and len(studies()) == 1
     assert "Traceback" not in answer.err and any(b"Traceback" in text for text in contents().values())
     Path("mended").touch()
-    assert cli(*sweep).status == 0 and [fault for fault, *_ in fits()[3:]] == ["raise", "exit"]
+    assert cli(*arguments).status == 0 and [fault for fault, *_ in fits()[3:]] == ["raise", "exit"]
 
 
-def test_an_unsuitable_model_is_no_failure_unless_nothing_else_runs(cli, concluded, results):
+def test_an_unsuitable_model_is_no_failure_unless_nothing_else_runs(cli, results):
     answer = cli("-m", "model=faulty", "model.fault=unsuitable,none", "seed=0,1")
-    assert answer.status == 0 and answer.out.count("crystal ball") == 1
+    assert answer.status == 0 and answer.out.count("Skipped faulty: It needs a crystal ball") == 1
     assert sorted(result["status"] for result in results()) == ["finished", "finished", "skipped", "skipped"]
     assert cli("-m", "model=faulty", "model.fault=unsuitable").status == 1
 
 
-def test_a_failed_repeat_keeps_the_finished_run(cli, concluded):
+def test_a_failed_repeat_keeps_the_finished_run(cli):
     Path("mended").touch()
     cli("model=faulty", "model.fault=raise")
     before = contents()
@@ -81,27 +81,27 @@ def test_a_failed_repeat_keeps_the_finished_run(cli, concluded):
     assert answer.status == 1 and "is kept" in answer.err and contents() == before
 
 
-def test_each_data_set_gets_its_own_study(cli, concluded):
+def test_each_data_set_gets_its_own_study(studies):
     for name in ("north", "south"):
         rows = [[row % 5, row % (3 + len(name))] for row in range(60)]
         Path(f"{name}.json").write_text(json.dumps({"edges": [[0, 1]], "node_ids": {"a": 0, "b": 1}, "FX": rows}))
-    cli("-m", "model=zero", "data=pygt", "data.path=north.json,south.json", small=False)
-    assert [store.folder for store, _ in concluded] == [Path("outputs/north"), Path("outputs/south")]
+    sweep("model=zero", "data=pygt", "data.path=north.json,south.json")
+    assert list(studies()) == ["outputs/north", "outputs/south"]
 
 
-def test_ctrl_c_says_how_to_resume(cli, concluded, results):
+def test_ctrl_c_says_how_to_resume(cli, studies, results):
     answer = cli("-m", "model=faulty", "model.fault=none,interrupt")
     assert answer.status == 130 and "model.fault=none,interrupt" in answer.err.partition("To resume")[2]
-    assert [result["status"] for result in results()] == ["finished"] and not concluded
+    assert [result["status"] for result in results()] == ["finished"] and not studies()
 
 
-def test_a_full_disk_stops_the_sweep_and_records_no_failure(cli, concluded, results, fits):
+def test_a_full_disk_stops_the_sweep_and_records_no_failure(cli, results, fits):
     answer = cli("-m", "model=faulty", "model.fault=disk,none")
     assert answer.status == 1 and "No space left" in answer.err and len(fits()) == 1 and not results()
 
 
 @pytest.mark.parametrize("room", [100, 3_000, 20_000])  # the log, the forecasts or the loss sums no longer fit
-def test_a_write_that_fails_damages_no_finished_run(cli, concluded, room):
+def test_a_write_that_fails_damages_no_finished_run(cli, room):
     cli("model=faulty")
     before, limits = contents(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
@@ -120,39 +120,38 @@ def test_an_output_folder_that_cannot_be_made_is_named(cli):
 
 
 @pytest.mark.parametrize("pattern", ["faulty-seed1*/result.json", "faulty-seed1*/losses.safetensors"])
-def test_a_truncated_run_is_named_and_repeated(cli, concluded, fits, results, pattern):
-    cli(*SEEDS)
+def test_a_truncated_run_is_named_and_repeated(grid, fits, results, pattern, caplog):
+    grid(*SEEDS)
     scores, (file,) = [result["metrics"] for result in results()], Path("study").glob(pattern)
     file.write_bytes(file.read_bytes()[:200])
-    answer = cli(*SEEDS)
-    assert f"{file} is damaged" in answer.out and [seed for _, seed, _ in fits()[3:]] == ["1"]
+    grid(*SEEDS)
+    assert f"{file} is damaged" in caplog.text and [seed for _, seed, _ in fits()[3:]] == ["1"]
     assert [result["metrics"] for result in results()] == scores
 
 
-def test_truncated_data_is_mended_though_no_run_is_due(cli, concluded):
-    cli(*SEEDS)
+def test_truncated_data_is_mended_though_no_run_is_due(grid):
+    grid(*SEEDS)
     (file,) = Path("study/data").glob("*.safetensors")
     whole = file.read_bytes()
     file.write_bytes(whole[:-9])
-    assert cli(*SEEDS).status == 0 and file.read_bytes() == whole
+    assert not grid(*SEEDS).failed and file.read_bytes() == whole
 
 
-def test_a_run_of_a_newer_format_is_never_replaced(cli, concluded):
+def test_a_run_of_a_newer_format_is_never_replaced(cli):
     cli("model=faulty")
     (file,) = Path("study").glob("*/result.json")
     file.write_text('{"format_version": 99}')
-    answer = cli(*SEEDS, "force=true")
+    answer = cli("-m", *SEEDS, "force=true")
     assert answer.status == 1 and "Upgrade" in answer.err and file.read_text() == '{"format_version": 99}'
-    assert len(concluded[0][1]) == 2
+    assert len(pd.read_csv("study/report/seeds.csv")) == 2
 
 
-def test_two_sweeps_in_one_folder_repeat_nothing(command, concluded, fits):
+def test_two_sweeps_in_one_folder_repeat_nothing(command, fits):
     config_dir, arguments = command[4], [*command[5:], "model=faulty", "seed=range(6)"]
-    requests = [Request.read(arguments, True, config_dir) for _ in range(2)]
     with ThreadPoolExecutor(2) as pool:
-        both = list(pool.map(drive, requests))
+        both = list(pool.map(lambda _: sweep(*arguments, config_dir=config_dir), range(2)))
     assert sorted(seed for _, seed, _ in fits()) == list("012345")
-    assert [outcome.status for result in both for outcome in result.outcomes] == ["finished"] * 12
+    assert [run.status for (study,) in both for run in study.runs.values()] == ["finished"] * 12
 
 
 def test_help_imports_no_numerical_library_and_a_baseline_no_tinygrad():

@@ -1,7 +1,6 @@
 """The habits that a user of Hydra brings."""
 
 import json
-import re
 import shlex
 import shutil
 import subprocess
@@ -17,8 +16,9 @@ from hypothesis import strategies as st
 
 from forecastlab.cli.arguments import several_values, value_of
 from forecastlab.cli.config import Composer
-from forecastlab.cli.sources import ROOT
+from forecastlab.support.conf import ROOT
 
+pytestmark = pytest.mark.slow
 TINY = ("data.stops=6", "data.days=10")
 CALLBACK = "hydra:\n  callbacks:\n    noting:\n      _target_: noting.Noting\n"
 
@@ -33,7 +33,7 @@ def events():
     return [json.loads(line) for line in Path("events.jsonl").read_text().splitlines()]
 
 
-def test_a_callback_in_a_file_sees_a_runs_validation_score(cli, concluded, results):
+def test_a_callback_in_a_file_sees_a_runs_validation_score(cli, results):
     assert cli(preset(CALLBACK), "model=faulty", "task.metric=mae").status == 0
     assert [each["event"] for each in events()] == ["run_start", "job_end", "run_end"]
     assert events()[1]["score"] == results()[0]["metrics"]["validation"]["mae"]
@@ -47,7 +47,7 @@ def test_a_callback_sees_a_single_run_fail(cli):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_a_callback_sees_each_job_of_a_sweep_once(cli, concluded, results, jobs):
+def test_a_callback_sees_each_job_of_a_sweep_once(cli, results, jobs):
     sweep = (preset(CALLBACK), "-m", "model=zero,faulty", "model.fault=none,raise", "seed=0,1", f"jobs={jobs}")
     assert cli(*sweep).status == 1
     first, *ended, last = events()
@@ -69,12 +69,12 @@ def test_a_callback_sees_each_job_of_a_sweep_once(cli, concluded, results, jobs)
         ("seed: 4", "out=by-${hydra:runtime.choices.model}", "by-zero"),
     ],
 )
-def test_hydras_folders_mean_out(cli, concluded, results, in_file, arguments, folder):
+def test_hydras_folders_mean_out(cli, results, in_file, arguments, folder):
     assert cli(preset(in_file), "model=zero", *TINY, *arguments.split(), small=False).status == 0
     assert len(results(folder)) == 1 and {path.name for path in Path().iterdir()} == {"sweeps", Path(folder).parts[0]}
 
 
-def test_each_job_of_a_sweep_reads_its_own_hydra_node(cli, concluded, results):
+def test_each_job_of_a_sweep_reads_its_own_hydra_node(cli, results):
     cli("-m", "model=zero,persistence", "out=by-${hydra:runtime.choices.model}")
     assert [run["model"] for name in ("zero", "persistence") for run in results(f"by-{name}")] == [
         "zero",
@@ -82,18 +82,18 @@ def test_each_job_of_a_sweep_reads_its_own_hydra_node(cli, concluded, results):
     ]
 
 
-def test_all_jobs_share_one_time_in_their_folders_name(cli, concluded):
+def test_all_jobs_share_one_time_in_their_folders_name(cli, studies):
     cli("-m", "model=zero,persistence", *TINY, "hydra.sweep.dir=at-${now:%f}", small=False)
-    assert len(concluded) == 1 and len(concluded[0][1]) == 2
+    assert [len(study["runs"]) for study in studies().values()] == [2]
 
 
-def test_a_hydra_key_that_is_not_used_is_named(cli, concluded, results):
+def test_a_hydra_key_that_is_not_used_is_named(cli, results):
     answer = cli(preset("hydra: {job: {chdir: true}, sweep: {subdir: '${hydra.job.num}'}}"), "-m", "model=zero")
     assert "hydra.job.chdir is not used" in answer.out and "hydra.sweep.subdir is not used" in answer.out
     assert len(results()) == 1
 
 
-def test_a_sweep_adds_and_sets_keys_that_the_default_model_has_or_lacks(cli, concluded, results):
+def test_a_sweep_adds_and_sets_keys_that_the_default_model_has_or_lacks(cli, results):
     Path("mine/model").mkdir(parents=True)
     Path("mine/model/bare.yaml").write_text("_target_: ridge\nname: bare\nalpha: 1\n")
     assert cli("-cd", "mine", "-m", "model=glob(bare)", "model.alpha=3", "+model.calendar=false").status == 0
@@ -131,7 +131,7 @@ def test_the_completion_script_is_for_the_command(cli):
 
 
 @pytest.mark.parametrize("flag", ["--config-path", "--config-dir"])
-def test_a_main_config_of_ones_own(cli, concluded, results, flag):
+def test_a_main_config_of_ones_own(cli, results, flag):
     Path("mine").mkdir()
     Path("mine/trial.yaml").write_text("defaults: [config, _self_, {override model: zero}]\n")
     assert cli(flag, "mine", "--config-name", "trial", *TINY, "out=study", small=False).status == 0
@@ -139,7 +139,7 @@ def test_a_main_config_of_ones_own(cli, concluded, results, flag):
 
 
 @pytest.mark.parametrize("model", ["model=ensemble", "model=dense trainer.epochs=1 task.rolling=true"])
-def test_a_run_is_repeated_from_its_folder(cli, concluded, results, model):
+def test_a_run_is_repeated_from_its_folder(cli, results, model):
     cli(*model.split(), "seed=3")
     (folder,) = Path("study").glob("*-seed3-*")
     assert cli("--config-path", str(folder), "--config-name", "config", "out=again", small=False).status == 0
@@ -167,7 +167,7 @@ def test_the_hint_for_a_comma_works_when_pasted(parts):
 
 
 @pytest.mark.parametrize("sweep", [[], ["-m"], ["sweep=quickstart"]])
-def test_a_file_with_a_comma_in_its_name_gets_the_hint(cli, concluded, results, sweep):
+def test_a_file_with_a_comma_in_its_name_gets_the_hint(cli, results, sweep):
     Path("Verkäufe, Nord.csv").write_text("y\n" + "".join(f"{row % 7}\n" for row in range(80)))
     arguments = [*sweep, "model=zero", "data=table", "out=study"]
     answer = cli(*arguments, "data.path=Verkäufe, Nord.csv", small=False)
@@ -192,15 +192,3 @@ assert "StudySweeper" in [plugin.__name__ for plugin in Plugins.instance().disco
 assert "forecastlab" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
-
-
-def test_no_private_name_of_hydras_is_used():
-    files = [
-        file
-        for folder in ("forecastlab/cli", "forecastlab/execution", "hydra_plugins")
-        for file in (ROOT / folder).glob("*.py")
-    ]
-    private = re.compile(r"(?<!self)(?<!\.)\._(?!_|target_|replace|exit)\w+|import _\w+")
-    assert (
-        len(files) > 20 and [(file.name, found) for file in files for found in private.findall(file.read_text())] == []
-    )

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forecastlab.cli.arguments import quoted, value_of
+from forecastlab.cli.command import Command
 from forecastlab.cli.config import Composer
-from forecastlab.cli.request import Request
-from forecastlab.cli.sources import ROOT
 from forecastlab.cli.study_folder import study_folder
 from forecastlab.errors import UserError
+from forecastlab.support.conf import ROOT
 
 
 def write(path, text):
@@ -61,22 +61,22 @@ def test_the_model_yields_to_the_protocol_that_to_a_sweep_and_all_to_the_command
 
 
 def test_the_montevideo_protocol_reaches_its_four_networks_only():
-    request = Request.read(["sweep=montevideo", "seed=7"])
-    following = {job["model"]["name"] for job, *_ in request.configs if job["optimizer"]["lr"] == 0.01}
+    request = Command(["sweep=montevideo", "seed=7"])
+    following = {job["model"]["name"] for job, *_ in request.jobs() if job["optimizer"]["lr"] == 0.01}
     assert following == {"lstm", "diffusion_unit", "diffusion_coordinate", "diffusion_road"}
-    assert request.multirun and {(job["data"]["name"], job["seed"]) for job, *_ in request.configs} == {
+    assert request.sweeping and {(job["data"]["name"], job["seed"]) for job, *_ in request.jobs()} == {
         ("montevideo", 7)
     }
 
 
 def test_a_key_goes_to_the_models_that_have_it():
-    request = Request.read(["model=zero,lstm", "model.hidden=3,5"], multirun=True)
-    assert [job["model"].get("hidden") for job, *_ in request.configs] == [None, None, 3, 5]
+    request = Command(["model=zero,lstm", "model.hidden=3,5"], multirun=True)
+    assert [job["model"].get("hidden") for job, *_ in request.jobs()] == [None, None, 3, 5]
 
 
 def test_ranges_and_globs_are_axes():
-    request = Request.read(["model=glob(diffusion_r*)", "seed=range(2,5)"], multirun=True)
-    assert [(job["model"]["name"], job["seed"]) for job, *_ in request.configs] == [
+    request = Command(["model=glob(diffusion_r*)", "seed=range(2,5)"], multirun=True)
+    assert [(job["model"]["name"], job["seed"]) for job, *_ in request.jobs()] == [
         ("diffusion_road", s) for s in (2, 3, 4)
     ]
 
@@ -90,7 +90,7 @@ def test_a_users_file_replaces_a_choice_but_not_the_main_config():
 
 def test_a_list_without_brackets_is_not_swept_by_a_named_study():
     with pytest.raises(UserError, match=r"task.quantiles=\[0.1,0.9\]"):
-        Request.read(["sweep=quickstart", "task.quantiles=0.1,0.9"])
+        Command(["sweep=quickstart", "task.quantiles=0.1,0.9"]).jobs()
 
 
 @pytest.mark.parametrize(

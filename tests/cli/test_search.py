@@ -8,17 +8,19 @@ import yaml
 from hydra.core.override_parser.types import IntervalSweep
 
 from forecastlab.cli.arguments import parse
-from forecastlab.cli.request import Command
-from forecastlab.cli.sources import ROOT
-from forecastlab.runs.store import Store
-from forecastlab.workflows.plan import check
+from forecastlab.cli.command import Command
+from forecastlab.core.spec import check
+from forecastlab.runs.folder_store import FolderStore
+from forecastlab.support.conf import ROOT
+
+pytestmark = pytest.mark.slow
 
 OPTUNA = ("-m", "hydra/sweeper=optuna")
 GRID = (*OPTUNA, "hydra/sweeper/sampler=grid")
 
 
 def trials():
-    return Store(Path("study")).request().trials
+    return FolderStore(Path("study")).record().trials
 
 
 def test_a_search_ends_in_a_report_of_its_trials(cli, results):
@@ -38,16 +40,16 @@ def test_a_search_ends_in_a_report_of_its_trials(cli, results):
     assert len(pd.read_csv("study/report/leaderboard.csv")) == 6
 
 
-def test_a_failed_or_refused_trial_spares_the_rest(cli, concluded, results):
+def test_a_failed_or_refused_trial_spares_the_rest(cli, studies, results):
     answer = cli(*GRID, "model=faulty", "model.fault=raise,none", "task.lookback=0,5")
-    assert answer.status == 1 and len(concluded) == 1 and "Traceback" not in answer.err
+    assert answer.status == 1 and len(studies()) == 1 and "Traceback" not in answer.err
     assert sorted(run["status"] for run in results()) == ["failed", "finished"]
     assert [trial.values["task.lookback"] for trial in trials() if trial.refusal] == [0, 0]
     best = yaml.safe_load(Path("study/optimization_results.yaml").read_text())
     assert best["best_params"] == {"model.fault": "none", "task.lookback": 5} and math.isfinite(best["best_value"])
 
 
-def test_tuning_again_resumes_and_a_later_run_keeps_the_search(cli, concluded, results):
+def test_tuning_again_resumes_and_a_later_run_keeps_the_search(cli, results):
     tune = ("sweep=tune", "model=ridge")
     cli(*tune, "hydra.sweeper.n_trials=2")
     first, finished = trials(), {run["finished_at"] for run in results()}

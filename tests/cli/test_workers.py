@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from forecastlab.cli.config import Composer
-from forecastlab.runs.store import Store
+from forecastlab.runs.folder_store import FolderStore
+
+pytestmark = pytest.mark.slow
 
 
 def wait_until(condition):
@@ -23,17 +25,17 @@ def is_running(pid):
     return state != "" and not state.startswith("Z")
 
 
-def test_workers_give_the_serial_results(cli, concluded, results, fits):
+def test_workers_give_the_serial_results(cli, studies, results, fits):
     cli("-m", "model=faulty", "seed=0,1", "out=serial")
     answer = cli("-m", "model=faulty", "seed=0,1", "model.fault=none,raise", "jobs=2")
     finished = [result for result in results() if result["status"] == "finished"]
     for key in ("identity", "metrics"):
         assert [result[key] for result in finished] == [result[key] for result in results("serial")]
-    assert answer.status == 1 and "2 of 4 runs failed" in answer.err and len(concluded) == 2
+    assert answer.status == 1 and "2 of 4 runs failed" in answer.err and len(studies()) == 2
     assert str(os.getpid()) not in {pid for *_, pid in fits()[2:]} and answer.out.count("/4") == 4
 
 
-def test_a_killed_worker_fails_its_own_job_only(cli, concluded, results):
+def test_a_killed_worker_fails_its_own_job_only(cli, results):
     answer = cli("-m", "model=faulty", "model.fault=kill,none", "jobs=2")
     statuses = {result["settings"]["model"]["fault"]: result["status"] for result in results()}
     assert statuses == {"kill": "failed", "none": "finished"}
@@ -54,10 +56,10 @@ def test_workers_end_with_their_sweep(command, fits, stop):
         else:
             sweep.kill()
         wait_until(lambda: not is_running(fits()[0][2]))
-    assert not Store(Path("study")).run_folders()
+    assert not FolderStore(Path("study")).run_folders()
 
 
-def test_a_preempted_job_is_queued_again_with_its_checkpoint(cli, concluded, results, fits):
+def test_a_preempted_job_is_queued_again_with_its_checkpoint(cli, results, fits):
     preset = Composer().compose(["hydra/launcher=slurm"]).hydra.launcher
     size = [f"hydra.launcher.{key}={preset[key]}" for key in ("timeout_min", "cpus_per_task", "mem_gb")]
     answer = cli("-m", "model=faulty", "model.fault=preempt", "hydra/launcher=submitit_local", *size)

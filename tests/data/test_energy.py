@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from forecastlab.core.spec import RunSpec, data_source
 from forecastlab.data.datasets.energy import Energy, PublishedEnergy
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.outlook.future import future_inputs_absent
@@ -12,14 +13,13 @@ from forecastlab.data.scaling import Scaler
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.evaluation.metrics import scores
 from forecastlab.models.fitted import Fitted
-from forecastlab.workflows.plan import Plan, data_source
 
 
 @pytest.fixture
 def plan(settings):
     def make(*overrides):
         resolved = settings(*overrides)
-        return Plan.of(resolved, data_source(resolved["data"]).load())
+        return RunSpec.of(resolved, data_source(resolved["data"]).load())
 
     return make
 

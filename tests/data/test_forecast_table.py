@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forecastlab.data.outlook.forecast_table import spreadsheet_safe, write_forecast_table
-from forecastlab.runs.delivered import read_table
 
 TIMES = [
     pd.date_range("2024-01-01", periods=3),
@@ -29,7 +28,7 @@ def test_every_number_reads_back_exactly_and_as_a_float(tmp_path, values):
     table = pd.DataFrame({"ds": range(len(values)), "mean": values})
     write_forecast_table(tmp_path / "forecast.csv", table)
     assert pd.read_csv(tmp_path / "forecast.csv")["mean"].dtype == float
-    assert read_table(tmp_path, "forecast")["mean"].tolist() == values
+    assert [float(line.split(",")[1]) for line in (tmp_path / "forecast.csv").read_text().split()[1:]] == values
 
 
 @pytest.mark.parametrize("kind", [object, "string"])

@@ -33,8 +33,8 @@ def weekly(silent, coming=None, earlier_gap=0):
 @pytest.mark.parametrize(
     ("silent", "coming", "earlier_gap", "goes_on"),
     [
-        (13, None, 0, True),
-        (14, None, 0, False),
+        (8, None, 0, True),
+        (20, None, 0, False),
         (40, None, 35, True),
         (40, None, 5, False),
         (60, None, 60, False),

@@ -21,8 +21,8 @@ from forecastlab.nn.gates import Gate
 from forecastlab.nn.members import members, parameters
 from forecastlab.nn.traced import TracedFunction
 from forecastlab.support.settings import DeviceSettings
-from forecastlab.workflows.plan import Plan, load_panel
 from tests import attentive_reference as reference
+from tests.helpers import spec_of
 
 VARIANTS = ["cross", "hier", "cross_hier", "memory", "transformer", "small", "large"]
 SHAPES = {"static": (2,), "history": (13, 2), "future": (3, 2)}
@@ -85,7 +85,7 @@ def in_numpy(model, network, batch):
 )
 def test_sizes_are_the_published_ones(settings, data, name, count):
     resolved = settings(f"data={data}", f"model={name}")
-    plan = Plan.of(resolved, load_panel(resolved, ""))
+    plan = spec_of(resolved)
     state = plan.model.prepare(plan.panel, plan.task, plan.context)
     feed = plan.model.feed(plan.panel, plan.task, state)
     with running_on(CPU):

@@ -17,7 +17,7 @@ from forecastlab.evaluation.metrics import scores
 from forecastlab.models.base import Context
 from forecastlab.models.fitted import Fitted
 from forecastlab.models.local.baselines import DaytypeMean, Persistence, SeasonalMean, SeasonalNaive, TrainMean
-from forecastlab.workflows.plan import Plan, load_panel
+from tests.helpers import spec_of
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_montevideo_means_are_exact_where_the_published_last_digits_differ(
     """MAE and RMSE on validation, then on test. Summing in 32 bits moves the scores by as much as they differ."""
     counts = np.array([node["y"] for node in json.loads(public("montevideo_bus.json").read_text())["nodes"]], float).T
     config = settings("data=montevideo", f"model={model}")
-    plan = Plan.of(config, load_panel(config, "baselines"))
+    plan = spec_of(config)
     fitted, backtest = Fitted.fit(plan.model, plan.panel, plan.task, plan.context), Backtest(plan.panel, plan.task)
     found, exact, training = [], [], np.arange(1, 521)
     for split, rows in (("validation", np.arange(521, 595)), ("test", np.arange(595, 744))):

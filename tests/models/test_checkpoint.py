@@ -9,12 +9,12 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import forecastlab
+from forecastlab.core.spec import RunSpec
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable, UserError
 from forecastlab.models.base import Context
 from forecastlab.models.pretrained.chronos import Chronos2, ChronosBolt
-from forecastlab.workflows.plan import Plan
 from tests.tiny_chronos import write_checkpoint
 
 PANEL, TASK = Panel(np.sin(np.arange(40.0))[:, None], ("a",)), Task(4, 2, 1, 28, 32, 40)
@@ -43,7 +43,7 @@ def cache_as_latest(hub, commit, seed):
 
 def test_identity_follows_the_content_and_not_the_place(folder, tmp_path, settings, offline):
     def identity(checkpoint):
-        return Plan.of(settings("model=chronos_bolt", f"model.checkpoint='{checkpoint}'"), PANEL).identity
+        return RunSpec.of(settings("model=chronos_bolt", f"model.checkpoint='{checkpoint}'"), PANEL).identity
 
     first = identity(folder)
     cache_as_latest(offline, "a" * 40, seed=0)

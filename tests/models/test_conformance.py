@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from forecastlab.core.spec import RunSpec
 from forecastlab.data.datasets.transit import Transit
 from forecastlab.errors import Unsuitable
 from forecastlab.models.base import State
 from forecastlab.models.fitted import Fitted
 from forecastlab.runs.files import read_parts, write_parts
 from forecastlab.support.settings import DeviceSettings
-from forecastlab.workflows.plan import Plan
 from tests.tiny_chronos import write_checkpoint
 
 MODELS = sorted(path.stem for path in (Path(__file__).parents[2] / "conf" / "model").glob("*.yaml"))
@@ -47,7 +47,7 @@ def plan_of(tmp_path, request, composer):
         if name.startswith("attentive"):  # at one size they share most compiled kernels
             overrides += ["model.embed_dim=8", "model.heads=2"]
         overrides += {"patchtst": ["model.layers=1"], "graph_wavenet": ["model.hops=1"]}.get(name, [])
-        return Plan.of(composer.settings(overrides), panel)
+        return RunSpec.of(composer.settings(overrides), panel)
 
     return make
 

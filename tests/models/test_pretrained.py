@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from forecastlab.core.spec import RunSpec
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
@@ -15,7 +16,6 @@ from forecastlab.models.base import Context
 from forecastlab.models.pretrained.chronos import Chronos2, ChronosBolt
 from forecastlab.support.settings import DeviceSettings
 from forecastlab.workflows.audit import audit
-from forecastlab.workflows.plan import Plan
 from tests.tiny_chronos import TENTHS, sample_windows, write_checkpoint
 
 # What chronos-forecasting 3.0.0 gives; benchmarks/pretrained_parity.py --store writes it.
@@ -152,5 +152,5 @@ def test_too_many_covariates_are_refused(models):
 
 def test_the_audit_passes_with_covariates(models, settings):
     chosen = settings("model=chronos2", f"model.checkpoint='{models['chronos2'].checkpoint}'", "task.horizon=6")
-    findings = list(audit(Plan.of(chosen, panel_of(TARGET[:, :2], PAST[:, :2], KNOWN[:, :2]))))
+    findings = list(audit(RunSpec.of(chosen, panel_of(TARGET[:, :2], PAST[:, :2], KNOWN[:, :2]))))
     assert all(finding.passed for finding in findings), findings

@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 
 from forecastlab.cli.config import Composer
+from forecastlab.core.conclusion import conclude_single
+from forecastlab.core.run import make_run
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.graphs.graph import Graph
 from forecastlab.data.panel import Panel
 from forecastlab.data.time.clock import Clock
 from forecastlab.models.base import Forecaster, Model, State
-from forecastlab.runs.store import Store
-from forecastlab.workflows import experiment
-from forecastlab.workflows.plan import Plan
+from forecastlab.runs.folder_store import FolderStore
+from tests.helpers import report_tables, spec_of
 
 BASE = Composer().settings(["model=persistence", "task.horizon=3"])
 BASELINES = {name: Composer().settings([f"model={name}"])["model"] for name in ("persistence", "train_mean", "zero")}
@@ -61,7 +62,7 @@ class Lab:
     """Makes real runs in one study folder."""
 
     def __init__(self, folder):
-        self.folder, self.store = folder, Store(folder)
+        self.folder, self.store = folder, FolderStore(folder)
 
     @staticmethod
     def panel(ids=("a", "b", "c"), rows=600, noise=1.0, **more):
@@ -77,17 +78,18 @@ class Lab:
     def run(self, name, seeds=(0,), panel=None, task=None, data=None, **options):
         """A baseline, or a Toy of that name."""
         settings = BASE | {"task": BASE["task"] | (task or {}), "data": {"name": "rhythm"} | (data or {})}
-        runs = []
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("forecastlab.workflows.recording.draw_forecast", lambda *_: None)
-            for seed in seeds:
-                model = BASELINES.get(name, BASELINES["zero"])
-                plan = Plan.of(settings | {"model": model, "seed": seed}, panel or self.panel())
-                if name not in BASELINES:
-                    model = {"_target_": "toys.Toy", "name": name} | options
-                    plan = replace(plan, model=Toy(**options), settings=plan.settings | {"model": model})
-                runs.append(experiment.run(plan, self.store, f"python -m forecastlab model={name}"))
+        model = BASELINES.get(name) or {"_target_": "toys.Toy", "name": name} | options
+        toy, runs = None if name in BASELINES else Toy(**options), []
+        for seed in seeds:
+            spec = spec_of(settings | {"model": model, "seed": seed}, panel or self.panel(), self.store, toy)
+            spec = replace(spec, options=replace(spec.options, command=f"python -m forecastlab model={name}"))
+            runs.append(make_run(spec))
+            if runs[-1].finished:
+                conclude_single(spec, runs[-1])
         return runs
+
+    def report(self):
+        return report_tables(self.folder)
 
 
 @pytest.fixture(scope="session")
@@ -96,7 +98,5 @@ def new_lab(tmp_path_factory):
 
 
 @pytest.fixture
-def lab(new_lab, monkeypatch):
-    """A study whose reports have no charts, which take most of a report's time."""
-    monkeypatch.setattr("forecastlab.report.build.draw_all", lambda *_: {"forecast": []})
+def lab(new_lab):
     return new_lab()

@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecastlab.cli.driver import drive
-from forecastlab.cli.request import Request
 from forecastlab.evaluation.across_tasks import score_across_tasks
 from forecastlab.report.formats.latex import latex
 from forecastlab.report.formats.sheets import Best, ShownTable
-from forecastlab.workflows.aggregate import build_report
+from tests.helpers import report_tables, sweep
 
 HOSTILE = r"[a] $x_1$ & 5% \input{none} {#~^<>|} -- Müller 東京"
 
@@ -39,7 +37,8 @@ def studies(new_lab, lab):
         options = {"panel": own.panel(noise=noise), "task": {"horizon": horizon}, "data": {"name": f"set_{noise}"}}
         own.run(HOSTILE, (0, 1), **options), own.run("persistence", **options)
         own.run("far", miss=3, fails=horizon == 6, **options)
-    return build_report([lab.folder, other.folder]).folder
+    report_tables(lab.folder, other.folder)
+    return lab.folder / "report"
 
 
 def test_the_summary_equals_a_loop_over_the_leaderboard(studies, lab):
@@ -61,7 +60,7 @@ def test_the_summary_equals_a_loop_over_the_leaderboard(studies, lab):
     assert summary.missing.to_dict() == {HOSTILE: 0, "far": 1, "persistence": 0} and summary.index[0] == HOSTILE
     assert (summary.skill_low <= summary.skill).all() and (summary.skill <= summary.skill_high).all()
     assert tasks[["data", "horizon"]].to_numpy().tolist() == [["set_1", 3], ["set_1", 6], ["set_2", 3]]
-    for name in ("summary.md", "summary.tex", "report.html"):
+    for name in ("summary.md", "summary.tex"):
         assert "counts as seasonal" in (studies / name).read_text()
 
 
@@ -95,7 +94,8 @@ def test_a_model_under_a_protocol_says_so_in_its_label_and_keeps_its_name(lab):
         "task.stride=50",
         "study.pictures=false",
     ]
-    drive(Request.read([*arguments, f"out={lab.folder}"], multirun=True))
+    sweep(*arguments, f"out={lab.folder}")
+    lab.report()
     report = lab.folder / "report"
     labels = pd.read_csv(report / "leaderboard.csv").query("model == 'ridge'").set_index("task").label
     assert labels.to_dict() == {"energy": "ridge (energy protocol)", "transit": "ridge"}

@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -9,30 +8,33 @@ import forecastlab
 from forecastlab.data.graphs.graph import Graph
 from forecastlab.messages.base import Text
 from forecastlab.messages.studies import MetricFavoursZero
-from forecastlab.runs.files import FORMAT_VERSION
+from forecastlab.runs.folder_store import FolderStore
+from forecastlab.runs.stored_run import write_record
 from forecastlab.selection.collect import collect
-from forecastlab.workflows.aggregate import build_report
+from forecastlab.workflows.aggregate import aggregate
 
 SEEDS = (0, 1, 2)
 
 
 def said(lab):
-    return build_report([lab.folder]).text
+    return lab.report().text(lab.folder / "report")
+
+
+def page_of(lab):
+    return (aggregate([lab.folder]).folder / "report.html").read_text()
 
 
 def winner(folder):
-    chosen = collect([folder]).headline.winner
+    chosen = collect([FolderStore(folder)]).headline.winner
     return chosen.runs if chosen else []
 
 
 def rewrite(run, **changes):
-    (run.folder / "result.json").write_text(
-        json.dumps({"format_version": FORMAT_VERSION} | replace(run.record, **changes).to_json())
-    )
+    write_record(run.folder, replace(run, **changes))
 
 
 def of_class(run, target):
-    return run.record.settings | {"model": run.record.settings["model"] | {"_target_": target}}
+    return run.settings | {"model": run.settings["model"] | {"_target_": target}}
 
 
 def test_the_last_lines_give_the_winner_its_score_the_verdict_and_two_files(lab):
@@ -67,31 +69,36 @@ def test_an_ensemble_that_only_equals_a_member_does_not_win(lab):
 
 def test_one_seed_leaves_training_variance_unmeasured(lab):
     lab.run("net"), lab.run("persistence")
-    report = build_report([lab.folder])
-    assert "training variance is unmeasured" in report.text and "unmeasured" in report.comparisons.note[0]
+    report = lab.report()
+    assert (
+        "training variance is unmeasured" in report.text(lab.folder / "report")
+        and "unmeasured" in report.tables["comparisons"].note[0]
+    )
 
 
 def test_too_few_origins_give_cannot_tell_and_the_reason(lab):
     for name in ("net", "persistence"):
         lab.run(name, task={"stride": 20})
-    report = build_report([lab.folder])
-    assert report.comparisons.verdict[0] == "cannot tell"
-    assert "Cannot tell" in report.text and "too few test origins: 6" in report.text
+    report = lab.report()
+    assert report.tables["comparisons"].verdict[0] == "cannot tell"
+    assert "Cannot tell" in report.text(lab.folder / "report") and "too few test origins: 6" in report.text(
+        lab.folder / "report"
+    )
 
 
 def test_one_origin_is_paired_over_series(lab):
     for name in ("persistence", "zero"):
         lab.run(name, panel=lab.panel(list(map(str, range(30))), 60), task={"train_end": -6, "validation_end": -3})
-    report = build_report([lab.folder])
-    assert report.comparisons.loc[0, ["verdict", "paired_over"]].tolist() == ["better", "series"]
-    assert "paired over 30 series" in report.text
+    report = lab.report()
+    assert report.tables["comparisons"].loc[0, ["verdict", "paired_over"]].tolist() == ["better", "series"]
+    assert "paired over 30 series" in report.text(lab.folder / "report")
 
 
 def test_a_few_origins_are_paired_over_series_too(lab):
     panel = lab.panel(list(map(str, range(30))), 60, noise=10.0)
     for name in ("net", "persistence"):
         lab.run(name, panel=panel, task={"train_end": -12, "validation_end": -6})
-    assert build_report([lab.folder]).comparisons.loc[0, ["verdict", "paired_over"]].tolist() == ["better", "series"]
+    assert lab.report().tables["comparisons"].loc[0, ["verdict", "paired_over"]].tolist() == ["better", "series"]
 
 
 @pytest.mark.parametrize("series", [3, 30])
@@ -102,25 +109,25 @@ def test_a_hopeless_forecast_is_worse_with_one_origin_and_many_rivals(lab, serie
     for place in range(6):
         lab.run(f"net{place}", miss=0.01 * place, **given)
     lab.run("zero", **given), lab.run("persistence", **given)
-    report = build_report([lab.folder])
-    assert report.comparisons.query("model_b == 'zero'").verdict.iloc[0] == "better"
-    assert not report.leaderboard.set_index("model").tied_with_best["zero"]
+    report = lab.report()
+    assert report.tables["comparisons"].query("model_b == 'zero'").verdict.iloc[0] == "better"
+    assert not report.tables["leaderboard"].set_index("model").tied_with_best["zero"]
 
 
 def test_a_loss_to_a_baseline_comes_first_even_where_chance_could_explain_it(lab):
     lab.run("fading", task={"stride": 20}, later=4.0), lab.run("persistence", task={"stride": 20})
-    report, title = build_report([lab.folder]), "fading won on validation, but lost to a baseline on test"
-    lines = report.text.splitlines()
-    assert report.comparisons.verdict[0] == "cannot tell"
+    report, title = lab.report(), "fading won on validation, but lost to a baseline on test"
+    lines = report.text(lab.folder / "report").splitlines()
+    assert report.tables["comparisons"].verdict[0] == "cannot tell"
     assert lines[0] == f"{title}." and lines[-6].startswith("On test, fading lost to the baseline persistence")
-    assert f"<h1>{title}</h1>" in (lab.folder / "report/report.html").read_text()
+    assert f"<h1>{title}</h1>" in page_of(lab)
 
 
 @pytest.mark.parametrize(("share", "lost"), [(0.9, True), (0.9999, False)])
 def test_any_baseline_counts_but_rounding_does_not(lab, share, lost):
     (net,), (zero,), _ = lab.run("net"), lab.run("zero"), lab.run("persistence")
-    test = zero.record.metrics["test"] | {"rmse": share * net.score("test")}
-    rewrite(zero, metrics=zero.record.metrics | {"test": test})
+    test = zero.metrics["test"] | {"rmse": share * net.score("test")}
+    rewrite(zero, metrics=zero.metrics | {"test": test})
     assert ("net lost to the baseline zero" in said(lab)) is lost
 
 
@@ -134,15 +141,15 @@ def sparse(lab, rate=0.2):
 def test_a_metric_that_makes_zero_win_is_named_with_a_better_one(lab, metric, rate, warned):
     for name in ("zero", "train_mean"):
         lab.run(name, panel=sparse(lab, rate), task={"metric": metric})
-    report = build_report([lab.folder])
+    report = lab.report()
     assert report.warnings == [MetricFavoursZero(metric, "zero", delivered=False)] * warned
-    assert ("task.metric=rmse for expected totals" in report.text) is warned
+    assert ("task.metric=rmse for expected totals" in report.text(lab.folder / "report")) is warned
 
 
 def test_a_forecast_of_zeros_is_warned_of_whichever_model_gives_it(lab):
     lab.run("net", panel=sparse(lab), task={"metric": "mae"}, miss=-99.0)
     lab.run("train_mean", panel=sparse(lab), task={"metric": "mae"})
-    assert build_report([lab.folder]).warnings == [MetricFavoursZero("mae", "net", delivered=True)]
+    assert lab.report().warnings == [MetricFavoursZero("mae", "net", delivered=True)]
 
 
 @pytest.mark.parametrize("data", ["discontinued", "returns"])
@@ -152,7 +159,7 @@ def test_zero_is_a_fair_forecast_of_some_data(lab, data):
         target = abs(target) * (np.arange(600) < 300)[:, None]
     for name in ("zero", "persistence"):
         lab.run(name, panel=replace(lab.panel(), target=target), task={"metric": "mae"})
-    assert not build_report([lab.folder]).warnings
+    assert not lab.report().warnings
 
 
 def test_the_warning_about_zeros_reaches_python(lab):
@@ -173,17 +180,19 @@ def test_forecasts_made_elsewhere_never_win_and_without_validation_are_not_ranke
     lab.run("net", miss=1.0)
     external = of_class(full, "external")
     rewrite(full, settings=external, looks_ahead=False)
-    rewrite(partial, settings=external, looks_ahead=False, metrics={"test": partial.record.metrics["test"]})
-    report = build_report([lab.folder])
-    assert report.leaderboard["rank"].tolist() == [1, 2, pd.NA] and len(report.comparisons) == 3
-    assert "The winner is net" in report.text and "theirs ranks higher" in report.text
+    rewrite(partial, settings=external, looks_ahead=False, metrics={"test": partial.metrics["test"]})
+    report = lab.report()
+    assert report.tables["leaderboard"]["rank"].tolist() == [1, 2, pd.NA] and len(report.tables["comparisons"]) == 3
+    assert "The winner is net" in report.text(lab.folder / "report") and "theirs ranks higher" in report.text(
+        lab.folder / "report"
+    )
 
 
 def test_warnings_about_data_models_and_pretraining_reach_the_terminal_and_the_page(lab):
     (run,) = lab.run("net", panel=lab.panel(warnings=("This split leaks.",)))
-    metrics = run.record.metrics | {"test": run.record.metrics["test"] | {"coverage": 0.5}}
+    metrics = run.metrics | {"test": run.metrics["test"] | {"coverage": 0.5}}
     rewrite(run, pretrained=True, warnings=(Text("It is no better than untrained."),), metrics=metrics)
-    for text in (said(lab), (lab.folder / "report/report.html").read_text()):
+    for text in (said(lab), page_of(lab)):
         assert all(
             words in text for words in ("split leaks", "net: It is no better", "may have seen", "held only 50.0%")
         )
@@ -227,5 +236,5 @@ def test_reversing_is_left_out_where_it_is_no_placebo(lab, reason):
 def test_beating_one_placebo_is_not_enough(lab):
     for edges, later in (("real", 0.0), ("none", 2.0), ("shuffled", 0.0)):
         (run,) = lab.run("net", panel=lab.network(), edges=edges, later=later)
-        rewrite(run, settings=run.record.settings | {"model": {"name": "net", "edges": edges}})
+        rewrite(run, settings=run.settings | {"model": {"name": "net", "edges": edges}})
     assert "chance could explain the difference from shuffled edges." in said(lab)

@@ -10,11 +10,13 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from forecastlab.core.delivery import Extras, deliver
 from forecastlab.data.time.clock import Clock
-from forecastlab.workflows.aggregate import build_report
-from forecastlab.workflows.delivery import Extras
+from forecastlab.runs.stored_run import open_run
+from forecastlab.workflows.aggregate import aggregate
 from forecastlab.workflows.export import backtest_tables
-from forecastlab.workflows.recording import deliver
+
+pytestmark = pytest.mark.slow
 
 HOSTILE = ("</script><img src=x onerror=alert(1)>", "=1+1", "東京 " + "long" * 40, 'Müller, "Nord"')
 IDS = (*HOSTILE, *(f"shop {number}" for number in range(26)))
@@ -36,9 +38,7 @@ def browser():
 
 
 def report_of(lab):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("forecastlab.report.build.draw_all", lambda *_: {"forecast": []})
-        return build_report([lab.folder]).folder
+    return aggregate([lab.folder]).folder
 
 
 @pytest.fixture(scope="module")
@@ -51,13 +51,12 @@ def study(new_lab):
     panel = replace(panel, target=target)
     lab.run("persistence", panel=panel, task={"horizon": 1}), lab.run("persistence", panel=panel)
     lab.run("mlp", (0, 1), panel=panel, miss=9)
-    (run,) = lab.run("toy", panel=panel, miss=3)
-    lab.store.record_request(replace(lab.store.request(), tasks=(run.record.task_key,)))
+    lab.run("toy", panel=panel, miss=3)
     for each in lab.store.run_folders():
-        deliver(type(run).open(each), panel, Extras(cumulative=True))
+        deliver(lab.store, open_run(each), panel, Extras(cumulative=True))
     folder = report_of(lab)
     winner = pd.read_csv(folder / "seeds.csv").run[0]
-    return folder, type(run).open(lab.folder / winner), panel
+    return folder, open_run(lab.folder / winner), panel
 
 
 @pytest.fixture

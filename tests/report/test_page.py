@@ -11,9 +11,12 @@ from forecastlab.report.drawing.fonts import choose_fonts
 from forecastlab.report.drawing.forecast import drawing
 from forecastlab.report.figures import canvas, costs, errors, radar, standings, sweeps
 from forecastlab.report.findings.task import Findings
+from forecastlab.runs.folder_store import FolderStore
 from forecastlab.selection.collect import collect
 from forecastlab.selection.decide import decide
-from forecastlab.workflows.aggregate import build_report
+from forecastlab.workflows.aggregate import aggregate
+
+pytestmark = pytest.mark.slow
 
 SCRIPT = "<script>alert(1)</script>"
 IDS = (SCRIPT, r"$\nocommand{x_1$", "=1+1", "東京 " + "a very long name " * 20)
@@ -66,7 +69,7 @@ def study(new_lab):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(FigureCanvasAgg, "draw", recording)
         patch.setattr("forecastlab.report.figures.gallery._MOST_OTHER_TASKS", 0)
-        build_report([lab.folder])
+        aggregate([lab.folder])
     return lab.folder, figures
 
 
@@ -89,7 +92,7 @@ def test_no_label_overlaps_another_or_is_cut_off(study):
 
 def test_the_sweep_chart_shows_the_runs_own_scores(study):
     figure = next(figure for figure, _ in study[1] if figure.texts[0].get_text() == "Error over model.hidden")
-    candidates = [candidate for candidate in collect([study[0]]).headline.candidates if candidate.varied]
+    candidates = [candidate for candidate in collect([FolderStore(study[0])]).headline.candidates if candidate.varied]
     for bars, split in zip(figure.axes[0].containers, ("test", "train"), strict=True):
         expected = [
             [each.varied["model.hidden"], np.mean([run.score(split) for run in each.runs])] for each in candidates
@@ -98,7 +101,7 @@ def test_the_sweep_chart_shows_the_runs_own_scores(study):
 
 
 def test_the_radar_has_a_noise_axis_only_where_all_its_models_were_tested_on_noise(study):
-    rankings = collect([study[0]]).rankings
+    rankings = collect([FolderStore(study[0])]).rankings
     candidates = [candidate for candidate in rankings[0].tested if candidate.model in ("mlp", "untested")]
     growth = sweeps.noise_growth(rankings)
     noisy, quiet = (
@@ -120,7 +123,7 @@ def test_a_radar_axis_names_its_ends_and_its_scale():
 
 @pytest.mark.parametrize("count", [3, 4, 5])
 def test_the_radars_labels_fit_the_figure(study, monkeypatch, count):
-    ranking = collect([study[0]]).headline
+    ranking = collect([FolderStore(study[0])]).headline
     values = np.geomspace(2_600, 12_344_587, len(costs.own_models(ranking)))
     spoke = radar.RadarAxis("Growth of RMSE, noise 1 to 10", values, logarithmic=True)
     monkeypatch.setattr(radar, "radar_axes", lambda *_: [spoke] * count)
@@ -135,14 +138,16 @@ def test_the_radars_labels_fit_the_figure(study, monkeypatch, count):
 
 
 def test_a_chart_of_one_noise_level_says_which(study):
-    name = collect([study[0]]).headline.name
+    name = collect([FolderStore(study[0])]).headline.name
     titles = [[text.get_text() for text in figure.texts] for figure, _ in study[1]]
     unnamed = {texts[0] for texts in titles if f"Task: {name}" not in texts}
     assert "noise=" in name and unnamed == {"Error over data.noise", "Growth of error over data.noise"}
 
 
 def test_each_model_has_one_colour_of_its_own(study):
-    candidates = [candidate for ranking in collect([study[0]]).rankings for candidate in ranking.candidates]
+    candidates = [
+        candidate for ranking in collect([FolderStore(study[0])]).rankings for candidate in ranking.candidates
+    ]
     pairs = {(candidate.model, canvas.Palette(candidates).colour(candidate)) for candidate in candidates}
     assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values())) == 4
 
@@ -186,7 +191,7 @@ def test_no_character_is_drawn_as_a_box(study):
 
 def test_a_caption_speaks_of_seeds_only_where_their_spread_is_drawn(study, new_lab):
     def captions(folder):
-        findings = [Findings.of(task) for task in decide(collect([folder])).tasks]
+        findings = [Findings.of(task) for task in decide(collect([FolderStore(folder)])).tasks]
         palette = canvas.Palette(findings[0].ranking.candidates)
         with drawing():
             charts = [
@@ -206,7 +211,7 @@ def test_a_constant_series_is_drawn_with_or_without_a_backtest(new_lab, rows, ca
     lab = new_lab()
     for name in ("zero", "persistence"):
         lab.run(name, panel=replace(lab.panel("a", rows), target=np.zeros((rows, 1))))
-    assert (build_report([lab.folder]).folder / "figures/forecast.png").stat().st_size
+    assert (aggregate([lab.folder]).folder / "figures/forecast.png").stat().st_size
     assert "could not be drawn" not in caplog.text
 
 
@@ -216,6 +221,6 @@ def test_a_chart_that_cannot_be_drawn_costs_nothing_else(new_lab, monkeypatch, c
 
     monkeypatch.setattr("forecastlab.report.figures.history.draw_series", refuse)
     (lab := new_lab()).run("persistence", panel=lab.panel("a", 7))
-    folder = build_report([lab.folder]).folder
+    folder = aggregate([lab.folder]).folder
     assert "forecast section could not be drawn: planted" in caplog.text
     assert all((folder / name).exists() for name in ("forecast.csv", "report.html", "figures/data_splits.png"))

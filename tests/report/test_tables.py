@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,10 @@ from statsmodels.stats.multitest import multipletests
 from forecastlab.errors import UserError
 from forecastlab.report.formats import text as formats
 from forecastlab.report.wording import words
-from forecastlab.runs.store import StudyRecord
+from forecastlab.runs.stored_run import write_record
 from forecastlab.support.settings import StudySettings
-from forecastlab.workflows.aggregate import build_report
+from forecastlab.workflows.aggregate import aggregate
+from tests.helpers import report_tables
 
 SEEDS = (0, 1, 2)
 
@@ -26,7 +28,7 @@ def table(lab, name):
 def test_the_leaderboard_ranks_on_validation_and_summarises_the_seeds(lab):
     early, steady = lab.run("early", SEEDS, miss=0.3, later=1.0), lab.run("steady", SEEDS, miss=0.6)
     (baseline,) = lab.run("persistence")
-    build_report([lab.folder])
+    lab.report()
     board = table(lab, "leaderboard").set_index("model")
     assert list(board.index) == ["early", "steady", "persistence"]
     assert (list(board["rank"]), list(board["seeds"])) == ([1, 2, 3], [3, 3, 1])
@@ -48,8 +50,8 @@ def test_every_pair_is_compared_and_all_but_the_headline_are_adjusted_within_the
     for name, miss in (("first", 0.3), ("twin", 0.3), ("poor", 2.0)):
         lab.run(name, SEEDS, miss=miss)
     lab.run("persistence"), lab.run("zero")
-    report = build_report([lab.folder])
-    pairs, board = table(lab, "comparisons"), report.leaderboard.set_index("model")
+    report = lab.report()
+    pairs, board = table(lab, "comparisons"), report.tables["leaderboard"].set_index("model")
     assert len(pairs) == len(set(map(frozenset, zip(pairs.model_a, pairs.model_b, strict=True)))) == 10
     np.testing.assert_allclose(pairs.difference, board.test_rmse[pairs.model_a].values - board.test_rmse[pairs.model_b])
     holm = pairs.p_value.groupby(pairs.model_a == "first").transform(lambda p: multipletests(p, method="holm")[1])
@@ -66,7 +68,7 @@ def test_the_forecast_is_the_winners_mean_over_seeds_under_the_users_own_ids(lab
     panel = lab.panel(["=1+1", "001", "NA"])
     runs = lab.run("net", SEEDS, panel)
     lab.run("persistence", panel=panel)
-    build_report([lab.folder])
+    lab.report()
     forecast = pd.read_csv(lab.folder / "report/forecast.csv", dtype={"unique_id": str}, keep_default_na=False)
     assert list(forecast.unique_id.unique()) == ["=1+1", "001", "NA"]
     assert forecast.ds[0] == "2024-01-26 00:00:00"
@@ -79,48 +81,47 @@ def test_settings_are_named_by_what_varies_and_ranked_within_their_task(lab):
     for noise in (1, 3):
         for hidden in (4, 8):
             lab.run("net", panel=lab.panel(noise=noise), data={"noise": noise}, hidden=hidden, edges="real")
-    report = build_report([lab.folder])
-    assert report.leaderboard[["model", "task", "rank"]].values.tolist() == [
+    report = lab.report()
+    assert report.tables["leaderboard"][["model", "task", "rank"]].values.tolist() == [
         [f"net hidden={hidden} noise={noise}", f"rhythm noise={noise}", hidden // 4]
         for noise in (3, 1)
         for hidden in (4, 8)
     ]
-    assert len(report.comparisons) == 2
+    assert len(report.tables["comparisons"]) == 2
 
 
 def test_runs_on_an_edited_file_are_not_ranked_with_the_earlier_ones(lab):
     lab.run("net"), lab.run("persistence", panel=lab.panel(rows=500))
-    report = build_report([lab.folder])
-    assert list(report.leaderboard["rank"]) == [1, 1] and report.leaderboard.task.nunique() == 2
-    assert report.comparisons.empty
+    report = lab.report()
+    assert list(report.tables["leaderboard"]["rank"]) == [1, 1] and report.tables["leaderboard"].task.nunique() == 2
+    assert report.tables["comparisons"].empty
 
 
 def test_failed_damaged_newer_and_superseded_runs_are_listed_and_not_ranked(lab):
     (old,), (cut,), (future,) = lab.run("net"), lab.run("persistence"), lab.run("zero")
     lab.run("broken", fails=True)
     (cut.folder / "losses.safetensors").write_bytes(b"")
-    (future.folder / "result.json").write_text(json.dumps(future.record.to_json() | {"format_version": 99}))
+    (future.folder / "result.json").write_text(json.dumps({"format_version": 99}))
     new = shutil.copytree(old.folder, lab.folder / "net-again")
-    (new / "result.json").write_text(
-        json.dumps(json.loads((new / "result.json").read_text()) | {"finished_at": "2999-01-01"})
-    )
-    report = build_report([lab.folder])
-    assert report.leaderboard[["model", "seeds"]].values.tolist() == [["net", 1]]
-    assert list(table(lab, "seeds").run) == ["net-again"]
+    write_record(old.folder, replace(old, finished_at="2000-01-01"))
+    lab.store.write_record(replace(lab.store.record(), runs=()))
+    report = lab.report()
+    assert report.tables["leaderboard"][["model", "seeds"]].values.tolist() == [["net", 1]]
+    assert list(table(lab, "seeds").run) == [new.name]
     assert sorted(table(lab, "left_out").status) == ["damaged", "failed", "newer format", "superseded"]
-    assert "Failed: broken: ZeroDivisionError: planted" in report.text
+    assert "Failed: broken: ZeroDivisionError: planted" in report.text(lab.folder / "report")
 
 
 def test_several_folders_make_one_report(lab, new_lab):
     other = new_lab()
     lab.run("net", (0,)), other.run("net", (1, 2))
-    assert list(build_report([lab.folder, other.folder]).leaderboard.seeds) == [3]
+    assert list(report_tables(lab.folder, other.folder).tables["leaderboard"].seeds) == [3]
     assert not (other.folder / "report").exists()
 
 
 def test_a_folder_without_runs_is_refused_and_not_created(tmp_path):
     with pytest.raises(UserError, match="holds no run"):
-        build_report([tmp_path / "mistyped"])
+        aggregate([tmp_path / "mistyped"])
     assert not (tmp_path / "mistyped").exists()
 
 
@@ -128,7 +129,7 @@ def test_promotion_is_decided_on_validation_and_only_then_confirmed(lab):
     control, good = lab.run("diffusion_unit", SEEDS, miss=0.6), lab.run("good", SEEDS, miss=0.3)
     lab.run("fading", SEEDS, miss=0.3, later=1.0), lab.run("late", SEEDS, miss=0.9, later=-0.9)
     lab.run("lucky", (0,), miss=0.3), lab.run("persistence")
-    text = build_report([lab.folder]).text
+    text = lab.report().text(lab.folder / "report")
     rows = table(lab, "promotion").set_index("model")
     assert rows.qualifies.to_dict() == {"fading": True, "good": True, "late": False, "lucky": False}
     assert rows.confirmed.dropna().to_dict() == {"fading": False, "good": True}
@@ -143,17 +144,17 @@ def test_promotion_is_decided_on_validation_and_only_then_confirmed(lab):
 def test_a_named_control_is_paired_with_the_variant_of_its_own_settings(lab):
     for hidden in (4, 8):
         lab.run("plain", (0, 1), hidden=hidden), lab.run("fancy", (0, 1), hidden=hidden)
-    lab.store.record_request(StudyRecord(options=StudySettings(control="plain")))
-    build_report([lab.folder])
+    lab.store.write_record(replace(lab.store.record(), options=StudySettings(control="plain")))
+    lab.report()
     expected = [[f"fancy hidden={hidden}", f"plain hidden={hidden}"] for hidden in (4, 8)]
     assert table(lab, "promotion")[["model", "control"]].values.tolist() == expected
-    lab.store.record_request(StudyRecord(options=StudySettings(control="absent")))
-    assert "study.control=absent has no run" in build_report([lab.folder]).text
+    lab.store.write_record(replace(lab.store.record(), options=StudySettings(control="absent")))
+    assert "study.control=absent has no run" in lab.report().text(lab.folder / "report")
 
 
 def test_identifiability_counts_the_weights_that_normalising_leaves_changed(lab):
     lab.run("road", panel=lab.network(), affinity="road")
-    build_report([lab.folder])
+    lab.report()
     # Two unequal edges leave the first node, and two equal ones enter the last.
     assert table(lab, "identifiability").iloc[0, 3:].tolist() == [3, 2, 0, 1, 1]
 

@@ -1,128 +1,181 @@
-"""Which edits to the package make which runs stale. Each is made in a copy of the source."""
+"""A run is reused only with the code that made it, and runs of different code are never averaged."""
 
 import importlib
+import os
+import py_compile
 import shutil
+import subprocess
+import sys
+import time
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import forecastlab
-from forecastlab.support import code_digest as digests
-from forecastlab.support.targets import BUILT_IN
-from forecastlab.support.user_code import users_files
+from forecastlab.support import code
+from tests.helpers import report_tables, sweep
 
-MODELS = {name: path.rpartition(".") for name, path in BUILT_IN.items() if path.startswith("forecastlab.models.")}
-NETWORKS = {
-    "mlp",
-    "lstm",
-    "diffusion",
-    "attentive",
-    "transformer",
-    "seasonal_mixer",
-    "dense",
-    "patchtst",
-    "graph_wavenet",
-}
+MODEL = """
+import importlib, pkgutil
+from dataclasses import dataclass, field
+import numpy as np
+from forecastlab import Forecast, Solved, State
 
+@dataclass(frozen=True)
+class Level(Solved):
+    by_name: str = ""
+    nested: dict = field(default_factory=dict)
+    deterministic = False
 
-def forget():
-    for function in vars(digests).values():
-        if hasattr(function, "cache_clear"):
-            function.cache_clear()
+    def learn(self, panel, task, context):
+        with open("fits.txt", "a") as fits:
+            fits.write("fit ")
+        level = importlib.import_module(self.by_name).level() if self.by_name else {level}
+        level = pkgutil.resolve_name(self.nested["_target_"])() if self.nested else level
+        return State(facts=dict(level=level))
 
-
-def code_of_each_model():
-    forget()
-    procedure = digests.code_digest("forecastlab.workflows.experiment")
-    return {name: (procedure, digests.code_digest(module, kind)) for name, (module, _, kind) in MODELS.items()}
-
-
-@pytest.fixture(scope="module")
-def before():
-    return code_of_each_model()
+    def predict(self, state, panel, task, origins):
+        return Forecast(np.full((len(origins), task.horizon, panel.series), float(state.facts["level"])))
+"""
+FRAME = pd.DataFrame({"ds": pd.date_range("2024-01-01", periods=200), "y": 0.0})  # so the RMSE is the level
+KEYS = ("data=table", "data.path=data.csv", "out=study", "model=level")
 
 
-@pytest.fixture
-def stale_after(before, tmp_path, monkeypatch):
-    copy = shutil.copytree(forecastlab.__path__[0], tmp_path / "forecastlab", ignore=shutil.ignore_patterns("*.pyc"))
-    monkeypatch.setattr(digests, "_PACKAGE", Path(copy))
-
-    def edit(file, old, new):
-        text = (copy / file).read_text("utf-8")
-        assert old in text
-        (copy / file).write_text(text.replace(old, new, 1), "utf-8")
-        return {name for name, code in code_of_each_model().items() if code != before[name]}
-
-    yield edit
-    forget()
-
-
-@pytest.mark.parametrize(
-    ("file", "old", "new", "stale"),
-    [
-        ("models/local/arima.py", "_FEWEST_FOR_TEST = 8", "_FEWEST_FOR_TEST = 9", {"arima"}),
-        # Any run may forecast its totals, or the gap of a late series, with ets.
-        ("models/local/ets.py", "_KEPT_FORMS = 3", "_KEPT_FORMS = 2", set(MODELS)),
-        ("models/local/baselines.py", "np.zeros((len(origins)", "np.ones((len(origins)", {"zero"}),
-        (
-            "models/local/baselines.py",
-            "panel.filled[origins - 1, None], task",
-            "panel.target[origins - 1, None], task",
-            {"persistence"},
-        ),
-        ("nn/networks/perceptron.py", "256", "255", {"mlp"}),
-        ("kernels/recurrent/diffusion.h", "\n", "\n#define EDITED 1\n", {"diffusion"}),
-        ("kernels/launching/vector.h", "\n", "\n#define EDITED 1\n", NETWORKS | {"chronos_bolt", "chronos2"}),
-        ("features/profiles.py", "0.97", "0.96", {"seasonal_mixer", "dense"}),
-        ("models/training/loop.py", "_FINAL_RATE = 0.02", "_FINAL_RATE = 0.03", NETWORKS),
-        ("evaluation/calibrator.py", "_UPDATES = 8", "_UPDATES = 9", set(MODELS)),
-        ("data/forecast.py", "0.0, -np.inf", "1.0, -np.inf", set(MODELS)),
-        ("models/fitted.py", "import numpy as np", "import cupy as np", set(MODELS)),
-    ],
-)
-def test_an_edit_that_can_change_a_result_stales_the_models_that_reach_it(stale_after, file, old, new, stale):
-    assert stale_after(file, old, new) == stale
-
-
-@pytest.mark.parametrize(
-    ("file", "old", "new"),
-    [
-        ("messages/models.py", "could not be fitted", "were not fitted"),
-        ("models/fitted.py", "are not finite numbers", "are infinite"),
-        ("models/training/resuming.py", "Resuming after epoch", "Going on from epoch"),
-        ("workflows/experiment.py", "made unless it is there", "made once"),
-        ("evaluation/calibrator.py", "class Calibrator:", "# A remark.\n\n\nclass Calibrator:"),
-        ("kernels/launching/vector.h", "\n", "\n// A remark.\n"),
-        ("report/drawing/forecast.py", "dpi=100", "dpi=120"),
-        ("data/table/assemble/grid.py", "0.75", "0.8"),  # the data's content is hashed instead
-        ("selection/ranking.py", '"ets", ', ""),
-    ],
-)
-def test_wording_drawing_and_reading_stale_nothing(stale_after, file, old, new):
-    assert stale_after(file, old, new) == set()
-
-
-USERS_FILES = {
-    "lab/__init__.py": "",
-    "lab/model.py": "import forecastlab, numpy, lab_tools\nfrom . import blocks\n\n"
-    "class Mine(forecastlab.Network):\n    def build(self):\n        from lab_late.deep.part import SIZE\n",
-    "lab/blocks.py": "from lab import model\nfrom .widths import WIDTH\n",
-    "lab/widths.py": "import importlib\nWIDTH = importlib.import_module('lab_named')\n",
-    "lab_tools.py": "try:\n    import lab_absent\nexcept ImportError:\n    pass\n",
-    "lab_named.py": "",
-    "lab_late/deep/part.py": "raise RuntimeError('a hash must import nothing')\n",
-    "lab/unused.py": "",
-}
-
-
-def test_a_users_model_is_stale_after_an_edit_to_any_module_that_it_reaches(tmp_path, monkeypatch):
-    for name, text in USERS_FILES.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
+@pytest.fixture(autouse=True)
+def lab(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    kind = importlib.import_module("lab.model").Mine
-    for name, text in USERS_FILES.items():
-        earlier = digests.class_digest(kind)
-        (tmp_path / name).write_text(text + "EDITED = 1\n")
-        assert (digests.class_digest(kind) != earlier) == (name != "lab/unused.py"), name
-    assert len(users_files(tmp_path / "lab/model.py", "lab")) == len(USERS_FILES) - 1  # and none of NumPy's
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    FRAME.to_csv("data.csv", index=False)
+    write("conf/model/level.yaml", "_target_: lab_model.Level\nname: level\nby_name: ''\nnested: {}\n")
+    write_model(1)
+    write_part(1)
+    restart()
+    yield
+    forget_modules()
+
+
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text)
+    importlib.invalidate_caches()
+
+
+def write_model(level):
+    write("lab_model.py", MODEL.format(level=level))
+
+
+def write_part(level):
+    write("lab_parts/part.py", f"def level():\n    return {level}\n")
+
+
+def forget_modules():
+    for name in [name for name in sys.modules if name.startswith("lab_")]:
+        del sys.modules[name]
+
+
+def restart():
+    """As a new process would start: the user's modules are not loaded, and nothing is known of them."""
+    forget_modules()
+    for memory in (code._MODULES.known, code._MODULES.first_seen_after):
+        for name in [name for name in memory if name.startswith("lab_")]:
+            del memory[name]
+
+
+def rmse(*arguments):
+    sweep(*KEYS, *arguments, config_dir="conf")
+    return report_tables(Path("study")).tables["leaderboard"].test_rmse.tolist()
+
+
+def fits():
+    return Path("fits.txt").read_text().count("fit")
+
+
+def test_seeds_of_old_and_new_code_are_not_averaged():
+    assert rmse("seed=0,1,2") == [1]
+    write_model(100)
+    restart()
+    assert rmse("seed=0,1") == [100]
+    left_out = pd.read_csv("study/report/left_out.csv").set_index("seed").status
+    assert left_out.to_dict() == {0: "superseded", 1: "superseded", 2: "other code"}
+    write_model(1)
+    restart()
+    assert rmse("seed=0,1,2") == [1] and fits() == 5  # the first runs were kept, and serve again
+
+
+@pytest.mark.parametrize("way", ["model.by_name=lab_parts.part", "+model.nested._target_=lab_parts.part.level"])
+def test_an_edit_to_a_module_that_is_loaded_during_the_fit_repeats_the_run(way):
+    assert rmse(way, "seed=0,1") == [1]
+    write("lab_unused.py", "")
+    restart()
+    assert rmse(way, "seed=0,1") == [1] and fits() == 2
+    write_part(100)
+    restart()
+    assert rmse(way, "seed=0,1") == [100] and fits() == 4
+
+
+@pytest.mark.parametrize("runs_before_the_edit", [False, True])
+def test_a_file_that_is_edited_but_not_reloaded_does_not_lend_its_hash(runs_before_the_edit):
+    def level(module):
+        return forecastlab.run(FRAME, module.Level(), out="kept").forecast["mean"][0]
+
+    code.note_loaded_modules()
+    module = importlib.import_module("lab_model")
+    assert not runs_before_the_edit or level(module) == 1
+    write_model(100)
+    assert level(module) == 1
+    assert level(importlib.reload(module)) == 100
+    restart()
+    assert level(importlib.import_module("lab_model")) == 100
+
+
+def test_bytecode_that_python_mistakes_for_current_does_not_lend_the_files_hash():
+    second = int(time.time()) - 5
+    os.utime("lab_model.py", (second + 0.1,) * 2)
+    os.utime(py_compile.compile("lab_model.py"), (second + 0.2,) * 2)
+    write_model(7)
+    os.utime("lab_model.py", (second + 0.3,) * 2)
+    assert rmse() == [1]
+    shutil.rmtree("__pycache__")
+    restart()
+    assert rmse() == [7]
+
+
+def test_a_class_of_a_notebook_is_never_taken_for_an_earlier_one(monkeypatch):
+    monkeypatch.setitem(sys.modules, "__main__", notebook := type(sys)("__main__"))
+    for level in (1, 100):
+        exec(MODEL.format(level=level), vars(notebook))
+        assert forecastlab.run(FRAME, notebook.Level(), out="kept").forecast["mean"][0] == level
+
+
+@pytest.mark.slow
+def test_a_script_reuses_its_run_until_it_or_its_module_is_edited():
+    script = (
+        "import lab_model, pandas, forecastlab as f; f.run(pandas.read_csv('data.csv'), lab_model.Level(), out='o')"
+    )
+    for level, expected in ((1, 1), (1, 1), (2, 2)):
+        write_model(level)
+        time.sleep(0.05)  # a process's start is known to a hundredth of a second
+        subprocess.run([sys.executable, "-B", "-c", script], check=True, capture_output=True)
+        assert fits() == expected
+
+
+def test_any_file_of_ours_is_in_the_hash(tmp_path, monkeypatch):
+    copy = shutil.copytree(forecastlab.__path__[0], tmp_path / "copy", ignore=shutil.ignore_patterns("*.pyc"))
+    monkeypatch.setattr(code, "_PACKAGE", copy)
+    monkeypatch.setattr(code, "_IMPORTED_AT", np.inf)
+    files = [copy / "evaluation/reconciliation.py", next(copy.rglob("*.c")), next(copy.rglob("*.h"))]
+    hashes = [code.our_hash(-1), code.our_hash(-2)]
+    for command, file in enumerate(files):
+        file.write_bytes(file.read_bytes() + b"\n")
+        hashes.append(code.our_hash(command))
+    assert hashes[0] == hashes[1] and len(set(hashes)) == 1 + len(files)
+
+
+def test_another_hash_of_ours_repeats_a_run(monkeypatch):
+    rmse()
+    monkeypatch.setattr("forecastlab.core.spec.our_hash", lambda _: "another")
+    assert rmse("seed=1") == [1] and pd.read_csv("study/report/left_out.csv").status.tolist() == ["other code"]
+    assert rmse() == [1] and fits() == 3

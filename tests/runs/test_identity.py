@@ -1,12 +1,12 @@
 from forecastlab.cli.config import Composer
-from forecastlab.workflows.plan import Plan, load_panel
+from tests.helpers import spec_of
 
 composer = Composer()
 
 
 def plan(*overrides):
     settings = composer.settings(["data.stops=6", "data.days=10", *overrides])
-    return Plan.of(settings, load_panel(settings, ""))
+    return spec_of(settings)
 
 
 def test_identity_follows_what_changes_a_result():

@@ -17,8 +17,9 @@ from forecastlab.data.time.clock import Clock
 from forecastlab.models.base import Context, State
 from forecastlab.models.local.ets import Ets
 from forecastlab.models.local.smoothing import MULTIPLIES
-from forecastlab.runs.migrations import migrate_panel, migrate_state
-from forecastlab.runs.run import Run
+from forecastlab.runs.migrations.data import migrate_panel
+from forecastlab.runs.migrations.models import migrate_state
+from forecastlab.runs.stored_run import open_run
 
 STORED = Path(__file__).parents[1] / "stored"
 YEARS, CATEGORIES = STORED / "format1" / "years", STORED / "format3" / "categories"
@@ -26,7 +27,7 @@ YEARS, CATEGORIES = STORED / "format1" / "years", STORED / "format3" / "categori
 
 def only_run(home):
     (record,) = home.glob("study/*/result.json")
-    return Run.open(record.parent)
+    return open_run(record.parent)
 
 
 @pytest.mark.parametrize("home", [YEARS, CATEGORIES], ids=lambda home: home.name)
@@ -38,7 +39,7 @@ def test_a_stored_run_forecasts_newer_data_as_its_release_did(home, tmp_path):
 
 def test_a_run_without_its_model_still_gives_its_config(tmp_path):
     folder = shutil.copytree(only_run(YEARS).folder, tmp_path / "run", ignore=shutil.ignore_patterns("model"))
-    assert Run.open(folder).config()["model"]["name"] == "ets"
+    assert open_run(folder).config()["model"]["name"] == "ets"
 
 
 def test_the_levels_of_a_stored_panel_are_those_of_its_file():
@@ -51,7 +52,7 @@ def test_the_levels_of_a_stored_panel_are_those_of_its_file():
 def test_a_stored_panel_has_the_fingerprint_of_its_file_read_again(version):
     families = STORED / "format1" / "families"
     study = families / "study" if version == 1 else STORED / f"format{version}" / "study"
-    run = Run.open(next(study.glob("ets-*")))
+    run = open_run(next(study.glob("ets-*")))
     files = {key: str(families / Path(path).name) for key, path in run.config()["data"].items() if ".csv" in str(path)}
     table = Table(future=("price", "promo"), past=("rain",), static=("area",), **files)
     assert run.panel().fingerprint == table.load().fingerprint

@@ -8,27 +8,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forecastlab.cli.config import Composer
+from forecastlab.core.run import make_run
+from forecastlab.core.spec import RunSpec
 from forecastlab.data.panel import Panel
 from forecastlab.runs.files import Damaged, read_arrays, read_json, write_arrays, write_json
-from forecastlab.runs.identity import folder_name
-from forecastlab.runs.store import Store
-from forecastlab.runs.writing import seal
+from forecastlab.runs.folder_store import FolderStore
+from forecastlab.runs.identity import run_name
 from forecastlab.support.files import atomically
-from forecastlab.workflows.plan import Plan
 
-RUN = "zero-0123456789"
-RECORD = Plan.of(Composer().settings(["model=zero"]), Panel(np.zeros((20, 1)), ("a",))).record()
+MADE = make_run(RunSpec.of(Composer().settings(["model=zero"]), Panel(np.zeros((20, 1)), ("a",))))
+RUN = MADE.name
 
 
 def write_run(store, text, status="finished"):
-    with store.lock_run(RUN), store.writing(RUN) as folder:
-        (folder / "forecast.csv").write_text(text)
-        seal(folder, replace(RECORD, status=status))
+    with store.claim(RUN):
+        store.save(replace(MADE, command=text, status=status))
 
 
 @pytest.mark.parametrize("killed_at", [0, 1])
 def test_a_kill_at_either_rename_leaves_the_earlier_run(tmp_path, monkeypatch, killed_at):
-    store, rename, calls = Store(tmp_path), Path.rename, iter(range(9))
+    store, rename, calls = FolderStore(tmp_path), Path.rename, iter(range(9))
     write_run(store, "earlier")
 
     def dying(path, target):
@@ -39,23 +38,23 @@ def test_a_kill_at_either_rename_leaves_the_earlier_run(tmp_path, monkeypatch, k
     monkeypatch.setattr(Path, "rename", dying)
     with pytest.raises(KeyboardInterrupt):
         write_run(store, "later")
-    with store.lock_run(RUN):
-        assert (store.finished(RUN).folder / "forecast.csv").read_text() == "earlier"
+    with store.claim(RUN):
+        assert store.finished(RUN).command == "earlier"
     assert store.run_folders() == [tmp_path / RUN]
 
 
 def test_what_a_killed_job_left_is_not_in_the_next_try(tmp_path):
-    store = Store(tmp_path)
+    store = FolderStore(tmp_path)
     write_run(store, "whole")
     (tmp_path / RUN / "stale").touch()
     shutil.move(tmp_path / RUN, tmp_path / ".partial" / RUN)
-    assert store.is_partial(RUN) and not store.finished(RUN) and not store.run_folders()
+    assert store.is_claimed(RUN) and not store.finished(RUN) and not store.run_folders()
     write_run(store, "again")
-    assert list(store.finished(RUN).record.files) == ["forecast.csv"]
+    assert store.finished(RUN).command == "again" and not (tmp_path / RUN / "stale").exists()
 
 
 def test_a_checkpoint_stays_until_its_run_has_finished(tmp_path):
-    store = Store(tmp_path)
+    store = FolderStore(tmp_path)
     write_run(store, "", "failed")
     store.checkpoint(RUN).touch()
     write_run(store, "", "failed")
@@ -86,5 +85,5 @@ def test_a_file_cut_anywhere_is_damaged(tmp_path, kept):
 
 @given(st.text(max_size=300))
 def test_any_model_name_makes_one_visible_folder(model):
-    name = folder_name(model, 0, "0123456789abcdef")
+    name = run_name(model, 0, "0123456789abcdef")
     assert Path(name).name == name and not name.startswith(".") and len(name.encode()) <= 230

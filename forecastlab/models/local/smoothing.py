@@ -21,7 +21,7 @@ _FIRST_ROWS = 10  # whose line is the first guess of the level and the trend
 
 @dataclass(frozen=True)
 class Bounds:
-    """Of a form's parameters, in the order of kernels/statistical/smoothing_fit.c. By default, simple smoothing."""
+    """Of a form's parameters, in the order of smoothing_fit.c. By default, simple smoothing."""
 
     alpha: Range = RATE
     trend_share: Range = ZERO  # of alpha

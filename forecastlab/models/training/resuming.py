@@ -11,6 +11,7 @@ from safetensors.numpy import save
 from forecastlab.data.panel import Columns
 from forecastlab.kernels.launching.memory import read, write
 from forecastlab.models.training.step import TrainingStep
+from forecastlab.support.code import is_current, users_code
 from forecastlab.support.files import atomically
 
 log = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ def save_checkpoint(path: Path | None, step: TrainingStep, history: TrainingHist
     arrays = step.compiled.weights() | {f"best.{name}": values for name, values in history.best.items()}
     arrays |= {f"moments.{name}": read(tensor) for name, tensor in step.optimizer.moments.items()}
     with atomically(path) as scratch:
-        scratch.write_bytes(save(arrays, {"curve": json.dumps(history.curve)}))
+        scratch.write_bytes(save(arrays, {"curve": json.dumps(history.curve), "code": json.dumps(users_code())}))
 
 
 def resume(path: Path | None, step: TrainingStep) -> TrainingHistory | None:
@@ -58,9 +59,12 @@ def resume(path: Path | None, step: TrainingStep) -> TrainingHistory | None:
     try:
         with safe_open(path, "numpy") as file:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
-            curve = json.loads(file.metadata()["curve"])
+            curve, code = (json.loads(file.metadata()[key]) for key in ("curve", "code"))
     except SafetensorError:
         log.warning("The checkpoint %s is damaged, so training starts again.", path)
+        return None
+    if not is_current(code):
+        log.info("Your code has changed since the checkpoint, so training starts again.")
         return None
     step.compiled.restore(arrays)
     for name, tensor in step.optimizer.moments.items():

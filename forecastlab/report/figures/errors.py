@@ -67,9 +67,9 @@ def by_step(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
 
 def coverage(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
     """By step, or by model at a horizon of one."""
-    if not ranking.leader or len(levels := ranking.leader.record.task.quantiles) < 2:
+    if not ranking.leader or len(levels := ranking.leader.first.task.quantiles) < 2:
         return
-    alike = [candidate for candidate in ranking.tested if candidate.record.task.quantiles == levels]
+    alike = [candidate for candidate in ranking.tested if candidate.first.task.quantiles == levels]
     candidates, promised, label = shown(ranking, alike, 5), 100 * (levels[-1] - levels[0]), "Test values inside (%)"
     promise: dict[str, Any] = {"color": INK, "lw": 1, "ls": "--", "label": f"promised: {promised:g}%"}
     if ranking.task.horizon > 1:

@@ -29,7 +29,7 @@ _ZOOM_DAYS = 14
 def forecasts(ranking: Ranking, table: pd.DataFrame | None, palette: Palette) -> Iterator[Chart]:
     if table is None or ranking.winner is None:
         return
-    panel, task = ranking.panel, ranking.winner.record.task
+    panel, task = ranking.panel, ranking.winner.first.task
     for place, series in enumerate(largest_series(panel, task)):
         axes = canvas(2.4)
         draw_series(

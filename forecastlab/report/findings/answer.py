@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from forecastlab.messages.base import counted
 from forecastlab.messages.models import LosesToPersistence
 from forecastlab.report.findings.comparisons import caveats
-from forecastlab.report.wording.words import brief, change, counted, listed, metric_name, number, p_statement, percent
+from forecastlab.report.wording.words import brief, change, listed, metric_name, number, p_statement, percent
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import PairedComparison, Ranking, TaskDecisions
 
@@ -148,13 +149,13 @@ def _warnings(task: TaskDecisions) -> Iterator[str]:
             "The choice stands, since choosing on test would flatter its score."
         )
     if ranking.leader:
-        levels, held = ranking.leader.record.task.quantiles, ranking.leader.score("test", "coverage")
+        levels, held = ranking.leader.first.task.quantiles, ranking.leader.score("test", "coverage")
         if math.isfinite(held) and held < (promised := levels[-1] - levels[0]) - _COVERAGE_SLACK:
             yield (
                 f"The {promised:.0%} interval of {ranking.leader.name} held only {percent(held)} of the test values: "
                 "expect more surprises than it suggests."
             )
-    if pretrained := [candidate.name for candidate in ranking.candidates if candidate.record.pretrained]:
+    if pretrained := [candidate.name for candidate in ranking.candidates if candidate.first.pretrained]:
         yield (
             f"A pretrained model ({listed(pretrained)}) may have seen a public data set in its training, "
             "so only its score on private or recent data is clean."
@@ -170,12 +171,12 @@ def _warnings(task: TaskDecisions) -> Iterator[str]:
 
 def _own_warnings(candidate: Candidate) -> Iterator[str]:
     """Seeds repeat a warning with other figures, so the one with the most warnings is quoted."""
-    records = [run.record for run in candidate.runs if run.record.warnings]
-    record = max(records, key=lambda record: len(record.warnings))
+    runs = [run for run in candidate.runs if run.warnings]
+    run = max(runs, key=lambda run: len(run.warnings))
     seeds = ""
     if len(candidate.runs) > 1:
-        seeds = f" (seed {record.seed}; {len(records)} of {len(candidate.runs)} seeds warn)"
-    for warning in record.warnings:
+        seeds = f" (seed {run.seed}; {len(runs)} of {len(candidate.runs)} seeds warn)"
+    for warning in run.warnings:
         if isinstance(warning, LosesToPersistence):
             yield f"{replace(warning, model=candidate.name)}{seeds}"
         else:

@@ -12,7 +12,6 @@ from forecastlab.runs.decisions import Comparisons, Ranking
 
 COSTS: tuple[Measure, ...] = ("parameters", "fit_seconds", "compile_seconds", "latency_seconds")
 _SCORES = [(split, name) for name in METRICS for split in ("validation", "test", "train")]
-_LAST_COLUMNS = [f"{split}_bias{end}" for split in ("validation", "test", "train") for end in ("", "_std")]
 
 
 def leaderboard(ranking: Ranking, comparisons: Comparisons) -> pd.DataFrame:
@@ -33,22 +32,21 @@ def leaderboard(ranking: Ranking, comparisons: Comparisons) -> pd.DataFrame:
         rows.append(row | {"baseline": candidate.baseline})
     if not rows:
         return pd.DataFrame(columns=["model", "task"])
-    table = _bias_last(pd.DataFrame(rows).astype({"rank": "Int64"}))
+    table = pd.DataFrame(rows).astype({"rank": "Int64"})
     return table.assign(label=[candidate.title for candidate in ranking.candidates])
 
 
 def by_seed(ranking: Ranking) -> pd.DataFrame:
-    table = _joined(
+    return _joined(
         ranking,
         [
             {"model": candidate.name, "seed": pd.array(candidate.seeds or [None], "Int64")}
             | {f"{split}_{name}": candidate.scores(split, name) for split, name in _SCORES}
             | {key: candidate.measures(key) for key in COSTS}
-            | {"run": [run.folder.name for run in candidate.runs]}
+            | {"run": [run.name for run in candidate.runs]}
             for candidate in ranking.candidates
         ],
     )
-    return _bias_last(table)
 
 
 def by_step(ranking: Ranking) -> pd.DataFrame:
@@ -86,11 +84,6 @@ def by_epoch(ranking: Ranking) -> pd.DataFrame:
             for seed, curve in candidate.curves.items()
         ],
     )
-
-
-def _bias_last(table: pd.DataFrame) -> pd.DataFrame:
-    """So that the columns of earlier releases keep their positions."""
-    return table[sorted(table.columns, key=lambda column: column in _LAST_COLUMNS)]
 
 
 def _joined(ranking: Ranking, parts: list[dict[str, Any]]) -> pd.DataFrame:

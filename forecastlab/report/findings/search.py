@@ -4,7 +4,8 @@ import math
 
 import pandas as pd
 
-from forecastlab.report.wording.words import counted, metric_name, number
+from forecastlab.messages.base import counted
+from forecastlab.report.wording.words import metric_name, number
 from forecastlab.runs import naming
 from forecastlab.runs.decisions import ScoredTrial, TaskDecisions
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from forecastlab.messages.base import counted
 from forecastlab.report.wording import words
 from forecastlab.report.wording.plain import plain
 
@@ -67,7 +68,7 @@ def templates() -> "jinja2.Environment":
     environment.filters["plain"] = plain
     environment.tests["best"] = lambda cell: isinstance(cell, Best)
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    environment.globals |= {"words": words, "text_columns": TEXT_COLUMNS}
+    environment.globals |= {"words": words, "counted": counted, "text_columns": TEXT_COLUMNS}
     return environment
 
 

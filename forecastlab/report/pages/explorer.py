@@ -114,7 +114,7 @@ class _Values:
         past = {"actual": panel.target[-rows:]} | backtest | ({"wild": wild[-rows:]} if wild.any() else {})
         ahead = {}
         if delivered and ranking.winner:
-            levels = ranking.winner.record.task.quantiles
+            levels = ranking.winner.first.task.quantiles
             levels = levels if len(levels) <= _MOST_QUANTILES else (levels[0], levels[len(levels) // 2], levels[-1])
             columns = ["mean", *map(quantile_column, levels)]
             ahead = _as_arrays(delivered.forecast, columns, whole, horizon, "")
@@ -159,13 +159,13 @@ def _backtest(ranking: Ranking, rows: int) -> tuple[Columns, np.ndarray]:
     if not ranking.leader:
         return {}, lead
     run, first, chosen = ranking.leader.runs[0], panel.rows - rows, [panel.rows]
-    scored = [split for split in ("validation", "test") if split in run.record.metrics]
+    scored = [split for split in ("validation", "test") if split in run.metrics]
     for origin in np.unique(np.concatenate([task.origins(panel, split) for split in scored]))[::-1]:
         if first <= origin <= chosen[-1] - task.horizon:
             chosen.append(origin)
     names = ("backtest", "backtest_low", "backtest_high")
     arrays = {name: np.full((rows, panel.series), np.nan) for name in names}
-    backtest = Backtest(panel, run.task, external=not run.record.looks_ahead)
+    backtest = Backtest(panel, run.task, external=not run.looks_ahead)
     for split, origins, marginals in backtest.walk(run.backtests(), np.array(chosen)):
         ends = marginals.quantiles((run.task.quantiles[0], run.task.quantiles[-1]))
         for at in range(len(origins)):

@@ -23,7 +23,8 @@ from forecastlab.report.sections.across_tasks import summary_section
 from forecastlab.report.wording import plain, words
 from forecastlab.runs.decisions import Ranking, StudyDecisions
 from forecastlab.runs.delivered import Delivered
-from forecastlab.runs.record import RunRecord
+from forecastlab.runs.run import Run
+from forecastlab.runs.study_record import NO_FAULT
 
 _MOST_TASKS, _MOST_COMMANDS, _FORECAST_STEPS = 20, 12, 14
 _SECTION_START = re.compile(r'<section id="([\w-]+)">\s*<h2>(.*?)</h2>')
@@ -40,11 +41,11 @@ def render(
     """`delivered` is the winner's forecast, or why there is none. `folder` holds the report's tables."""
     ranking = tasks[0].ranking
     candidates = [candidate for task in tasks for candidate in task.ranking.candidates]
-    records = [run.record for candidate in candidates for run in candidate.runs] or [ranking.sample.record]
-    records.sort(key=lambda record: record.finished_at)
-    commands = _distinct([*(record.command for record in records), study.request.command])
+    runs = [run for candidate in candidates for run in candidate.runs] or [ranking.sample]
+    runs.sort(key=lambda run: run.finished_at)
+    commands = _distinct([*(run.command for run in runs), study.record.command])
     notes = ranking.winner.notes if ranking.winner else []
-    levels = (ranking.winner.record.task if ranking.winner else ranking.task).quantiles
+    levels = (ranking.winner.first.task if ranking.winner else ranking.task).quantiles
     tables = None if isinstance(delivered, str) else delivered
     offered, too_large = downloads(folder, tables)
     script = f"/*\n{_asset('uplot/LICENSE')}*/\n{_asset('uplot/uPlot.iife.min.js')}\n{_asset('explorer.js')}"
@@ -69,16 +70,16 @@ def render(
         leaderboard=display.leaderboard(tasks[0]),
         baselines={candidate.title for candidate in candidates if candidate.baseline},
         several_seeds=any(len(candidate.runs) > 1 for candidate in ranking.candidates),
-        protocols=any(candidate.record.protocol for candidate in ranking.candidates),
+        protocols=any(candidate.first.protocol for candidate in ranking.candidates),
         gallery=gallery,
         models=plain.model_descriptions(candidates),
         description=[*plain.data_sentences(ranking), *ranking.panel.notes],
         left_out=display.left_out(study.left_out),
-        failures=sum(run.status not in ("skipped", "superseded") for run in study.left_out),
+        failures=sum(run.status not in NO_FAULT for run in study.left_out),
         commands=commands[-_MOST_COMMANDS:],
         earlier_commands=max(0, len(commands) - _MOST_COMMANDS),
-        versions=_versions(records),
-        finished=records[-1].finished_at[:16].replace("T", " "),
+        versions=_versions(runs),
+        finished=runs[-1].finished_at[:16].replace("T", " "),
         display=display,
         contents_of=_SECTION_START.findall,
         styles=_asset("uplot/uPlot.min.css") + _asset("page.css"),
@@ -105,7 +106,7 @@ def _tiles(findings: Findings) -> list[tuple[str, str, str]]:
             ("Against the best baseline", words.change(ranking.skill(winner)), f"error than {headline.b.name}")
         )
         tiles.append(("More than chance?", real, evidence))
-    if len(levels := winner.record.task.quantiles) > 1:
+    if len(levels := winner.first.task.quantiles) > 1:
         held = words.percent(winner.score("test", "coverage"))
         tiles.append((f"Inside its {100 * (levels[-1] - levels[0]):g}% interval", held, "of the test values"))
     return tiles
@@ -127,8 +128,8 @@ def _first_steps(ranking: Ranking, forecast: pd.DataFrame) -> dict[str, Any] | N
     return {"series": series, "rows": rows, "count": forecast["unique_id"].nunique()}
 
 
-def _versions(records: list[RunRecord]) -> dict[str, list[str]]:
-    found = [record.versions for record in records]
+def _versions(runs: list[Run]) -> dict[str, list[str]]:
+    found = [run.versions for run in runs]
     return {name: _distinct(versions.get(name) for versions in found) for name in found[-1]}
 
 

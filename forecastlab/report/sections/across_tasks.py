@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.evaluation.across_tasks import LEAST_RATIO, MOST_RATIO, RESAMPLES, Estimates
+from forecastlab.messages.base import counted
 from forecastlab.report.formats.sheets import Best, Section, ShownTable
-from forecastlab.report.wording.words import BLANK, counted, listed, metric_name, number, percent
+from forecastlab.report.wording.words import BLANK, listed, metric_name, number, percent
 from forecastlab.runs import naming
 from forecastlab.runs.decisions import AcrossTasks
 
@@ -75,8 +76,8 @@ def _by_task(across: AcrossTasks) -> ShownTable:
         row = {"Data": data, "Horizon": str(ranking.task.horizon), "Metric": metric_name(ranking.metric)}
         for at in _order(across):
             cell, candidate = number(errors[at], np.nanmin(errors)), candidates.get(across.models[at])
-            if candidate and candidate.record.protocol:
-                protocols.add(candidate.record.protocol)
+            if candidate and candidate.first.protocol:
+                protocols.add(candidate.first.protocol)
                 cell += "†"
             row[across.models[at]] = Best(cell) if errors[at] == np.nanmin(errors) else cell
         rows.append(row)
@@ -92,7 +93,7 @@ def _order(across: AcrossTasks) -> list[int]:
 
 def _label(across: AcrossTasks, model: str) -> str:
     runs = [candidates[model] for candidates in across.candidates if model in candidates]
-    protocols = [candidate.record.protocol for candidate in runs if candidate.record.protocol]
+    protocols = [candidate.first.protocol for candidate in runs if candidate.first.protocol]
     if not protocols:
         return model
     where = "" if len(protocols) == len(runs) else f" on {counted(len(protocols), 'task')}"

@@ -10,7 +10,8 @@ from forecastlab.report.findings.task import Findings
 from forecastlab.report.formats.sheets import Best, Rows
 from forecastlab.report.wording.words import BLANK, brief, metric_name, number, p_value, percent
 from forecastlab.runs.candidate import Candidate, deviation
-from forecastlab.runs.decisions import LeftOut, PairedComparison
+from forecastlab.runs.decisions import PairedComparison
+from forecastlab.runs.study_record import NO_FAULT, LeftOut
 
 HARDEST_SERIES = 10
 
@@ -143,7 +144,7 @@ def hardest_series(findings: Findings) -> Rows:
 def left_out(runs: list[LeftOut]) -> Rows:
     """Seeds that ended alike share a row. Failures come first."""
     alike: dict[tuple[str, ...], list[LeftOut]] = {}
-    for run in sorted(runs, key=lambda run: (run.status in ("skipped", "superseded"), run.status, run.model)):
+    for run in sorted(runs, key=lambda run: (run.status in NO_FAULT, run.status, run.model)):
         reason = "A newer run takes its place." if run.status == "superseded" else str(run.reason)
         alike.setdefault((run.model, run.task, run.status, reason), []).append(run)
     return [

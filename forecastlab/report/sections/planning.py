@@ -6,10 +6,10 @@ import pandas as pd
 
 from forecastlab.data.outlook.forecast_table import quantile_column
 from forecastlab.data.task import Task
-from forecastlab.messages.base import Message
+from forecastlab.messages.base import Message, counted
 from forecastlab.messages.planning import CovariatesNotMeasured, NotReconciled, Reconciled, RunningTotalsHeld
 from forecastlab.report.formats.sheets import Rows, Section, ShownTable
-from forecastlab.report.wording.words import BLANK, amount, counted, metric_name, number, percent, time
+from forecastlab.report.wording.words import BLANK, amount, metric_name, number, percent, time
 from forecastlab.runs.delivered import Delivered
 
 _SHOWN = 12

@@ -2,8 +2,9 @@
 
 import math
 
+from forecastlab.messages.base import counted
 from forecastlab.report.formats.sheets import Section, ShownTable
-from forecastlab.report.wording.words import amount, counted, listed, percent, time
+from forecastlab.report.wording.words import amount, listed, percent, time
 from forecastlab.runs.decisions import ScoredForecast
 
 _SHOWN = 10

@@ -4,8 +4,9 @@ import re
 
 from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.data.time.clock import DAY, HOUR, WEEK, YEAR, Clock
+from forecastlab.messages.base import counted
 from forecastlab.messages.models import EnsembleWeights
-from forecastlab.report.wording.words import counted, listed
+from forecastlab.report.wording.words import listed
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import Ranking
 

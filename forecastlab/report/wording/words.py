@@ -80,10 +80,6 @@ def p_statement(p: float) -> str:
     return f"p = {p_value(p)}" if p >= 0.001 else f"p {p_value(p)}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def listed(items: Iterable[str], most: int = 5) -> str:
     names = list(items)
     if len(names) > most:

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from forecastlab.core.spec import RunSpec
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.task_settings import TaskSettings
 from forecastlab.models.base import Context, Solved
 from forecastlab.models.fitted import Fitted
-from forecastlab.workflows.plan import Plan
 
 BRIEF = ("model=mlp", "task.horizon=1", "task.lookback=4", "trainer.epochs=2", "trainer.steps_per_epoch=3")
 WAVE = 9 + np.sin(np.arange(50))
@@ -21,7 +21,7 @@ def series(read):
 @pytest.fixture
 def trained(settings):
     def fit(panel):
-        plan = Plan.of(settings(*BRIEF), panel)
+        plan = RunSpec.of(settings(*BRIEF), panel)
         return Fitted.fit(plan.model, panel, plan.task, plan.context)
 
     return fit

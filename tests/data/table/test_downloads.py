@@ -344,7 +344,7 @@ def test_an_archives_series_keep_their_own_dates_gaps_and_attributes(write):
 def test_a_model_that_took_years_for_steps_still_forecasts_that_file():
     table = pd.read_csv(FOLDER / "years_across.csv")
     old = forecastlab.run(table.iloc[:, :-2], "persistence", horizon=1, settings={"data.time_format": "steps"})
-    assert old.predict(table, settings={"data.time_format": None}).ds.tolist() == [2020] * 3
+    assert old.predict(table).ds.tolist() == [2020] * 3
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,103 @@
+"""Draw a finished study into its folder: each run's picture, and the report."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from tabulate import tabulate
+
+from forecastlab.core.conclusion import Study
+from forecastlab.core.summary import remarks_of
+from forecastlab.report.drawing.forecast import draw_forecast
+from forecastlab.runs.candidate import Candidate
+from forecastlab.runs.delivered import ORDERED_FROM, file_name
+from forecastlab.runs.folder import PICTURE, outputs_in
+from forecastlab.runs.folder_store import FolderStore
+from forecastlab.runs.identity import digest
+from forecastlab.runs.run import Run
+from forecastlab.runs.study_record import StudyRecord
+from forecastlab.support.output_folder import OutputFolder
+from forecastlab.workflows.aggregate import PublishedReport, report_folder, report_of
+
+_SHOWN = ("mae", "rmse", "mase", "smape", "pinball", "coverage", "bias")
+
+
+def check_study_folder(folder: Path) -> None:
+    """A file of the user's in the way should not cost a whole sweep."""
+    FolderStore(folder).check_study_file()
+    report_folder(folder).check(["report.html", "leaderboard.csv", "forecast.csv"])
+
+
+def publish(study: Study) -> PublishedReport:
+    """The study's store is a folder, and it has a record."""
+    store, record = study.store, study.record
+    assert isinstance(store, FolderStore) and record is not None
+    winners = {run.name: run for run in (study.winner.runs if study.winner else ())}
+    for run in ({run.name: run for run in study.runs.values() if run.finished} | winners).values():
+        publish_run(store, run, picture=record.options.pictures or run.name in winners)
+    return publish_report(store, record)
+
+
+def publish_run(store: FolderStore, run: Run, picture: bool = True) -> None:
+    """Write those of its tables' files that are missing or edited, and its picture. An edited file is kept."""
+    if not run.has_forecast:
+        return
+    with store.claim(run.name):
+        run, folder = store.latest(run), store.folder / run.name
+        untouched = outputs_in(folder).untouched()
+        lacks_tables = not untouched >= set(map(file_name, run.table_names()))
+        lacks_picture = picture and PICTURE not in untouched
+        if (lacks_tables or lacks_picture) and (delivered := Candidate.of_run(run).delivered()):
+            with store.publishing(folder) as files:
+                if lacks_tables:
+                    delivered.write(files)
+                if lacks_picture:
+                    draw_forecast(
+                        files / PICTURE, run.panel(), run.task, delivered.forecast, f"Forecast by {run.model}"
+                    )
+
+
+def publish_report(store: FolderStore, record: StudyRecord) -> PublishedReport:
+    """Into OUT/report. It gets a folder of its own where another command is at work, or has finished since."""
+    # Runs are read under the lock, so that of two sweeps in one folder the later report misses neither's.
+    with store.lock("report"), store.scratch("forecastlab-report") as scratch:
+        report, shared = report_of([store], record), report_folder(store.folder)
+        (files := scratch / "files").mkdir()
+        report.write(files)
+        is_shared = store.is_in_use()
+        is_latest = (store.record() or record).finished_at == record.finished_at
+        home = shared
+        if is_shared or not is_latest:
+            home = OutputFolder(store.folder / "reports" / digest(record.runs)[:10])
+            home.publish(shutil.copytree(files, scratch / "copy"))
+        if is_latest:
+            shared.publish(files)
+    return PublishedReport(report, home.path)
+
+
+def run_lines(run: Run) -> Iterator[str]:
+    """What the terminal shows of a single run."""
+    seed = "" if run.deterministic else f", seed {run.seed}"
+    size = f", {run.parameters:,} parameters" if run.parameters else ""
+    yield f"\n{run.model}{seed}{size}, fitted in {run.fit_seconds:.1f} s"
+    if splits := [split for split in ("validation", "test") if split in run.metrics]:
+        metrics = list(dict.fromkeys([run.task.metric, *_SHOWN]))
+        rows = [[split, run.score(split, "cells"), *(run.score(split, name) for name in metrics)] for split in splits]
+        yield tabulate(rows, ["", "cells", *metrics], floatfmt=".6f", intfmt=",", missingval="-")
+        if run.task.units != "raw":
+            yield f"Scores are in {run.task.units} units."
+    else:
+        yield "No scores: not backtested."
+    yield from remarks_of(run)
+    if run.folder:
+        yield from _file_lines(run, run.folder)
+
+
+def _file_lines(run: Run, folder: Path) -> Iterator[str]:
+    yield f"\nRun:      {folder}"
+    if run.has_forecast:
+        yield f"Forecast: {folder / 'forecast.csv'}{' (refitted on all rows)' if run.refit else ''}"
+    for name in (name for name in ORDERED_FROM[1:] if name in run.table_names()):
+        yield f"          {folder / file_name(name)}"
+    if (folder / PICTURE).exists():
+        yield f"Picture:  {folder / PICTURE}"
