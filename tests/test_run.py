@@ -117,6 +117,14 @@ def test_a_refit_changes_the_forecast_and_not_the_scores(store, spy, tmp_path, i
     run.outputs.check_whole()
 
 
+def test_a_network_is_refitted_alike_from_its_open_settings_and_from_those_it_used():
+    panel = daily(50 + np.random.default_rng(0).normal(size=(300, 4)))
+    first = make_run(spec(panel, model={"_target_": "dense"}, trainer={"epochs": 2}, refit=True))
+    again = make_run(spec_of(first.config(), panel))
+    assert again.refit and again.config()["trainer"]["steps_per_epoch"]
+    pd.testing.assert_frame_equal(again.forecast(), first.forecast())
+
+
 def test_a_failed_refit_keeps_the_backtest(store, spy):
     type(spy).fails_from = 2
     failed = made(spec(recipe=spy, refit=True), store)

@@ -1,7 +1,6 @@
 """Fit one model, and forecast from every origin of its backtest and from the data's end."""
 
 import logging
-import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -68,8 +67,9 @@ def backtest_model(spec: RunSpec) -> BacktestOutput:
 
 
 def fit_on_all_rows(spec: RunSpec, chosen: State) -> FitOutput:
-    """With what validation chose in the fit that left that state."""
-    task, context = spec.task.on_all_rows(spec.panel.rows), replace(_context(spec), deadline=math.inf)
+    """With what validation chose in the fit that left that state, and the settings that this fit filled in."""
+    spec = RunSpec.of(spec.config_used(Fitted.unpack(chosen)[0]), spec.panel)
+    task, context = spec.task.on_all_rows(spec.panel.rows), _context(spec)
     return _output(spec, Fitted.refit(spec.model, chosen, spec.panel, task, context))
 
 
