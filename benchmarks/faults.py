@@ -26,7 +26,9 @@ MORE = ["model=persistence,seasonal_mean,train_mean,zero"]
 
 
 def run_files(out):
-    return {path: path.read_bytes() for result in out.glob("[!.]*/result.json") for path in result.parent.rglob("*.*")}
+    """Without the hidden list of a run's files, which gains its picture when the sweep ends."""
+    runs = [result.parent for result in out.glob("[!.]*/result.json")]
+    return {path: path.read_bytes() for run in runs for path in run.rglob("[!.]*.*")}
 
 
 def wait_for(sweep, text):

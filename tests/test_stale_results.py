@@ -222,3 +222,34 @@ def test_an_ensemble_forecasts_from_recent_rows_alone(rows, own_run):
         result = forecastlab.compare(WIDE[:150], horizon=5, models=["persistence", "seasonal_mean"]).winner
     made = result.predict(WIDE[170 - rows : 170])
     assert made["mean"].tolist() == pytest.approx(VALUES[170:175].T.ravel(), rel=0.05)
+
+
+def test_a_single_run_on_another_task_leaves_the_comparisons_winner(delivered):
+    single_run("model=zero", *KEYS)
+    np.testing.assert_allclose(deliveries(), delivered)
+
+
+def test_a_refit_by_a_command_that_was_stopped_is_not_delivered():
+    WIDE.cumsum()[:150].to_csv("sales.csv")
+    before = sweep("model=zero,train_mean", *KEYS)[0].winner.forecast()["mean"].tolist()
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(FolderStore, "finish", lambda *_: 1 / 0)
+        sweep("model=zero,train_mean", *KEYS, "refit=true")
+    assert forecastlab.load("study").forecast["mean"].tolist() == before
+    assert report_tables(Path("study")).study.delivered.forecast()["mean"].tolist() == before
+    sweep("model=zero,train_mean", *KEYS, "refit=true")
+    assert forecastlab.load("study").forecast["mean"][0] > before[0]
+
+
+def test_a_file_saved_beside_a_replaced_winner_is_kept(delivered):
+    interrupted(conclusion, "_refit_winner", 150, "force=true")
+    (forecastlab.load("study").folder / "notes.txt").write_text("mine")
+    compare(150)
+    assert (forecastlab.load("study").folder / "notes.txt").read_text() == "mine"
+
+
+def test_a_winner_that_was_chosen_after_a_failure_says_so(monkeypatch):
+    monkeypatch.setattr(Persistence, "predict", lambda *_: 1 / 0)
+    compare(150)
+    with pytest.warns(UserWarning, match="chosen without persistence"):
+        forecastlab.load("study")

@@ -48,13 +48,13 @@ def configs(models: Sequence[str | Settings], values: Settings, sweep: Settings 
     data = {key.removeprefix("data."): value for key, value in values.items() if key.startswith("data.")}
     others = {key: value for key, value in values.items() if key not in chosen and not key.startswith("data.")}
 
-    made, lacking = [], set(others)
+    made, lacking = [], []
     for model in models:
         config, absent = _with_values(shared, _choice("model", model) if isinstance(model, str) else model, others)
         made.append(config | {"data": config["data"] | data})
-        lacking &= absent
-    if lacking:
-        raise unknown_key(min(lacking), made[-1])
+        lacking.append(absent)
+    if unknown := set.intersection(*lacking):
+        raise unknown_key(min(unknown), made[-1])
     return made
 
 
@@ -67,8 +67,9 @@ def _with_values(shared: Any, model: Settings, values: Settings) -> tuple[Settin
         for key, value in values.items():
             try:
                 OmegaConf.update(config, key.lstrip("+"), value, force_add=key.startswith("+"))
-            except (ConfigAttributeError, ConfigKeyError):
-                absent.add(key)
+            except (ConfigAttributeError, ConfigKeyError) as error:
+                inner = str(error.full_key)  # where the value is a dict, one of its keys may be the unknown one
+                absent.add(inner if inner.startswith(f"{key}.") else key)
         resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
         raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}", "Check that key in settings.") from None

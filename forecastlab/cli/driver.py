@@ -57,8 +57,8 @@ def run_grid(command: Command, config: DictConfig, callbacks: Any = None) -> lis
 
 
 def publish_each(studies: list[Study]) -> None:
-    for study in studies:
-        if study.record:
+    with resumable([spec for study in studies for spec in study.runs]):
+        for study in (study for study in studies if study.record):
             log.info("\n%s", publish(study).text)
 
 

@@ -18,7 +18,7 @@ from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.evaluation.backtest import Backtest, in_sample_origins
 from forecastlab.messages.base import Message, as_message
 from forecastlab.messages.models import LosesToPersistence, SeriesNotFitted
-from forecastlab.models.base import Context, State
+from forecastlab.models.base import Context, State, build_model
 from forecastlab.models.ensemble import RollingEnsembleForecaster
 from forecastlab.models.fitted import Fitted
 from forecastlab.support.logs import is_muted
@@ -34,7 +34,9 @@ def backtest_model(spec: RunSpec) -> BacktestOutput:
         future_inputs_absent(panel, task)  # inputs that are only partly there are an error, best met before the fit
 
     started = time.perf_counter()
-    fitted = Fitted.fit(spec.model, panel, task, replace(_context(spec), checkpoint=spec.store.checkpoint(spec.name)))
+    fitted = Fitted.fit(
+        spec.model, panel, task, replace(_showing_progress(spec.context), checkpoint=spec.store.checkpoint(spec.name))
+    )
     fit_seconds, forecaster = time.perf_counter() - started, fitted.forecaster
 
     origins = {split: task.origins(panel, split) for split in task.backtest_splits() if split in forecaster.splits}
@@ -68,13 +70,14 @@ def backtest_model(spec: RunSpec) -> BacktestOutput:
 
 def fit_on_all_rows(spec: RunSpec, chosen: State) -> FitOutput:
     """With what validation chose in the fit that left that state, and the settings that this fit filled in."""
-    spec = RunSpec.of(spec.config_used(Fitted.unpack(chosen)[0]), spec.panel)
-    task, context = spec.task.on_all_rows(spec.panel.rows), _context(spec)
-    return _output(spec, Fitted.refit(spec.model, chosen, spec.panel, task, context))
+    used = spec.config_used(Fitted.unpack(chosen)[0])
+    model = spec.model if used["model"] == spec.model_settings else build_model(used)
+    task, context = spec.task.on_all_rows(spec.panel.rows), _showing_progress(Context.of(used))
+    return _output(spec, Fitted.refit(model, chosen, spec.panel, task, context))
 
 
-def _context(spec: RunSpec) -> Context:
-    return replace(spec.context, progress=on_terminal() and not is_muted())
+def _showing_progress(context: Context) -> Context:
+    return replace(context, progress=on_terminal() and not is_muted())
 
 
 def _split_by_split(fitted: Fitted, panel: Panel, origins: Columns) -> tuple[dict[str, Forecast], float | None]:
@@ -107,7 +110,7 @@ def _forecast_by_folds(spec: RunSpec, chosen: State) -> dict[str, Forecast]:
     cutoffs, parts = task.cutoffs(panel), []
     for cutoff, own_origins in zip(cutoffs, np.split(origins, np.searchsorted(origins, cutoffs[1:])), strict=True):
         log.info("Fitting anew on the rows before %s.", panel.clock.label(cutoff))
-        fitted = Fitted.refit(spec.model, chosen, panel, task.on_all_rows(int(cutoff)), _context(spec))
+        fitted = Fitted.refit(spec.model, chosen, panel, task.on_all_rows(int(cutoff)), _showing_progress(spec.context))
         parts.append(fitted.forecast(panel, own_origins))
     whole = Forecast.joined(parts)
     return {split: whole[np.isin(origins, task.origins(panel, split))] for split in splits}

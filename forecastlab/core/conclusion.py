@@ -17,8 +17,9 @@ from forecastlab.core.spec import RunSpec
 from forecastlab.errors import UserError, reason_of
 from forecastlab.features.inputs import inputs_of
 from forecastlab.messages.base import Message, Names
-from forecastlab.messages.studies import EnsembleFailed, NoTimeToRefit
+from forecastlab.messages.studies import ComparisonStands, EnsembleFailed, NoTimeToRefit
 from forecastlab.runs.candidate import Candidate
+from forecastlab.runs.files import Damaged
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import Store
 from forecastlab.runs.study_record import StudyRecord, Trial, now
@@ -65,13 +66,17 @@ def conclude(runs: dict[RunSpec, Run], schedule: Schedule, trials: Sequence[Tria
             _deliver_winner(study, winner, members, explain)
     for failure in study.failures:
         log.warning("WARNING: %s", failure)
-    return _finished(study, record)
+    return _finished(study, record, winner)
 
 
 def conclude_single(spec: RunSpec, run: Run) -> Study:
     """The run gets its tables, whether or not it is the best of its store."""
     study = Study(spec.store, {spec: deliver(spec.store, run, spec.panel, Extras.of_task(spec.task_settings))})
-    return _finished(study, _decided(study)[0])
+    record, winner = _decided(study)
+    study = _finished(study, replace(record, single=True), winner)
+    if study.record and (delivered := study.record.winners[0]).task != run.task_key:
+        log.info(ComparisonStands(delivered.name or "the best model"))
+    return study
 
 
 def _decided(study: Study) -> tuple[StudyRecord, Candidate | None]:
@@ -80,15 +85,30 @@ def _decided(study: Study) -> tuple[StudyRecord, Candidate | None]:
     tasks, names = tuple(dict.fromkeys(run.task_key for run in runs)), tuple(run.name for run in runs)
     asked = StudyRecord(options.command, options.sweep, options.study, tasks, names, tuple(study.trials))
     chosen_at = max(now(), *(run.finished_at for run in runs))  # a worker's clock may be ahead of ours
+    asked = replace(asked, asked_at=_asked_earlier(study.store) | dict.fromkeys(names, chosen_at))
     rankings = [each for each in collect([study.store], asked).rankings if each.sample.task_key in tasks]
-    return replace(asked, winners=tuple(winner_of(each, chosen_at) for each in rankings)), rankings[0].winner
+    winners = []
+    for ranking in rankings:
+        failed = [run.model for run in runs if run.status == "failed" and run.task_key == ranking.sample.task_key]
+        winners.append(winner_of(ranking, chosen_at, tuple(dict.fromkeys(failed))))
+    return replace(asked, winners=tuple(winners)), rankings[0].winner
 
 
-def _finished(study: Study, record: StudyRecord) -> Study:
-    store, headline = study.store, record.winners[0]
-    record = store.finish(replace(record, finished_at=now()))
+def _asked_earlier(store: Store) -> dict[str, str]:
+    try:
+        return (store.record() or StudyRecord()).asked_at
+    except Damaged:  # it is about to be replaced
+        return {}
+
+
+def _finished(study: Study, record: StudyRecord, winner: Candidate | None) -> Study:
+    """The record is written with the winner's runs as they are by now."""
+    store, (headline, *others) = study.store, record.winners
+    if winner:
+        winner = Candidate(winner.name, {}, list(map(store.latest, winner.runs)))
+        headline = replace(headline, refitted=tuple(run.name for run in winner.runs if run.refit))
+    record = store.finish(replace(record, winners=(headline, *others), finished_at=now()))
     runs = {spec: store.latest(run) if run.finished else run for spec, run in study.runs.items()}
-    winner = Candidate(headline.name, {}, store.runs_of(headline)) if headline.runs else None
     return replace(study, runs=runs, record=record, winner=winner)
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from tqdm import tqdm
 
 from forecastlab.core.progress import Progress
-from forecastlab.core.run import give_up, make_run
+from forecastlab.core.run import failure, give_up, make_run
 from forecastlab.core.spec import RunSpec
-from forecastlab.messages.studies import ModelExited, WorkerKilled
+from forecastlab.messages.studies import CodeChanged, ModelExited, WorkerKilled
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import MemoryStore
 from forecastlab.support.logs import muted
@@ -81,7 +81,7 @@ class Processes(Executor):
         start = {"initializer": follow_parent, "initargs": (os.getpid(),)}
         workers = Parallel(self.count, return_as="generator_unordered", batch_size=1, max_nbytes=None, **start)
         with suppress(TerminatedWorkerError):
-            for at, run in workers(delayed(_work)(at, _for_worker(spec)) for at, spec in enumerate(specs)):
+            for at, run in workers(delayed(_work)(at, _for_worker(spec), spec.name) for at, spec in enumerate(specs)):
                 runs[specs[at]] = _adopted(specs[at], run)
                 progress.finish(specs[at], run)
 
@@ -107,14 +107,14 @@ def stop_workers() -> None:
 def _for_worker(spec: RunSpec) -> RunSpec:
     """A store in memory cannot be shared, so the worker gets one with this run alone."""
     if not isinstance(spec.store, MemoryStore):
-        return spec
+        return replace(spec)  # without what it has worked out, so that the worker checks its own code
     earlier = spec.store.finished(spec.name)
     return replace(spec, store=MemoryStore(earlier) if earlier else MemoryStore())
 
 
-def _work(at: int, spec: RunSpec) -> tuple[int, Run]:
+def _work(at: int, spec: RunSpec, name: str) -> tuple[int, Run]:
     start_worker()
-    run = Executor().run_one(spec)
+    run = Executor().run_one(spec) if spec.name == name else failure(spec, CodeChanged())
     if isinstance(spec.store, MemoryStore):  # the parent has the data
         run = replace(run, outputs=replace(run.outputs.in_memory(), data=None))
     return at, run

@@ -29,6 +29,7 @@ from forecastlab.messages.models import SeriesNotFitted
 from forecastlab.messages.planning import CovariatesIgnored, NoStudyData
 from forecastlab.messages.studies import (
     AbsentFromNewerData,
+    CodeEditedSinceFit,
     EndedInNewerData,
     NewerDataShort,
     NewSeries,
@@ -44,6 +45,7 @@ from forecastlab.runs.delivered import Delivered
 from forecastlab.runs.promise import Promise
 from forecastlab.runs.run import Run
 from forecastlab.runs.saved_model import SavedModel
+from forecastlab.support.code import edited_since
 from forecastlab.support.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -124,6 +126,8 @@ def forecast_newer(candidate: Candidate, newer: NewerData, device: Settings, ask
         and (fresh := (np.arange(whole.series) >= known.series) & continuing(whole, task)).any()
     ):
         warnings.append(NewSeries(named(whole, fresh), Names.of(of_new, 10)))
+    if edited := edited_since(candidate.first.code):
+        warnings.append(CodeEditedSinceFit(Names.of(edited)))
     if (any(extras) or whole.hierarchy is not None) and not history:
         warnings.append(NoStudyData(str(Path(runs[0].folder or "").resolve().parent / "data")))
     warnings += newer.what_if.warnings if newer.what_if else ()

@@ -44,12 +44,12 @@ class Superseded(Reason):
 
 
 class OtherCode(Reason):
-    words = "It was made with other code than the model's newest run, so the two are not averaged."
+    words = "It was made with other code than the newest runs, and is not averaged with them."
 
 
 class CommandUnfinished(Reason):
-    words = "The command that made it has not finished."
-    advice = "Run that command again."
+    words = "It is newer than the last command that finished in this folder."
+    advice = "Run its own command again."
 
 
 class EnsembleFailed(Reason):
@@ -99,6 +99,11 @@ class StudyUnfinished(Reason):
     advice = "Run its command again, which resumes it."
 
 
+class ComparisonStands(Message):
+    winner: str
+    words = "The study still delivers {winner}, the winner of its comparison. To use this run, name its own folder."
+
+
 class NoTimeToRefit(Message):
     models: Names
     words = "study.time_limit left no time to refit {models}; the backtest's fit forecasts from the latest rows."
@@ -126,6 +131,17 @@ class RunNotRanked(Message):
         "The run in {folder} is damaged or of a newer format, and may have been the winner. "
         "Without it, {winner} wins and gives the forecast."
     )
+
+
+class ChosenAfterFailures(Message):
+    winner: str
+    models: Names
+    words = "{winner} was chosen without {models}, which failed. Mend that, and run the study's command again."
+
+
+class CodeEditedSinceFit(Message):
+    modules: Names
+    words = "Your code in {modules} has changed since the fit, whose scores are of the old code. Fit it again."
 
 
 class NewSeries(Message):

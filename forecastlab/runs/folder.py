@@ -67,6 +67,11 @@ def finish_replacing(path: Path, keep_as: Path | None = None) -> None:
     if not path.exists():
         old.rename(path)
         return
+    retire(old, path, keep_as)
+
+
+def retire(old: Path, path: Path, keep_as: Path | None = None) -> None:
+    """Move the user's files to the run at `path`, and then remove the old run or keep it."""
     try:
         _move_users_files(old, path)
     except OSError as error:  # the new run is whole, and the next command tries again

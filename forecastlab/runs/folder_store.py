@@ -31,6 +31,7 @@ from forecastlab.runs.folder import (
     is_run_folder,
     outputs_in,
     replace_folder,
+    retire,
     set_aside,
 )
 from forecastlab.runs.identity import digest
@@ -181,13 +182,14 @@ class FolderStore(Store):
 
     def finish(self, record: StudyRecord) -> StudyRecord:
         with self.lock("study"):
+            decided = record.tasks
             with suppress(Damaged):  # it is about to be replaced
                 record = record.after(self.record())
             self.write_record(record)
-            earlier = {name for each in record.winners if each.task not in record.tasks for name in each.runs or ()}
+            earlier = {name for each in record.winners if each.task not in decided for name in each.runs or ()}
             for kept in self.folder.glob(f"{DELIVERED_PREFIX}*-{_HASH}"):
-                if kept.name.removeprefix(DELIVERED_PREFIX) not in earlier:
-                    discard(kept)
+                if (name := kept.name.removeprefix(DELIVERED_PREFIX)) not in earlier:
+                    retire(kept, self.folder / name)
         return record
 
     def write_record(self, record: StudyRecord) -> None:
@@ -205,7 +207,7 @@ class FolderStore(Store):
                     f"The study's winner, {winner.name}, is gone: there is no {folder}.",
                     "Repeat the study's command, or let python -m forecastlab.aggregate choose among the other runs.",
                 )
-            runs.append(open_run(kept if kept.exists() else folder))
+            runs.append(open_run(kept if kept.exists() else folder, with_refit=name in winner.refitted))
         return runs
 
     def check_study_file(self) -> None:

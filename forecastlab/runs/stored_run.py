@@ -28,7 +28,7 @@ from forecastlab.support.settings import Settings
 _MESSAGE_LISTS = ("notes", "warnings", "data_warnings")
 
 
-def open_run(folder: Path) -> Run:
+def open_run(folder: Path, with_refit: bool = True) -> Run:
     path = folder / "result.json"
     if not path.is_file():
         raise UserError(
@@ -36,6 +36,7 @@ def open_run(folder: Path) -> Run:
         )
     try:
         values = migrate_record(read_json(path), folder)
+        values["refit"] = values["refit"] and with_refit
         archive = TableArchive(folder / ("refit" if values["refit"] else "model") / TABLES_FILE)
         tables = migrate_tables(archive, values, folder)
         outputs = FolderOutputs(

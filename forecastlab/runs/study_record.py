@@ -25,6 +25,8 @@ class Winner:
     chosen_at: str  # later runs of the task belong to a command that has not finished
     name: str = ""
     runs: tuple[str, ...] | None = None  # one for each seed, if any can forecast; None: whichever then ranked first
+    refitted: tuple[str, ...] = ()  # those of its runs that had a refit by then
+    failed: tuple[str, ...] = ()  # the models that it was chosen without
 
 
 @dataclass(frozen=True)
@@ -37,15 +39,22 @@ class StudyRecord:
     trials: tuple[Trial, ...] = ()  # of the latest search, in order
     winners: tuple[Winner, ...] = ()  # the headline's first, and those of earlier commands last
     finished_at: str = ""
+    asked_at: dict[str, str] = field(default_factory=dict)  # by run, when a command last made or reused it
+    single: bool = False  # the command was one run
 
     def after(self, earlier: "StudyRecord | None") -> "StudyRecord":
         """A run that is added to a study does not make it forget its control, its search or its other tasks."""
         if earlier is None:
             return self
+        asked_at = earlier.asked_at | self.asked_at
+        if self.single and earlier.options.select and not earlier.single:  # a comparison's task stays the headline
+            by_task = {winner.task: winner for winner in (*earlier.winners, *self.winners)}
+            return replace(earlier, winners=tuple(by_task.values()), asked_at=asked_at)
         decided = {winner.task for winner in self.winners}
         return replace(
             self,
             options=replace(self.options, control=self.options.control or earlier.options.control),
+            asked_at=asked_at,
             trials=self.trials or earlier.trials,
             winners=(*self.winners, *(winner for winner in earlier.winners if winner.task not in decided)),
         )

@@ -16,7 +16,7 @@ from forecastlab.runs.run import Run
 from forecastlab.runs.store import Store
 from forecastlab.runs.study_record import LeftOut, StudyRecord
 from forecastlab.selection.ranking import rank
-from forecastlab.support.code import Code, conflicts
+from forecastlab.support.code import Code, conflicts, users_code_conflicts
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,16 +62,16 @@ def _as_decided(store: Store, runs: list[Run], record: StudyRecord) -> tuple[lis
     """A task's runs that are later than its winner's choice must not change that choice."""
     chosen_at = {winner.task: winner.chosen_at for winner in record.winners}
     later = [run for run in runs if run.finished_at > chosen_at.get(run.task_key, run.finished_at)]
-    standing = [run for run in runs if run not in later]
+    readable, later_names = {run.name for run in runs}, {run.name for run in later}
+    standing = {run.name: run for run in runs if run.name not in later_names}
     for winner in record.winners:
         with suppress(UserError):  # its runs are gone or damaged, and the ranking does without them
-            replaced = {run.name for run in later} & set(winner.runs or ())
-            standing += [run for run in store.runs_of(winner) if run.name in replaced] if replaced else []
+            standing |= {run.name: run for run in store.runs_of(winner) if run.name in readable}
     left_out = [
         _left_out(run, run.model, "", "unfinished" if run.finished else run.status, run.reason or CommandUnfinished())
         for run in later
     ]
-    return standing, left_out
+    return list(standing.values()), left_out
 
 
 def _rankings(tasks: list[list[Run]], left_out: list[LeftOut]) -> list[Ranking]:
@@ -92,16 +92,18 @@ def _rankings(tasks: list[list[Run]], left_out: list[LeftOut]) -> list[Ranking]:
             for (their_source, model), rows in tasks_of_model.items()
             if their_source == source
         }
-        entries = _candidates(members, varied_between_tasks, name, left_out)
+        entries = _candidates(_without_stale_blends(members, name, left_out), varied_between_tasks, name, left_out)
         rankings.append(rank(name, source, end, values, entries, entries[0].runs[0] if entries else members[0]))
     return rankings
 
 
 def _by_task(runs: list[Run], record: StudyRecord) -> list[list[Run]]:
     """The runs of each task, newest first. A run that was asked for again is as new as that command."""
-    asked, keys = set(record.runs), [*reversed(record.tasks), *(winner.task for winner in record.winners)]
+    keys = [*reversed(record.tasks), *(winner.task for winner in record.winners)]
     by_key: dict[str, list[Run]] = {key: [] for key in keys}
-    for run in sorted(runs, key=lambda run: (run.name in asked, run.finished_at), reverse=True):
+    for run in sorted(
+        runs, key=lambda run: (max(record.asked_at.get(run.name, ""), run.finished_at), run.finished_at), reverse=True
+    ):
         by_key.setdefault(run.task_key, []).append(run)
     return [members for members in by_key.values() if members]
 
@@ -117,6 +119,17 @@ def _shared_values(runs: list[Run]) -> naming.Values:
     rows = list(map(naming.task_values, runs))
     differing = naming.varying(rows, [0] * len(rows))[0]
     return {key: value for key, value in rows[0].items() if key not in differing}
+
+
+def _without_stale_blends(runs: list[Run], task: str, left_out: list[LeftOut]) -> list[Run]:
+    """An ensemble averages models, so it goes once a newer run shows that the user's code has changed."""
+    current: list[Run] = []
+    for run in runs:
+        if run.kind == "ensemble" and any(users_code_conflicts(run.code, newer.code) for newer in current):
+            left_out.append(_left_out(run, run.model, task, "other code", OtherCode()))
+        else:
+            current.append(run)
+    return current
 
 
 def _candidates(

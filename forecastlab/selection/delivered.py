@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from forecastlab.errors import UserError
-from forecastlab.messages.base import Message
-from forecastlab.messages.studies import RunNotRanked, StudyUnfinished
+from forecastlab.messages.base import Message, Names
+from forecastlab.messages.studies import ChosenAfterFailures, RunNotRanked, StudyUnfinished
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import Ranking
 from forecastlab.runs.store import Store
@@ -12,10 +12,11 @@ from forecastlab.runs.study_record import Winner
 from forecastlab.selection.collect import collect
 
 
-def winner_of(ranking: Ranking, chosen_at: str) -> Winner:
+def winner_of(ranking: Ranking, chosen_at: str, failed: tuple[str, ...] = ()) -> Winner:
     """For a study's record."""
     name, runs = (ranking.winner.name, ranking.winner.runs) if ranking.winner else ("", [])
-    return Winner(ranking.sample.task_key, chosen_at, name, tuple(run.name for run in runs))
+    refitted = tuple(run.name for run in runs if run.refit)
+    return Winner(ranking.sample.task_key, chosen_at, name, tuple(run.name for run in runs), refitted, failed)
 
 
 def delivered_winners(store: Store) -> Iterator[tuple[Candidate | None, list[Message]]]:
@@ -26,7 +27,8 @@ def delivered_winners(store: Store) -> Iterator[tuple[Candidate | None, list[Mes
         if winner.runs is None:
             yield _first_ranked(store, winner)
         else:
-            yield Candidate(winner.name, {}, store.runs_of(winner)) if winner.runs else None, []
+            doubts: list[Message] = [ChosenAfterFailures(winner.name, Names.of(winner.failed))] if winner.failed else []
+            yield Candidate(winner.name, {}, store.runs_of(winner)) if winner.runs else None, doubts
 
 
 def _first_ranked(store: Store, winner: Winner) -> tuple[Candidate | None, list[Message]]:

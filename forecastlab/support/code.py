@@ -5,6 +5,7 @@ module gets a mark that equals nothing outside this process: a needless rerun is
 """
 
 import hashlib
+import math
 import os
 import site
 import sys
@@ -22,13 +23,14 @@ from typing import NamedTuple
 
 Code = dict[str, str]  # hashes by module; `OURS` stands for the whole package
 OURS = "forecastlab"
-_MAIN = "__main__"
+_MAIN, _UNKNOWN = "__main__", "unknown-"
 _PACKAGE = Path(__file__).resolve().parents[1]
 _IMPORTED_AT, _LOADED_BEFORE_US = time.time(), frozenset(sys.modules)
 
 
 class _Seen(NamedTuple):
     spec: ModuleSpec | None  # a reload makes a new one
+    changed_at: float  # its file's
     hash: str
 
 
@@ -52,14 +54,16 @@ class _Modules:
     def hash(self, name: str, module: ModuleType, file: Path) -> str:
         with self.lock:
             spec, known = vars(module).get("__spec__"), self.known.get(name)
-            if known and known.spec is spec:
+            changed_at = _changed_at(file)
+            # A later edit may or may not have reached the module: IPython's autoreload patches it in place.
+            if known and known.spec is spec and known.changed_at == changed_at:
                 return known.hash
             loaded_after = self.first_seen_after.get(name, self.last_look)
             found = _hash_if_older(file, _process_start() if name in _LOADED_BEFORE_US else loaded_after)
             # After a reload, other modules may still hold parts of the earlier version.
             if not found or _has_stale_bytecode(module, file) or (known and known.hash != found):
-                found = uuid.uuid4().hex
-            self.known[name] = _Seen(spec, found)
+                found = _UNKNOWN + uuid.uuid4().hex
+            self.known[name] = _Seen(spec, changed_at, found)
             return found
 
 
@@ -97,7 +101,22 @@ def script_hash(command_start: float) -> str:
 
 def is_current(code: Code) -> bool:
     """Whether each of the user's modules in `code` would now run as it did. Nothing is imported."""
-    return all(_current_hash(name) == known for name, known in code.items() if name not in (OURS, _MAIN))
+    return all(_current_hash(name) == known for name, known in _of_user(code).items())
+
+
+def edited_since(code: Code) -> list[str]:
+    """Those of its modules that are loaded now, from a file that is known to differ."""
+    hashed = {name: known for name, known in _of_user(code).items() if not known.startswith(_UNKNOWN)}
+    files = {name: _source_file(sys.modules.get(name)) for name in hashed}
+    return [name for name, file in files.items() if file and _hash_if_older(Path(file), math.inf) != hashed[name]]
+
+
+def users_code_conflicts(one: Code, other: Code) -> bool:
+    return conflicts(_of_user(one), other)
+
+
+def _of_user(code: Code) -> Code:
+    return {name: known for name, known in code.items() if name not in (OURS, _MAIN)}
 
 
 def conflicts(one: Code, other: Code) -> bool:
@@ -138,8 +157,12 @@ def _hash_if_older(file: Path, moment: float) -> str | None:
 
 
 def _changed_at(file: Path) -> float:
-    status = file.stat()
-    return max(status.st_mtime, status.st_ctime)  # a file that is moved into place keeps its mtime
+    try:
+        status = file.stat()
+    except OSError:
+        return math.inf
+    # An mtime can be set to any date. On Windows, ctime is the file's creation.
+    return max(status.st_mtime, status.st_ctime) if os.name == "nt" else status.st_ctime
 
 
 def _has_stale_bytecode(module: ModuleType, file: Path) -> bool:

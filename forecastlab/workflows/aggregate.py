@@ -41,7 +41,7 @@ def aggregate(folders: list[Path]) -> PublishedReport:
     for store in stores:
         if not store.run_folders():
             raise UserError(f"{store.folder} holds no run.", "Name a study's folder: the `out` of its runs.")
-        _replace_deleted_winners(store)
+        _record_winners_anew(store)
     first, home = FolderStore(folders[0]), report_folder(folders[0])
     with first.lock("report"), first.scratch("forecastlab-report") as scratch:
         report = report_of(stores)
@@ -50,12 +50,19 @@ def aggregate(folders: list[Path]) -> PublishedReport:
     return PublishedReport(report, home.path)
 
 
-def _replace_deleted_winners(store: FolderStore) -> None:
-    """So that `predict` uses the winner that the report names."""
-    record = store.record()
-    gone = [each for each in record.winners if not all(map(store.has_run, each.runs or ()))] if record else []
-    if record and gone:
-        rankings = {ranking.sample.task_key: ranking for ranking in collect([store]).rankings}
-        left = [each for each in record.winners if each.task in rankings]
-        winners = tuple(winner_of(rankings[each.task], each.chosen_at) if each in gone else each for each in left)
-        store.write_record(replace(record, winners=winners))
+def _record_winners_anew(store: FolderStore) -> None:
+    """After runs were deleted or copied in, so that `predict` uses the winner that the report names."""
+    with store.lock("study"):
+        if (record := store.record()) is None or all(winner.runs is None for winner in record.winners):
+            return
+        study = collect([store])
+        rankings = {ranking.sample.task_key: ranking for ranking in study.rankings}
+        unreadable = {Path(run.run).name for run in study.left_out if run.status in ("damaged", "newer format")}
+        winners = []
+        for winner in record.winners:
+            if winner.runs is None or unreadable & set(winner.runs):  # a damaged one is never passed over
+                winners.append(winner)
+            elif winner.task in rankings:
+                winners.append(winner_of(rankings[winner.task], winner.chosen_at, winner.failed))
+        if tuple(winners) != record.winners:
+            store.write_record(replace(record, winners=tuple(winners)))

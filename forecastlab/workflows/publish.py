@@ -11,7 +11,7 @@ from forecastlab.core.summary import remarks_of
 from forecastlab.report.drawing.forecast import draw_forecast
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.delivered import ORDERED_FROM, file_name
-from forecastlab.runs.folder import PICTURE, outputs_in
+from forecastlab.runs.folder import PICTURE, TABLE_FILES, outputs_in
 from forecastlab.runs.folder_store import FolderStore
 from forecastlab.runs.identity import digest
 from forecastlab.runs.run import Run
@@ -32,10 +32,24 @@ def publish(study: Study) -> PublishedReport:
     """The study's store is a folder, and it has a record."""
     store, record = study.store, study.record
     assert isinstance(store, FolderStore) and record is not None
+    _replace_forecast(store, record, study.winner)
     winners = {run.name: run for run in (study.winner.runs if study.winner else ())}
     for run in ({run.name: run for run in study.runs.values() if run.finished} | winners).values():
         publish_run(store, run, picture=record.options.pictures or run.name in winners)
     return publish_report(store, record)
+
+
+def _replace_forecast(store: FolderStore, record: StudyRecord, winner: Candidate | None) -> None:
+    """Before the slow drawing, so that a stop within it leaves neither the last forecast nor its page."""
+    with store.lock("report"), store.scratch("forecastlab-report") as files:
+        if _is_latest(store, record):
+            if delivered := winner.delivered() if winner else None:
+                delivered.write(files)
+            report_folder(store.folder).publish(files, replacing=(*TABLE_FILES, "report.html", "leaderboard.csv"))
+
+
+def _is_latest(store: FolderStore, record: StudyRecord) -> bool:
+    return (store.record() or record).finished_at == record.finished_at
 
 
 def publish_run(store: FolderStore, run: Run, picture: bool = True) -> None:
@@ -65,7 +79,7 @@ def publish_report(store: FolderStore, record: StudyRecord) -> PublishedReport:
         (files := scratch / "files").mkdir()
         report.write(files)
         is_shared = store.is_in_use()
-        is_latest = (store.record() or record).finished_at == record.finished_at
+        is_latest = _is_latest(store, record)
         home = shared
         if is_shared or not is_latest:
             home = OutputFolder(store.folder / "reports" / digest(record.runs)[:10])

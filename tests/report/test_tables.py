@@ -104,7 +104,7 @@ def test_failed_damaged_newer_and_superseded_runs_are_listed_and_not_ranked(lab)
     (future.folder / "result.json").write_text(json.dumps({"format_version": 99}))
     new = shutil.copytree(old.folder, lab.folder / "net-again")
     write_record(old.folder, replace(old, finished_at="2000-01-01"))
-    lab.store.write_record(replace(lab.store.record(), runs=()))
+    lab.store.write_record(replace(lab.store.record(), asked_at={}))
     report = lab.report()
     assert report.tables["leaderboard"][["model", "seeds"]].values.tolist() == [["net", 1]]
     assert list(table(lab, "seeds").run) == [new.name]

@@ -179,3 +179,39 @@ def test_another_hash_of_ours_repeats_a_run(monkeypatch):
     monkeypatch.setattr("forecastlab.core.spec.our_hash", lambda _: "another")
     assert rmse("seed=1") == [1] and pd.read_csv("study/report/left_out.csv").status.tolist() == ["other code"]
     assert rmse() == [1] and fits() == 3
+
+
+def test_a_module_that_is_patched_in_place_after_an_edit_repeats_the_run():
+    code.note_loaded_modules()
+    module = importlib.import_module("lab_model")
+    for level in (1, 100, 7):
+        write_model(level)
+        exec(MODEL.format(level=level), vars(module))  # as IPython's autoreload leaves it
+        assert forecastlab.run(FRAME, module.Level(), out="kept").forecast["mean"][0] == level
+
+
+def test_code_that_was_restored_stays_the_newest_after_another_command():
+    for level in (1, 100, 1):
+        write_model(level)
+        restart()
+        rmse()
+    assert sorted(rmse("model=zero")) == [0, 1]
+
+
+def test_an_ensemble_of_a_model_that_was_edited_is_left_out_and_warns_where_it_forecasts():
+    FRAME.assign(y=1.0).to_csv("data.csv", index=False)
+    (first,) = sweep(*KEYS, "sweep=compare", "model=level,zero", "seed=0", config_dir="conf")
+    write_model(2)
+    restart()
+    (second,) = sweep(*KEYS, "sweep=compare", "seed=0", config_dir="conf")
+    assert first.winner.model == "ensemble" != second.winner.model
+    with pytest.warns(UserWarning, match="lab_model has changed"):
+        forecastlab.load(first.winner.first.folder).predict(FRAME)
+
+
+def test_a_file_dated_in_the_future_is_still_known():
+    os.utime("lab_model.py", (time.time() + 600,) * 2)
+    for _ in range(2):
+        restart()
+        rmse()
+    assert fits() == 1

@@ -175,4 +175,5 @@ def migrate_study(values: dict[str, Any] | None, read_runs: Callable[[], list[Ol
     if not latest:
         return None
     winners = [{"task": task, "chosen_at": time} for task, time in latest.items()]
-    return values | {"tasks": tasks, "winners": winners, "finished_at": values.get("asked_at", "")}
+    times = {"finished_at": values.get("asked_at", ""), "asked_at": dict.fromkeys(asked, max(latest.values()))}
+    return values | {"tasks": tasks, "winners": winners} | times
