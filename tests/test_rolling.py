@@ -222,5 +222,5 @@ def test_the_audit_catches_a_guard_that_looks_ahead(study, monkeypatch):
     def looking_ahead(panel, season, cutoff):
         return replace(panel, target=np.where(np.roll(panel.target, -1, axis=0) > 70, np.nan, panel.target))
 
-    monkeypatch.setattr("forecastlab.data.screening.guard._cached_without_wild_values", looking_ahead)
+    monkeypatch.setattr("forecastlab.data.screening.guard._screened", looking_ahead)
     assert "flags on wild values" in failures(study)["selection"]

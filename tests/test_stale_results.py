@@ -230,7 +230,7 @@ def test_a_single_run_on_another_task_leaves_the_comparisons_winner(delivered):
 
 
 def test_a_refit_by_a_command_that_was_stopped_is_not_delivered():
-    WIDE.cumsum()[:150].to_csv("sales.csv")
+    WIDE.add(np.arange(len(WIDE)), axis=0)[:150].to_csv("sales.csv")
     before = sweep("model=zero,train_mean", *KEYS)[0].winner.forecast()["mean"].tolist()
     with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(FolderStore, "finish", lambda *_: 1 / 0)

@@ -15,6 +15,8 @@ data:
   future_path: null
   hierarchy: null # the columns to total by, coarsest first; [] for the grand total alone
   holidays: null # a country such as DE, a subdivision such as US-CA, or the column that holds one
+  bounds: auto # what the values can be: auto, none, or [low,high], where either may be null
+  last_period: auto # or whole, or partial: it is still in progress
 
   missing: null # markers such as -999
   gaps: missing # or zero

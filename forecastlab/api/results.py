@@ -114,7 +114,7 @@ class Result(ForecastTables):
         settings: Mapping[str, Any] | None,
     ) -> Prediction:
         groups = key_groups(settings, ("data", "device", "task.cumulative", "task.paths"), "predict")
-        keys = data_settings(self._run.config()["data"], groups["data"], table=True) | {"path": None}
+        keys = data_settings(self._run.data_keys(), groups["data"], table=True) | {"path": None}
         source = table_source(keys, frame=frame, future=future, what_if=what_if)
         if what_if is None:
             panel, changes = source.read_frame(frame, future), None

@@ -36,7 +36,7 @@ def predict(arguments: list[str]) -> None:
     out, run, given = asked.out, candidate.first, asked.groups["data"]
     check_forecast_folder(out)
 
-    source = data_source(data_settings(run.config()["data"], given, asked.table))
+    source = data_source(data_settings(run.data_keys(), given, asked.table))
     if asked.what_if is None:
         panel, changes = source.load(), None
     elif isinstance(source, Table):

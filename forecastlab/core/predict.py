@@ -9,6 +9,7 @@ import pandas as pd
 
 from forecastlab.core.delivery import Delivery, Extras, Past
 from forecastlab.data.outlook.conform import conform, side_by_side
+from forecastlab.data.outlook.contradictions import check_units, ends_earlier
 from forecastlab.data.outlook.future import (
     closed_steps_warning,
     continuing,
@@ -19,7 +20,7 @@ from forecastlab.data.outlook.future import (
     silence_warnings,
 )
 from forecastlab.data.panel import Panel
-from forecastlab.data.screening.guard import wild_value_warning
+from forecastlab.data.screening.guard import screening_warnings
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
@@ -102,6 +103,7 @@ def forecast_newer(candidate: Candidate, newer: NewerData, device: Settings, ask
     old_start = bool(config["data"].get("start")) and "start" not in newer.given
     changes = conform(newer.what_if, schema, old_start) if newer.what_if else None
     (known, new), base = plans_to_compare(conform(newer.panel, schema, old_start), changes, history, task.horizon)
+    check_units(known, history or schema)
     for plan in (known, base[0] if base else known):
         if future_inputs_absent(plan, task):
             raise UserError(
@@ -126,6 +128,8 @@ def forecast_newer(candidate: Candidate, newer: NewerData, device: Settings, ask
         and (fresh := (np.arange(whole.series) >= known.series) & continuing(whole, task)).any()
     ):
         warnings.append(NewSeries(named(whole, fresh), Names.of(of_new, 10)))
+    if early := ends_earlier(known, schema):
+        warnings.append(early)
     if edited := edited_since(candidate.first.code):
         warnings.append(CodeEditedSinceFit(Names.of(edited)))
     if (any(extras) or whole.hierarchy is not None) and not history:
@@ -179,8 +183,8 @@ def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray) -
     """`present` marks the series of `whole` that the newer data holds."""
     task, warnings = fitted.task, list(known.warnings)
     unfitted = np.pad(fitted.fallback, (0, whole.series - known.series)) & continuing(whole, task)
-    if task.guard and (wild := wild_value_warning(known, task.season)):
-        warnings.append(wild)
+    if task.guard:
+        warnings += screening_warnings(known, task.season)
     if unfitted.any():
         warnings.append(SeriesNotFitted(named(whole, unfitted)))
     if (stopped := present & ended(whole, task)).any():

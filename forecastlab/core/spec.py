@@ -10,7 +10,8 @@ from importlib.metadata import version
 
 from forecastlab.data.outlook.future import outlook_warnings
 from forecastlab.data.panel import Panel, Source
-from forecastlab.data.screening.guard import wild_value_warning
+from forecastlab.data.screening.guard import screening_warnings
+from forecastlab.data.screening.last_period import is_left_out
 from forecastlab.data.screening.leaks import target_leak
 from forecastlab.data.task import Task
 from forecastlab.data.task_settings import TaskSettings
@@ -37,7 +38,7 @@ from forecastlab.support.settings import (
 from forecastlab.support.targets import build_target, users_targets, with_stable_names
 
 _SECONDS_A_RUN, _SECONDS_A_VALUE, _SECONDS_A_SCORED_CELL, _SECONDS_A_DELIVERED_CELL = 0.3, 1e-7, 4e-7, 5e-6
-_wild_values = lru_cache(maxsize=1)(wild_value_warning)  # the same for every run of a study
+_screening_warnings = lru_cache(maxsize=1)(screening_warnings)  # the same for every run of a study
 
 
 @dataclass(frozen=True)
@@ -146,8 +147,8 @@ class RunSpec:
     def warnings(self) -> list[Message]:
         """What is doubtful about the data and its splits, whatever the model."""
         warnings = [*self.panel.warnings, *self._resolved[1], *outlook_warnings(self.panel, self.task)]
-        if self.task.guard and (wild := _wild_values(self.panel, self.task.season)):
-            warnings.append(wild)
+        if self.task.guard:
+            warnings += _screening_warnings(self.panel, self.task.season)
         if leak := target_leak(self.panel, self.task):
             warnings.append(leak)
         return warnings
@@ -255,6 +256,8 @@ class RunSpec:
             "task": {key: getattr(self.task, key) for key in ("lookback", "horizon", "season", "stride", "guard")},
             "study": {"time_limit": None},  # it is the whole comparison's, and in study.json
         }
+        if is_left_out(self.panel) and "last_period" in self.options.data:
+            used["data"] = {"last_period": "partial"}
         if state is not None:
             used["model"] = self.model.filled_in(state)
         if state is not None and self.model.traits.trained and isinstance(recipe := state.facts.get("recipe"), dict):

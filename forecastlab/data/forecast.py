@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from forecastlab.data.panel import Columns, Panel
+from forecastlab.data.panel import Columns, Panel, stated_range
 
 _ARRAYS = ("mean", "quantiles", "expected")
 _CELLS_AT_ONCE = 1 << 17  # float64 temporaries of this size stay in cache
@@ -34,13 +34,13 @@ class Forecast:
 
     def rescaled(self, factor: np.ndarray | float, shift: np.ndarray | float) -> "Forecast":
         """Every value times `factor`, plus `shift`. Both broadcast to [origin, step, series]."""
-        return self._transformed(lambda values: values * factor + shift)
+        return self.transformed(lambda values: values * factor + shift)
 
     def clipped(self, panel: Panel, origins: np.ndarray) -> "Forecast":
         floor = floor_at(panel, origins)
-        return self._transformed(lambda values: np.maximum(values, floor))
+        return self.transformed(lambda values: np.maximum(values, floor))
 
-    def _transformed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Forecast":
+    def transformed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Forecast":
         arrays = {name: change(values) for name, values in self.arrays.items() if name != "quantiles"}
         if self.quantiles is not None:
             arrays["quantiles"] = np.moveaxis(change(np.moveaxis(self.quantiles, -1, 0)), 0, -1)
@@ -74,7 +74,9 @@ class Forecast:
 
 
 def floor_at(panel: Panel, origins: np.ndarray) -> np.ndarray:
-    """[origin, 1, series]: zero for a series that had no negative value before the origin, or else minus infinity."""
+    """[origin, 1, series]: the stated one, or zero for a series that had no negative value before the origin."""
+    if panel.bounds != "auto":
+        return np.full((len(origins), 1, panel.series), stated_range(panel.bounds)[0], float)
     return np.where(panel.first_negative >= origins[:, None], 0.0, -np.inf)[:, None]
 
 

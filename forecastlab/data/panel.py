@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from forecastlab.messages.base import Message, as_message, to_stored
 from forecastlab.support.settings import Group
 
 Columns = dict[str, np.ndarray]
+StatedBounds = Literal["auto", "none"] | tuple[float | None, float | None]
 _LAST_ROWS = 32
 
 
@@ -47,6 +48,7 @@ class Panel:
     launches: Launches | None = None
     source_columns: Labels = field(default_factory=dict)  # the names of its file's columns, by role
     categories: Categories = field(default_factory=Categories)  # which covariates are indicators, and of what
+    bounds: StatedBounds = "auto"  # as data.bounds
 
     def __post_init__(self) -> None:
         if self.target.ndim != 2 or self.target.shape[1] != len(self.ids):
@@ -82,6 +84,11 @@ class Panel:
     @cached_property
     def first_negative(self) -> np.ndarray:
         return first_true(self.target < 0)
+
+    @property
+    def earlier_ceilings(self) -> np.ndarray:
+        """[series]: those that were met in rows which it no longer holds."""
+        return np.full(self.series, np.inf)
 
     @cached_property
     def first_fractional(self) -> np.ndarray:
@@ -128,7 +135,9 @@ class Panel:
         ids, holidays = (tuple(own(np.array(texts, object))) for texts in (self.ids, self.holidays or [""]))
         clock = replace(self.clock, offsets=own(self.clock.offsets))
         holidays = holidays if self.holidays else ()
-        return Panel(own(self.target), ids, clock, holidays=holidays, categories=self.categories, **roles)
+        return Panel(
+            own(self.target), ids, clock, holidays=holidays, categories=self.categories, bounds=self.bounds, **roles
+        )
 
     def actuals(self, origins: np.ndarray, horizon: int) -> np.ndarray:
         """[origin, step, series], NaN beyond the data."""
@@ -148,6 +157,7 @@ class Panel:
             "holidays": self.holidays,
             "launches": self.launches.to_json() if self.launches else None,
             "categories": self.categories.levels,
+            "bounds": self.bounds,
             "about": {
                 "target_name": self.target_name,
                 "notes": [to_stored(note) for note in self.notes],
@@ -187,6 +197,7 @@ class Panel:
             launches=Launches.from_json(facts["launches"]) if facts["launches"] else None,
             source_columns=facts["about"]["source_columns"],
             categories=Categories({column: tuple(levels) for column, levels in facts["categories"].items()}),
+            bounds=tuple(facts["bounds"]) if isinstance(facts["bounds"], list | tuple) else facts["bounds"],
             **roles,
         )
 
@@ -255,3 +266,9 @@ def forward_fill(values: np.ndarray) -> np.ndarray:
         return filled
     latest = np.where(missing, 0, np.arange(len(values), dtype=np.int32)[:, None])
     return np.take_along_axis(values, np.maximum.accumulate(latest, axis=0), axis=0)
+
+
+def stated_range(bounds: StatedBounds) -> tuple[float, float]:
+    """The lowest and the highest value, infinite where none is stated."""
+    low, high = (None, None) if isinstance(bounds, str) else bounds
+    return -np.inf if low is None else low, np.inf if high is None else high

@@ -65,7 +65,8 @@ class Backtest:
         for split, origins, given, marginals in self._walk(forecasts):
             made, median = marginals.at_levels(self.task.quantiles), None
             if not self.scores_median(given):
-                made = replace(made, mean=self._clip(given, origins).mean)
+                point = np.clip(given.mean, marginals.floor, marginals.ceiling)
+                made = replace(made, mean=point)
             else:
                 median = marginals.median
             tallies[split].add(self.scorer.losses(split, origins, made, median))
@@ -99,4 +100,5 @@ class Backtest:
         return replace(learnt, scale=np.maximum(learnt.scale, learnt.unit), step_slope=np.maximum(learnt.step_slope, 0))
 
     def _clip(self, forecast: Forecast, origins: np.ndarray) -> Forecast:
+        """At the floor alone, which is cheap enough for every epoch of a fit."""
         return forecast.clipped(self.panel, origins) if self.task.clip else forecast

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecastlab.data.forecast import Forecast, chunks, floor_at
+from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.outlook.future import rows_behind
 from forecastlab.data.panel import Columns, Panel
-from forecastlab.data.screening.guard import guarded
+from forecastlab.data.screening.bounds import ValueBounds, bounds_at
+from forecastlab.data.screening.guard import guarded, hindsight
 from forecastlab.data.task import Task
 from forecastlab.evaluation.counts import count_quantiles, is_small_count
 from forecastlab.evaluation.error_shapes import series_classes
@@ -85,10 +86,11 @@ class Calibration:
         self, forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray, clip: bool = True
     ) -> Marginals:
         """The point forecast stays as the mean or the median, whichever it is."""
-        floor = floor_at(panel, origins) if clip else np.full((len(origins), 1, panel.series), -np.inf)
-        whole = np.broadcast_to(self.counts[:, None], floor.shape)
+        bounds = bounds_at(panel, task, origins) if clip else ValueBounds.none(len(origins), panel.series)
+        whole = np.broadcast_to(self.counts[:, None] & (panel.bounds != "none"), bounds.floor.shape)
         if self.own_share == 1 and forecast.quantiles is not None and not self.rounds_own:
             whole = whole & np.isnan(forecast.quantiles[..., 0]).all(axis=1, keepdims=True)
+        floor = np.where(whole, np.ceil(bounds.floor), bounds.floor)
         cells = self._cells(forecast, panel, task, origins, floor)
         values, mean = np.empty((cells.mean.size, len(self.knots))), cells.mean.flatten()
         values[cells.small.ravel()] = self._of_small_counts(cells, np.arange(len(self.knots)))
@@ -107,15 +109,18 @@ class Calibration:
                     wanted = np.where(free, mean[at], -np.inf)
                     own += shift_to_mean(own, self.knots, wanted, floors[at], wholes[at])[:, None]
             values[at] = np.maximum(own, lowest)
-        return Marginals(
-            self.knots, values.reshape(*cells.mean.shape, -1), mean.reshape(cells.mean.shape), floor, whole
+        shape = cells.mean.shape
+        ceiling = np.broadcast_to(np.where(whole, np.floor(bounds.ceiling), bounds.ceiling), shape)
+        return Marginals(self.knots, values.reshape(*shape, -1), mean.reshape(shape), floor, whole, ceiling).within(
+            bounds
         )
 
     def at_levels(
         self, forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray, levels: tuple[float, ...]
     ) -> Forecast:
         """A quick sketch of `marginals` for a blend, which rounds and matches the mean once for all its members."""
-        floor = floor_at(panel, origins) if task.clip else np.array(-np.inf)
+        bounds = bounds_at(panel, task, origins) if task.clip else ValueBounds.none(len(origins), panel.series)
+        floor = bounds.floor
         cells, knots = self._cells(forecast, panel, task, origins, floor), np.searchsorted(self.knots, levels)
         values = np.empty((*cells.mean.shape, len(levels)))
         values[cells.small] = self._of_small_counts(cells, knots).round()
@@ -123,8 +128,10 @@ class Calibration:
             values.reshape(-1, len(levels))[at] = own
         np.maximum(values, floor[..., None], out=values)
         if forecast.is_median:
-            return Forecast(cells.centre, values, is_median=True, expected=cells.mean, levels=levels)
-        return Forecast(cells.mean, values, levels=levels)
+            made = Forecast(cells.centre, values, is_median=True, expected=cells.mean, levels=levels)
+        else:
+            made = Forecast(cells.mean, values, levels=levels)
+        return bounds.clip(made) if np.isfinite(bounds.ceiling).any() else made
 
     def _cells(self, forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray, floor: np.ndarray) -> _Cells:
         mean = point = np.maximum(forecast.mean, floor)
@@ -177,7 +184,8 @@ class Calibration:
         rows = origins[:, None, None] + np.arange(task.horizon)[:, None]
         covariates = covariate_terms(panel, task, self.covariate_scalers, rows, np.arange(panel.series))
         terms = cell_terms(forecast.mean, own_width(forecast), self.unit[:, None], self.level[:, None], covariates)
-        lead, behind = np.arange(task.horizon)[:, None], rows_behind(panel, origins)[:, None]
+        seen = guarded(panel, task, hindsight(panel, task, origins))
+        lead, behind = np.arange(task.horizon)[:, None], rows_behind(seen, origins)[:, None]
         exponent = self.step_slope[:, None] * lead_term(lead + behind if behind.any() else lead, task.horizon)
         for coefficient, term in zip(self.coefficients, terms.values(), strict=True):
             exponent = exponent + coefficient * term

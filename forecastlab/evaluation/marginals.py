@@ -6,9 +6,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from forecastlab.data.forecast import Forecast, chunks
+from forecastlab.data.screening.bounds import ValueBounds
 
 _LOWER_KNOTS = (0, 0.002, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4)
 _OUTERMOST = 2e-4  # the level that the knots at 0 and 1 stand for, where a distribution has no end
+_BY_CELL = ("values", "mean", "floor", "whole", "ceiling")
 _MOST_STRETCH = 2.0
 _WIDE = 8  # rounding does not move the mean of a distribution that spans more whole numbers
 _NEWTON_STEPS, _BISECTIONS = 4, 7
@@ -41,27 +43,30 @@ class Marginals:
     """A cell's quantile function is linear between its `values`, and is then rounded where the series is `whole`."""
 
     knots: np.ndarray  # [knot]: levels from 0 to 1
-    values: np.ndarray  # [origin, step, series, knot], none below the floor
+    values: np.ndarray  # [origin, step, series, knot], all within the floor and the ceiling
     mean: np.ndarray  # [origin, step, series]
-    floor: np.ndarray  # [origin, 1, series]: 0 or minus infinity
+    floor: np.ndarray  # [origin, 1, series]
     whole: np.ndarray  # [origin, 1, series]
+    ceiling: np.ndarray  # [origin, step, series]
 
     def __getitem__(self, origins: slice | np.ndarray) -> "Marginals":
-        return Marginals(self.knots, self.values[origins], self.mean[origins], self.floor[origins], self.whole[origins])
+        return Marginals(self.knots, *(vars(self)[name][origins] for name in _BY_CELL))
 
     @staticmethod
     def side_by_side(parts: list["Marginals"]) -> "Marginals":
         """Of different series, from the same origins."""
-        names = ("values", "mean", "floor", "whole")
-        return Marginals(parts[0].knots, *(np.concatenate([vars(part)[name] for part in parts], 2) for name in names))
+        return Marginals(
+            parts[0].knots, *(np.concatenate([vars(part)[name] for part in parts], 2) for name in _BY_CELL)
+        )
 
     def widened(self, series: int) -> "Marginals":
         """With more series, which are zero."""
 
-        def padded(values: np.ndarray) -> np.ndarray:
-            return np.pad(values, [(0, series - size if axis == 2 else 0) for axis, size in enumerate(values.shape)])
+        def padded(name: str) -> np.ndarray:
+            widths = [(0, series - size if axis == 2 else 0) for axis, size in enumerate(vars(self)[name].shape)]
+            return np.pad(vars(self)[name], widths, constant_values=np.inf if name == "ceiling" else 0)
 
-        return Marginals(self.knots, *map(padded, (self.values, self.mean, self.floor, self.whole)))
+        return Marginals(self.knots, *map(padded, _BY_CELL))
 
     def quantiles(self, levels: tuple[float, ...]) -> np.ndarray:
         """[origin, step, series, level], at levels that are knots."""
@@ -88,10 +93,35 @@ class Marginals:
         return np.divide(covariance**2, variance, out=np.ones_like(variance), where=variance > 0)
 
     def moved(self, change: np.ndarray) -> "Marginals":
-        """With its mean [origin, step, series] changed by so much, as far as the floor allows."""
+        """With its mean [origin, step, series] changed by so much, as far as its bounds allow."""
         values, mean = self.values + change[..., None], np.maximum(self.mean + change, self.floor)
         values += (shift_to_mean(values, self.knots, mean, self.floor, self.whole) * (change != 0))[..., None]
-        return replace(self, values=np.maximum(values, self.floor[..., None]), mean=mean)
+        return replace(self, values=np.maximum(values, self.floor[..., None]), mean=mean).capped()
+
+    def capped(self) -> "Marginals":
+        """With all that lies above the ceiling put on it. The rest moves up, to keep a mean that is within it."""
+        cells = self.values[..., -1] > self.ceiling
+        if not cells.any():
+            return self
+        values, mean, ceiling = self.values.copy(), np.minimum(self.mean, self.ceiling), self.ceiling[cells]
+        floor, whole = (np.broadcast_to(each, cells.shape)[cells] for each in (self.floor, self.whole))
+        own = values[cells]
+        own -= shift_to_mean(-own[:, ::-1], 1 - self.knots[::-1], -mean[cells], -ceiling, whole)[:, None]
+        values[cells] = np.clip(own, floor[:, None], ceiling[:, None])
+        return replace(self, values=values, mean=mean)
+
+    def within(self, bounds: ValueBounds) -> "Marginals":
+        """With the rest of the bounds whose floor and ceiling it has."""
+        values, mean = self.values, self.mean
+        if bounds.never_falls.any():
+            values = np.where(bounds.never_falls[..., None], np.maximum.accumulate(values, axis=1), values)
+            mean = np.where(bounds.never_falls, np.maximum.accumulate(mean, axis=1), mean)
+        if bounds.open_share is not None:  # a mixture of zero and the open season's distribution
+            values, mean = values.copy(), mean * bounds.open_share
+            for share in np.setdiff1d(bounds.open_share, (0, 1)):
+                levels, cells = (self.knots - (1 - share)) / share, bounds.open_share == share
+                values[cells] = values[cells] @ interpolation(self.knots, levels) * (levels > 0)
+        return replace(self, values=values, mean=mean).capped()
 
 
 def mean_of(values: np.ndarray, knots: np.ndarray, whole: np.ndarray) -> np.ndarray:

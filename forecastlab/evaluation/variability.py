@@ -8,7 +8,7 @@ import numpy as np
 from forecastlab.data.panel import Panel, running_sums
 from forecastlab.data.task import Task
 
-_LEAST_ROWS, _SEASONS = 100, 4  # the window is the longer of these
+_LEAST_ROWS, _SEASONS = 100, 4  # the window holds the larger of these many values
 _ENOUGH_CHANGES = 8  # a series with fewer borrows from the others
 _LEAST_FAR_LAG = 3  # a short horizon too needs a drift, for series that report late
 _BORROWED_CHANGES = 2  # the weight of what it borrows
@@ -37,7 +37,7 @@ def _before(panel: Panel, season: int, horizon: int, at: tuple[int, ...]) -> Var
     far_lag = max(horizon, _LEAST_FAR_LAG)  # in whole seasons, unless that is much longer
     if season <= 2 * horizon:
         far_lag = -(-far_lag // season) * season
-    first = max(0, int(origins[0]) - width - max(season, far_lag))
+    first = max(0, _window_start(panel, int(origins[0]), width) - max(season, far_lag))
     target, ends = panel.target[first:], origins - first
 
     def change(lag: int) -> tuple[np.ndarray, np.ndarray]:
@@ -63,6 +63,13 @@ def _before(panel: Panel, season: int, horizon: int, at: tuple[int, ...]) -> Var
     return Variability(unit, level, drift, zeros, values)
 
 
+def _window_start(panel: Panel, origin: int, width: int) -> int:
+    """The first row that the window of any series holds, at this origin."""
+    start = max(0, origin - width)
+    reaches_further = ~panel.observed[start:origin].all(axis=0) & (panel.first_observed < start)
+    return 0 if reaches_further.any() else start
+
+
 def _typical_variation(unit: np.ndarray, level: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """[origin, 1]: the median of unit over level among the usable series."""
     medians = [
@@ -73,9 +80,14 @@ def _typical_variation(unit: np.ndarray, level: np.ndarray, usable: np.ndarray) 
 
 
 def _window_means(values: np.ndarray, ends: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """[end, series] twice: the mean of the `width` rows before each end, 0 where there is no value; and their count."""
-    ends = np.clip(ends, 0, len(values))
-    starts = np.maximum(ends - width, 0)
-    sums, counts = running_sums(np.nan_to_num(values)), running_sums(~np.isnan(values))
-    count = counts[ends] - counts[starts]
-    return (sums[ends] - sums[starts]) / np.maximum(count, 1), count
+    """[end, series] twice: the mean of the last `width` values before each end, 0 where there is none; and their count.
+
+    A window reaches back across gaps, so that a series keeps its variability through a closed season.
+    """
+    missing = np.isnan(values)
+    known = running_sums(~missing)[np.clip(ends, 0, len(values))].astype(int)
+    if missing.any():
+        values = np.take_along_axis(np.nan_to_num(values), np.argsort(missing, axis=0, kind="stable"), 0)
+    sums, count = running_sums(values), np.minimum(known, width)
+    total = np.take_along_axis(sums, known, 0) - np.take_along_axis(sums, known - count, 0)
+    return total / np.maximum(count, 1), count

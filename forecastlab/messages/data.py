@@ -310,6 +310,37 @@ class WildValues(Message):
         )
 
 
+class WildCovariate(Message):
+    column: str
+    cells: Names  # each as "date (value)"
+    words = (
+        "The column {column} lies far outside its range, and may be mistyped, at {cells}. The models read the value "
+        "before in its place. task.guard=false turns this off."
+    )
+
+
+class ClosedSeason(Message):
+    series: Names
+    words = (
+        "{series.count:,} series ({series}) close for a season each year, and are forecast as zero on those dates. "
+        "data.bounds=none turns this off."
+    )
+
+
+class LastPeriodLeftOut(Message):
+    period: str
+    cause: str
+    words = (
+        "The last period, {period}, is taken to be in progress, since {cause}. Its values are left out, and it is the "
+        "first step of the forecast. If it is whole, set data.last_period=whole."
+    )
+
+
+class OutsideBounds(Message):
+    series: Names
+    words = "{series.count:,} series ({series}) have values outside data.bounds. Their forecasts are held within it."
+
+
 # What a forecast leaves out
 
 

@@ -164,6 +164,15 @@ class NoKnownSeries(Message):
     words = "The newer data holds none of the model's series. Check data.id and data.target."
 
 
+class NewerDataEndsEarlier(Message):
+    end: str
+    models_end: str
+    words = (
+        "The newer data ends at {end}, before the model's own data does, at {models_end}. "
+        "The model has seen some of what it now forecasts."
+    )
+
+
 class NewerDataShort(Message):
     rows: int
     lookback: int

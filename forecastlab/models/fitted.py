@@ -6,7 +6,7 @@ import numpy as np
 
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
-from forecastlab.data.screening.guard import guarded
+from forecastlab.data.screening.guard import guarded, hindsight
 from forecastlab.data.screening.zeros import gone_to_zero
 from forecastlab.data.task import Task
 from forecastlab.errors import Diverged, UserError
@@ -66,9 +66,8 @@ class Fitted:
         return Fitted.pack(self.forecaster.state, self.fallback, self.effects)
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
-        # From the data's end, every row may be judged with hindsight. In a backtest, only the training rows.
-        task, cutoff = self.task, panel.rows if origins[-1] >= panel.rows else self.task.train_end
-        history = guarded(panel, task, cutoff)
+        task = self.task
+        history = guarded(panel, task, hindsight(panel, task, origins))
         inputs = self.effects.without(history, task.horizon)
         if self.reads_windows and origins[-1] >= panel.rows:
             inputs = with_gaps_bridged(inputs, task)

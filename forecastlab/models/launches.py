@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from forecastlab.data.forecast import floor_at
 from forecastlab.data.outlook.future import coming_cells, coming_values
 from forecastlab.data.panel import Panel
 from forecastlab.data.screening.guard import guarded
@@ -61,7 +62,7 @@ def with_launches(
         factor, shift = effects.of_launches(usual, coming)
         own_mean, quantiles = own_mean * factor + shift, quantiles * factor[..., None] + shift[..., None]
 
-    floor, whole = like.floor[0, 0, donors].min(), like.whole[0, 0, donors].all()
+    floor, whole = floor_at(plan, np.array([plan.rows]))[0, 0, donors].min(), like.whole[0, 0, donors].all()
     own_mean, quantiles = np.maximum(own_mean, floor), np.maximum(quantiles, floor)
     if floor == 0:
         quantiles *= (own_mean / np.maximum(quantiles @ integration(ahead.knots), 1e-300))[..., None]
@@ -69,7 +70,8 @@ def with_launches(
     quantiles += shift_to_mean(quantiles, ahead.knots, own_mean, np.array(floor), np.array(whole))[..., None]
     made.values[0][:, launches], made.mean[0][:, launches] = np.maximum(quantiles, floor), own_mean
     made.floor[..., launches], made.whole[..., launches] = floor, whole
-    return made
+    made.ceiling[..., launches] = like.ceiling[..., donors].max() or np.inf  # where all like series have one
+    return made.capped()
 
 
 def _attributes(panel: Panel, donors: np.ndarray) -> list[np.ndarray]:

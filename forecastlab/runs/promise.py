@@ -49,7 +49,7 @@ class Promise:
             by_step, by_origin = (_mean_loss(candidate, axis, "raw_absolute") for axis in ("step", "origin"))
         baseline = SeasonalNaive().predict(State(), panel, task, np.array([panel.rows])).mean[0]
         end = replace(panel.tail(), past={}, future={}, static={}, graph=None, coordinates=None, holidays=())
-        data = candidate.first.config()["data"]
+        data = candidate.first.data_keys()
         by_median = candidate.first.scored_by_median
         return Promise(candidate.name, data, task, end, baseline, mae, coverage, by_step, by_origin, by_median)
 

@@ -103,6 +103,11 @@ class Run:
         """The settings that it used."""
         return self.outputs.config()
 
+    def data_keys(self) -> Settings:
+        """How newer data is read: as its own was, but with its last period judged anew."""
+        keys = self.config()["data"]
+        return keys | {key: value for key, value in self.settings["data"].items() if key == "last_period"}
+
     def panel(self) -> Panel:
         return self.outputs.panel()
 

@@ -3,9 +3,12 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import numpy as np
+
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.outlook.conform import PanelTail
 from forecastlab.data.panel import Panel
+from forecastlab.data.screening.bounds import known_ceilings
 from forecastlab.data.task import Task
 from forecastlab.evaluation.calibration import Calibration
 from forecastlab.models.base import Context, Model, State
@@ -26,12 +29,16 @@ class SavedModel:
     @staticmethod
     def of(state: State, task: Task, panel: Panel, calibration: Calibration, ahead: Forecast | None) -> "SavedModel":
         signed = panel.first_negative < panel.rows
-        return SavedModel(state, task, PanelTail.of(panel.tail(), signed), calibration, ahead)
+        return SavedModel(
+            state, task, PanelTail.of(panel.tail(), signed, known_ceilings(panel, task)), calibration, ahead
+        )
 
     def write(self, folder: Path) -> None:
         write_parts(folder / "state", self.state.arrays, {"task": asdict(self.task), "facts": self.state.facts})
         arrays, facts = self.schema.parts()
-        write_parts(folder / "schema", arrays | {"signed": self.schema.signed}, facts)
+        write_parts(
+            folder / "schema", arrays | {"signed": self.schema.signed, "ceilings": self.schema.earlier_ceilings}, facts
+        )
         write_arrays(folder / "calibration.safetensors", self.calibration.to_stored())
         if self.ahead is not None:
             write_arrays(folder / "ahead.safetensors", self.ahead.to_stored())
@@ -40,7 +47,9 @@ class SavedModel:
     def read(folder: Path) -> "SavedModel":
         arrays, stored = read_parts(folder / "state")
         schema_arrays, schema_facts = read_parts(folder / "schema")
-        schema = PanelTail.of(migrate_panel(schema_arrays, schema_facts), schema_arrays["signed"])
+        schema = PanelTail.of(
+            migrate_panel(schema_arrays, schema_facts), schema_arrays["signed"], schema_arrays.get("ceilings", np.inf)
+        )
         calibration = read_arrays(folder / "calibration.safetensors")
         task, version = (
             Task(**stored["task"] | {"quantiles": tuple(stored["task"]["quantiles"])}),

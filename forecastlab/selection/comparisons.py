@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
+from forecastlab.data.screening.bounds import bounds_at
 from forecastlab.evaluation import bootstrap
 from forecastlab.evaluation.paired import Pairing, SeedLosses, compare, holm, ratio_bound, verdict
 from forecastlab.messages.studies import MetricUndefined
@@ -81,7 +82,7 @@ def _test_errors(ranking: Ranking, run: Run) -> np.ndarray:
     panel, task = ranking.panel, run.task
     origins, forecast = task.origins(panel, "test"), Forecast(run.backtest("test").mean)
     if task.clip:
-        forecast = forecast.clipped(panel, origins)
+        forecast = bounds_at(panel, task, origins).clip(forecast)
     return forecast.mean - task.actuals(panel, "test", origins)
 
 

@@ -20,13 +20,20 @@ from forecastlab.messages.data import SeasonPhaseAssumed, UnseenLevels
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PanelTail(Panel):
-    """The last rows of a panel, which remember the series that had a negative value before them."""
+    """The last rows of a panel, which remember what the rows before them showed of the series' bounds."""
 
     signed: np.ndarray  # [series]: was negative in an earlier row, so its forecast is not clipped at zero
+    ceilings: np.ndarray | float = np.inf  # [series]
 
     @staticmethod
-    def of(panel: Panel, signed: np.ndarray) -> "PanelTail":
-        return PanelTail(**{field.name: getattr(panel, field.name) for field in fields(Panel)}, signed=signed)
+    def of(panel: Panel, signed: np.ndarray, ceilings: np.ndarray | float = np.inf) -> "PanelTail":
+        return PanelTail(
+            **{field.name: getattr(panel, field.name) for field in fields(Panel)}, signed=signed, ceilings=ceilings
+        )
+
+    @property
+    def earlier_ceilings(self) -> np.ndarray:
+        return np.broadcast_to(self.ceilings, self.series)
 
     @cached_property
     def first_negative(self) -> np.ndarray:
@@ -53,6 +60,7 @@ def conform(newer: Panel, schema: Panel, old_start: bool = False) -> tuple[Panel
         warnings=tuple(warnings),
         hierarchy=_known_hierarchy(newer, schema, place),
         launches=_launches(newer, schema),
+        bounds=newer.bounds,
     )
     past, future = (_covariates(role, newer, schema, new, []) for role in ("past", "future"))
     return known, Panel(
@@ -66,6 +74,7 @@ def conform(newer: Panel, schema: Panel, old_start: bool = False) -> tuple[Panel
         hierarchy=_labels_of(newer.hierarchy or {}, new),
         holidays=newer.of_series(new).holidays if schema.holidays and len(new) else (),
         categories=schema.categories,
+        bounds=newer.bounds,
     )
 
 
@@ -92,6 +101,7 @@ def side_by_side(known: Panel, new: Panel) -> Panel:
         launches=known.launches,
         source_columns=known.source_columns,
         categories=known.categories,
+        bounds=known.bounds,
         signed=np.pad(known.first_negative < known.rows, (0, new.series)),
     )
 

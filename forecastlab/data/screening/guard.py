@@ -1,4 +1,4 @@
-"""Keep isolated wild values, such as typos, from steering a forecast."""
+"""Keep wild values, such as typos, and the zeros of a closed season from steering a forecast."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,19 +8,22 @@ import numpy as np
 
 from forecastlab.data.forecast import chunks
 from forecastlab.data.panel import Panel
-from forecastlab.data.screening.spikes import Packed, Spikes, find_jumps, find_spikes, recurring
+from forecastlab.data.screening.closed_seasons import closed_seasons
+from forecastlab.data.screening.spikes import Packed, Spikes, find_jumps, find_spikes, longest_run, recurring
+from forecastlab.data.screening.wild_covariates import wild_columns, with_tame_covariates
 from forecastlab.data.special_days.holidays import on_holiday
+from forecastlab.data.summary import named
 from forecastlab.data.task import Task
 from forecastlab.data.time.clock import WEEK
-from forecastlab.messages.base import Names
-from forecastlab.messages.data import WildValues
+from forecastlab.messages.base import Message, Names
+from forecastlab.messages.data import ClosedSeason, WildCovariate, WildValues
 
 _NAMED = 5
 _MOST_TIMES = 20  # that a holiday or a common flag makes a value
 
 
 def wild_values(panel: Panel, season: int, cutoff: int) -> np.ndarray:
-    """[time, series]: single values far from their neighbours, which no recurrence, covariate or shared date explains.
+    """[time, series]: values and short runs far from their neighbours, which no recurrence, covariate or date explains.
 
     A row before `cutoff` is judged by all rows before `cutoff`, and a later row by the rows up to itself.
     """
@@ -38,10 +41,43 @@ def without_wild_values(panel: Panel, season: int, cutoff: int) -> Panel:
 
 def guarded(panel: Panel, task: Task, cutoff: int) -> Panel:
     """What models, blend weights and intervals learn from. Scores use the panel itself."""
-    return _cached_without_wild_values(panel, task.season, min(cutoff, panel.rows)) if task.guard else panel
+    return _screened(panel, task.season, min(cutoff, panel.rows)) if task.guard else panel
 
 
-_cached_without_wild_values = lru_cache(maxsize=3)(without_wild_values)  # every run of a study asks for the same
+def hindsight(panel: Panel, task: Task, origins: np.ndarray) -> int:
+    """The cutoff for those origins: all rows from the data's end, and the training rows in a backtest."""
+    return panel.rows if origins[-1] >= panel.rows else min(task.train_end, panel.rows)
+
+
+@lru_cache(maxsize=3)  # every run of a study asks for the same
+def _screened(panel: Panel, season: int, cutoff: int) -> Panel:
+    return without_wild_values(
+        _with_open_seasons_alone(with_tame_covariates(panel, cutoff), panel, cutoff), season, cutoff
+    )
+
+
+def _with_open_seasons_alone(panel: Panel, given: Panel, cutoff: int) -> Panel:
+    """The zeros of a closed season say nothing of the open one. The forecast's bounds put them back."""
+    if given.bounds != "auto" or (seasons := closed_seasons(given)) is None:
+        return panel
+    target = panel.target.copy()
+    target[:, seasons.series] = np.where(seasons.closed_rows(cutoff), np.nan, target[:, seasons.series])
+    return replace(panel, target=target)
+
+
+def screening_warnings(panel: Panel, season: int) -> list[Message]:
+    """Of all that the guard keeps from the models at the data's end."""
+    warnings: list[Message] = []
+    seen = _with_open_seasons_alone(with_tame_covariates(panel, panel.rows), panel, panel.rows)
+    if wild := wild_value_warning(seen, season):
+        warnings.append(wild)
+    for role, name, cells in wild_columns(panel, panel.rows):
+        values, found = getattr(panel, role)[name], np.argwhere(cells)
+        places = (f"{panel.clock.label(row, series)} ({values[row, series]:,.10g})" for row, series in found[:_NAMED])
+        warnings.append(WildCovariate(name, Names(tuple(places), len(found))))
+    if (closing := (panel.observed & ~seen.observed).any(axis=0)).any():
+        warnings.append(ClosedSeason(named(panel, closing)))
+    return warnings
 
 
 def wild_value_warning(panel: Panel, season: int) -> WildValues | None:
@@ -83,7 +119,9 @@ def _unexplained_spikes(
         single = np.flatnonzero(~recurring(packed, jumps, panel.clock, season))
         zeros = np.cumsum(target == 0, axis=1, dtype=np.int32)
         for batch in chunks(len(single), size):
-            spikes = find_spikes(packed, jumps.series[single[batch]], jumps.place[single[batch]], zeros, size)
+            spikes = find_spikes(
+                packed, jumps.series[single[batch]], jumps.place[single[batch]], zeros, size, longest_run(panel.clock)
+            )
             spikes = replace(spikes, series=spikes.series + part.start)
             jumped[spikes.row, spikes.series] = True
             kept = ~_explained(panel, spikes)

@@ -1,4 +1,4 @@
-"""Find single values that lie far beyond their neighbours and do not recur. `guard.py` decides which are wild.
+"""Find values and short runs far beyond their neighbours that do not recur. `guard.py` decides which are wild.
 
 Everything here looks for high values. Low ones are found by turning the series upside down.
 """
@@ -12,6 +12,7 @@ from forecastlab.data.time.clock import DAY, WEEK, YEAR, Clock
 _BLOCK = 28  # values that set the usual level in the quick first pass
 _OTHER_TYPOS = 2  # so many neighbours on each side of the range may be wild themselves
 _ENOUGH = 12  # neighbours that show how much a series varies
+_RUN_TIMES, _UNRETURNED_TIMES = 5.0, 20.0  # of the highest neighbour. A lower hump of several values may be real
 _NEAREST_JUMPS = 12  # on each side, searched for a recurrence
 
 
@@ -117,12 +118,16 @@ class Spikes:
     ordinary: np.ndarray  # [spike, neighbour]: false for padding, and for neighbours that are wild too
 
 
-def find_spikes(packed: Packed, series: np.ndarray, place: np.ndarray, zeros: np.ndarray, size: int) -> Spikes:
+def find_spikes(
+    packed: Packed, series: np.ndarray, place: np.ndarray, zeros: np.ndarray, size: int, longest: int
+) -> Spikes:
     """Compare cells with their `size` nearest known values. `zeros` [series, time] counts the zeros up to each row."""
     known = packed.known(series, place)
     start = np.maximum(0, np.minimum(place - size // 2, known - size - 1))
     places = start[:, None] + np.arange(size + 1)
     present = (places < known[:, None]) & (places != place[:, None])
+    length = _length_if_returned(packed, series, place, longest)
+    present &= ~((places > place[:, None]) & (places < (place + length)[:, None]))
     places = np.minimum(places, known[:, None] - 1)
     near = np.where(present, packed.values[series[:, None], places], np.nan)
     rows = packed.rows[series[:, None], places]
@@ -154,7 +159,44 @@ def find_spikes(packed: Packed, series: np.ndarray, place: np.ndarray, zeros: np
         far |= (low > 0) & (times > np.where(count >= 5, 100, 1000)) & (count >= 2)
         first_sale = (place == 0) & (zeros[series, row] > 0)
         far &= ~first_sale | (times > 1000)
-    return Spikes(series[far], row[far], gap[far] / width[far], times[far], rows[far], ordinary[far])
+    far &= (length == 1) | _is_many_times(times, _RUN_TIMES, packed.upside_down)
+
+    # Without hindsight nobody knows whether a run will return, so only one of far wilder values is hidden.
+    unjudged = (
+        (place >= packed.before_cutoff[series])
+        & _is_many_times(times, _UNRETURNED_TIMES, packed.upside_down)
+        & (value != 0)
+    )
+    length = np.where(unjudged, _run_length(packed, series, place, longest), length)
+    spike = np.repeat(np.flatnonzero(far), length[far])
+    further = np.arange(len(spike)) - np.searchsorted(spike, spike)  # 0 for the first of a run
+    row = packed.rows[series[spike], place[spike] + further]
+    return Spikes(series[spike], row, (gap / width)[spike], times[spike], rows[spike], ordinary[spike])
+
+
+def longest_run(clock: Clock) -> int:
+    """Of wild values, in rows: a day of shorter steps, or a week of days. A longer run is a change of level."""
+    return min(clock.rows_in(DAY) or clock.rows_in(WEEK) or 3, 96)
+
+
+def _is_many_times(times: np.ndarray, least: float, upside_down: bool) -> np.ndarray:
+    return times <= 1 / least if upside_down else times >= least
+
+
+def _run_length(packed: Packed, series: np.ndarray, place: np.ndarray, most: int) -> np.ndarray:
+    """[cell]: how many values from it on, up to `most`, lie nearer to it than to the one before, on a log scale."""
+    places = np.minimum(place[:, None] + np.arange(most), packed.values.shape[1] - 1)
+    run, before = packed.values[series[:, None], places], packed.values[series, abs(place - 1)][:, None]
+    first = np.where(run[:, :1] == 0, before / 100, run[:, :1])
+    middle = np.where(first * before > 0, np.sign(before) * np.sqrt(abs(first * before)), (first + before) / 2)
+    within = (run > middle) & (places == place[:, None] + np.arange(most)) & (place > 0)[:, None]
+    return np.maximum(np.logical_and.accumulate(within, axis=1).sum(axis=1), 1)
+
+
+def _length_if_returned(packed: Packed, series: np.ndarray, place: np.ndarray, longest: int) -> np.ndarray:
+    """[cell]: of the short run that it starts, where the old level is known to have followed; or else 1."""
+    length = _run_length(packed, series, place, longest + 1)
+    return np.where((length <= longest) & (place + length < packed.known(series, place)), length, 1)
 
 
 def _far_from_core(near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -49,14 +49,14 @@ def within_span(observed: np.ndarray) -> np.ndarray:
 def _never_observed(observed: np.ndarray, phase: np.ndarray, chance: float) -> np.ndarray:
     """[step, series]: the step's phase was missed too often for chance. `phase` [step] may run on beyond the rows."""
     phases, code = np.unique(phase, return_inverse=True)
-    seen, due = (_count_by(code[: len(observed)], len(phases), flags) for flags in (observed, within_span(observed)))
+    seen, due = (count_by(code[: len(observed)], len(phases), flags) for flags in (observed, within_span(observed)))
     # How often a value is missing at the times that do have values tells how likely a random gap is.
     missed, total = np.sum(due - seen, axis=0, where=seen > 0), np.sum(due, axis=0, where=seen > 0)
     by_chance = ((missed + 1) / (total + 2)) ** due * len(phases)
     return np.asarray(((seen == 0) & (due >= _FEWEST_TIMES) & (by_chance < chance))[code])
 
 
-def _count_by(code: np.ndarray, codes: int, flags: np.ndarray) -> np.ndarray:
+def count_by(code: np.ndarray, codes: int, flags: np.ndarray) -> np.ndarray:
     """[time, series] -> [code, series]."""
     order = np.argsort(code, kind="stable")
     present, firsts = np.unique(code[order], return_index=True)

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.launches import Launches
-from forecastlab.data.panel import Panel, Source
+from forecastlab.data.panel import Panel, Source, stated_range
+from forecastlab.data.screening.last_period import without_last_row, without_period_in_progress
+from forecastlab.data.summary import named
 from forecastlab.data.table.assemble.builder import PanelBuilder
 from forecastlab.data.table.assemble.graph_files import read_coordinates, read_graph
 from forecastlab.data.table.assemble.grid import IrregularTimes
@@ -15,6 +17,7 @@ from forecastlab.data.table.detect.files import read_sheet
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
 from forecastlab.data.time.clock import DAY
+from forecastlab.messages.data import LastPeriodLeftOut, OutsideBounds
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,11 @@ class Table(TableSettings, Source):
         given = None if future is None else sheet_of_frame(future, "the future DataFrame")
         panel = builder.panel(self._file("future_path", given))
         if isinstance(what_if, str):
-            return panel, builder.what_if(panel, read_sheet(what_if, "what_if", self.encoding), launches)
-        return panel, builder.what_if(panel, sheet_of_frame(what_if, "the what-if DataFrame"), launches)
+            changes = builder.what_if(panel, read_sheet(what_if, "what_if", self.encoding), launches)
+        else:
+            changes = builder.what_if(panel, sheet_of_frame(what_if, "the what-if DataFrame"), launches)
+        judged = self._judged(panel, builder)
+        return judged, changes if judged.rows == panel.rows else without_last_row(changes)
 
     def read_actuals(self, like: Panel, frame: pd.DataFrame | None = None) -> Panel:
         """The targets alone, of what follows the data `like`. It may lack the covariates, and hold only one step."""
@@ -92,7 +98,21 @@ class Table(TableSettings, Source):
         if nodes is not None:
             coordinates, notes = read_coordinates(nodes, panel.ids, self)
             panel = replace(panel, coordinates=coordinates, notes=(*panel.notes, *notes))
-        return panel
+        return self._judged(panel, builder)
+
+    def _judged(self, panel: Panel, builder: PanelBuilder) -> Panel:
+        """With its bounds, and without a last period that is in progress."""
+        panel = replace(panel, bounds=self.bounds)
+        low, high = stated_range(self.bounds)
+        if (outside := ((panel.target < low) | (panel.target > high)).any(axis=0)).any():
+            panel = replace(panel, warnings=(*panel.warnings, OutsideBounds(named(panel, np.asarray(outside)))))
+        if builder.lacks_last_period:
+            left_out = LastPeriodLeftOut(
+                builder.grid.clock.label(int(builder.grid.steps.max())),
+                "its rows stop before its end",
+            )
+            return replace(panel, warnings=(*panel.warnings, left_out))
+        return without_period_in_progress(panel, self.last_period)
 
     def _file(self, key: str, given: Sheet | None = None) -> Sheet | None:
         path = getattr(self, key)

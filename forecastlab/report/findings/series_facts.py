@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.outlook.future import coming_cells, continuing, launch_cells
-from forecastlab.data.screening.guard import wild_values
+from forecastlab.data.screening.guard import guarded, wild_values
 from forecastlab.data.screening.zeros import gone_to_zero
 from forecastlab.evaluation.metrics import metric
 from forecastlab.report.drawing.forecast import recent_rows
@@ -87,7 +87,7 @@ def cautions(
         ),
     ]
     if task.guard:
-        gone = gone_to_zero(panel, task.season, np.array([panel.rows]))[0]
+        gone = gone_to_zero(guarded(panel, task, panel.rows), task.season, np.array([panel.rows]))[0]
         found.append(Caution("gone to zero", "It seems to have stopped, and is forecast as zero.", gone & going_on))
     padded = [each._replace(series=np.pad(each.series, (0, len(launching) - len(each.series)))) for each in found]
     return [each for each in padded if each.series.any()]

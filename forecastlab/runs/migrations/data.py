@@ -35,6 +35,7 @@ def migrate_config(config: Settings, folder: Path) -> Settings:
 
 def migrate_panel(arrays: Columns, facts: dict[str, Any]) -> Panel:
     """From what `Panel.parts` gave in any release. `facts` also holds the `format_version`."""
+    facts = {"bounds": "auto"} | facts
     if facts["format_version"] > 3:
         return Panel.from_parts(arrays, facts)
     facts = {"hierarchy": None, "holidays": (), "launches": None} | facts

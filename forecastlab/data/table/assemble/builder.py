@@ -120,9 +120,13 @@ class PanelBuilder:
         return replace(panel, launches=launches, warnings=(*warnings, *coming.sheet.warnings))
 
     @cached_property
+    def _whole_periods(self) -> tuple[np.ndarray, list[int], int]:
+        return whole_periods(self.records, self.grid, self.settings)
+
+    @cached_property
     def _target(self) -> tuple[Alignment, np.ndarray]:
         settings, records, positions, notes = self.settings, self.records, self.positions, self.sheet.notes
-        values, dropped, incomplete = whole_periods(records, self.grid, settings)
+        values, dropped, incomplete = self._whole_periods
         if dropped:
             notes.append(PartialPeriodsDropped(Names.of(map(self.grid.clock.label, dropped))))
         if incomplete:
@@ -157,6 +161,12 @@ class PanelBuilder:
             target[gaps] = 0
             notes.append(GapsFilledWithZeros(int(gaps.sum())))
         return alignment, target
+
+    @property
+    def lacks_last_period(self) -> bool:
+        """Its rows stop within their last period, which has been dropped for that."""
+        alignment, last = self._target[0], self.grid.steps.max()
+        return last in self._whole_periods[1] and alignment.rows + alignment.offsets.max() <= last
 
     def _width(self, role: str) -> int:
         """The number of covariates, counting each level of a category as one."""

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, NonNegativeInt
 
 from forecastlab.data.graphs.edges import Meaning
+from forecastlab.data.panel import StatedBounds, stated_range
+from forecastlab.data.screening.last_period import LastPeriod
 from forecastlab.data.time.clock import frequency
 from forecastlab.data.time.weeks import WeekCalendar
 from forecastlab.errors import UserError
@@ -61,8 +63,13 @@ class TableSettings(Group):
 
     hierarchy: TextList = None
     holidays: str | None = None
+    bounds: StatedBounds = "auto"
+    last_period: LastPeriod = "auto"
 
     def __post_init__(self) -> None:
+        low, high = stated_range(self.bounds)
+        if not low < high:
+            raise UserError(f"data.bounds=[{low:g},{high:g}] holds no value.", "Give the lower bound first.")
         if self.freq:
             frequency(self.freq)
         try:
