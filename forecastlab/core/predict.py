@@ -20,6 +20,7 @@ from forecastlab.data.outlook.future import (
 )
 from forecastlab.data.panel import Panel
 from forecastlab.data.screening.guard import wild_value_warning
+from forecastlab.data.special_days.holiday_warnings import holiday_warnings
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
@@ -186,6 +187,7 @@ def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray) -
     if (stopped := present & ended(whole, task)).any():
         warnings.append(EndedInNewerData(named(whole, stopped)))
     warnings += silence_warnings(whole, task)
+    warnings += holiday_warnings(whole, task.horizon)
     if closed := closed_steps_warning(whole, task):
         warnings.append(closed)
     if launches := launch_warning(whole, task):

@@ -7,7 +7,7 @@ import numpy as np
 
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
-from forecastlab.data.special_days.holidays import regions_of
+from forecastlab.data.special_days.holidays import regions_of, worked_steps
 from forecastlab.data.task import Task
 from forecastlab.data.time.clock import DAY, WEEK
 from forecastlab.features.holidays import HolidayFeature, Periods
@@ -27,6 +27,7 @@ class HolidayEffects:
     cushion: np.ndarray  # [series, part of the day], as a share of the level
     unit: np.ndarray  # [series]: of a shift; 0 where it is multiplied
     counts: np.ndarray  # [series]: its values are whole numbers, and stay so
+    as_listed: bool = False  # it knows substitute days by the package's own names: see `HolidayDays.around`
 
     @staticmethod
     def learn(panel: Panel, task: Task) -> "HolidayEffects":
@@ -63,7 +64,7 @@ def _applied(holidays: HolidayEffects, panel: Panel, horizon: int) -> tuple[Pane
     periods = Periods.of(panel.clock, len(rows), holidays.labelled_by_end)
     change = np.zeros((len(rows), panel.series), np.float32)
     for region, series in regions_of(panel).items():
-        features, absent = periods.features(region), np.zeros(len(periods.lengths))
+        features, absent = periods.features(region, holidays.as_listed), np.zeros(len(periods.lengths))
         table = np.array([features.get(name, absent) for name in holidays.names], np.float32).reshape(-1, len(absent))
         effect = np.tensordot(table, holidays.effects[:, series], (0, 0))  # [period, series, part]
         stretch = (1 + holidays.cushion[series]).astype(np.float32)
@@ -124,9 +125,10 @@ def _fit(panel: Panel, start: int, end: int, labelled_by_end: bool) -> tuple[flo
 
 
 def _by_period(panel: Panel, periods: Periods, rows: np.ndarray, series: np.ndarray) -> np.ndarray:
-    """[period, series, part]: the mean of those rows' values, or NaN."""
+    """[period, series, part]: the mean of those rows' values, or NaN. Worked weekend days are left out."""
     shape = (len(periods.lengths), len(series), periods.parts)
-    cells, values = periods.cells(panel.clock, rows, series).ravel(), panel.target[np.ix_(rows, series)].ravel()
+    cells, block = periods.cells(panel.clock, rows, series).ravel(), np.ix_(rows, series)
+    values = np.where(worked_steps(panel)[block], np.nan, panel.target[block]).ravel()
     total, count = (np.bincount(cells, each, np.prod(shape)) for each in (np.nan_to_num(values), ~np.isnan(values)))
     return (total / np.where(count > 0, count, np.nan)).reshape(shape)
 

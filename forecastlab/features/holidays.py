@@ -47,11 +47,12 @@ class Periods:
         steps = rows[:, None] + clock.offsets[series % len(clock.offsets)] - self.first_step
         return (self.period[steps] * len(series) + np.arange(len(series))) * self.parts + self.part[steps]
 
-    def features(self, region: str) -> dict[HolidayFeature, np.ndarray]:
-        """Each [period], from 0 to 1."""
-        days = HolidayDays.around(region, self.first_days)
+    def features(self, region: str, as_listed: bool = False) -> dict[HolidayFeature, np.ndarray]:
+        """Each [period], from 0 to 1, or below 0 where a longer step gains working days."""
+        days = HolidayDays.around(region, self.first_days, as_listed)
         daily = self.lengths.max() == 1
-        flags = _of_any_holiday(days) if daily else {HolidayFeature("any", "working day"): days.holiday & ~days.weekend}
+        days_lost = (days.holiday & ~days.weekend).astype(int) - days.worked
+        flags = _of_any_holiday(days) if daily else {HolidayFeature("any", "working day"): days_lost}
         widths = dict.fromkeys(flags, 1)
         for name, on_the_day in days.named.items():
             for kind, (first, last) in (_AROUND_A_DAY if daily else _AROUND_A_LONGER_STEP).items():

@@ -1,4 +1,4 @@
-"""What is said of totals, launches, covariates, what-ifs and the score of a delivered forecast."""
+"""What is said of totals, holidays, launches, covariates, what-ifs and the score of a delivered forecast."""
 
 from forecastlab.messages.base import Message, Names
 
@@ -53,6 +53,44 @@ class SeriesLate(Message):
 class TotalsLackSeries(Message):
     series: Names
     words = "The totals lack {series.count:,} series ({series}) that get no forecast. The column lacks names them."
+
+
+class HolidayYearsUnknown(Message):
+    region: str
+    years: str
+    words = (
+        "The holidays package has no dates for {region} in {years}, so every day there counts as an ordinary one. "
+        "Upgrade the package, or give those holidays as a column of data.future."
+    )
+
+
+class HolidayDatesRunOut(Message):
+    region: str
+    holidays: Names
+    years: str
+    words = (
+        "The holidays package has no dates for {holidays} in {region} in {years}. "
+        "If they are kept then, upgrade the package, or give them as a column of data.future."
+    )
+
+
+class WorkedDaysUnknown(Message):
+    region: str
+    last_year: int
+    words = (
+        "The holidays package knows which weekend days {region} works in exchange for days off only up to {last_year}. "
+        "If later ones have been announced, upgrade the package."
+    )
+
+
+class HolidaysNeedSubdivision(Message):
+    country: str
+    holidays: Names
+    example: str
+    words = (
+        "The holidays of {country} alone lack {holidays}, which most of its subdivisions keep. "
+        "Name a subdivision for data.holidays, such as {example}."
+    )
 
 
 class CovariatesNotMeasured(DeliveryNote):

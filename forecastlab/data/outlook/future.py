@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from forecastlab.data.panel import Columns, Panel, first_true
-from forecastlab.data.special_days.closed import closed_steps
-from forecastlab.data.special_days.holidays import closed_holidays
+from forecastlab.data.special_days.holiday_warnings import holiday_warnings
+from forecastlab.data.special_days.holidays import closed_by_calendar
 from forecastlab.data.summary import named
 from forecastlab.data.task import Task
 from forecastlab.data.time.clock import WEEK
@@ -85,6 +85,7 @@ def outlook_warnings(panel: Panel, task: Task) -> Iterator[Message]:
     if launches := launch_warning(panel, task):
         yield launches
     yield from range_warnings(panel, task, panel, panel.rows)
+    yield from holiday_warnings(panel, task.horizon)
 
 
 def silence_warnings(panel: Panel, task: Task) -> Iterator[Message]:
@@ -169,8 +170,7 @@ def _lacking_inputs(panel: Panel, task: Task) -> Columns:
 @lru_cache(maxsize=1)  # a run asks many times, and a large panel with gaps takes seconds
 def _outlook(panel: Panel, task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Which [series] continue, which coming cells [step, series] are closed, and the `late_cells`."""
-    closed = closed_steps(panel.observed, panel.clock, task.horizon)
-    closed, closed_ahead = np.split(closed | closed_holidays(panel, closed), [panel.rows])
+    closed, closed_ahead = np.split(closed_by_calendar(panel, task.horizon), [panel.rows])
     all_given, none_given = _own_inputs(panel, task, closed_ahead)
     most = max(task.season, task.horizon, 3)
     quarter = round(13 * WEEK / panel.clock.seconds) if panel.clock.seconds else task.season

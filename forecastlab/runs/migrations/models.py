@@ -1,7 +1,8 @@
-"""Saved models of formats 1 and 2.
+"""Saved models of earlier formats.
 
-Format 1 knows a model's covariates by their position, and keeps the rows that ets was fitted on. In both, a
-calibration gives the task's quantiles and no whole distribution, and an ensemble blends points.
+Format 1 knows a model's covariates by their position, and keeps the rows that ets was fitted on. In 1 and 2, a
+calibration gives the task's quantiles and no whole distribution, and an ensemble blends points. Up to format 4, a model
+may know a substitute day by the name that the holidays package lists it under.
 """
 
 import re
@@ -28,6 +29,7 @@ _ETS_WITH_HISTORY = {"history", "first_step", "start", "forms", "size", "unfitte
 
 def migrate_state(state: State, version: int, schema: Panel) -> State:
     """A saved model's state. `schema` has the covariates of the data that it was fitted on."""
+    state = State(state.arrays, _with_holidays_as_listed(state.facts))
     if version > 3:
         return state
     state = State(_with_ets_end_states(state.arrays), state.facts)  # a later ensemble may have a member of format 1
@@ -41,6 +43,17 @@ def migrate_state(state: State, version: int, schema: Panel) -> State:
             key = f"{prefix}scaler.{role}.{list(getattr(schema, role))[int(position)]}"
         arrays[key] = values
     return State(arrays, _with_new_layout(state.facts, list(schema.future)))
+
+
+def _with_holidays_as_listed(facts: Any) -> Any:
+    """Find the holidays' effects that do not say how they name days, also within an ensemble."""
+    if isinstance(facts, list):
+        return [_with_holidays_as_listed(item) for item in facts]
+    if not isinstance(facts, dict):
+        return facts
+    if facts.keys() == {"names", "labelled_by_end"}:
+        return facts | {"as_listed": True}
+    return {key: _with_holidays_as_listed(value) for key, value in facts.items()}
 
 
 def _with_ets_end_states(arrays: Columns) -> Columns:
