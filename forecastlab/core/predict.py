@@ -185,7 +185,7 @@ def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray) -
     task, warnings = fitted.task, list(known.warnings)
     unfitted = np.pad(fitted.fallback, (0, whole.series - known.series)) & continuing(whole, task)
     if task.guard:
-        warnings += screening_warnings(known, task.season)
+        warnings += screening_warnings(known, task.season, task.horizon)
     if unfitted.any():
         warnings.append(SeriesNotFitted(named(whole, unfitted)))
     if (stopped := present & ended(whole, task)).any():

@@ -148,7 +148,7 @@ class RunSpec:
         """What is doubtful about the data and its splits, whatever the model."""
         warnings = [*self.panel.warnings, *self._resolved[1], *outlook_warnings(self.panel, self.task)]
         if self.task.guard:
-            warnings += _screening_warnings(self.panel, self.task.season)
+            warnings += _screening_warnings(self.panel, self.task.season, self.task.horizon)
         if leak := target_leak(self.panel, self.task):
             warnings.append(leak)
         return warnings

@@ -327,6 +327,14 @@ class ClosedSeason(Message):
     )
 
 
+class LevelShifted(Message):
+    series: Names  # each as "id at date (factor)"
+    words = (
+        "{series.count:,} series changed level abruptly near the end: {series}. The forecast keeps the new level. "
+        "If the change will pass, mark it in a known-future column, or set task.guard=false."
+    )
+
+
 class LastPeriodLeftOut(Message):
     period: str
     cause: str

@@ -7,6 +7,7 @@ import numpy as np
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.screening.guard import guarded, hindsight
+from forecastlab.data.screening.level_shifts import LevelShifts, level_shifts
 from forecastlab.data.screening.zeros import gone_to_zero
 from forecastlab.data.task import Task
 from forecastlab.errors import Diverged, UserError
@@ -23,11 +24,14 @@ class Fitted:
     fallback: np.ndarray  # [series]: true where seasonal_naive forecasts instead
     effects: Effects = NO_EFFECTS
     reads_windows: bool = False  # so the gap of a late series is bridged for it
+    follows_shifts: bool = False
 
     @staticmethod
     def fit(model: Model, panel: Panel, task: Task, context: Context, effects: Effects | None = None) -> "Fitted":
         """The `effects` are learnt from the panel, unless they are given."""
         inputs = guarded(panel, task, task.train_end)
+        if model.traits.adjusted and (shifts := _shifts_at_end(inputs, task, task.train_end)):
+            inputs = shifts.undone(inputs)
         if not model.traits.adjusted:
             effects = NO_EFFECTS
         elif effects is None:
@@ -36,7 +40,7 @@ class Fitted:
         fallback = np.isnan(task.training_rows(panel)).all(axis=0) & model.traits.per_series
         if forecaster.unfitted is not None:
             fallback |= forecaster.unfitted
-        return Fitted(forecaster, task, fallback, effects, _reads_windows(model))
+        return Fitted(forecaster, task, fallback, effects, _reads_windows(model), model.traits.adjusted)
 
     @staticmethod
     def refit(model: Model, state: State, panel: Panel, task: Task, context: Context) -> "Fitted":
@@ -47,7 +51,9 @@ class Fitted:
     def load(model: Model, state: State, panel: Panel, task: Task, context: Context) -> "Fitted":
         own, fallback = Fitted.unpack(state)
         effects = Effects.from_stored(state.arrays, state.facts)
-        return Fitted(model.load(own, panel, task, context), task, fallback, effects, _reads_windows(model))
+        return Fitted(
+            model.load(own, panel, task, context), task, fallback, effects, _reads_windows(model), model.traits.adjusted
+        )
 
     @staticmethod
     def pack(own: State, fallback: np.ndarray, effects: Effects = NO_EFFECTS) -> State:
@@ -68,11 +74,15 @@ class Fitted:
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         task = self.task
         history = guarded(panel, task, hindsight(panel, task, origins))
+        if shifts := self.follows_shifts and _shifts_at_end(history, task, origins[0]):
+            history = shifts.undone(history)
         inputs = self.effects.without(history, task.horizon)
         if self.reads_windows and origins[-1] >= panel.rows:
             inputs = with_gaps_bridged(inputs, task)
         made = checked(self.forecaster.forecast(inputs, origins), inputs, task, origins, self.fallback)
         made = self.effects.added(made, history, origins)
+        if shifts:
+            made = made.rescaled(shifts.factor, 0.0)
         return _zero_where_gone(made, history, task, origins) if task.guard else made
 
     def backtest(self, panel: Panel, split: str) -> Forecast:
@@ -81,6 +91,11 @@ class Fitted:
         if split == "validation" and held_out is not None:
             return checked(held_out, panel, self.task, origins, self.fallback)
         return self.forecast(panel, origins)
+
+
+def _shifts_at_end(panel: Panel, task: Task, rows: int) -> LevelShifts | None:
+    """Only for a fit or a forecast that reads all rows. In a backtest the blend's weights must find the way."""
+    return level_shifts(panel, task.season, task.horizon) if task.guard and rows >= panel.rows else None
 
 
 def _reads_windows(model: Model) -> bool:

@@ -25,6 +25,7 @@ class Montevideo(Source):
         )
         # The file has no timestamps. It covers October 2020, and its weekend dips put row 0 at the month's start.
         panel = Pygt(str(path), start="2020-10-01", freq="h", edge_weight="distance").load()
+        panel = replace(panel, bounds=(0, None))  # the study's models must learn the empty night hours themselves
         return replace(panel, target_name="boardings", notes=(MontevideoCredit(), *panel.notes))
 
 

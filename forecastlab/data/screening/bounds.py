@@ -15,6 +15,7 @@ from forecastlab.data.panel import Panel, first_true, stated_range
 from forecastlab.data.screening.closed_seasons import closed_seasons
 from forecastlab.data.screening.guard import guarded, hindsight
 from forecastlab.data.special_days.closed import count_by
+from forecastlab.data.special_days.holidays import worked_steps
 from forecastlab.data.task import Task
 from forecastlab.data.time.clock import DAY, WEEK
 
@@ -137,6 +138,7 @@ def _zero_steps(panel: Panel, cutoff: int, horizon: int) -> np.ndarray | None:
             always = _always_zero(phase, zero[:, series], sale[:, series], panel.series)[phase]
             if always.any():
                 found[:, series] |= always & ~_under_new_flags(panel, series, phase, cutoff)
+    found &= ~worked_steps(panel, horizon)
     return found if found.any() else None
 
 

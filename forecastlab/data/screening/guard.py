@@ -9,6 +9,7 @@ import numpy as np
 from forecastlab.data.forecast import chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.screening.closed_seasons import closed_seasons
+from forecastlab.data.screening.level_shifts import level_shifts
 from forecastlab.data.screening.spikes import Packed, Spikes, find_jumps, find_spikes, longest_run, recurring
 from forecastlab.data.screening.wild_covariates import wild_columns, with_tame_covariates
 from forecastlab.data.special_days.holidays import on_holiday
@@ -16,7 +17,7 @@ from forecastlab.data.summary import named
 from forecastlab.data.task import Task
 from forecastlab.data.time.clock import WEEK
 from forecastlab.messages.base import Message, Names
-from forecastlab.messages.data import ClosedSeason, WildCovariate, WildValues
+from forecastlab.messages.data import ClosedSeason, LevelShifted, WildCovariate, WildValues
 
 _NAMED = 5
 _MOST_TIMES = 20  # that a holiday or a common flag makes a value
@@ -65,7 +66,7 @@ def _with_open_seasons_alone(panel: Panel, given: Panel, cutoff: int) -> Panel:
     return replace(panel, target=target)
 
 
-def screening_warnings(panel: Panel, season: int) -> list[Message]:
+def screening_warnings(panel: Panel, season: int, horizon: int) -> list[Message]:
     """Of all that the guard keeps from the models at the data's end."""
     warnings: list[Message] = []
     seen = _with_open_seasons_alone(with_tame_covariates(panel, panel.rows), panel, panel.rows)
@@ -77,6 +78,13 @@ def screening_warnings(panel: Panel, season: int) -> list[Message]:
         warnings.append(WildCovariate(name, Names(tuple(places), len(found))))
     if (closing := (panel.observed & ~seen.observed).any(axis=0)).any():
         warnings.append(ClosedSeason(named(panel, closing)))
+    if shifts := level_shifts(_screened(panel, season, panel.rows), season, horizon):
+        shifted = np.flatnonzero(shifts.factor != 1)
+        places = (
+            f"{panel.ids[series]} at {panel.clock.label(shifts.start[series], series)} (to {shifts.factor[series]:.0%})"
+            for series in shifted[:_NAMED]
+        )
+        warnings.append(LevelShifted(Names(tuple(places), len(shifted))))
     return warnings
 
 
