@@ -10,8 +10,8 @@ from forecastlab.messages.studies import NewerDataEndsEarlier
 _FEWEST_ROWS = 3
 _REVISION = 1.1  # the largest factor that passes for a revision of the old values
 _SCATTER, _MOSTLY = 0.05, 0.8  # a factor is constant where that share of the rows lie so near it
-# Of the new rows to the old ones: for most series, and for any one.
-_ORDERS_OF_MAGNITUDE, _ORDERS_OF_ONE_SERIES = 30.0, 80.0
+_ORDERS_OF_MAGNITUDE = 30.0  # between the typical new value and the typical old one
+_BEYOND_IN_MOST, _BEYOND_IN_ONE = 3.0, 50.0  # times outside all old values. One series alone may really grow fast
 _LAST_ROWS = 400  # of the old ones, which show the range of a series
 
 
@@ -32,15 +32,7 @@ def check_units(newer: Panel, old: Panel) -> None:
         )
         if (changed := abs(np.log(factor)) > np.log(_REVISION)).any():
             raise _other_units(what, newer, changed, factor, "the model's on the same dates")
-    factor = _size_beside(np.where(old_row >= old.rows, newer.target, np.nan), old.target[-_LAST_ROWS:])
-    distance = abs(np.log(factor))
-    far, lasting = (
-        distance > np.log(_ORDERS_OF_MAGNITUDE),
-        ((old_row >= old.rows) & newer.observed).sum(axis=0) >= _FEWEST_ROWS,
-    )
-    in_most = far.sum() > np.isfinite(distance).sum() / 2 and (lasting.any() or far.sum() >= _FEWEST_ROWS)
-    if (changed := far if in_most else lasting & (distance > np.log(_ORDERS_OF_ONE_SERIES))).any():
-        raise _other_units(f"new values of {old.target_name}", newer, changed, factor, "the model's last ones")
+    _check_size(newer, np.where(old_row >= old.rows, newer.target, np.nan), old)
 
 
 def ends_earlier(newer: Panel, old: Panel) -> NewerDataEndsEarlier | None:
@@ -59,14 +51,15 @@ def _constant_factor(new: np.ndarray, old: np.ndarray) -> np.ndarray:
     return np.where(is_constant & (count >= _FEWEST_ROWS), factor, np.nan)
 
 
-def _size_beside(new: np.ndarray, old: np.ndarray) -> np.ndarray:
-    """[series]: the typical new value over the typical old one, where it lies far outside all the old ones."""
-    new, old = (np.where(each != 0, abs(each), np.nan) for each in (new, old))
-    size = _median(new)
-    inside = (size < 3 * np.fmax.reduce(old, axis=0, initial=0)) & (
-        size > np.fmin.reduce(old, axis=0, initial=np.inf) / 3
-    )
-    return np.where(inside, 1.0, size / _median(old))
+def _check_size(newer: Panel, new_rows: np.ndarray, old: Panel) -> None:
+    """`new_rows` is the newer target, with gaps on the old dates."""
+    new, known = (np.where(each != 0, abs(each), np.nan) for each in (new_rows, old.target[-_LAST_ROWS:]))
+    size, lasting = _median(new), (~np.isnan(new)).sum(axis=0) >= _FEWEST_ROWS
+    factor, beyond_range = size / _median(known), np.maximum(size / np.fmax.reduce(known), np.fmin.reduce(known) / size)
+    far = (abs(np.log(factor)) > np.log(_ORDERS_OF_MAGNITUDE)) & (beyond_range > _BEYOND_IN_MOST)
+    in_most = far.sum() > np.isfinite(factor).sum() / 2 and (lasting.any() or far.sum() >= _FEWEST_ROWS)
+    if (changed := far if in_most else far & lasting & (beyond_range > _BEYOND_IN_ONE)).any():
+        raise _other_units(f"new values of {old.target_name}", newer, changed, factor, "the model's last ones")
 
 
 def _median(values: np.ndarray) -> np.ndarray:

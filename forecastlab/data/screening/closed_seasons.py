@@ -15,6 +15,7 @@ _SHORTEST_DAYS = 28  # of a closed season; fewer zeros are a holiday or a stock-
 _AGREEMENT = 0.7  # with the year before, of the closed rows and of the open ones
 _DENSE = 0.6  # the share of open rows that have a sale. A slow seller has long runs of zeros by chance
 _FEWEST_SALES = 3  # that repeat those of a year before; as many as a closed season has rows, where that is more
+_SLOW_SALE, _FEWEST_SLOW_ROWS = 10, 24  # smaller sales must repeat the year before on so many rows
 _YEARS = 3  # that vote on whether a date is closed
 _SURE_ROWS = 7  # of zeros that repeat a closed season, before a forecast counts on its going on
 
@@ -88,14 +89,13 @@ def _judged(panel: Panel, series: np.ndarray, shortest: int) -> tuple[np.ndarray
     # A year before, every row was known to be open or closed.
     open_zeros = np.take_along_axis(zero & ~closed, earlier.clip(0), 0) & (earlier >= 0)
     seasonal &= so_far(sold) >= _DENSE * so_far(sold | open_zeros)
-    seasonal &= _beats_chance(closed_again, sold_again, so_far((expected & sale) | (sold & zero)))
+    seasonal &= np.minimum(closed_again, sold_again) >= 3 * so_far((expected & sale) | (sold & zero))
+    # Among many slow sellers with few rows a year, some repeat themselves by luck.
+    is_count = np.arange(panel.rows)[:, None] < panel.first_fractional[series]
+    is_slow = is_count & (np.nancumsum(values, axis=0) < _SLOW_SALE * so_far(sale))
+    seasonal &= ~is_slow | (closed_again + sold_again >= _FEWEST_SLOW_ROWS)
     sure, ever = seasonal & (closed_again >= min(shortest, _SURE_ROWS)), seasonal.any(axis=0)
     return tuple(each[..., ever] for each in (series, closed, expected, seasonal, sure))
-
-
-def _beats_chance(closed_again: np.ndarray, sold_again: np.ndarray, misses: np.ndarray) -> np.ndarray:
-    """A slow seller with few rows a year may repeat itself by luck, so a short record must have almost no miss."""
-    return np.asarray(np.minimum(closed_again, sold_again) >= 3 * misses)
 
 
 def _in_long_run(values: np.ndarray, shortest: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from forecastlab.data.forecast import chunks
 from forecastlab.data.panel import Panel
@@ -22,7 +23,7 @@ _RECENT_HORIZONS, _RECENT_ROWS = 2, 8  # after so long, the blend has weighed it
 _SIDE, _OLD_ROWS = 6, 12  # rows on each side that measure a shift, and those that must show the old level
 _SMALLEST = math.log(1.2)
 _DEVIATIONS = 6.0  # of the usual step
-_BEYOND_EARLIER = 1.5  # times the largest change that came and went
+_BEYOND_EARLIER = 1.5  # times the largest change that lasted as long, and passed
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +45,11 @@ class _Shift(NamedTuple):
 
 @lru_cache(maxsize=2)  # every run of a study asks for the same
 def level_shifts(panel: Panel, season: int, horizon: int) -> LevelShifts | None:
-    recent = min(max(_RECENT_HORIZONS * horizon, _RECENT_ROWS), panel.rows // 4, _MOST_ROWS // 4)
+    values, cycles = panel.target[-_MOST_ROWS:], _cycles(panel.clock, season)
+    recent = min(max(min(_RECENT_HORIZONS * horizon, cycles.year or _MOST_ROWS), _RECENT_ROWS), len(values) // 4)
     usable = np.flatnonzero((panel.first_negative >= panel.rows) & panel.observed[-2:].all(axis=0))
     if recent < 2 or not len(usable):
         return None
-    values, cycles = panel.target[-_MOST_ROWS:], _cycles(panel.clock, season)
     found: dict[int, _Shift] = {}
     for part in chunks(len(usable), len(values), 1 << 18):
         found |= {usable[part][column]: shift for column, shift in _shifts(values[:, usable[part]], cycles, recent)}
@@ -87,9 +88,9 @@ def _shifts(values: np.ndarray, cycles: _Cycles, recent: int) -> list[tuple[int,
     for column in np.flatnonzero(largest > np.maximum(_DEVIATIONS * noise.min(axis=0), _SMALLEST / 2)):
         own = noise[:, column]
         shift = _lasting(adjusted[best[column], :, column], steps[best[column], :, column], recent)
-        # It must show under every cycle that suits the series, and be no part of its yearly one.
+        # It must stand out under every cycle that suits the series, and be no part of its yearly one.
         telling = (own <= 2 * own.min()) | (np.array(cycles.lengths) == (cycles.year or -1))
-        if shift and not any(_size(each, shift.rows) / shift.size < 0.5 for each in adjusted[telling, :, column]):
+        if shift and not any(_is_ordinary(each, shift) for each in adjusted[telling, :, column]):
             found.append((int(column), shift))
     return found
 
@@ -148,17 +149,32 @@ def _noise(steps: np.ndarray) -> np.ndarray:
 
 
 def _lasting(adjusted: np.ndarray, steps: np.ndarray, recent: int) -> _Shift | None:
-    """One series' largest recent step, if it leads from a settled level to another, and has no precedent."""
+    """One series' largest recent step, if it leads from a settled level to another."""
     steps = np.nan_to_num(steps)
     largest = steps[-recent:][abs(steps[-recent:]).argmax()]
     rows = recent + 1 - int((steps[-recent:] / largest > 0.7).argmax())
-    size, earlier = _size(adjusted, rows), steps[: -rows - 1]
-    if not abs(size) > max(_SMALLEST, _BEYOND_EARLIER * min(earlier.max(initial=0), -earlier.min(initial=0))):
+    size = _size(adjusted, rows)
+    if not abs(size) > _SMALLEST:
         return None
     share = (adjusted - _median(adjusted[-rows - _SIDE : -rows])) / size  # 0 at the old level, and 1 at the new
     old, new = share[-rows - max(recent, _OLD_ROWS) : -rows], share[-rows:]
     is_new = abs(new[~np.isnan(new)] - 1) < 0.5
     return _Shift(rows, size) if _median(old) < 0.4 and is_new.mean() > 0.8 and (new[-2:] > 0.5).all() else None
+
+
+def _is_ordinary(adjusted: np.ndarray, shift: _Shift) -> bool:
+    if _size(adjusted, shift.rows) / shift.size < 0.5:
+        return True
+    return abs(shift.size) < _BEYOND_EARLIER * _precedent(np.sign(shift.size) * adjusted[: -shift.rows], shift.rows)
+
+
+def _precedent(adjusted: np.ndarray, rows: int) -> float:
+    """The largest rise that lasted about so many rows, and was gone later, such as a holiday's or a promotion's."""
+    values, rows = pd.Series(adjusted), min(rows, _OLD_ROWS)
+    during = values.rolling(rows, min_periods=2).quantile(0.25, interpolation="lower")
+    level = values.rolling(_OLD_ROWS, min_periods=3).median()
+    lowest_later = values.rolling(3).median()[::-1].rolling(4 * _OLD_ROWS, min_periods=1).min()[::-1].shift(-3)
+    return float(np.nan_to_num(np.minimum(during - level.shift(rows), during - lowest_later).max()))
 
 
 def _size(adjusted: np.ndarray, rows: int) -> float:
@@ -170,9 +186,8 @@ def _covariate_moved(panel: Panel, series: int, shift: _Shift) -> bool:
     start = panel.rows - shift.rows
     for values in (*panel.past.values(), *panel.future.values()):
         own = values[: panel.rows, series % values.shape[1]]
-        before, since = own[max(0, start - _OLD_ROWS) : start], _median(own[start : start + _SIDE])
-        low, high = np.fmin.reduce(before), np.fmax.reduce(before)
-        if abs(since - (low + high) / 2) > 1.001 * (high - low) + 1e-6 * abs(high):
+        before = own[max(0, start - 2 * _OLD_ROWS) : start]
+        if abs(_size(own, shift.rows)) > 0.4 * (np.fmax.reduce(before) - np.fmin.reduce(before)):
             return True
     return False
 
@@ -185,8 +200,9 @@ def _lagged(values: np.ndarray, rows: int) -> np.ndarray:
 
 
 def _median_of_three(first: np.ndarray, second: np.ndarray, third: np.ndarray) -> np.ndarray:
-    """Or one of those that are not NaN."""
-    return np.asarray(np.fmax(np.fmin(first, second), np.fmin(np.fmax(first, second), third)))
+    """Or the first, where another is NaN."""
+    median = np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
+    return np.where(np.isnan(median), first, median)
 
 
 def _median(values: np.ndarray) -> float:
