@@ -8,11 +8,10 @@ import numpy as np
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
+from forecastlab.features.adjusting import taken_out, with_target
 from forecastlab.features.covariate_regression import is_seasonal, regress, transformed, usual_values
 
-_LEAST_FACTOR = 0.2  # a value with a lower one says too little of ordinary demand, and becomes a gap
 _MOST_EXPONENT = 4.0
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,16 +86,8 @@ class CovariateEffects:
 
 @lru_cache(maxsize=2)
 def _without(effects: CovariateEffects, panel: Panel) -> Panel:
-    rows = np.arange(panel.rows)
-    factor, shift = effects.at(panel, rows)
-    target = (panel.target - shift) / np.where(factor < _LEAST_FACTOR, np.nan, factor)
-    # Plain rounding would turn every single sale back into one. An offset that varies by step rounds without bias.
-    rounded = np.floor(target + panel.clock.steps(rows) * _GOLDEN_RATIO % 1)
-    target = np.where(effects.counts & (panel.target == panel.target.round()), rounded, target)
-    # A series must not start later for a model than it does in the data.
-    first = np.minimum(panel.first_observed, panel.rows - 1), np.arange(panel.series)
-    target[first] = np.where(np.isnan(target[first]), panel.target[first], target[first])
-    return replace(panel, target=target)
+    target = taken_out(panel.target, *effects.at(panel, np.arange(panel.rows)))
+    return with_target(panel, target, effects.counts)
 
 
 @lru_cache(maxsize=2)  # every run of a study asks for the same

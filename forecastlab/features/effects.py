@@ -1,6 +1,7 @@
-"""What is taken out of the history that a model sees and put into its forecast: holidays, and then covariates."""
+"""What is taken out of the history that a model sees and put into its forecast: the calendar, and covariates."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,28 +9,44 @@ import numpy as np
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel, with_prefix
 from forecastlab.data.task import Task
+from forecastlab.data.time.month_positions import MonthPosition
 from forecastlab.features.covariate_effects import CovariateEffects
 from forecastlab.features.holiday_effects import HolidayEffects
 from forecastlab.features.holidays import HolidayFeature
+from forecastlab.features.local_time import LocalTime
+from forecastlab.features.month_effects import MonthEffects
 
-STORED_NAMES = _HOLIDAYS, _COVARIATES = "_holidays", "_covariates"  # of a fact, and the start of some arrays' names
+# Of a fact, and the start of some arrays' names.
+STORED_NAMES = _HOLIDAYS, _COVARIATES, _MONTH, _LOCAL_TIME = "_holidays", "_covariates", "_month", "_local_time"
 _HOLIDAY_ARRAYS = ("effects", "cushion", "unit", "counts")
 
 
 @dataclass(frozen=True, eq=False)
 class Effects:
+    """The days of the month are taken out first, then holidays, then covariates. The rest is shown in local time."""
+
     holidays: HolidayEffects | None = None
     covariates: CovariateEffects | None = None
+    month: MonthEffects | None = None
+    local_time: LocalTime | None = None
 
     @staticmethod
     def learn(panel: Panel, task: Task, reads_covariates: bool = False) -> "Effects":
+        month = _month_effects(panel, task.train_start, task.train_end, task.season)
+        if month:
+            panel = month.without(panel)
         holidays = HolidayEffects.learn(panel, task) if panel.holidays else None
+        effects = Effects(holidays, None, month, LocalTime.learn(panel, task))
         if not task.covariate_effects:
-            return Effects(holidays)
+            return effects
         covariates = CovariateEffects.learn(Effects(holidays).without(panel, task.horizon), task)
-        return Effects(holidays, covariates.beside_the_season if covariates and reads_covariates else covariates)
+        return replace(
+            effects, covariates=covariates.beside_the_season if covariates and reads_covariates else covariates
+        )
 
     def without(self, panel: Panel, horizon: int) -> Panel:
+        if self.month:
+            panel = self.month.without(panel)
         if self.holidays and panel.holidays:
             panel = self.holidays.without(panel, horizon)
         return self.covariates.without(panel) if self.covariates else panel
@@ -38,21 +55,32 @@ class Effects:
         """To a forecast from `without(panel)`."""
         if self.covariates:
             forecast = self.covariates.added(forecast, panel, origins)
-        return self.holidays.added(forecast, panel, origins) if self.holidays and panel.holidays else forecast
+        if self.holidays and panel.holidays:
+            forecast = self.holidays.added(forecast, self.month.without(panel) if self.month else panel, origins)
+        return self.month.added(forecast, panel, origins) if self.month else forecast
 
     def of_typical_series(self, panel: Panel) -> "Effects":
         """For other series, too young to show effects of their own."""
-        holidays = self.holidays.of_typical_series(panel) if self.holidays else None
-        return Effects(holidays, self.covariates.of_typical_series(panel) if self.covariates else None)
+        return Effects(
+            self.holidays.of_typical_series(panel) if self.holidays else None,
+            self.covariates.of_typical_series(panel) if self.covariates else None,
+            self.month.of_typical_series(panel) if self.month else None,
+            self.local_time.of_new_series(panel) if self.local_time else None,
+        )
 
     def to_stored(self) -> tuple[Columns, dict[str, Any]]:
         arrays: Columns = {}
-        facts = {}
+        facts: dict[str, Any] = {}
         if holidays := self.holidays:
             arrays |= {f"{_HOLIDAYS}.{key}": getattr(holidays, key) for key in _HOLIDAY_ARRAYS}
             facts[_HOLIDAYS] = {"names": list(map(list, holidays.names)), "labelled_by_end": holidays.labelled_by_end}
         if self.covariates:
             arrays |= {f"{_COVARIATES}.{key}": values for key, values in asdict(self.covariates).items()}
+        if self.month:
+            arrays |= {f"{_MONTH}.{key}": values for key, values in vars(self.month).items() if key != "positions"}
+            facts[_MONTH] = list(map(list, self.month.positions))
+        if self.local_time:
+            arrays |= {f"{_LOCAL_TIME}.{key}": values for key, values in vars(self.local_time).items()}
         return arrays, facts
 
     @staticmethod
@@ -62,7 +90,25 @@ class Effects:
             names = tuple(HolidayFeature(*name) for name in stored["names"])
             own = [arrays[f"{_HOLIDAYS}.{key}"] for key in _HOLIDAY_ARRAYS]
             holidays = HolidayEffects(names, stored["labelled_by_end"], *own)
-        return Effects(holidays, CovariateEffects(**of_covariates) if of_covariates else None)
+        positions = tuple(MonthPosition(*position) for position in facts.get(_MONTH, ()))
+        of_local_time = with_prefix(arrays, f"{_LOCAL_TIME}.")
+        return Effects(
+            holidays,
+            CovariateEffects(**of_covariates) if of_covariates else None,
+            MonthEffects(positions, **with_prefix(arrays, f"{_MONTH}.")) if positions else None,
+            LocalTime(**of_local_time) if of_local_time else None,
+        )
+
+
+@lru_cache(maxsize=2)  # every run of a study asks for the same
+def _month_effects(panel: Panel, start: int, end: int, season: int) -> MonthEffects | None:
+    """What a known-future column explains, such as an offer on each first of the month, is left to that column."""
+    if not MonthEffects.can_show(panel.clock, end - start):
+        return None
+    task = Task(1, 1, season, train_end=end, validation_end=end, test_end=end, train_start=start)
+    if covariates := CovariateEffects.learn(panel, task):
+        panel = covariates.without(panel)
+    return MonthEffects.learn(panel, start, end)
 
 
 NO_EFFECTS = Effects()

@@ -32,7 +32,10 @@ class Fitted:
             effects = NO_EFFECTS
         elif effects is None:
             effects = Effects.learn(inputs, task, reads_covariates=_reads_windows(model))
-        forecaster = model.fit(task.visible(effects.without(inputs, task.horizon)), task, context)
+        adjusted = task.visible(effects.without(inputs, task.horizon))
+        if effects.local_time:
+            adjusted = effects.local_time.for_training(adjusted, task)
+        forecaster = model.fit(adjusted, task, context)
         fallback = np.isnan(task.training_rows(panel)).all(axis=0) & model.traits.per_series
         if forecaster.unfitted is not None:
             fallback |= forecaster.unfitted
@@ -70,11 +73,17 @@ class Fitted:
         task, cutoff = self.task, panel.rows if origins[-1] >= panel.rows else self.task.train_end
         history = guarded(panel, task, cutoff)
         inputs = self.effects.without(history, task.horizon)
-        if self.reads_windows and origins[-1] >= panel.rows:
-            inputs = with_gaps_bridged(inputs, task)
-        made = checked(self.forecaster.forecast(inputs, origins), inputs, task, origins, self.fallback)
+        if local_time := self.effects.local_time:
+            made = local_time.forecast(self._of_forecaster, inputs, origins, task.horizon)
+        else:
+            made = self._of_forecaster(inputs, origins)
         made = self.effects.added(made, history, origins)
         return _zero_where_gone(made, history, task, origins) if task.guard else made
+
+    def _of_forecaster(self, inputs: Panel, origins: np.ndarray) -> Forecast:
+        if self.reads_windows and origins[-1] >= inputs.rows:
+            inputs = with_gaps_bridged(inputs, self.task)
+        return checked(self.forecaster.forecast(inputs, origins), inputs, self.task, origins, self.fallback)
 
     def backtest(self, panel: Panel, split: str) -> Forecast:
         """The forecasts that a split is scored on."""
