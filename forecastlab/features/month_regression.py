@@ -12,6 +12,7 @@ from forecastlab.features.decomposition import mean_of
 
 _NEIGHBOURS = (7, 14, 21)  # days on each side; four weeks would often be the same position of another month
 _MOST_POSITIONS, _BACKFITS = 31, 3
+_DAYS_A_MONTH = 365.25 / 12
 _CHANCE = 0.02  # at most, that noise passes for an effect anywhere in the panel
 _CLIP = 2.5  # standard deviations: no single month may carry a test
 _CLEAR = 4.0  # standard errors: an effect this clear is not shrunk
@@ -76,39 +77,52 @@ def _strength(residuals: np.ndarray, marks: np.ndarray) -> np.ndarray:
 
     The columns' mean is tested too, so that an effect is found which many share and none shows alone.
     """
-    scores = _standardised(residuals)
+    scores = _by_weekday(residuals)
     if scores.shape[1] > 1:
-        shared = np.where(np.isnan(scores).all(axis=1), np.nan, mean_of(scores, axis=1))
-        scores = np.column_stack([scores, _standardised(shared[:, None])])
-    known = ~np.isnan(scores)
-    clipped = scores.clip(-_CLIP, _CLIP)
-    clipped = np.where(known, clipped - mean_of(clipped, axis=0), 0)
-
-    count = np.maximum(marks.T @ known, 1)  # [position, column]
-    mean = marks.T @ clipped / count
-    usual_variance = np.maximum((clipped**2).sum(axis=0) / np.maximum(known.sum(axis=0), 1), 1)
-    variance = np.maximum(marks.T @ clipped**2 / count - mean**2, usual_variance)
-    tests = np.full(scores.shape[1], mean.size)
-    tests[-1] = len(mean)  # the columns' mean, or the only column
-    passed = count * mean**2 / variance > 2 * np.log(tests / _CHANCE)
-
+        residuals = np.column_stack([residuals, _row_means(_standardised(residuals))])
+        scores = np.column_stack([scores, _by_weekday(_row_means(scores))])
+    passed, residuals = _significant(scores, marks), _standardised(residuals)
     strength = np.zeros(marks.shape[1])
     for position in np.flatnonzero(passed.any(axis=1)):
-        own = scores[np.ix_(marks[:, position] > 0, passed[position])]
+        own = residuals[np.ix_(marks[:, position] > 0, passed[position])]
         effect = mean_of(own, axis=0)
         # It must hold in most months. New Year's Day and May Day are no effect of the first of a month.
         typical = mean_of(abs(own - effect), axis=0) < mean_of(abs(own), axis=0)
-        strength[position] = np.sum(count[position, passed[position]] * effect**2, where=typical)
+        strength[position] = np.sum((~np.isnan(own)).sum(axis=0) * effect**2, where=typical)
     return strength
 
 
+def _significant(scores: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """[position, column]: a test of the clipped scores' mean, with Bonferroni's correction."""
+    known = ~np.isnan(scores)
+    clipped = scores.clip(-_CLIP, _CLIP)
+    clipped = np.where(known, clipped - mean_of(clipped, axis=0), 0)
+    count = np.maximum(marks.T @ known, 1)
+    mean = marks.T @ clipped / count
+    usual_variance = np.maximum((clipped**2).sum(axis=0) / np.maximum(known.sum(axis=0), 1), 1)
+    variance = np.maximum(marks.T @ clipped**2 / count - mean**2, usual_variance)
+    # Days in a row err together, so each month counts once.
+    months = count / np.maximum(np.round(marks.mean(axis=0) * _DAYS_A_MONTH), 1)[:, None]
+    tests = np.full(scores.shape[1], mean.size)
+    tests[-1] = len(mean)  # the columns' mean, or the only column
+    return np.asarray(months * mean**2 / variance > 2 * np.log(tests / _CHANCE))
+
+
+def _row_means(values: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(values).all(axis=1), np.nan, mean_of(values, axis=1))[:, None]
+
+
 def _standardised(residuals: np.ndarray) -> np.ndarray:
-    """In standard deviations of their own weekday, which are taken from the mean absolute value."""
+    """In standard deviations, which are taken from the mean absolute value. NaN in a column that never varies."""
+    deviation = np.sqrt(np.pi / 2) * mean_of(abs(residuals), axis=0)
+    return np.asarray(residuals / np.where(deviation > 0, np.maximum(deviation, _LEAST_NOISE), np.nan))
+
+
+def _by_weekday(residuals: np.ndarray) -> np.ndarray:
+    """Standardised for each weekday, since a busy one is also noisy."""
     scores = np.empty(residuals.shape)
     for weekday in range(7):
-        own = residuals[weekday::7]
-        deviation = np.sqrt(np.pi / 2) * mean_of(abs(own), axis=0)
-        scores[weekday::7] = own / np.where(deviation > 0, np.maximum(deviation, _LEAST_NOISE), np.nan)
+        scores[weekday::7] = _standardised(residuals[weekday::7])
     return scores
 
 

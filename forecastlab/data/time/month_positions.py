@@ -14,6 +14,7 @@ class MonthPosition(NamedTuple):
 
     kind: str  # day, working_day, a weekday, or a day that is moved to the working day before or after it
     number: int
+    with_those_before: bool = False  # in the order of counting, as in the last three days
 
 
 # Of two that mark the same days, the earlier is chosen.
@@ -22,6 +23,7 @@ POSITIONS = (
     *(MonthPosition("working_day", number) for number in (*range(-1, -6, -1), *range(1, 11))),
     *(MonthPosition(kind, number) for kind in ("day_or_before", "day_or_after") for number in (5, 10, 15, 20, 25, 28)),
     *(MonthPosition(weekday, number) for weekday in _WEEKDAYS for number in (-1, 1, 2, 3, 4)),
+    *(MonthPosition(kind, number, True) for kind in ("day", "working_day") for number in (-2, -3, -4, -5, 2, 3, 4, 5)),
 )
 
 
@@ -43,7 +45,9 @@ def on_positions(positions: tuple[MonthPosition, ...], dates: np.ndarray, workin
         counted = before[1:] - before[first] if number > 0 else before[:-1] - before[last + 1]
         return np.asarray(of_kind & (counted == number))
 
-    def marks(kind: str, number: int) -> np.ndarray:
+    def marks(kind: str, number: int, with_those_before: bool) -> np.ndarray:
+        if with_those_before:
+            return np.asarray(np.any([nth(kinds[kind], each) for each in range(number, 0, -np.sign(number))], axis=0))
         if kind in kinds:
             return nth(kinds[kind], number)
         due, working_days = np.flatnonzero(nth(kinds["day"], number)), np.flatnonzero(working)
