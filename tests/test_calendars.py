@@ -19,6 +19,7 @@ from tests.helpers import spec_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 BERLIN = "Europe/Berlin"
+QUICK = ["persistence", "seasonal_naive", "weekly_naive", "seasonal_mean", "ets", "linear"]
 
 
 def long(dates, **series):
@@ -71,7 +72,7 @@ def test_a_comparison_keeps_office_hours_in_the_week_after_the_clocks_change():
     times = pd.date_range("2024-01-08", "2024-04-05 23:00", freq="h", tz=BERLIN)
     truth = long(times, office=office(times))
     past = with_noise(truth, 1)[truth.ds < times[-168]]
-    assert misses(forecastlab.compare(past, horizon=168).forecast, truth).max() < 10
+    assert misses(forecastlab.compare(past, horizon=168, models=QUICK).forecast, truth).max() < 10
 
 
 @pytest.mark.parametrize(
@@ -172,7 +173,7 @@ def test_a_comparison_puts_the_month_end_on_29_february():
     dates = pd.date_range("2021-01-01", "2024-03-10")
     truth = long(dates, **dict.fromkeys("abc", 200.0 * (1 + dates.is_month_end)))
     past = with_noise(truth, 5)[truth.ds < dates[-21]]
-    assert misses(forecastlab.compare(past, horizon=21).forecast, truth).max() < 15
+    assert misses(forecastlab.compare(past, horizon=21, models=QUICK).forecast, truth).max() < 15
 
 
 @pytest.mark.parametrize("day", DAYS_OF_THE_MONTH)
@@ -190,6 +191,14 @@ def test_each_series_has_its_own_day_and_its_own_kind_of_effect():
     plain = np.full(len(dates), 200.0)
     truth = long(dates, doubles=plain * (1 + last), closed=plain * ~last, balance=300 * working - 50.0, plain=plain)
     assert run_misses(truth, 50, "ets", noise=2).max() < 15
+
+
+def test_customers_who_are_each_billed_on_their_own_day():
+    dates = pd.date_range("2022-01-01", "2024-01-31")
+    truth = np.column_stack([200.0 * (1 + (dates.day == day)) for day in range(1, 29)])
+    panel = panel_of(dates[:-31], *np.random.default_rng(0).normal(truth[:-31], 5).T)
+    made = fit(SeasonalMean(), panel, 31, 7).forecast(panel, np.array([panel.rows]))
+    assert abs(made.mean[0] - truth[-31:]).mean() < 1
 
 
 def test_a_payroll_that_is_zero_on_all_other_days():

@@ -45,7 +45,7 @@ class MonthEffects:
             chosen = choose_positions(days.means(panel, series[:: len(blocks)]), marks)
             for block in blocks if chosen else ():
                 fit = fit_positions(days.means(panel, block), marks[:, chosen])
-                effects[np.ix_(chosen, block)] = fit.effects.reshape(len(chosen), len(block), -1)
+                effects[np.ix_(np.array(chosen), block)] = fit.effects.reshape(len(chosen), len(block), -1)
                 unit[block] = fit.unit.reshape(len(block), -1)
         found = np.flatnonzero(effects.any(axis=(1, 2)))
         if not len(found):

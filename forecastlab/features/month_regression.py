@@ -11,7 +11,8 @@ from forecastlab.features.adjusting import taken_out
 from forecastlab.features.decomposition import mean_of
 
 _NEIGHBOURS = (7, 14, 21)  # days on each side; four weeks would often be the same position of another month
-_MOST_POSITIONS, _BACKFITS = 31, 3
+_MOST_POSITIONS = 31
+_BACKFIT_SHARES = (0.5, 0.25, 0.0)  # of a column's largest effect: in each round, smaller ones stay in the baseline
 _DAYS_A_MONTH = 365.25 / 12
 _CHANCE = 0.02  # at most, that noise passes for an effect anywhere in the panel
 _CLIP = 2.5  # standard deviations: no single month may carry a test
@@ -51,8 +52,11 @@ def choose_positions(values: np.ndarray, marks: np.ndarray) -> list[int]:
 def fit_positions(values: np.ndarray, marks: np.ndarray) -> MonthFit:
     """By backfitting, since the days that give the baseline may have effects themselves."""
     fit = _regress(values, _baseline(values), marks)
-    for _ in range(_BACKFITS):
-        fit = _regress(values, _baseline(taken_out(values, *fit.at(marks))), marks)
+    for share in _BACKFIT_SHARES:
+        # A peak raises its neighbours' baseline, so they seem to dip. So the largest effects go first.
+        large = abs(fit.effects) >= share * abs(fit.effects).max(axis=0)
+        factor, shift = MonthFit(fit.effects * large, fit.unit).at(marks)
+        fit = _regress(values, _baseline(taken_out(values, factor, shift)), marks)
     return fit
 
 
