@@ -12,6 +12,7 @@ from forecastlab.data.forecast import Forecast
 from forecastlab.data.hierarchy import levels_of
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.scaling import Scaler
+from forecastlab.data.screening.bounds import bounds_at
 from forecastlab.data.screening.guard import guarded
 from forecastlab.data.screening.leaks import target_leak
 from forecastlab.data.screening.zeros import gone_to_zero
@@ -111,7 +112,9 @@ def _selection(trial: "_Trial", fitted: Fitted) -> Finding:
                 moment = trial.panel.clock.label(origin)
                 return Finding("selection", False, f"The {name} at {moment} change with values from then on.")
     return Finding(
-        "selection", True, f"At {len(probes)} origins, no weight, width, correlation or flag depends on later rows."
+        "selection",
+        True,
+        f"At {len(probes)} origins, no weight, width, bound, correlation or flag depends on later rows.",
     )
 
 
@@ -119,9 +122,14 @@ def _chosen_at(trial: "_Trial", fitted: Fitted, panel: Panel, origin: int) -> Co
     """All that the procedure settles at one origin, by the words for it."""
     task, at, chosen = trial.task, np.array([origin]), {}
     inputs = guarded(panel, task, task.train_end)
-    chosen["flags on wild values"] = np.isnan(inputs.target[:origin])
+    chosen["flags on wild values and closed seasons"] = np.isnan(inputs.target[:origin])
     if task.guard:
         chosen["flags on series that have gone to zero"] = gone_to_zero(inputs, task.season, at)
+    for name, values in (inputs.past | inputs.future).items():
+        chosen[f"flags on wild values of {name}"] = values[:origin]
+    bounds = bounds_at(panel, task, at)
+    limits = np.broadcast_arrays(bounds.floor, bounds.ceiling, np.ones((task.horizon, 1)))[:2]
+    chosen["bounds"] = np.where(np.isfinite(limits), limits, np.nan)
     if isinstance(fitted.forecaster, RollingEnsembleForecaster):
         chosen["blend's weights"] = fitted.forecaster.blender(inputs, at).weights(at)
     forecasts = {split: fitted.backtest(panel, split) for split in task.backtest_splits()}

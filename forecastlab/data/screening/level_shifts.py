@@ -23,7 +23,7 @@ _RECENT_HORIZONS, _RECENT_ROWS = 2, 8  # after so long, the blend has weighed it
 _SIDE, _OLD_ROWS = 6, 12  # rows on each side that measure a shift, and those that must show the old level
 _SMALLEST = math.log(1.2)
 _DEVIATIONS = 6.0  # of the usual step
-_BEYOND_EARLIER = 1.5  # times the largest change that lasted as long, and passed
+_BEYOND_EARLIER = 2.0  # times the largest change that lasted as long, and passed
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +67,7 @@ def level_shifts(panel: Panel, season: int, horizon: int) -> LevelShifts | None:
 
 class _Cycles(NamedTuple):
     lengths: tuple[int, ...]  # in rows. 0 stands for none
+    week: int
     year: int
 
 
@@ -74,7 +75,7 @@ def _cycles(clock: Clock, season: int) -> _Cycles:
     days = YEAR if clock.seconds > WEEK else 52 * WEEK  # whole weeks keep the weekday
     year = round(days / clock.seconds) if clock.seconds else 0
     year *= 1 < year < _MOST_ROWS
-    return _Cycles(tuple({0, year, *clock.seasons, season} - {1}), year)
+    return _Cycles(tuple({0, year, *clock.seasons, season} - {1}), clock.rows_in(WEEK) or 0, year)
 
 
 def _shifts(values: np.ndarray, cycles: _Cycles, recent: int) -> list[tuple[int, _Shift]]:
@@ -88,8 +89,8 @@ def _shifts(values: np.ndarray, cycles: _Cycles, recent: int) -> list[tuple[int,
     for column in np.flatnonzero(largest > np.maximum(_DEVIATIONS * noise.min(axis=0), _SMALLEST / 2)):
         own = noise[:, column]
         shift = _lasting(adjusted[best[column], :, column], steps[best[column], :, column], recent)
-        # It must stand out under every cycle that suits the series, and be no part of its yearly one.
-        telling = (own <= 2 * own.min()) | (np.array(cycles.lengths) == (cycles.year or -1))
+        # It must stand out under every cycle that suits the series, and under the weekly and the yearly one.
+        telling = (own <= 2 * own.min()) | np.isin(cycles.lengths, (cycles.week or -1, cycles.year or -1))
         if shift and not any(_is_ordinary(each, shift) for each in adjusted[telling, :, column]):
             found.append((int(column), shift))
     return found
