@@ -110,10 +110,8 @@ class Calibration:
                     own += shift_to_mean(own, self.knots, wanted, floors[at], wholes[at])[:, None]
             values[at] = np.maximum(own, lowest)
         shape = cells.mean.shape
-        ceiling = np.broadcast_to(np.where(whole, np.floor(bounds.ceiling), bounds.ceiling), shape)
-        return Marginals(self.knots, values.reshape(*shape, -1), mean.reshape(shape), floor, whole, ceiling).within(
-            bounds
-        )
+        bounds = bounds._replace(floor=floor)
+        return Marginals.within(bounds, self.knots, values.reshape(*shape, -1), mean.reshape(shape), whole)
 
     def at_levels(
         self, forecast: Forecast, panel: Panel, task: Task, origins: np.ndarray, levels: tuple[float, ...]

@@ -98,7 +98,8 @@ class Distribution:
         blocks = [order[part] for part in chunks(len(order), width, _VALUES_AT_ONCE)]
         lookup = interpolation(marginals.knots, ndtr(_SCORES))
         for series, scores in zip(blocks, self.dependence.normal_scores(blocks, -(-count // 2), seed), strict=True):
-            table = np.where(self.cells[:, series, None], marginals.values[0][:, series], 0).swapaxes(0, 1) @ lookup
+            values = np.where(self.cells[:, series, None], marginals.values[0][:, series], 0).swapaxes(0, 1)
+            table = (values @ lookup).clip(values[..., :1], values[..., -1:])  # rounding must not pass a bound
             whole = marginals.whole[0, 0, series]
             table[whole] = table[whole].round() + 0.0
             place = (
@@ -107,7 +108,10 @@ class Distribution:
             # Each path is followed by its mirror image, which halves the work and steadies the mean.
             place = np.stack([place, -place], axis=-1).reshape(*place.shape[:2], -1)[..., :count]
             middle = np.arange(len(_SCORES) // 2, table.size, len(_SCORES)).reshape(*place.shape[:2], 1)
-            yield series, table.ravel().take(place + middle)
+            paths = table.ravel().take(place + middle)
+            rising = marginals.never_falls[0, 0, series] & self.cells[:, series].all(axis=0)
+            paths[rising] = np.sort(paths[rising], axis=1)
+            yield series, paths
 
 
 def _sums_of_runs(values: np.ndarray, starts: np.ndarray) -> np.ndarray:

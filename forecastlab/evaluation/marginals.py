@@ -10,7 +10,7 @@ from forecastlab.data.screening.bounds import ValueBounds
 
 _LOWER_KNOTS = (0, 0.002, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4)
 _OUTERMOST = 2e-4  # the level that the knots at 0 and 1 stand for, where a distribution has no end
-_BY_CELL = ("values", "mean", "floor", "whole", "ceiling")
+_BY_CELL = ("values", "mean", "floor", "whole", "ceiling", "never_falls")
 _MOST_STRETCH = 2.0
 _WIDE = 8  # rounding does not move the mean of a distribution that spans more whole numbers
 _NEWTON_STEPS, _BISECTIONS = 4, 7
@@ -48,6 +48,7 @@ class Marginals:
     floor: np.ndarray  # [origin, 1, series]
     whole: np.ndarray  # [origin, 1, series]
     ceiling: np.ndarray  # [origin, step, series]
+    never_falls: np.ndarray  # [origin, 1, series]
 
     def __getitem__(self, origins: slice | np.ndarray) -> "Marginals":
         return Marginals(self.knots, *(vars(self)[name][origins] for name in _BY_CELL))
@@ -110,18 +111,21 @@ class Marginals:
         values[cells] = np.clip(own, floor[:, None], ceiling[:, None])
         return replace(self, values=values, mean=mean)
 
-    def within(self, bounds: ValueBounds) -> "Marginals":
-        """With the rest of the bounds whose floor and ceiling it has."""
-        values, mean = self.values, self.mean
+    @staticmethod
+    def within(
+        bounds: ValueBounds, knots: np.ndarray, values: np.ndarray, mean: np.ndarray, whole: np.ndarray
+    ) -> "Marginals":
+        """From values and a mean that lie above the floor already."""
         if bounds.never_falls.any():
             values = np.where(bounds.never_falls[..., None], np.maximum.accumulate(values, axis=1), values)
             mean = np.where(bounds.never_falls, np.maximum.accumulate(mean, axis=1), mean)
         if bounds.open_share is not None:  # a mixture of zero and the open season's distribution
             values, mean = values.copy(), mean * bounds.open_share
             for share in np.setdiff1d(bounds.open_share, (0, 1)):
-                levels, cells = (self.knots - (1 - share)) / share, bounds.open_share == share
-                values[cells] = values[cells] @ interpolation(self.knots, levels) * (levels > 0)
-        return replace(self, values=values, mean=mean).capped()
+                levels, cells = (knots - (1 - share)) / share, bounds.open_share == share
+                values[cells] = values[cells] @ interpolation(knots, levels) * (levels > 0)
+        ceiling = np.broadcast_to(np.where(whole, np.floor(bounds.ceiling), bounds.ceiling), mean.shape)
+        return Marginals(knots, values, mean, bounds.floor, whole, ceiling, bounds.never_falls).capped()
 
 
 def mean_of(values: np.ndarray, knots: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -77,7 +77,7 @@ class Fitted:
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         task = self.task
         history = guarded(panel, task, hindsight(panel, task, origins))
-        if shifts := self.follows_shifts and _shifts_at_end(history, task, origins[0]):
+        if shifts := self.follows_shifts and _shifts_at_end(history, task, origins[-1]):
             history = shifts.undone(history)
         inputs = self.effects.without(history, task.horizon)
         if local_time := self.effects.local_time:
@@ -86,7 +86,7 @@ class Fitted:
             made = self._of_forecaster(inputs, origins)
         made = self.effects.added(made, history, origins)
         if shifts:
-            made = made.rescaled(shifts.factor, 0.0)
+            made = made.rescaled(shifts.factors_at(origins), 0.0)
         return _zero_where_gone(made, history, task, origins) if task.guard else made
 
     def _of_forecaster(self, inputs: Panel, origins: np.ndarray) -> Forecast:

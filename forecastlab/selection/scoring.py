@@ -10,7 +10,7 @@ from forecastlab.data.outlook.forecast_table import quantile_column, steps_ahead
 from forecastlab.data.panel import Panel
 from forecastlab.errors import NoOverlap, UserError
 from forecastlab.messages.base import Message, Names, some
-from forecastlab.messages.data import SeasonPhaseAssumed
+from forecastlab.messages.data import LastPeriodLeftOut, SeasonPhaseAssumed
 from forecastlab.messages.planning import SeriesNotForecast, SeriesNotScored
 from forecastlab.runs.decisions import Advice, Ranking, ScoredForecast
 from forecastlab.runs.promise import Promise
@@ -166,7 +166,7 @@ def _advice(promise: Promise, by_series: pd.DataFrame, ratio: float, cells: int,
 
 
 def _warnings(delivered: pd.Series, scored: pd.Series, newer: Panel) -> list[Message]:
-    warnings: list[Message] = []
+    warnings: list[Message] = [each for each in newer.warnings if isinstance(each, LastPeriodLeftOut)]
     if len(absent := pd.Index(delivered).difference(scored, sort=False)):
         warnings.append(SeriesNotScored(Names.of(absent)))
     selling = pd.Index(newer.ids)[np.nan_to_num(newer.target[-1]) != 0]

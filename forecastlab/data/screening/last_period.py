@@ -20,14 +20,15 @@ _NEARLY_ALL = 0.85
 _LIKE = 0.3  # in logarithms: how far the middle half of the shares may spread, beyond twice the usual
 
 
-def without_period_in_progress(panel: Panel, stated: LastPeriod) -> Panel:
+def without_period_in_progress(panel: Panel, stated: LastPeriod, earlier: Panel | None = None) -> Panel:
+    """`earlier` data shows how the series usually move, where the panel itself holds only the latest rows."""
     if stated == "whole":
         return panel
     if stated == "partial":
         cause = "data.last_period says so"
     elif _has_not_ended(panel):
         cause = "it has not ended"
-    elif (share := _shared_fall(panel)) is not None:
+    elif (share := _shared_fall(_preceded_by(panel, earlier) if earlier else panel)) is not None:
         cause = f"nearly all series fall together in it, to {share:.0%} of what was to be expected"
     else:
         return panel
@@ -72,6 +73,22 @@ def _has_not_ended(panel: Panel) -> bool:
     return bool(first_day <= np.datetime64(moment.date()) < first_day + days)
 
 
+def _preceded_by(panel: Panel, earlier: Panel) -> Panel:
+    clock = earlier.clock
+    if panel.rows >= earlier.rows or not (clock.dated and panel.clock.dated) or np.ptp(clock.offsets):
+        return panel
+    old, new = (
+        pd.DataFrame(each.target, each.clock.stamps(each.clock.first_step + np.arange(each.rows)), each.ids)
+        for each in (earlier, panel)
+    )
+    (last,), (follows,) = clock.locate(new.index[-1:], clock.first_step, clock.first_step + _MOST_ROWS)
+    if not follows:
+        return panel
+    new.index = clock.zoned(new.index)
+    joined = new.combine_first(old).reindex(clock.dates(clock.first_step, last + 1), columns=old.columns)
+    return Panel(joined.to_numpy(), earlier.ids, clock)
+
+
 def _shared_fall(panel: Panel) -> float | None:
     """The share of the expected total that the last row holds, where that looks like a part of a period."""
     clock = panel.clock
@@ -79,7 +96,9 @@ def _shared_fall(panel: Panel) -> float | None:
         return None
     values = panel.target[-_MOST_ROWS:]
     values = values[:, ~np.isnan(values[-2:]).any(axis=0) & ~(values < 0).any(axis=0)]
-    if values.shape[1] < 2 or (panel.holidays and clock.seconds <= WEEK and on_holiday(panel)[-1].mean() > 0.5):
+    # One series alone has many odd days, but an odd week or month is most often a part of one.
+    fewest = 1 if clock.seconds >= WEEK and panel.series == 1 else 2
+    if values.shape[1] < fewest or (panel.holidays and clock.seconds <= WEEK and on_holiday(panel)[-1].mean() > 0.5):
         return None
 
     # Each series counts by its usual size, so that one large one does not speak for all.
@@ -105,7 +124,7 @@ def _all_fall_alike(shares: np.ndarray, share: float) -> bool:
     telling = np.isfinite(shares[-1]) & (
         (shares[:-1] < limit).sum(axis=0) <= 0.15 * np.isfinite(shares[:-1]).sum(axis=0)
     )
-    if telling.sum() < 2:  # sparse series show it in their total alone
+    if telling.sum() < min(2, len(telling)):  # sparse series show it in their total alone
         return len(telling) >= 20
     logs = np.log(shares[-_FEWEST_ROWS:, telling].clip(0.05, 20))
     spreads = [np.ptp(np.quantile(row[~np.isnan(row)], [0.25, 0.75])) for row in logs if not np.isnan(row).all()]

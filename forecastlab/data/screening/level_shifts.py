@@ -37,6 +37,10 @@ class LevelShifts:
         shifted = np.arange(panel.rows)[:, None] >= self.start
         return replace(panel, target=np.where(shifted, panel.target / self.factor, panel.target))
 
+    def factors_at(self, origins: np.ndarray) -> np.ndarray:
+        """[origin, 1, series]: 1 before two rows have shown the shift."""
+        return np.where(origins[:, None, None] >= self.start + 2, self.factor, 1.0)
+
 
 class _Shift(NamedTuple):
     rows: int  # that it has lasted

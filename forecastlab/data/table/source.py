@@ -70,11 +70,13 @@ class Table(TableSettings, Source):
             named = () if self.target or "target" in keys else getattr(self, key) or ()
             keys[key] = tuple(filter(sheet.called, named))
         try:
-            panel = replace(self, **keys)._panel(sheet)
+            panel = replace(self, **keys)._panel(sheet, earlier=like)
         except IrregularTimes:
             if self.freq or not like.clock.dated:
                 raise
-            panel = replace(self, **keys, freq="D" if like.clock.seconds >= DAY else like.clock.freq)._panel(sheet)
+            panel = replace(self, **keys, freq="D" if like.clock.seconds >= DAY else like.clock.freq)._panel(
+                sheet, earlier=like
+            )
         absent = pd.Index(like.ids).difference(panel.ids, sort=False)
         if self.gaps != "zero" or len(absent) == like.series or len(panel.clock.offsets) > 1:
             return panel
@@ -86,7 +88,9 @@ class Table(TableSettings, Source):
             return sheet_of_frame(frame, "the DataFrame")
         return read_sheet(self.path, "data.path", self.encoding, self.sheet, self.header)
 
-    def _panel(self, sheet: Sheet, future_sheet: Sheet | None = None, edges: Sheet | None = None) -> Panel:
+    def _panel(
+        self, sheet: Sheet, future_sheet: Sheet | None = None, edges: Sheet | None = None, earlier: Panel | None = None
+    ) -> Panel:
         future_sheet = self._file("future_path", future_sheet)
         edges = self._file("edges", edges)
         nodes = self._file("nodes")
@@ -98,9 +102,9 @@ class Table(TableSettings, Source):
         if nodes is not None:
             coordinates, notes = read_coordinates(nodes, panel.ids, self)
             panel = replace(panel, coordinates=coordinates, notes=(*panel.notes, *notes))
-        return self._judged(panel, builder)
+        return self._judged(panel, builder, earlier)
 
-    def _judged(self, panel: Panel, builder: PanelBuilder) -> Panel:
+    def _judged(self, panel: Panel, builder: PanelBuilder, earlier: Panel | None = None) -> Panel:
         """With its bounds, and without a last period that is in progress."""
         panel = replace(panel, bounds=self.bounds)
         low, high = stated_range(self.bounds)
@@ -112,7 +116,7 @@ class Table(TableSettings, Source):
                 "its rows stop before its end",
             )
             return replace(panel, warnings=(*panel.warnings, left_out))
-        return without_period_in_progress(panel, self.last_period)
+        return without_period_in_progress(panel, self.last_period, earlier)
 
     def _file(self, key: str, given: Sheet | None = None) -> Sheet | None:
         path = getattr(self, key)
