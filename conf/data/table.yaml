@@ -26,8 +26,10 @@ data:
 
   encoding: utf-8
   sheet: null
+  table: null # which of a file's several tables, from 1
   header: null # the line of the names; 0 for none
   decimal: null # point or comma
+  dash: null # zero or missing, for a cell that holds only a dash
   dayfirst: null
   time_format: null # a pattern such as %d/%m/%Y, or excel, unix, steps
   weeks: null # iso or us, for numbered weeks

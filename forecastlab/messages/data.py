@@ -140,6 +140,58 @@ class FooterSkipped(Message):
     words = "Skipped as totals or remarks: from {unit} {line} of {source} ({first_cell!r})."
 
 
+class TotalRowsSkipped(Message):
+    source: str
+    unit: str  # "line" or "row"
+    lines: Names
+    words = "Skipped as totals in {source}: {unit} {lines}."
+
+
+class OtherTablesIgnored(Message):
+    source: str
+    others: Names  # each as "number (line: names)"
+    words = "{source} has more tables, which were not read: {others}; data.table chooses."
+
+
+class TablesJoined(Message):
+    source: str
+    count: int
+    time: str
+    words = "{count} tables of {source} have the same {time}, and were read side by side; data.table chooses one."
+
+
+class ColumnsWithoutNames(Message):
+    source: str
+    line: int
+    columns: Names
+    words = (
+        "Line {line} of {source} has fewer names than the rows have values. The names were given to the first "
+        "columns, and the rest called {columns}."
+    )
+
+
+class LabelsFilledDown(Message):
+    column: str
+    words = "Each year or name in {column} also holds for the rows below it that have none."
+
+
+class CountedFromStart(Message):
+    column: str
+    start: str
+    words = "{column} counts from {start}, as the start date above the table says."
+
+
+class SuffixesScaled(Message):
+    count: int
+    example: str
+    words = "{count:,} values such as {example!r} are read as thousands, millions or billions, by their suffix."
+
+
+class SumsLeftOut(Message):
+    series: Names
+    words = "Left out as the sum of other series: {series}. data.hierarchy forecasts totals."
+
+
 class AmbiguousHeader(Message):
     source: str
     line: int

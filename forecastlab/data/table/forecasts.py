@@ -36,7 +36,7 @@ class ForecastTable:
 
     @staticmethod
     def of(sheet: Sheet, column: str | None, panel: Panel, task: Task) -> "ForecastTable":
-        sheet = sheet.without_empty_rows().without_footer()
+        sheet = sheet.without_empty_rows()
         required = ("ds", "cutoff") if panel.series == 1 else ("unique_id", "ds", "cutoff")
         for name in required:
             if not sheet.called(name) or not len(sheet):

@@ -1,36 +1,47 @@
 """data=table: a user's file or DataFrame, with its future covariates and its graph."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from forecastlab.data.launches import Launches
 from forecastlab.data.panel import Panel, Source
+from forecastlab.data.table.advice import Unsettled, with_tried_advice
 from forecastlab.data.table.assemble.builder import PanelBuilder
 from forecastlab.data.table.assemble.graph_files import read_coordinates, read_graph
 from forecastlab.data.table.assemble.grid import IrregularTimes
 from forecastlab.data.table.detect.files import read_sheet
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
+from forecastlab.data.table.detect.tables import Wanted
 from forecastlab.data.time.clock import DAY
+
+T = TypeVar("T")
+_MOST_BYTES_TRIED = 30_000_000  # advice on more data is not tried, since each trial reads it again
 
 
 @dataclass(frozen=True)
 class Table(TableSettings, Source):
     def load(self) -> Panel:
-        return self._panel(self._sheet())
+        return self._advised(lambda table: table._panel(table._sheet()))
 
     def read_frame(
         self, frame: pd.DataFrame, future: pd.DataFrame | None = None, edges: pd.DataFrame | None = None
     ) -> Panel:
         """As `load`, with DataFrames in place of data.path, data.future_path and data.edges."""
-        return self._panel(
-            self._sheet(frame),
-            None if future is None else sheet_of_frame(future, "the future DataFrame"),
-            None if edges is None else sheet_of_frame(edges, "the edges' DataFrame"),
-        )
+
+        def read(table: Table) -> Panel:
+            return table._panel(
+                table._sheet(frame),
+                None if future is None else sheet_of_frame(future, "the future DataFrame"),
+                None if edges is None else sheet_of_frame(edges, "the edges' DataFrame"),
+            )
+
+        return self._advised(read, frame)
 
     def read_what_if(
         self,
@@ -43,6 +54,28 @@ class Table(TableSettings, Source):
 
         It may name the `launches` of the run's own plan.
         """
+        return self._advised(lambda table: table._what_if(what_if, launches, frame, future), frame)
+
+    def read_actuals(self, like: Panel, frame: pd.DataFrame | None = None) -> Panel:
+        """The targets alone, of what follows the data `like`. It may lack the covariates, and hold only one step."""
+        return self._advised(lambda table: table._actuals(like, frame), frame)
+
+    def _advised(self, read: Callable[["Table"], T], frame: pd.DataFrame | None = None) -> T:
+        try:
+            return read(self)
+        except Unsettled as error:
+            size = Path(self.path or "").expanduser().stat().st_size if frame is None else frame.memory_usage().sum()
+            if size > _MOST_BYTES_TRIED:
+                raise
+            raise with_tried_advice(error, lambda keys: read(replace(self, **keys))) from None
+
+    def _what_if(
+        self,
+        what_if: str | pd.DataFrame,
+        launches: Launches | None,
+        frame: pd.DataFrame | None,
+        future: pd.DataFrame | None,
+    ) -> tuple[Panel, Panel]:
         builder = PanelBuilder(self._sheet(frame), self)
         given = None if future is None else sheet_of_frame(future, "the future DataFrame")
         panel = builder.panel(self._file("future_path", given))
@@ -50,8 +83,7 @@ class Table(TableSettings, Source):
             return panel, builder.what_if(panel, read_sheet(what_if, "what_if", self.encoding), launches)
         return panel, builder.what_if(panel, sheet_of_frame(what_if, "the what-if DataFrame"), launches)
 
-    def read_actuals(self, like: Panel, frame: pd.DataFrame | None = None) -> Panel:
-        """The targets alone, of what follows the data `like`. It may lack the covariates, and hold only one step."""
+    def _actuals(self, like: Panel, frame: pd.DataFrame | None) -> Panel:
         sheet = self._sheet(frame)
         keys: dict[str, Any] = {"hierarchy": None, "holidays": None, "future_path": None, "edges": None, "nodes": None}
         for key, names in like.source_columns.items():
@@ -78,7 +110,8 @@ class Table(TableSettings, Source):
     def _sheet(self, frame: pd.DataFrame | None = None) -> Sheet:
         if frame is not None:
             return sheet_of_frame(frame, "the DataFrame")
-        return read_sheet(self.path, "data.path", self.encoding, self.sheet, self.header)
+        wanted = Wanted(self.header, self.table, self.target or ())
+        return read_sheet(self.path, "data.path", self.encoding, self.sheet, wanted)
 
     def _panel(self, sheet: Sheet, future_sheet: Sheet | None = None, edges: Sheet | None = None) -> Panel:
         future_sheet = self._file("future_path", future_sheet)

@@ -21,6 +21,7 @@ from forecastlab.support.settings import build
 FOLDER = Path(__file__).parent / "downloads"
 YEARS = [5022209, 5046437, 5074703]
 STORES = {"id": "Store", "target": "Weekly_Sales"}
+BY_POSITION = {"header": 0, "time": ["column1", "column2"], "target": "column4"}
 NAN = np.nan
 
 
@@ -69,6 +70,17 @@ def zipped(members):
         ("small.tsf", {}, 36, ["2023-01-01"], [135.5, 235.5, 335.5]),
         ("stores.csv", STORES, 20, ["2024-05-24"], [100.5, 200.5, 300.5]),
         ("utc_midnights.csv", {"timezone": "Europe/Berlin"}, 60, ["2024-04-30"], [59.5]),
+        ("nth_day_alone.csv", {}, 14, ["2024-03-18"], [131]),
+        ("nth_day.csv", {}, 14, ["2024-03-18"], [131, 68]),
+        ("nth_day.csv", {"table": 2}, 14, ["2024-03-18"], [68]),
+        ("footnotes.csv", {}, 30, ["2023-07-01"], [121.8, 132.2, 109.7]),
+        ("total_first.csv", {"target": "Views"}, 35, ["2024-05-06"], [1540]),
+        ("volume_km.csv", {"target": "Vol."}, 35, ["2024-03-22"], [1_010_000]),
+        ("year_once.csv", {"target": "Preisindex"}, 34, ["2023-11-01"], [106.2]),
+        ("jahr_monat.csv", {"target": "Preisindex"}, 34, ["2023-11-01"], [106.2]),
+        ("dash_zero.csv", {"encoding": "cp1252", "dash": "zero"}, 34, ["2023-11-01"], [105.9, 1.9, 0]),
+        ("comment_header.txt", BY_POSITION, 36, ["2023-01-01"], [216.23]),
+        ("comment_header.txt", {"target": "column4"}, 36, ["2023-01-01"], [216.23]),
     ],
 )
 def test_each_kind_of_download(name, keys, rows, then, last):
@@ -80,8 +92,8 @@ def test_each_kind_of_download(name, keys, rows, then, last):
     ("name", "keys", "cause"),
     [
         ("german.tsv", {}, "data.decimal"),
-        ("stores.csv", {}, r"data\.id=Store\."),
-        ("stores.csv", {"target": "Weekly_Sales"}, r"data\.id=Store\."),
+        ("stores.csv", {}, r"data\.id=Store "),
+        ("stores.csv", {"target": "Weekly_Sales"}, r"data\.id=Store "),
         ("utc_midnights.csv", {}, "data.timezone"),
         ("intervals.csv", {"time_format": "%d.%m.%Y %H:%M - %d.%m.%Y %H:%M"}, "names a part of the time twice"),
         ("cdc_week53.csv", {"weeks": "iso"}, "WEEK 53 in line 15"),
@@ -90,6 +102,17 @@ def test_each_kind_of_download(name, keys, rows, then, last):
 def test_what_cannot_be_told_names_its_key(name, keys, cause):
     with pytest.raises(UserError, match=cause):
         load(FOLDER / name, **keys)
+
+
+def test_names_above_a_row_of_units_are_kept():
+    panel = load(FOLDER / "dash_zero.csv", encoding="cp1252", dash="zero")
+    assert panel.ids == ("Price index", "Change on previous year's month", "Change on previous month")
+
+
+def test_a_last_column_may_lack_its_name():
+    panel = load(FOLDER / "short_header.csv", target="average")
+    assert (coming(panel), panel.target[-1].tolist()) == (["2023-01-01"], [216.23])
+    assert "column8" in str(panel.warnings[0])
 
 
 @pytest.mark.parametrize("name", ["periods_445.csv", "twice_monthly.csv"])

@@ -18,13 +18,15 @@ from forecastlab.data.table.assemble.target_warnings import target_warnings
 from forecastlab.data.table.assemble.what_if_file import with_a_row_for_each_series
 from forecastlab.data.table.detect.crossed import stacked
 from forecastlab.data.table.detect.id_columns import columns_that_tell_series_apart
+from forecastlab.data.table.detect.outline import filled_down
 from forecastlab.data.table.detect.roles import COVARIATES, find_roles
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
-from forecastlab.data.table.detect.steps import with_plain_headings, without_longer_periods
+from forecastlab.data.table.detect.steps import with_counters_dated, with_plain_headings, without_longer_periods
 from forecastlab.data.table.parse.covariates import Covariate, categories_of
 from forecastlab.data.table.parse.labels import read_labels, refuse_blanks, region_codes
 from forecastlab.data.table.parse.records import read_records, without_skipped_hours
+from forecastlab.data.table.parse.totals import without_sums
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Names, some
 from forecastlab.messages.data import (
@@ -48,19 +50,23 @@ class PanelBuilder:
     """Making one parses the rows and finds the step of each. `panel` then fills the arrays."""
 
     def __init__(self, sheet: Sheet, settings: TableSettings) -> None:
-        sheet = sheet.without_empty_rows().without_footer()
+        sheet = sheet.without_empty_rows()
         if not len(sheet):
             raise UserError(f"{sheet.source} has no rows of values.", "Check the file, and data.header.")
+        sheet = with_counters_dated(filled_down(sheet), settings)
         sheet = stacked(with_plain_headings(sheet), settings)
         self.sheet, self.roles = sheet, find_roles(sheet, settings)
-        sheet.notes.insert(0, self.roles.describe(sheet))
         if sheet.own_ends or (self.roles.id and not self.roles.time):  # there is no calendar to align them by
             settings = replace(settings, align="end")
         self.settings = settings = replace(settings, freq=settings.freq or sheet.freq)
         if self.roles.layout != "rows":
             sheet = without_longer_periods(sheet, self.roles.time)
-        self.sheet = sheet = without_skipped_hours(sheet, self.roles, settings)
-        self.records = records = read_records(sheet, self.roles, settings)
+        sheet = without_skipped_hours(sheet, self.roles, settings)
+        sheet, self.roles, records = without_sums(
+            sheet, self.roles, read_records(sheet, self.roles, settings), settings
+        )
+        self.sheet, self.records = sheet, records
+        sheet.notes.insert(0, self.roles.describe(sheet))
         self.grid = find_grid(records.timestamps, settings)
         step = self.grid.steps.astype(np.int32)[records.timestamps.codes]
         self.positions = Positions.of(records.groups.codes, step)
@@ -172,7 +178,7 @@ class PanelBuilder:
         return columns
 
     def _located(self, future_sheet: Sheet, alignment: Alignment, launches: tuple[str, ...] = ()) -> FutureRows:
-        future_sheet = future_sheet.without_empty_rows().without_footer()
+        future_sheet = future_sheet.without_empty_rows()
         if not len(future_sheet):
             raise UserError(f"{future_sheet.source} has no rows of values.", "Check data.future_path.")
         future_sheet.decimal = self.sheet.decimal
@@ -229,7 +235,7 @@ class PanelBuilder:
             )
         alignment = self._target[0]
         launches = panel.launches or launches or Launches((), np.zeros(0, int))
-        sheet = self._by_id(sheet.without_empty_rows().without_footer(), launches)
+        sheet = self._by_id(sheet.without_empty_rows(), launches)
         try:
             coming = self._located(sheet, alignment, launches.ids)
         except UserError as error:

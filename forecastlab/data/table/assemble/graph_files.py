@@ -61,7 +61,7 @@ def read_graph(
 
 def read_coordinates(sheet: Sheet, ids: Sequence[str], settings: TableSettings) -> tuple[np.ndarray, list[Message]]:
     """[series, 2], planar: degrees become metres around their centre."""
-    sheet = sheet.without_empty_rows().without_footer()
+    sheet = sheet.without_empty_rows()
     east, north = sheet.called("lon", "lng", "long", "longitude"), sheet.called("lat", "latitude")
     degrees = bool(east and north)
     if not degrees:
@@ -103,7 +103,6 @@ def _cells_with_header(sheet: Sheet) -> Sheet:
         ]
         lines = lines.insert(0, sheet.header_line or -1)
     cells = replace(sheet, names=[""] * len(columns), columns=columns, lines=lines).without_empty_rows()
-    cells = cells.without_footer()
     columns = [values for column, values in enumerate(cells.columns) if cells.factors(column)[1] != [""]]
     if not len(cells) or not columns:
         raise UserError(f"{sheet.source} has no edges.", "Check data.edges.")

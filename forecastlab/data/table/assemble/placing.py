@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.limits import check_panel_cells
+from forecastlab.data.table.advice import Choice, Unsettled
 from forecastlab.data.table.assemble.grid import Grid
 from forecastlab.data.table.parse.records import Records
 from forecastlab.data.time.clock import HOUR
-from forecastlab.errors import UserError
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,16 +88,17 @@ def refuse_repeats(positions: Positions, records: Records, grid: Grid, ids: list
     name = records.groups.ids[positions.group[position]] or (records.names[0] if len(records.names) == 1 else "")
     many = repeats.mean() > 0.2 and not grid.binned
     maybe_clock_change = timestamps.dated and timestamps.wall is None and grid.clock.seconds <= HOUR
-    remedy = (
-        "To combine them, set data.duplicates to sum, mean, min, max, first or last."
-        + (" If a column tells them apart, add it to data.id or data.time." if many else "")
-        + (" If the clocks went back then, set data.timezone." if maybe_clock_change else "")
-    )
+    choices = [Choice("duplicates", "sum", "to add them up")]
+    otherwise = "data.duplicates also takes mean, min, max, first and last."
     if ids and many:
-        key = f"data.id={ids[0]}" if len(ids) == 1 else f"data.id=[{','.join(ids)}]"
-        remedy = f"If these are different series, set {key}. To combine them instead, set data.duplicates."
-    raise UserError(
+        choices.insert(0, Choice("id", tuple(ids), "if these are different series"))
+    elif many:
+        otherwise += " If a column tells them apart, add it to data.id or data.time."
+    if maybe_clock_change:
+        otherwise += " If the clocks went back then, set data.timezone."
+    raise Unsettled(
         f"{f'Series {name}' if name else 'The data'} has {grid.clock.label(positions.step[position])} twice: in "
         f"{timestamps.sheet.line(earlier)} and {timestamps.sheet.where(row)} ({repeats.sum():,} in all).",
-        remedy,
+        otherwise,
+        choices,
     )

@@ -1,6 +1,5 @@
 """Tables whose time runs both down and across, such as a row for each year and a column for each month."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,13 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forecastlab.data.table.detect.kinds import TIME_PARTS, is_year, kind, month_number
+from forecastlab.data.table.detect.kinds import TIME_PARTS, is_year, kind
+from forecastlab.data.table.detect.months import month_number, quarter_number
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, is_text
 from forecastlab.messages.base import Names
 from forecastlab.messages.data import ColumnsStacked
-
-_QUARTER = re.compile(r"(?:q|qtr|quarter) ?([1-4])", re.IGNORECASE)
 
 
 class _Crossing(NamedTuple):
@@ -108,7 +106,7 @@ def _crossing(sheet: Sheet) -> _Crossing | None:
 def _whole_year(names: list[str]) -> list[int]:
     """The places of all twelve months, or all four quarters, if they are in order. A fiscal year's are not."""
     months = {at: month for at, name in enumerate(names) if (month := month_number(name))}
-    quarters = {at: int(found[1]) for at, name in enumerate(names) if (found := _QUARTER.fullmatch(name))}
+    quarters = {at: quarter for at, name in enumerate(names) if (quarter := quarter_number(name))}
     for parts, count in ((months, 12), (quarters, 4)):
         if [*range(1, count + 1)] in (list(parts.values()), list(parts.values())[::-1]):
             return list(parts)

@@ -3,14 +3,16 @@
 import codecs
 import csv
 import datetime
+import io
 import itertools
 import lzma
 import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -26,27 +28,22 @@ from pandas.io.common import get_handle, infer_compression
 from python_calamine import CalamineError
 
 from forecastlab.data.limits import check_bytes, check_file_cells, checked_file
+from forecastlab.data.table.advice import Choice, Unsettled
 from forecastlab.data.table.detect.archives import is_archive, is_workbook, unpack_table
 from forecastlab.data.table.detect.arrays import read_numpy, refuse_pickle
-from forecastlab.data.table.detect.header import Header, find_header
-from forecastlab.data.table.detect.kinds import folded, kind, tidy
+from forecastlab.data.table.detect.kinds import COMMENT, folded, kind
 from forecastlab.data.table.detect.separator import find_separator
 from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
 from forecastlab.data.table.detect.spaced import spaced_cells
+from forecastlab.data.table.detect.tables import HEAD_ROWS, Wanted, find_table
 from forecastlab.data.table.detect.tsf import read_tsf
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Names, some
-from forecastlab.messages.data import (
-    AmbiguousHeader,
-    LeadingLinesSkipped,
-    OtherMembersIgnored,
-    OtherSheetsIgnored,
-    SheetRead,
-)
+from forecastlab.messages.data import OtherMembersIgnored, OtherSheetsIgnored, SheetRead
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
-_HEAD_LINES = 200
+_ENCODINGS = {"cp1252": "if it is from Western Windows", "utf-16": "if it is Excel's Unicode Text"}
 _LARGE_BYTES = 2_000_000
 _NO_SEPARATOR = "\x1f"
 _FAULTS = (OSError, EOFError, ValueError, ImportError, csv.Error, CalamineError, pa.ArrowException)
@@ -54,31 +51,31 @@ _ARCHIVE_FAULTS = (zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.er
 
 
 def read_sheet(
-    path: str | None, key: str, encoding: str = "utf-8", tab: str | None = None, header: int | None = None
+    path: str | None, key: str, encoding: str = "utf-8", tab: str | None = None, wanted: Wanted | None = None
 ) -> Sheet:
-    """`header` is the line of the names, from 1; 0 for none; None to find it."""
+    wanted = wanted or Wanted()
     file = checked_file(path, key, folders=True)
     with _as_user_errors(file, key, encoding):
         if file.is_dir():
             return _read_parquet_parts(file, key)
         if not is_archive(file):
-            return _read_file(file, encoding, tab, header)
+            return _read_file(file, encoding, tab, wanted)
         with TemporaryDirectory(prefix="forecastlab-") as folder:
             table, remark, named = unpack_table(file, Path(folder), tab)
             if table.is_dir():
                 return _read_parquet_parts(table, key)
-            sheet = _read_file(table, encoding, None if named else tab, header)
+            sheet = _read_file(table, encoding, None if named else tab, wanted)
         if remark:
             (sheet.warnings if isinstance(remark, OtherMembersIgnored) else sheet.notes).append(remark)
         return sheet
 
 
-def _read_file(file: Path, encoding: str, tab: str | None, header: int | None) -> Sheet:
+def _read_file(file: Path, encoding: str, tab: str | None, wanted: Wanted) -> Sheet:
     ending = file.suffix.lower()
     if ending in _PARQUET:
         return _read_parquet([file], file)
     if (ending in _WORKBOOKS and not _has_tabs_in_its_first_line(file)) or is_workbook(file):
-        return _read_workbook(file, tab, header)
+        return _read_workbook(file, tab, wanted)
     if ending in (".npz", ".npy"):
         return read_numpy(file, tab)
     if ending in (".h5", ".hdf5", ".hdf"):
@@ -87,7 +84,7 @@ def _read_file(file: Path, encoding: str, tab: str | None, header: int | None) -
         return read_hdf5(file, tab)
     if ending in (".pkl", ".pickle"):
         raise refuse_pickle(file, file.name)
-    return read_tsf(file, encoding) if ending == ".tsf" else _read_text(file, encoding, header)
+    return read_tsf(file, encoding) if ending == ".tsf" else _read_text(file, encoding, wanted)
 
 
 def _has_tabs_in_its_first_line(file: Path) -> bool:
@@ -103,10 +100,8 @@ def _as_user_errors(file: Path, key: str, encoding: str) -> Iterator[None]:
     except UserError:
         raise
     except UnicodeError:
-        raise UserError(
-            f"{file.name} is not {encoding} text.",
-            "Save it as UTF-8, or set data.encoding: cp1252 for Western Windows, utf-16 for Excel's Unicode Text.",
-        ) from None
+        others = [Choice("encoding", name, when) for name, when in _ENCODINGS.items() if name != encoding]
+        raise Unsettled(f"{file.name} is not {encoding} text.", "Or save it as UTF-8.", others) from None
     except (*_FAULTS, *_ARCHIVE_FAULTS) as error:
         reason = str(error).strip().removeprefix("Error tokenizing data. C error: ").partition("\n")[0]
         raise UserError(
@@ -152,7 +147,7 @@ def _read_parquet(parts: list[Path], source: Path) -> Sheet:
     return sheet_of_frame(pd.concat(frames) if len(frames) > 1 else frames[0], source.name)
 
 
-def _read_text(file: Path, encoding: str, header: int | None) -> Sheet:
+def _read_text(file: Path, encoding: str, wanted: Wanted) -> Sheet:
     size = file.stat().st_size
     if infer_compression(file, "infer"):
         size = 0
@@ -160,47 +155,82 @@ def _read_text(file: Path, encoding: str, header: int | None) -> Sheet:
             while block := opened.handle.read(1 << 24):
                 size += len(block)
                 check_bytes(size, file)
-    lines = _read_lines(file, encoding, _HEAD_LINES + (header or 0))
+    header = wanted.header or 0
+    lines = _read_lines(file, encoding, HEAD_ROWS + header)
     if not "".join(lines).strip():
-        raise _empty(file.name)
-    separator = find_separator(lines[max(0, (header or 0) - 1) :] or lines) or _NO_SEPARATOR
-    head = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    width = max(map(len, head))
+        raise _empty(file)
+    separator = find_separator(lines[max(0, header - 1) :] or lines) or _NO_SEPARATOR
+    source: Path | str = file
+    if size <= _LARGE_BYTES and any(map(_is_comment_with_an_open_quote, lines)):
+        lines = [
+            line.replace('"', "") if _is_comment_with_an_open_quote(line) else line
+            for line in _read_lines(file, encoding)
+        ]
+        source = "".join(lines)
+    widths = _count_cells(lines, separator)
 
     columns = None
     padded = any(f'{separator} "' in line for line in lines)
     if size > _LARGE_BYTES and separator != " " and not padded:
-        columns = _read_with_arrow(file, encoding, separator, width)
-    elif size <= _LARGE_BYTES and separator == " " and '"' not in "".join(lines):
+        columns = _read_with_arrow(file, encoding, separator, max(widths))
+    elif size <= _LARGE_BYTES and separator == " " and not any('"' in line for line in _uncommented(lines)):
         rows = spaced_cells(_read_lines(file, encoding))
-        head = rows[: len(head)]
+        widths = list(map(len, rows))
         columns = [_as_chunks(pa.array(cells, pa.large_string())) for cells in itertools.zip_longest(*rows)]
     if columns is None:
-        frame = pd.read_csv(
-            file,
-            sep=separator,
-            encoding=encoding,
-            header=None,
-            names=range(width),
-            dtype=str,
-            na_filter=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-        )
-        columns = [_as_chunks(pa.array(frame[column], pa.large_string(), from_pandas=True)) for column in frame]
+        try:
+            columns = _read_with_pandas(source, encoding, separator, max(widths))
+        except pd.errors.ParserError:  # a later table or a footnote may be wider than the first lines
+            if size > _LARGE_BYTES:
+                raise
+            widths = _count_cells(_read_lines(file, encoding), separator)
+            check_file_cells(len(widths) * max(widths), file)
+            columns = _read_with_pandas(source, encoding, separator, max(widths))
+    return find_table(replace(_unnamed(file, columns), separator=separator, cells_in_line=widths), wanted)
 
-    sheet, found = _extract_table(file.name, columns, head, header)
-    sheet.separator = separator
-    if found.row is not None:
-        _refuse_unnamed_values(sheet, len(head[found.row]))
-    return sheet
+
+def _unnamed(file: Path, columns: list[pa.ChunkedArray]) -> Sheet:
+    return Sheet(file.name, [""] * len(columns), columns, pd.RangeIndex(1, len(columns[0]) + 1))
+
+
+def _count_cells(lines: list[str], separator: str) -> list[int]:
+    return list(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
+
+
+def _uncommented(lines: Iterable[str]) -> Iterator[str]:
+    return (line for line in lines if not re.match(COMMENT, line))
+
+
+def _is_comment_with_an_open_quote(line: str) -> bool:
+    return bool(re.match(f"{COMMENT} ", line)) and line.count('"') % 2 == 1
+
+
+def _read_with_pandas(source: Path | str, encoding: str, separator: str, width: int) -> list[pa.ChunkedArray]:
+    """`source` is a file, or its text."""
+    frame = pd.read_csv(
+        io.StringIO(source) if isinstance(source, str) else source,
+        sep=separator,
+        encoding=encoding,
+        header=None,
+        names=range(width),
+        dtype=str,
+        na_filter=False,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+    )
+    return [_as_chunks(pa.array(frame[column], pa.large_string(), from_pandas=True)) for column in frame]
 
 
 def _read_lines(file: Path, encoding: str, count: int | None = None) -> list[str]:
-    """Without a byte-order mark."""
+    """Without a byte-order mark. More than `count` are read where most of them are comments."""
     codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     with get_handle(file, "r", encoding=codec, compression="infer") as opened:
         lines = list(itertools.islice(opened.handle, count))
+        while count and len(lines) < 20 * count and len(list(_uncommented(lines))) < count / 2:
+            more = list(itertools.islice(opened.handle, count))
+            if not more:
+                break
+            lines += more
     if lines:  # utf-16-le and utf-16-be have no codec that drops it
         lines[0] = lines[0].lstrip("\ufeff")
     return lines
@@ -209,16 +239,6 @@ def _read_lines(file: Path, encoding: str, count: int | None = None) -> list[str
 def _as_chunks(cells: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
     """A line that is shorter than the others ends in empty cells."""
     return pc.fill_null(cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells]), "")
-
-
-def _refuse_unnamed_values(sheet: Sheet, named_columns: int) -> None:
-    for values in sheet.columns[named_columns:]:
-        row = pc.index(pc.not_equal(pc.utf8_trim_whitespace(values), ""), True).as_py()
-        if row >= 0:
-            raise UserError(
-                f"There are more values in {sheet.where(row)} than names in line {sheet.header_line}.",
-                "Put values that hold the separator in quotes, or set data.header to the line of the names.",
-            )
 
 
 def _read_with_arrow(file: Path, encoding: str, separator: str, width: int) -> list[pa.ChunkedArray] | None:
@@ -242,7 +262,7 @@ def _read_with_arrow(file: Path, encoding: str, separator: str, width: int) -> l
     return table.columns
 
 
-def _read_workbook(file: Path, tab: str | None, header: int | None) -> Sheet:
+def _read_workbook(file: Path, tab: str | None, wanted: Wanted) -> Sheet:
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
             check_bytes(sum(member.file_size for member in archive.infolist()), file)
@@ -250,12 +270,13 @@ def _read_workbook(file: Path, tab: str | None, header: int | None) -> Sheet:
         chosen = [name for name in book.sheet_names if tab is None or folded(name) == folded(tab)]
         if not chosen:
             raise UserError(f"{file.name} has no sheet {tab}.", f"Set data.sheet to one of {some(book.sheet_names)}.")
-        heads = {name: _cells(book, name, _HEAD_LINES + (header or 0)) for name in chosen}
+        heads = {name: _cells(book, name, HEAD_ROWS + (wanted.header or 0)) for name in chosen}
         tables = [name for name, rows in heads.items() if sum(map(_has_value, rows)) > 2] or chosen[:1]
         rows = _cells(book, tables[0], None)
     columns = [pa.chunked_array([pa.array(column, pa.large_string())]) for column in zip(*rows, strict=True)]
-    sheet = _extract_table(file.name, columns, rows[: _HEAD_LINES + (header or 0)], header)[0]
-    sheet.unit = "row"
+    if not columns:
+        raise _empty(file)
+    sheet = find_table(replace(_unnamed(file, columns), unit="row"), wanted)
     if len(tables) > 1:
         sheet.warnings.append(OtherSheetsIgnored(tables[0], Names.of(tables[1:])))
     elif len(chosen) > 1:
@@ -281,31 +302,5 @@ def _cell_text(value: Any) -> str:
     return text
 
 
-def _extract_table(
-    source: str, columns: list[pa.ChunkedArray], head: list[list[str]], header: int | None
-) -> tuple[Sheet, Header]:
-    """Cut the table out of the file's cells."""
-    rows = [[tidy(cell) for cell in row] + [""] * (len(columns) - len(row)) for row in head]
-    if not any(map(any, rows)):
-        raise _empty(source)
-    if header is not None and header > len(rows):
-        raise UserError(f"data.header={header} lies beyond the end of {source}.", "Set it to the line of the names.")
-    if header is None:
-        found = find_header(rows)
-    elif header == 0:
-        found = Header(row=None, body=0)
-    else:
-        found = Header(row=header - 1, body=header)
-    names = [""] * len(columns) if found.row is None else found.names or rows[found.row]
-    lines = pd.RangeIndex(found.body + 1, len(columns[0]) + 1)
-    header_line = 0 if found.row is None else found.row + 1
-    sheet = Sheet(source, names, [column[found.body :] for column in columns], lines, header_line)
-    if skipped := [str(index + 1) for index in range(found.body) if index not in found.rows and any(rows[index])]:
-        sheet.notes.append(LeadingLinesSkipped(source, Names.of(skipped)))
-    if found.ambiguous:
-        sheet.warnings.append(AmbiguousHeader(source, header_line, Names.of(names, 3)))
-    return sheet, found
-
-
-def _empty(source: str) -> UserError:
-    return UserError(f"{source} is empty.", "Give a table with a row of names and rows of values.")
+def _empty(file: Path) -> UserError:
+    return UserError(f"{file.name} is empty.", "Give a table with a row of names and rows of values.")

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from forecastlab.data.table.detect.kinds import TIME_NAMES, Kind, folded, kind, usual_kind, without_flag
+from forecastlab.data.table.detect.kinds import SUMMARY, TIME_NAMES, Kind, folded, kind, usual_kind, without_flag
 
 _JUDGED_COLUMNS = 60
 _FIGURE = re.compile(r"(?<![\w^/-])(?!1,?000\b|000)\d|^-\d")
+_BASE_YEAR = re.compile(r"\d[-\d/]* ?= ?100")
 _KNOWN_NAMES = (*TIME_NAMES, "timeperiod", "yyyy", "uniqueid", "source", "from")
 
 
@@ -63,7 +64,13 @@ class _FirstRows:
         row, used = self.rows[index], self.used
         count = sum(bool(row[column]) for column in used)
         lacks_only_the_first = count == len(used) - 1 > 0 and not row[used[0]]
-        return count > 0.6 * len(used) or lacks_only_the_first
+        return count > 0.6 * len(used) or lacks_only_the_first or self._names_all_numbers(row)
+
+    def _names_all_numbers(self, row: list[str]) -> bool:
+        """Statistics offices give no names to the year and the month in front, nor to the flags beside the values."""
+        values = [column for column in self.used[2:] if self.usual[column] == "number"]
+        unnamed_labels = not any(row[column] for column in self.used[:2])
+        return unnamed_labels and bool(values) and all(kind(row[column]) == "text" for column in values)
 
     def holds_values(self, index: int) -> bool:
         return self.value_kind in map(kind, self.cells(index, self.value_kind))
@@ -71,7 +78,11 @@ class _FirstRows:
     def holds_names(self, index: int) -> bool:
         worded = (kind(self.rows[index][column]) not in ("blank", self.usual[column]) for column in self.used)
         mistyped_date = any(map(_FIGURE.match, self.cells(index, "date")))
-        return self.is_full(index) and not self.holds_values(index) and any(worded) and not mistyped_date
+        is_total = any(map(SUMMARY.fullmatch, self.cells(index, "date"))) and self._has_numbers(index)
+        return self.is_full(index) and not self.holds_values(index) and any(worded) and not (mistyped_date or is_total)
+
+    def _has_numbers(self, index: int) -> bool:
+        return "number" in map(kind, self.cells(index, "number")) and not self.has_known_name(index)
 
     def has_known_name(self, index: int) -> bool:
         names = self.distinct_names(index)
@@ -209,7 +220,7 @@ def _repeats(names: list[str]) -> bool:
 
 def _holds_units(row: list[str], usual: dict[int, Kind]) -> bool:
     """Words above the numbers, such as kWh or m3. `about 12` is a value, and is refused where it is read."""
-    cells = [row[column] for column in usual if usual[column] in ("number", "date")]
+    cells = [_BASE_YEAR.sub("index", row[column]) for column in usual if usual[column] in ("number", "date")]
     return any(kind(cell) == "text" for cell in cells) and not any(_FIGURE.search(cell) for cell in cells)
 
 

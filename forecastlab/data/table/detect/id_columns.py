@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from forecastlab.data.table.advice import Choice, Unsettled
 from forecastlab.data.table.detect.column_roles import Roles
 from forecastlab.data.table.detect.kinds import FLAG, is_period_label
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
-from forecastlab.errors import UserError
 from forecastlab.messages.data import ColumnMayBeId
 
 _ID_NAMES = ("item_id", "series_id", "series", "id")
@@ -86,9 +86,10 @@ def _no_time_column(candidates: _IdCandidates) -> list[int] | None:
         return repeating if len(repeating) == 1 else []
     numbers = roles.target or [column for column in candidates.free if sheet.kind(column) == "number"]
     if repeating and len(numbers) <= 1:
-        raise UserError(
+        raise Unsettled(
             f"{sheet.source} has no time column, and {sheet.listing(repeating)} may tell its series apart.",
-            "Set data.time and data.id; data.id=[] says that there is no id column.",
+            "If a column holds the time, set data.time.",
+            [Choice("id", tuple(map(sheet.name, repeating)), "if so"), Choice("id", (), "if not")],
         )
     return []
 
@@ -120,9 +121,10 @@ def _several_candidates_together(candidates: _IdCandidates) -> list[int]:
     sheet, possible = candidates.sheet, candidates.possible
     needed = _needed_ids(sheet, candidates.roles.time, possible[::-1], candidates.most_distinct)[::-1]
     if candidates.most_distinct < len(sheet):
-        raise UserError(
+        raise Unsettled(
             f"Times repeat in {sheet.source}, and any of {sheet.listing(possible)} may tell its series apart.",
-            f"Set data.id to those that do, such as data.id=[{','.join(map(sheet.name, needed))}].",
+            "data.id may name any of them.",
+            [Choice("id", tuple(map(sheet.name, needed)))],
         )
     return needed
 
@@ -130,7 +132,8 @@ def _several_candidates_together(candidates: _IdCandidates) -> list[int]:
 def _warn_of_possible_id(sheet: Sheet, column: int, settings: TableSettings) -> None:
     codes, texts = sheet.factors(column)
     in_blocks = np.count_nonzero(np.diff(codes)) < len(texts)  # each value's rows are consecutive
-    if len(texts) > 1 and (settings.duplicates != "error" or in_blocks):
+    are_flags = any(sheet.names) and not sheet.names[column] and max(map(len, texts)) < 2
+    if len(texts) > 1 and not are_flags and (settings.duplicates != "error" or in_blocks):
         sheet.warnings.append(ColumnMayBeId(sheet.name(column)))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
+from forecastlab.data.table.detect.months import with_english_month
 from forecastlab.data.time.period_labels import PeriodLabel
 
 Kind = Literal["blank", "number", "date", "clock", "text"]
@@ -16,16 +17,25 @@ ABSENT += (":", ".", "..", "...", "…", "---", "***", "****", "*****", "n/e")  
 ABSENT += ("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 TIME_NAMES = ("ds", "datetime", "timestamp", "date", "time", "period", "month", "week", "day", "quarter", "year")
 TIME_PARTS = {
-    "year": ("year", "yr", "yyyy", "mmwr year", "jahr", "año", "année"),
-    "quarter": ("quarter", "qtr"),
-    "month": ("month", "mnth", "mo", "mon", "mm"),
-    "week": ("week", "wk", "mmwr week"),
-    "day": ("day", "dy", "dd"),
+    "year": ("year", "yr", "yyyy", "mmwr year", "jahr", "año", "année", "annee", "anno", "ano", "jaar", "år", "rok"),
+    "quarter": ("quarter", "qtr", "quartal", "trimestre", "kwartaal", "kvartal"),
+    "month": ("month", "mnth", "mo", "mon", "mm", "monat", "mois", "mes", "mês", "mese", "maand", "månad", "måned"),
+    "week": ("week", "wk", "mmwr week", "woche", "kalenderwoche", "semaine", "semana", "settimana"),
+    "day": ("day", "dy", "dd", "tag", "jour", "día", "dia", "giorno", "dag"),
     "hour": ("hour", "hr", "hh"),
     "minute": ("minute", "min"),
     "second": ("second", "sec"),
 }
 CURRENCIES = "$€£¥₹%"
+COMMENT = "(?:#|%|//)"
+SCALES = {"K": 1e3, "k": 1e3, "Tsd": 1e3, "M": 1e6, "m": 1e6, "MM": 1e6, "mn": 1e6, "Mio": 1e6}
+SCALES |= {"B": 1e9, "bn": 1e9, "Bn": 1e9, "Mrd": 1e9, "T": 1e12}
+SUFFIX = rf"(?:{'|'.join(SCALES)})\.?"
+_SUM = "(?:grand |sub-?)?totals?|sum|summe|gesamt(?:summe|ergebnis)?|insgesamt|zusammen|totaal|totale|totalt|suma"
+_STATISTIC = r"average|avg|mean|median|min(?:imum)?|max(?:imum)?|annual|year|ytd|jahr|\w*durchschnitt|moyenne|promedio"
+NAME_OF_A_SUM = re.compile(rf"(?i)(?<![^\W_])(?:{_SUM}|all|overall|ensemble)(?![^\W_])")
+TOTAL = re.compile(rf"(?i)(?:{_SUM}|average|mean)(?: \d+)?:?|total général")  # in any column
+SUMMARY = re.compile(rf"(?i)(?:.+ )?(?:{_SUM})\b.*|(?:\d{{4}} )?(?:{_STATISTIC})\b(?! ?\d+$).*")  # where a time belongs
 # After a value, such as Eurostat's p for provisional. Letters that are also common units are not among them.
 FLAG = r"( [bcdefinprsuvz]| [bdefipu]{2,3}| @[cC]|[eE]| ?[(\[][a-zA-Z][)\]]| ?\*{1,2}|#)"
 _FLAG_OF_A_PERIOD = re.compile(r"(?<=\d)( ?\*{1,2}| ?\([a-zA-Z]{1,2}\)|[efpEFP])$")
@@ -35,8 +45,7 @@ _UNTIL = r"(?: [-\u2013] | to | bis |(?<=z)/)"
 INTERVAL = rf"^(.*?{_DAY}.*?)(?:{_UNTIL}.*{_DAY}.*|(?<=:\d\d){_UNTIL}\d\d?:\d\d(?::\d\d)?)$"
 ZONE_NAME = r" ?\([a-z]{3,4}\)"
 
-_MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"({'|'.join(_MONTH_NAMES)})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 _WEEKDAY = r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+"
 _DATE = re.compile(
     rf"""({_WEEKDAY})?(
@@ -51,6 +60,7 @@ _DATE = re.compile(
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?( ?- ?\d\d?:\d\d(:\d\d)?)?")
 _SIGNS = rf"[-+\u2212()\s{CURRENCIES}]*"
 _NUMBER = re.compile(rf"<?{_SIGNS}([.,]?\d[\d.,'\u2019\s]*?(e[-+]?\d+)?|inf(inity)?){_SIGNS}{FLAG}?")
+_SCALED = re.compile(rf"{_SIGNS}\d[\d.,]*\s?{SUFFIX}{_SIGNS}")
 
 
 @lru_cache(maxsize=1 << 16)
@@ -63,6 +73,8 @@ def kind(cell: str) -> Kind:
     if len(text) < 400 and _NUMBER.fullmatch(text):
         return "number"
     if len(text) < 30 and PeriodLabel.of(text) and not re.fullmatch(r"[xyf]\d{4}", text):  # as an id may be written
+        return "date"
+    if len(text) < 60 and _DATE.fullmatch(with_english_month(text)):
         return "date"
     return "clock" if _CLOCK.fullmatch(text) else "text"
 
@@ -82,14 +94,13 @@ def without_flag(text: str) -> str:
     return bare if bare != text and (is_year(bare) or kind(bare) == "date") else text
 
 
-def month_number(text: str) -> int | None:
-    """Of a month's English name, whole or short."""
-    return _MONTH_NAMES.index(text[:3].lower()) + 1 if re.fullmatch(_MONTH, text.lower()) else None
-
-
 def usual_kind(cells: Iterable[str]) -> Kind:
     """The commonest kind. Blank cells, and placeholders such as a dash or a question mark, do not count."""
-    counts = Counter(kind(cell) for cell in cells if any(map(str.isalnum, cell)) or len(cell.strip()) > 2)
+    given = [cell for cell in cells if any(map(str.isalnum, cell)) or len(cell.strip()) > 2]
+    counts = Counter(map(kind, given))
+    scaled = [cell for cell in given if _SCALED.fullmatch(cell)] if "text" in counts else []
+    if len(set(scaled)) > min(10, len(given) / 2) or (0 < len(scaled) == counts["text"] and counts["number"] > 10):
+        return "number"  # a few that repeat, such as 4K and 8K, are names
     del counts["blank"]
     return max(counts, key=lambda found: (counts[found], found != "text"), default="blank")
 

@@ -4,10 +4,12 @@ import csv
 import re
 from collections import Counter
 
+from forecastlab.data.table.detect.kinds import COMMENT
+
 
 def find_separator(lines: list[str]) -> str | None:
     """The mark that splits most lines equally, or None for a single column."""
-    lines = [line for line in lines if line.strip() and not line.startswith("#")] or lines
+    lines = [line for line in lines if line.strip() and not re.match(COMMENT, line)] or lines
     if stated := re.fullmatch(r'"?sep=(.)"?', lines[0].rstrip("\r\n")):
         return stated[1]
     scores: dict[str, int] = {}

@@ -4,7 +4,7 @@ import zoneinfo
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, NonNegativeInt
+from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
 
 from forecastlab.data.graphs.edges import Meaning
 from forecastlab.data.time.clock import frequency
@@ -43,8 +43,10 @@ class TableSettings(Group):
 
     encoding: str = "utf-8"
     sheet: str | None = None
+    table: PositiveInt | None = None
     header: NonNegativeInt | None = None
     decimal: Literal["point", "comma"] | None = None
+    dash: Literal["zero", "missing"] | None = None
     dayfirst: bool | None = None
     time_format: str | None = None
     weeks: WeekCalendar | None = None

@@ -10,14 +10,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forecastlab.data.table.detect.kinds import ABSENT, Kind, folded, kind, tidy, usual_kind
+from forecastlab.data.table.detect.kinds import ABSENT, Kind, folded, tidy, usual_kind
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Message, Names
-from forecastlab.messages.data import FooterSkipped
 from forecastlab.support.settings import closest
 
 _SAMPLED_CELLS = 100_000
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean)( \d+)?:?", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -36,6 +34,9 @@ class Sheet:
     decimal: str | None = None  # the decimal mark, once a column has settled it
     own_ends: bool = False  # its format has series that need not end together
     freq: str | None = None  # where the file states it and has no dates
+    titles: list[str] = field(default_factory=list)  # the lines above the names
+    cells_in_line: list[int] | None = None  # for the first lines of a text file
+    line_shifts: dict[int, int] = field(default_factory=dict)  # by column, where it stood further down in the file
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -63,7 +64,8 @@ class Sheet:
 
     def quote(self, row: int, column: int) -> str:
         """The opening of a message about one cell."""
-        return f"Column {self.name(column)} holds {self.cell(row, column)[:60]!r} in {self.where(row)}"
+        place = f"{self.unit} {self.lines[row] + self.line_shifts.get(column, 0)} of {self.source}"
+        return f"Column {self.name(column)} holds {self.cell(row, column)[:60]!r} in {place}"
 
     def row(self, row: int) -> list[str]:
         return [self.cell(row, column) for column in range(len(self.columns))]
@@ -91,6 +93,9 @@ class Sheet:
         return list(dict.fromkeys(found))
 
     def kind(self, column: int) -> Kind:
+        if column not in self._kinds:
+            count = int(np.clip(_SAMPLED_CELLS // len(self.columns), 9, 300))
+            self._kinds[column] = _column_kind(self.columns[column], count)
         return self._kinds[column]
 
     def text(self, column: int) -> pa.ChunkedArray:
@@ -99,6 +104,11 @@ class Sheet:
 
     def factors(self, column: int) -> tuple[np.ndarray, list[str]]:
         """A code for each row, and the text of each code."""
+        if column not in self._factors:
+            self._factors[column] = self._factorized(column)
+        return self._factors[column]
+
+    def _factorized(self, column: int) -> tuple[np.ndarray, list[str]]:
         codes, distinct = factorize(self.columns[column])
         texts = pc.fill_null(distinct.cast(pa.large_string()), "").to_pylist()
         merged, tidied = pd.factorize(np.array([tidy(text) for text in texts], object))
@@ -109,10 +119,7 @@ class Sheet:
         return int(joint_codes([self.factors(column)[0] for column in columns]).max()) + 1
 
     def without_empty_rows(self) -> "Sheet":
-        empty = np.arange(len(self))
-        for column in self.columns:
-            if len(empty):
-                empty = empty[_blank(column if len(empty) == len(self) else column.take(empty))]
+        empty = self._empty_rows
         if not len(empty):
             return self
         kept = len(self) - len(empty)
@@ -120,28 +127,13 @@ class Sheet:
             return self.take(slice(kept))
         return self.take(np.delete(np.arange(len(self)), empty))
 
-    def without_footer(self) -> "Sheet":
-        """Without the totals and remarks that a person adds below a table."""
-        end = len(self)
-        while end > 2 and self.header_line is not None and self._is_footer(end - 1):
-            end -= 1
-        if end < len(self):
-            first = next(filter(None, self.row(end)))
-            self.notes.append(FooterSkipped(self.source, self.unit, int(self.lines[end]), first[:40]))
-        return self.take(slice(end))
-
-    def _is_footer(self, row: int) -> bool:
-        cells = {column: cell for column, cell in enumerate(self.row(row)) if kind(cell) != "blank"}
-        column, first = next(iter(cells.items()), (0, ""))
-        if any(kind(cell) == "date" for cell in cells.values()):
-            return False
-        if len(cells) == 2 and len(self.columns) > 4 and len(first) < 3:  # a footnote after its number or letter
-            return max(cells) == 1 and bool(re.search(r"[^\W\d]{4}", cells[1])) and self.kind(2) == "number"
-        if kind(first) != "text":
-            return False
-        if _TOTAL.fullmatch(first):
-            return pc.sum(pc.equal(self.columns[column], self.columns[column][row])).as_py() == 1
-        return len(cells) == 1 < len(self.columns) and bool(re.search(r" |^```|^____|:$", first))
+    @cached_property
+    def _empty_rows(self) -> np.ndarray:
+        empty = np.arange(len(self))
+        for column in self.columns:
+            if len(empty):
+                empty = empty[are_blank(column if len(empty) == len(self) else column.take(empty))]
+        return empty
 
     @cached_property
     def _by_name(self) -> dict[str, list[int]]:
@@ -151,9 +143,12 @@ class Sheet:
         return by_name
 
     @cached_property
-    def _kinds(self) -> list[Kind]:
-        count = int(np.clip(_SAMPLED_CELLS // len(self.columns), 9, 300))
-        return [_column_kind(column, count) for column in self.columns]
+    def _kinds(self) -> dict[int, Kind]:
+        return {}
+
+    @cached_property
+    def _factors(self) -> dict[int, tuple[np.ndarray, list[str]]]:
+        return {}
 
 
 def sheet_of_frame(frame: pd.DataFrame, source: str) -> Sheet:
@@ -203,7 +198,7 @@ def _arrow(column: pd.Series) -> pa.ChunkedArray:
     return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
 
 
-def _blank(values: pa.ChunkedArray) -> np.ndarray:
+def are_blank(values: pa.ChunkedArray) -> np.ndarray:
     if is_text(values):
         return pc.fill_null(pc.or_(pc.equal(values, ""), pc.utf8_is_space(values)), True).to_numpy()
     return values.is_null().to_numpy()

@@ -3,11 +3,17 @@
 import re
 from collections import Counter
 
+from forecastlab.data.table.detect.kinds import COMMENT
+
 
 def spaced_cells(lines: list[str]) -> list[list[str]]:
     """The cells of a short line go under those of the last full line that end or start at the same places."""
-    found = [list(re.finditer(r"\S+", line)) for line in lines]
-    width = Counter(len(cells) for cells in found if cells).most_common(1)[0][0]
+    comments = [re.match(rf"{COMMENT}(?!\d).*\S", line) for line in lines]
+    found = [
+        [comment] if comment else list(re.finditer(r"\S+", line)) for line, comment in zip(lines, comments, strict=True)
+    ]
+    widths = Counter(len(cells) for cells, comment in zip(found, comments, strict=True) if cells and not comment)
+    width = max(widths, key=widths.__getitem__, default=1)
     rows: list[list[str]] = []
     full: list[re.Match[str]] = []
     for cells in found:
@@ -18,7 +24,7 @@ def spaced_cells(lines: list[str]) -> list[list[str]]:
             row = [" ".join(row)]
         elif len(row) == width:
             full = cells
-        elif len(row) < width:
+        elif len(row) < width and not re.match(COMMENT, "".join(row)):
             for edge in (re.Match.end, re.Match.start):
                 own = {edge(cell): cell[0] for cell in cells}
                 if own.keys() <= set(map(edge, full)):

@@ -4,13 +4,45 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from forecastlab.data.table.detect.kinds import is_year, kind, without_flag
+from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, is_text
 from forecastlab.data.time.period_labels import PeriodLabel
-from forecastlab.messages.data import FlagsDropped, LongerPeriodsDropped
+from forecastlab.messages.data import CountedFromStart, FlagsDropped, LongerPeriodsDropped
 
 MOST_LABELS = 5000  # more times than that are stamps, which people do not annotate
+COUNTERS = {"nth minute": "minutes", "nth hour": "hours", "nth day": "days", "nth week": "weeks"}
+COUNTERS |= {"nth month": "months", "nth year": "years"}
+_START = re.compile(r"(?i)(?:start ?date\W+|^\W*(?=\d{8}-\d{8}$))(\d{4})-?(\d\d)-?(\d\d)\b")
+
+
+def stated_start(sheet: Sheet) -> pd.Timestamp | None:
+    """As in `# Start date: 20240304` above the table."""
+    found = next(filter(None, map(_START.search, reversed(sheet.titles))), None)
+    start = pd.to_datetime("".join(found.groups()), format="%Y%m%d", errors="coerce") if found else pd.NaT
+    return None if pd.isna(start) else start
+
+
+def with_counters_dated(sheet: Sheet, settings: TableSettings) -> Sheet:
+    """Web analytics count days, weeks or months from 0, in a column such as `Nth day`."""
+    start = stated_start(sheet)
+    if start is None or settings.start or settings.time_format:
+        return sheet
+    for name, unit in COUNTERS.items():
+        for column in sheet.called(name):
+            codes, texts = sheet.factors(column)
+            if not all(text.isdecimal() and int(text) < (100 if unit == "years" else 50_000) for text in texts):
+                continue
+            first = start.replace(day=1) if unit in ("months", "years") else start
+            times = pa.array([str(first + pd.DateOffset(**{unit: int(text)})) for text in texts], pa.large_string())
+            columns = list(sheet.columns)
+            columns[column] = pa.chunked_array([times.take(codes)])
+            sheet.notes.append(CountedFromStart(sheet.name(column), str(first.date())))
+            return replace(sheet, columns=columns)
+    return sheet
 
 
 def with_plain_headings(sheet: Sheet) -> Sheet:

@@ -1,13 +1,16 @@
 """Which columns are to be forecast, where the settings do not say."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from forecastlab.data.table.advice import Choice, Unsettled
 from forecastlab.data.table.detect.column_roles import Roles, is_row_number
 from forecastlab.data.table.detect.kinds import is_year
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.errors import UserError
+
+_ROWS_LAYOUT = Choice("layout", "rows", "if each row is a series")
 
 
 @dataclass
@@ -89,18 +92,27 @@ def _refuse_no_numbers(candidates: _TargetCandidates) -> None:
 def _refuse_ids_without_time(candidates: _TargetCandidates) -> None:
     roles = candidates.roles
     if len(candidates.numbers) > 1 and roles.id and not roles.time and not candidates.settings.layout:
-        raise UserError(
+        raise Unsettled(
             f"{candidates.sheet.source} has ids, several columns of numbers and no time column.",
-            "Set data.layout=rows if each row is a series; else set data.target.",
+            choices=[_ROWS_LAYOUT, *_as_targets(candidates, 1)],
         )
 
 
 def _refuse_several_values_of_a_long_table(candidates: _TargetCandidates) -> None:
     if len(candidates.numbers) > 1 and candidates.is_long:
-        raise UserError(
+        raise Unsettled(
             f"Any of the columns {candidates.sheet.listing(candidates.numbers)} may be the one to forecast.",
-            "Set data.target to it; name the others in data.id, data.past, data.future or data.static to use them.",
+            "Name the others in data.id, data.past, data.future or data.static to use them.",
+            _as_targets(candidates, 3),
         )
+
+
+def _as_targets(candidates: _TargetCandidates, most: int) -> list[Choice]:
+    names = [candidates.sheet.name(column) for column in candidates.numbers]
+    choices = [Choice("target", (name,)) for name in names[:most]]
+    if len(names) > most:
+        choices[-1] = replace(choices[-1], when="or another of them")
+    return choices
 
 
 def _refuse_unexplained_labels(candidates: _TargetCandidates) -> None:
@@ -110,7 +122,8 @@ def _refuse_unexplained_labels(candidates: _TargetCandidates) -> None:
         return
     for column in candidates.free:
         if column < candidates.numbers[0] and sheet.kind(column) in ("text", "clock"):
-            raise UserError(
+            raise Unsettled(
                 f"{sheet.quote(0, column)}, which may name a series or a time.",
-                "Set data.layout=rows if each row is a series; else data.time with data.time_format, or data.time=[].",
+                "If it is a time, set data.time with data.time_format.",
+                [_ROWS_LAYOUT, Choice("time", (), "if the rows are steps")],
             )

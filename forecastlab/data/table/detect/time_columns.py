@@ -6,17 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
+from forecastlab.data.table.advice import Choice, Unsettled
 from forecastlab.data.table.detect.kinds import (
     TIME_NAMES,
     TIME_PARTS,
     is_period_label,
     is_year,
-    month_number,
+    without_flag,
     words,
 )
+from forecastlab.data.table.detect.months import month_number, quarter_number
 from forecastlab.data.table.detect.sheet import Sheet
-from forecastlab.data.table.detect.steps import holds_fiscal_years
-from forecastlab.errors import UserError
+from forecastlab.data.table.detect.steps import COUNTERS, holds_fiscal_years
 
 STEP_NAMES = (
     *TIME_NAMES,
@@ -31,6 +32,7 @@ STEP_NAMES = (
     "yyyymm",
     "yearmonth",
     "yearweek",
+    *COUNTERS,
 )
 _PART_OF_A_TIME = re.compile(r"q[1-4]|he\d\d?|\d\d?:\d\d(:00)?", re.IGNORECASE)
 _DAY_NUMBER = re.compile(r"[345]\d{4}([.,]\d+)?")
@@ -51,7 +53,10 @@ class _TimeCandidates:
     def parts(self) -> dict[str, int]:
         """The column of the year, that of the month, and so on, as far as there are any."""
         found = {part: self.sheet.called(*names) for part, names in TIME_PARTS.items()}
-        return {part: columns[0] for part, columns in found.items() if columns and columns[0] in self.free}
+        parts = {part: columns[0] for part, columns in found.items() if columns and columns[0] in self.free}
+        if "day" in parts and self.sheet.kind(parts["day"]) == "text":  # a weekday, or an English `tag`
+            del parts["day"]
+        return parts
 
     @cached_property
     def hour_and_minute(self) -> list[int]:
@@ -77,6 +82,7 @@ def find_time(sheet: Sheet, free: list[int]) -> list[int]:
         _date_and_time_of_day,
         _year_and_period_code,
         _year_and_finer_parts,
+        _year_and_month_by_their_values,
         _called_like_a_step,
         _date_in_its_name,
         _spreadsheet_day_numbers,
@@ -145,6 +151,30 @@ def _year_and_finer_parts(candidates: _TimeCandidates) -> list[int]:
     return [parts[part] for part in wanted if part in parts] + candidates.hour_and_minute
 
 
+def _year_and_month_by_their_values(candidates: _TimeCandidates) -> list[int]:
+    """Years that repeat, beside the names of months or quarters, or in front of nameless numbers of months and days."""
+    sheet, leading = candidates.sheet, candidates.free[:20]
+    unnamed = [column for column in leading if column == 0 or not sheet.names[column]]
+    for year in (*candidates.called(*TIME_PARTS["year"]), *unnamed):
+        if not is_year(sheet.cell(0, year)):
+            continue
+        years = sheet.factors(year)[1]
+        if len(years) == len(sheet) or not all(is_year(without_flag(text)) for text in years):
+            continue
+        if months := [column for column in leading if holds_months(sheet, column)]:
+            return [year, months[0]]
+        if year + 1 in unnamed and _counts_to(sheet, year + 1, 12):
+            has_days = year + 2 in unnamed and _counts_to(sheet, year + 2, 31)
+            repeats = sheet.count_distinct([year, year + 1]) < len(sheet)
+            return [year, year + 1, year + 2] if has_days and repeats else [year, year + 1]
+    return []
+
+
+def _counts_to(sheet: Sheet, column: int, last: int) -> bool:
+    texts = sheet.factors(column)[1]
+    return all(map(str.isdecimal, texts)) and set(map(int, texts)) == set(range(1, last + 1))
+
+
 def _called_like_a_step(candidates: _TimeCandidates) -> list[int]:
     return candidates.called(*STEP_NAMES)[:1]
 
@@ -170,21 +200,14 @@ def _spreadsheet_day_numbers(candidates: _TimeCandidates) -> list[int]:
 
 
 def _unnamed_years(candidates: _TimeCandidates) -> list[int]:
-    """A first or nameless column that counts up in years; with a column of months or quarters, if it repeats."""
+    """A first or nameless column that counts up in years."""
     sheet, leading = candidates.sheet, candidates.free[:20]
     unnamed = [column for column in leading if column == 0 or not sheet.names[column]]
     years = next((column for column in unnamed if is_year(sheet.cell(0, column))), None)
     if years is None or len(leading) < 2:
         return []
     texts = sheet.factors(years)[1]
-    if not _are_consecutive_years(texts):
-        return []
-    if len(texts) == len(sheet):
-        return [years]
-    for column in leading:
-        if sheet.kind(column) == "text" and are_parts_of_a_time(sheet.factors(column)[1]):
-            return [years, column]
-    return []
+    return [years] if len(texts) == len(sheet) and _are_consecutive_years(texts) else []
 
 
 def _are_consecutive_years(texts: list[str]) -> bool:
@@ -205,7 +228,8 @@ def _main_date(sheet: Sheet, dated: list[int]) -> int:
         return dated[0]
     named = [column for column in dated if column in sheet.called(*TIME_NAMES)]
     if len(named) != 1:
-        raise UserError(f"Several columns hold dates: {sheet.listing(dated)}.", "Set data.time to one of them.")
+        choices = [Choice("time", (sheet.name(column),)) for column in dated[:4]]
+        raise Unsettled(f"Several columns hold dates: {sheet.listing(dated)}.", choices=choices)
     return named[0]
 
 
@@ -222,6 +246,17 @@ def _without_coarser_labels(sheet: Sheet, dated: list[int], parts: dict[str, int
 
 
 def are_parts_of_a_time(names: list[str]) -> bool:
-    """Most months of other European languages begin as the English ones do."""
-    parts = [name for name in names[:12] if month_number(name[:3]) or _PART_OF_A_TIME.fullmatch(name)]
+    parts = [name for name in names[:12] if month_number(name) or _PART_OF_A_TIME.fullmatch(name)]
     return len(parts) > max(3, len(names[:12]) / 2)
+
+
+def is_month_or_quarter(text: str) -> bool:
+    return bool(month_number(text) or quarter_number(text))
+
+
+def holds_months(sheet: Sheet, column: int) -> bool:
+    """Or quarters, by name. A few other labels may be among them, and are refused where they are read."""
+    if not any(is_month_or_quarter(sheet.cell(row, column)) for row in range(min(len(sheet), 3))):
+        return False
+    texts = sheet.factors(column)[1]
+    return sum(map(is_month_or_quarter, texts)) > max(2, len(texts) / 2)

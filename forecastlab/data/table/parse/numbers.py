@@ -8,14 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from forecastlab.data.table.advice import Choice, Unsettled
 from forecastlab.data.table.detect.kinds import ABSENT, CURRENCIES, FLAG
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, is_text
+from forecastlab.data.table.parse.suffixes import is_out_of_proportion, split_suffixes
 from forecastlab.errors import UserError
-from forecastlab.messages.data import FlagsDropped, LimitsHalved, PointMayGroupThousands
+from forecastlab.messages.data import FlagsDropped, LimitsHalved, PointMayGroupThousands, SuffixesScaled
 
 _MARKS = {"point": ".", "comma": ","}
+_LONGEST_MARKER = 30
 _SPACES = "[ '\u2019\xa0\u202f\u2009]"
+_DASH = f"^[{CURRENCIES} ]*(--?|[\u2013\u2014\u2212])[{CURRENCIES} ]*$"
 _PLAIN_CHARACTERS = str.maketrans("０１２３４５６７８９．，－\u2212\u2013", "0123456789.,---")  # noqa: RUF001
 
 
@@ -49,9 +53,11 @@ def read_numbers(
     values[marked] = np.nan
     if not allow_infinite and (infinite := np.isinf(values)).any():
         place, row = np.argwhere(infinite)[0]
-        raise UserError(
+        markers = (*(settings.missing or ()), "inf", "-inf")
+        raise Unsettled(
             f"{sheet.quote(row, columns[place])}, which is not a finite number.",
-            "Mend it, or set data.missing=[inf,-inf] to treat it as a gap.",
+            "Or mend it.",
+            [Choice("missing", markers, "to treat it as a gap")],
         )
     return values.T, marked.T
 
@@ -71,15 +77,39 @@ class _NumberParser:
             return values, np.zeros(len(values), bool)
         typed = pc.utf8_trim_whitespace(self.cells)
         declared = pc.is_in(pc.utf8_lower(typed), pa.array(markers, pa.string()))
-        cells = pc.utf8_lower(self._without_flags(typed))
-        cells = pc.if_else(pc.or_(declared, pc.is_in(cells, pa.array(ABSENT))), None, cells)
+        cells, factors = split_suffixes(self._without_dashes(pc.if_else(declared, "", typed)))
+        cells = pc.utf8_lower(self._without_flags(cells))
+        cells = pc.if_else(pc.is_in(cells, pa.array(ABSENT)), None, cells)
         below = pc.fill_null(pc.starts_with(cells, "<"), False).to_numpy()
         if below.any():
             cells = pc.replace_substring_regex(cells, "^< ?", "")
         values = self._parse_plain(cells)
         if values is None:
             values = self._parse_formatted(cells)
+        if factors is not None:
+            values = self._scaled(values, factors)
         return self._halved(values, below) if below.any() else values, declared.to_numpy()
+
+    def _without_dashes(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        dashes = pc.match_substring_regex(cells, _DASH)
+        if (at := _first(dashes)) < 0:
+            return cells
+        if not self.settings.dash:
+            raise Unsettled(
+                f"{self._quote(at)}, which may mean zero or a missing value.",
+                choices=[Choice("dash", "zero"), Choice("dash", "missing")],
+            )
+        return pc.if_else(dashes, "0" if self.settings.dash == "zero" else "", cells)
+
+    def _scaled(self, values: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        for start in range(0, len(values), len(self.sheet)):
+            column = slice(start, start + len(self.sheet))
+            if (factors[column] > 1).any() and is_out_of_proportion(values[column], factors[column]):
+                raise self._not_a_number(start + int(np.argmax(factors[column] > 1)))
+        may_be_a_unit = len(set(factors[~np.isnan(values)])) == 1  # as in 293K
+        remark = SuffixesScaled(int((factors > 1).sum()), self.cells[int(np.argmax(factors > 1))].as_py())
+        (self.sheet.warnings if may_be_a_unit else self.sheet.notes).append(remark)
+        return np.where(factors > 1, np.round(values * factors, 3), values)
 
     def _without_flags(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         flagged = pc.and_not(pc.match_substring_regex(cells, rf"[\d:]{FLAG}$"), pc.ends_with(cells, " bn"))
@@ -94,10 +124,7 @@ class _NumberParser:
         """A value such as <1 is under a limit of detection, so only one that no exact value lies under is read."""
         least = np.min(values, where=~below & (values > 0), initial=np.inf)
         if (wrong := below & ~((values > 0) & (values <= least))).any():
-            raise UserError(
-                f"{self._quote(int(wrong.argmax()))}, which is not a number.",
-                "Mend it, or list it in data.missing if it marks a missing value.",
-            )
+            raise self._not_a_number(int(wrong.argmax()))
         self.sheet.notes.append(LimitsHalved(int(below.sum()), float(values[below][0])))
         return np.where(below, values / 2, values)
 
@@ -139,10 +166,7 @@ class _NumberParser:
         special = pc.match_substring_regex(cells, "^[-+]?(inf|infinity|nan)$")
         fits = {mark: pc.or_(special, pc.match_substring_regex(cells, _written_with(mark))) for mark in ".,"}
         if (at := _first(pc.invert(pc.or_(fits["."], fits[","])))) >= 0:
-            raise UserError(
-                f"{self._quote(at)}, which is not a number.",
-                "Mend it, or list it in data.missing if it marks a missing value.",
-            )
+            raise self._not_a_number(at)
         against = {mark: _first(pc.invert(fit)) for mark, fit in fits.items()}
         if min(against.values()) >= 0:
             rarer = max(fits, key=lambda mark: pc.sum(fits[mark]).as_py())
@@ -157,9 +181,9 @@ class _NumberParser:
             return "."
         if mark := _MARKS.get(self.settings.decimal or "") or self.sheet.decimal or self._guess_mark(cells, at):
             return mark
-        raise UserError(
+        raise Unsettled(
             f"{self._quote(at)}, in which the mark may be decimal or may group thousands.",
-            "Set data.decimal=point (1,234.5) or data.decimal=comma (1.234,5).",
+            choices=[Choice("decimal", "point", "(1,234.5)"), Choice("decimal", "comma", "(1.234,5)")],
         )
 
     def _guess_mark(self, cells: pa.ChunkedArray, at: int) -> str | None:
@@ -178,6 +202,13 @@ class _NumberParser:
         if sheet.separator == ";" or (sheet.separator not in (",", None) and not shown_beside):
             sheet.warnings.append(PointMayGroupThousands(self._quote(at)))
         return "."
+
+    def _not_a_number(self, at: int) -> UserError:
+        cause, cell = f"{self._quote(at)}, which is not a number.", self.cells[at].as_py().strip()
+        if len(cell) > _LONGEST_MARKER or re.search(r"\d", cell):
+            return UserError(cause, "Mend it.")
+        markers = (*(self.settings.missing or ()), cell)
+        return Unsettled(cause, "Or mend it.", [Choice("missing", markers, "if it marks a missing value")])
 
     def _quote(self, at: int) -> str:
         place, row = divmod(at, len(self.sheet))

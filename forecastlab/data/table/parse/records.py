@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from forecastlab.data.table.advice import Choice, Unsettled
 from forecastlab.data.table.detect.column_roles import Roles
 from forecastlab.data.table.detect.kinds import is_year, kind
 from forecastlab.data.table.detect.settings import TableSettings
@@ -76,9 +77,9 @@ def _row_numbers(sheet: Sheet, groups: np.ndarray, roles: Roles, settings: Table
         if settings.empty_rows == "gap" or sheet.header_line is None:
             codes = lines - lines[0]
         elif (skips := np.flatnonzero(np.diff(lines) > 1)).size:
-            raise UserError(
+            raise Unsettled(
                 f"The row after {sheet.where(skips[0])} is empty. With no time column, that may be a missing step.",
-                "Set data.empty_rows=gap if it is one, or data.empty_rows=skip.",
+                choices=[Choice("empty_rows", "gap", "if it is one"), Choice("empty_rows", "skip")],
             )
     return Timestamps(codes, pd.Index(np.arange(codes.max() + 1)), sheet)
 

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from forecastlab.data.table.detect.kinds import TIME_PARTS, is_year, month_number, without_flag, words
+from forecastlab.data.table.advice import Choice, Unsettled
+from forecastlab.data.table.detect.kinds import TIME_PARTS, is_year, without_flag, words
+from forecastlab.data.table.detect.months import month_number, quarter_number
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, factorize
 from forecastlab.data.table.detect.steps import MOST_LABELS, holds_fiscal_years
@@ -22,7 +24,6 @@ from forecastlab.messages.data import FiscalPeriodsDated, FlagsDropped, WeeksDat
 _SECONDS = {"hour": 3600, "minute": 60, "second": 1}
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _PARTS_BY_LETTER = {"m": "month", "q": "quarter", "w": "week"}
-_GERMAN_MONTHS = {"mär": 3, "mai": 5, "okt": 10, "dez": 12}  # the others begin as in English
 _STEP_WORDS = {"step", "steps", "iteration", "iter", "counter", "tokens"}
 _TIME_WORDS = {"time", "timestamp", "date", "datetime", "unix", "epoch", "ts", "utc"}
 _USUAL_UNIX_SECONDS = (6.3e8, 2.2e9)  # from 1990 to 2039
@@ -104,10 +105,11 @@ def _as_user_errors(sheet: Sheet, column: int, codes: np.ndarray) -> Iterator[No
             "Mend it; or check data.time, or set data.time_format to a pattern such as %d/%m/%Y.",
         ) from None
     except AmbiguousDate as fault:
-        raise UserError(
+        raise Unsettled(
             f"{sheet.quote(int(np.argmax(codes == fault.at)), column)}, which may be {fault.one:%d %B %Y} or "
             f"{fault.other:%d %B %Y}.",
-            "Set data.dayfirst=true or data.dayfirst=false, or data.time_format to a pattern such as %y/%m/%d.",
+            "data.time_format takes any other pattern, such as %y/%m/%d.",
+            [Choice("dayfirst", True), Choice("dayfirst", False)],
         ) from None
 
 
@@ -175,9 +177,9 @@ def _from_numbers(sheet: Sheet, column: int, numbers: np.ndarray, settings: Tabl
     stated = settings.time_format or ("steps" if name & _STEP_WORDS and not name & _TIME_WORDS else None)
     if stated is None and 20_000 < usual < 70_000:
         if name.isdisjoint(("date", "datetime", "datum", "timestamp", "month", "week")):
-            raise UserError(
+            raise Unsettled(
                 f"{sheet.quote(0, column)}, which may be a spreadsheet's number for a date, or a step.",
-                "Set data.time_format=excel or data.time_format=steps.",
+                choices=[Choice("time_format", "excel"), Choice("time_format", "steps")],
             )
         stated = "excel"
     if stated == "excel":
@@ -203,9 +205,9 @@ def _from_numbers(sheet: Sheet, column: int, numbers: np.ndarray, settings: Tabl
         microseconds = numbers * {13: 1e3, 16: 1, 19: 1e-3}.get(digits, 1e6)
         seconds = np.median(microseconds) / 1e6
         if not (stated or name & _TIME_WORDS or _USUAL_UNIX_SECONDS[0] < seconds < _USUAL_UNIX_SECONDS[1]):
-            raise UserError(
+            raise Unsettled(
                 f"{sheet.quote(0, column)}, which may be a Unix time, or a step.",
-                "Set data.time_format=unix or data.time_format=steps.",
+                choices=[Choice("time_format", "unix"), Choice("time_format", "steps")],
             )
         _refuse(abs(microseconds) > 1e17)
         return pd.to_datetime(np.round(microseconds).astype(np.int64), unit="us", utc=True).as_unit("us")
@@ -239,18 +241,14 @@ def _joined(sheet: Sheet, columns: list[int], settings: TableSettings) -> Timest
                 seconds += read_times_of_day(texts).total_seconds().to_numpy()[codes]
                 continue
             lettered = _PARTS_BY_LETTER.get(texts[0][:1].lower()) if texts[0][1:].isdecimal() else None
-            part = named.get(column) or lettered or next(unnamed, "")
+            spelt = "quarter" if quarter_number(texts[0]) else "month" if month_number(texts[0]) else None
+            part = spelt or named.get(column) or lettered or next(unnamed, "")
             if part in parts or not part or (dated and part not in _SECONDS):
                 raise UserError(
                     f"The columns {sheet.listing(columns)} do not add up to one time.",
                     "Set data.time to a date and a time of day, or to a year, a month, a day and an hour.",
                 )
-            numbers = _numbers(
-                [
-                    str(month_number(text[:3]) or _GERMAN_MONTHS.get(text[:3].lower()) or text.lstrip("QqWwMm"))
-                    for text in texts
-                ]
-            )
+            numbers = _numbers(list(map(_part_in_digits, texts)))
             _refuse((numbers < 0) | (numbers > {"hour": 24, "minute": 59, "second": 59}.get(part, 9999)))
             if part == "year":
                 _refuse(numbers < 1000)
@@ -259,6 +257,11 @@ def _joined(sheet: Sheet, columns: list[int], settings: TableSettings) -> Timest
     days = _single(sheet, dated[0], settings) if dated else _from_date_parts(sheet, columns, parts, settings)
     codes, stamps = pd.factorize(days.values[days.codes] + pd.to_timedelta(np.round(seconds * 1e6).astype(int), "us"))
     return Timestamps(codes, stamps, sheet, stamps.tz_localize(None) if stamps.tz else None, days.dayfirst, days.weeks)
+
+
+def _part_in_digits(text: str) -> str:
+    number = month_number(text) or month_number(text[:3]) or quarter_number(text)
+    return str(number or without_flag(text).lstrip("QqWwMm"))
 
 
 def _of_fiscal_years(sheet: Sheet, year: int, within: int, part: str, settings: TableSettings) -> Timestamps:
