@@ -174,6 +174,57 @@ CASES = {
         ["date,screen,sold", *(f"{d:%F},{item},{d.day}" for d in DAYS for item in ("4K", "8K"))],
         (20, "2024-03-21", [20, 20]),
     ),
+    "flags beside periods across": (
+        ["Updated:,18/03/2024", "", "TIME," + joined(f"{d:%Y-%m}," for d in MONTHS), "GEO (Labels)"]
+        + [f"{name},{joined(f'{d.month},p' for d in MONTHS)}" for name in "AB"]
+        + ["", "Special value", ":,not available"],
+        (30, "2023-07-01", [6, 6]),
+    ),
+    "details with figures below the names": (
+        [
+            "Label,Index",
+            "Id,001759970",
+            "Updated,15/07/2023 08:45",
+            "Period,",
+            *(f"{d:%Y-%m},{d.month}" for d in MONTHS),
+        ],
+        MONTHLY,
+    ),
+    "a remark beside no time": (["date,y", *ROWS, ",General: the bank sets these rates, see there."], DAILY),
+    "widths and types below the names": (
+        ["site\tdate\ty", "5s\t20d\t14n", *(f"x\t{d:%F}\t{d.day}" for d in DAYS)],
+        DAILY,
+    ),
+    "a list of stations above": (
+        ["Name,Lat,From", "A,52.1,1950-01-01", "B,52.2,1960-01-01", "", "date,y", *ROWS],
+        DAILY,
+    ),
+    "totals with a dash for their day": (["ad,day,y", *(f"a,{row}" for row in ROWS), "Total: Account, --,210"], DAILY),
+    "months without a name or a mark": ([",y", *(f"{d:%Y%m},{d.month}" for d in MONTHS)], MONTHLY),
+    "a span of years in place of names": (
+        [
+            " 2005 2023",
+            *(f" {y}" + joined((f"{m:7.2f}" for m in range(12)), "") for y in YEARS),
+            " -99.99",
+            " An index",
+        ],
+        (228, "2024-01-01", [11]),
+    ),
+    "months down, with their total": (
+        [f"Month,{joined(YEARS)}", *(f"{d:%b},{joined([d.month] * 19)}" for d in MONTHS[:12]), f"Annual{',78' * 19}"],
+        (228, "2024-01-01", [12]),
+    ),
+    "quarters in German": (
+        ["Zeit;y", *(f"{d.quarter}. Quartal {d.year};2" for d in MONTHS[::3])],
+        (10, "2023-07-01", [2]),
+    ),
+    "quarters in Spanish": (["Periodo;y", *(f"{d.year}T{d.quarter};2" for d in MONTHS[::3])], (10, "2023-07-01", [2])),
+    "weeks called KW": (["Jahr;KW;y", *(f"2023;{week};1" for week in range(1, 53))], (52, "2024-01-01", [1])),
+    "kilowatts for each year": (["Year,kW", *(f"{y},{y - 2000}" for y in YEARS)], YEARLY),
+    "billions for each year across": (
+        [f"Item,{joined(YEARS)}", *(f"{name},{joined(f'{at}.5B' for at in range(19))}" for name in ("Sales", "Costs"))],
+        (19, "2024-01-01", [18.5e9, 18.5e9]),
+    ),
     "a last series without values": (
         [f"Country,Code,{joined(YEARS)}", f"Peru,PE,{joined(range(19))}", f"Chad,TD,{joined(range(19))}", "Zed,ZD"],
         (19, "2024-01-01", [18, 18, np.nan]),

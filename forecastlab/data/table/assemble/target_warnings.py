@@ -19,7 +19,7 @@ from forecastlab.messages.data import (
 )
 
 _NEVER_ZERO = 1000  # a count whose least value is this high
-_SENTINELS = (-99, -99.9, -200, -999, -999.9, -9999, -99999, 9999, 99999, 999999)
+_SENTINELS = (-99, -99.9, -99.99, -200, -999, -999.9, -999.99, -9999, -99999, 9999, 99999, 999999)
 
 
 def target_warnings(target: np.ndarray, clock: Clock, marked: int, settings: TableSettings) -> Iterator[Message]:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forecastlab.data.table.detect.kinds import COMMENT, is_year, kind
+from forecastlab.data.table.detect.kinds import COMMENT, is_number, is_year, kind
 from forecastlab.data.table.detect.sheet import Sheet, are_blank
 
 _JUDGED_COLUMNS = 40
@@ -21,7 +21,8 @@ _FIGURE = r"^[^\pL]*\d([^\pL]|[TZe])*\pL?\s*$"  # a number, or a date in digits
 def find_blocks(cells: Sheet) -> list[slice]:
     """Rows of `cells`. A row of names starts a new block where it is set apart from the values above, or repeats."""
     rows = _Rows(replace(cells, columns=cells.columns[:_JUDGED_COLUMNS]))
-    starts, known_names = [0], []
+    starts = [0]
+    known_names: list[list[str]] = []
     for row in rows.candidates():
         names = rows.cells.row(row)
         top = rows.top_of_heading(row)
@@ -29,9 +30,9 @@ def find_blocks(cells: Sheet) -> list[slice]:
         if names in known_names and top is None and values_above:
             starts.append(row)
         elif (top is not None or not known_names) and rows.holds_names(row):
+            least = 1 if known_names else 2  # one line of figures above the first table is a detail of its export
             known_names.append(names)
-            # One line of figures above the first table is a detail of its export.
-            if top is not None and values_above > (len(starts) == 1 and len(known_names) == 1):
+            if top is not None and values_above >= least:
                 starts.append(top)
     return [slice(start, stop) for start, stop in pairwise([*starts, len(cells)])]
 
@@ -74,11 +75,13 @@ class _Rows:
         if not len(following) or self._is_comment(row):
             return False
         pairs = zip(self.cells.row(row), self.cells.row(row + 1 + following[0]), strict=True)
-        figures = [(name, below) for name, below in pairs if kind(below) in ("number", "date")]
+        figures = [(name, below) for name, below in pairs if is_number(below) or kind(below) == "date"]
+        if any(kind(name) == kind(below) == "date" for name, below in figures):
+            return False
         words = {name for name, _ in figures if kind(name) == "text"}
         if not self.has_figures[row] and len(words) > len(figures) / 2:
             return True
-        above_numbers = [name for name, below in figures if kind(below) == "number"]
+        above_numbers = [name for name, below in figures if is_number(below) and name != below]
         dates = {name for name in above_numbers if kind(name) == "date"}
         years = [float(name) for name in above_numbers if is_year(name)]
         times = len(years) if set(np.diff(years)) in ({1}, {-1}) else len(dates)

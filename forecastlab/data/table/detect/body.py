@@ -7,7 +7,16 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from forecastlab.data.table.detect.kinds import COMMENT, SUMMARY, TOTAL, is_year, kind, without_flag
+from forecastlab.data.table.detect.kinds import (
+    COMMENT,
+    SUBTOTAL,
+    SUMMARY,
+    TOTAL,
+    is_number,
+    is_year,
+    kind,
+    without_flag,
+)
 from forecastlab.data.table.detect.sheet import Sheet
 from forecastlab.data.table.detect.time_columns import STEP_NAMES, holds_months
 from forecastlab.messages.base import Names
@@ -51,7 +60,7 @@ class _Table:
         numbers = [column for column in self.judged if sheet.kind(column) == "number"]
         years = [0] if 0 in numbers and is_year(sheet.cell(len(sheet) // 2, 0)) else []
         counted = [column for column in numbers if column in named or column in years]
-        return counted + [column for column in self.judged if counted and holds_months(sheet, column)]
+        return counted + [column for column in self.judged if holds_months(sheet, column)]
 
     def end(self) -> int:
         """The footer starts with the first total or remark below the last like row."""
@@ -68,8 +77,9 @@ class _Table:
             worded = [code for code, text in enumerate(texts) if not (text[:1].isdigit() and text[-1].isdigit())]
             if labels := [code for code in worded if SUMMARY.fullmatch(texts[code])]:
                 totals.update(np.flatnonzero(np.isin(codes, labels)).tolist())
-            if "" in texts and column == self.times[-1]:
-                untimed = np.flatnonzero(codes == texts.index(""))[:_LONGEST_FOOTER].tolist()
+            blanks = [code for code in worded if not any(map(str.isalnum, texts[code]))]
+            if blanks and column == self.times[-1]:
+                untimed = np.flatnonzero(np.isin(codes, blanks))[:_LONGEST_FOOTER].tolist()
                 totals.update(row for row in untimed if self._is_untimed_total(row))
         return sorted(totals) if len(totals) <= len(sheet) / 2 else []
 
@@ -88,7 +98,7 @@ class _Table:
     def _has_values(self, cells: dict[int, str]) -> bool:
         """After the first cell, which may be a footnote's number. Alone, it is a value if it is a number."""
         later = list(cells.values())[1:] or list(cells.values())
-        return any(kind(cell) == "number" or re.fullmatch(r"\W?[\d.,]+\w?", cell) for cell in later)
+        return any(is_number(cell) or re.fullmatch(r"\W?[\d.,]+\w?", cell) for cell in later)
 
     def _starts_a_footer(self, row: int) -> bool:
         cells = self._cells(row)
@@ -114,10 +124,12 @@ class _Table:
         width = len(self.sheet.columns)
         if len(cells) == 2 and width > 4 and len(first) < 3:  # a footnote after its number or letter
             return max(cells) == 1 and bool(re.search(r"[^\W\d]{4}", cells[1])) and self.sheet.kind(2) == "number"
-        if kind(first) != "text":
-            return False
+        if kind(first) != "text":  # as the marker of missing values that follows a table of years
+            return len(cells) == 1 and width > 4 and column in self.times[:1] and first.startswith("-9")
         if _REMARK.match(first):
             return True
+        if self.times and column > self.times[0] and not self._has_values(cells):
+            return len(first.split()) > 3
         if column in self.times[:1] and not self._has_values(cells):
             return not first[0].isdigit() or bool(re.search(r"[^\W\d]{4}", first))
         if column in self.times[:1]:
@@ -126,7 +138,7 @@ class _Table:
 
     def _is_untimed_total(self, row: int) -> bool:
         cells = self._cells(row)
-        if any(map(SUMMARY.fullmatch, cells.values())):
+        if any(map(SUBTOTAL.fullmatch, cells.values())):
             return True
         if row not in (0, len(self.sheet) - 1) or any(kind(cell) == "text" for cell in cells.values()):
             return False
@@ -135,4 +147,4 @@ class _Table:
     def _is_sum_of_the_others(self, row: int, column: int) -> bool:
         plain = pc.replace_substring(self.sheet.text(column), ",", "").to_pandas()
         values = pd.to_numeric(plain, errors="coerce").to_numpy(float)
-        return np.count_nonzero(values > 0) > 3 and bool(np.isclose(2 * values[row], np.nansum(values), rtol=1e-4))
+        return bool(np.count_nonzero(values > 0) > 3 and np.isclose(2 * values[row], np.nansum(values), rtol=1e-4))

@@ -5,7 +5,7 @@ import re
 import pyarrow.compute as pc
 
 from forecastlab.data.table.detect.header import Header
-from forecastlab.data.table.detect.kinds import COMMENT, kind
+from forecastlab.data.table.detect.kinds import COMMENT, is_year, kind
 from forecastlab.data.table.detect.sheet import Sheet
 
 _MOST_COMMENTS = 5000  # more such rows than that are ids
@@ -21,7 +21,8 @@ def comment_rows(block: Sheet) -> list[int]:
     comments: list[int] = []
     for row in marked:
         label, *others = block.row(row)
-        opens_the_block = row == len(comments) and len(marked) < len(block) and re.match(f"{COMMENT}+ ", label)
+        is_spaced = re.match(f"{COMMENT}+ ", label + " " * (block.separator == " "))
+        opens_the_block = row == len(comments) and len(marked) < len(block) and is_spaced
         has_values = any(kind(cell) in ("number", "date") for cell in others)
         if kind(label) == "text" and (not has_values or (opens_the_block and not _heads_times(others))):
             comments.append(row)
@@ -42,13 +43,12 @@ def names_in_comments(head: list[list[str]], comments: set[int], body: int) -> H
             cells = [cell.rstrip(",") for cell in cells]
         if _width(cells) != width or (width == 1 and len(cells[0].split()) > 2):
             break
-        cells[0] = re.sub(f"^{COMMENT}+ ?", "", cells[0]) or cells[0]
         fitting.append(Header(row, body, names=cells + [""] * (len(head[row]) - len(cells))))
     return fitting[-1] if fitting else None
 
 
 def _heads_times(cells: list[str]) -> bool:
-    return sum(kind(cell) == "date" for cell in cells) > 2
+    return sum(kind(cell) == "date" or is_year(cell) for cell in cells) > 2
 
 
 def _width(row: list[str]) -> int:

@@ -4,11 +4,22 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from forecastlab.data.table.detect.kinds import SUMMARY, TIME_NAMES, Kind, folded, kind, usual_kind, without_flag
+from forecastlab.data.table.detect.kinds import (
+    SUMMARY,
+    TIME_NAMES,
+    Kind,
+    folded,
+    is_number,
+    is_year,
+    kind,
+    usual_kind,
+    without_flag,
+)
 
 _JUDGED_COLUMNS = 60
 _FIGURE = re.compile(r"(?<![\w^/-])(?!1,?000\b|000)\d|^-\d")
 _BASE_YEAR = re.compile(r"\d[-\d/]* ?= ?100")
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _KNOWN_NAMES = (*TIME_NAMES, "timeperiod", "yyyy", "uniqueid", "source", "from")
 
 
@@ -64,7 +75,12 @@ class _FirstRows:
         row, used = self.rows[index], self.used
         count = sum(bool(row[column]) for column in used)
         lacks_only_the_first = count == len(used) - 1 > 0 and not row[used[0]]
-        return count > 0.6 * len(used) or lacks_only_the_first or self._names_all_numbers(row)
+        return count > 0.6 * len(used) or lacks_only_the_first or self._names_all_numbers(row) or self.has_times(index)
+
+    def has_times(self, index: int) -> bool:
+        """Above all columns of numbers. Those of flags between them have no names."""
+        cells = self.cells(index, "number")
+        return len(set(cells)) > 2 and all(kind(cell) == "date" or is_year(cell) for cell in cells)
 
     def _names_all_numbers(self, row: list[str]) -> bool:
         """Statistics offices give no names to the year and the month in front, nor to the flags beside the values."""
@@ -73,13 +89,24 @@ class _FirstRows:
         return unnamed_labels and bool(values) and all(kind(row[column]) == "text" for column in values)
 
     def holds_values(self, index: int) -> bool:
-        return self.value_kind in map(kind, self.cells(index, self.value_kind))
+        cells = self.cells(index, self.value_kind)
+        return "date" in map(kind, cells) if self.value_kind == "date" else any(map(is_number, cells))
 
     def holds_names(self, index: int) -> bool:
         worded = (kind(self.rows[index][column]) not in ("blank", self.usual[column]) for column in self.used)
         mistyped_date = any(map(_FIGURE.match, self.cells(index, "date")))
         is_total = any(map(SUMMARY.fullmatch, self.cells(index, "date"))) and self._has_numbers(index)
         return self.is_full(index) and not self.holds_values(index) and any(worded) and not (mistyped_date or is_total)
+
+    def holds_only_figures(self, index: int) -> bool:
+        """As a detail such as `Decimals,4` does."""
+        kinds = set(map(kind, self.cells(index, "number")))
+        return (
+            bool(kinds)
+            and "text" not in kinds
+            and not self.has_known_name(index)
+            and len(set(self.cells(index, "number"))) == 1
+        )
 
     def _has_numbers(self, index: int) -> bool:
         return "number" in map(kind, self.cells(index, "number")) and not self.has_known_name(index)
@@ -95,6 +122,7 @@ class _FirstRows:
 def find_header(rows: list[list[str]]) -> Header:
     """`rows` are of one width, and not all empty. The first rule that recognises them decides."""
     rules = (
+        _span_of_years_above_months,
         _times_across,
         _only_text,
         _names_above_values,
@@ -105,14 +133,34 @@ def find_header(rows: list[list[str]]) -> Header:
     head = _FirstRows(rows)
     for rule in rules:
         if header := rule(head):
-            return header
+            return _below_axis_title(header, rows)
     return Header(None, head.first)
+
+
+def _below_axis_title(header: Header, rows: list[list[str]]) -> Header:
+    """Eurostat names the rows' labels on a row of their own, as in `GEO (Labels)`."""
+    cells = list(filter(None, rows[header.body])) if header.body < len(rows) else []
+    is_title = bool(cells) and all(cell.endswith(("(Labels)", "(Codes)")) for cell in cells)
+    return replace(header, body=header.body + 1) if is_title else header
+
+
+def _span_of_years_above_months(head: _FirstRows) -> Header | None:
+    """Climate indices give their first and last year in place of names, and then twelve values for each year."""
+    if len(head.filled) < 2 or len(head.rows[0]) < 13:
+        return None
+    span, below = (list(filter(None, head.rows[index])) for index in head.filled[:2])
+    if len(span) != 2 or not all(map(is_year, span)) or len(below) != 13 or below[0] != span[0]:
+        return None
+    names = ["year", *_MONTHS, *[""] * (len(head.rows[0]) - 13)]
+    return Header(head.filled[0], head.filled[1], names=names)
 
 
 def _times_across(head: _FirstRows) -> Header | None:
     """Most names are dates, and no column holds any. A row of units may follow."""
     dates = sum(kind(cell) == "date" for cell in head.rows[head.first])
-    if head.value_kind == "date" or dates <= max(2, len(head.used) / 2):
+    if head.value_kind == "date" or (
+        dates <= max(2, len(head.used) / 2) and not (dates and head.has_times(head.first))
+    ):
         return None
     below = head.rows[min(head.first + 1, len(head.rows) - 1)]
     has_units = not below[head.used[0]] and all(kind(cell) in ("blank", "text") for cell in below)
@@ -131,7 +179,8 @@ def _names_above_values(head: _FirstRows) -> Header | None:
         return None
     likeliest = max(worded, key=lambda index: (head.has_known_name(index), index))
     block = _consecutive_around(likeliest, worded)
-    row = max(block, key=lambda index: (head.has_known_name(index), len(head.distinct_names(index))))
+    in_words = [index for index in block if not head.holds_only_figures(index)] or list(block)
+    row = max(in_words, key=lambda index: (head.has_known_name(index), len(head.distinct_names(index))))
     return _with_names_told_apart(head.rows, Header(row, _below_units_and_details(head, row)), block[0], head.used)
 
 
@@ -171,9 +220,10 @@ def _consecutive_around(index: int, among: list[int]) -> range:
 def _below_units_and_details(head: _FirstRows, names_row: int) -> int:
     start = names_row + 1
     for index in (index for index in head.filled if names_row < index < head.body):
-        if not (_holds_units(head.rows[index], head.usual) or _holds_details(head.rows[index], head.usual)):
+        if _holds_units(head.rows[index], head.usual) or _holds_details(head.rows[index], head.usual):
+            start = index + 1
+        elif not re.fullmatch(r"\D+", "".join(head.cells(index, "date"))):  # it may be a detail, if more follow
             break
-        start = index + 1
     return start
 
 
@@ -225,9 +275,11 @@ def _holds_units(row: list[str], usual: dict[int, Kind]) -> bool:
 
 
 def _holds_details(row: list[str], usual: dict[int, Kind]) -> bool:
-    """A remark such as `Release date,17-01-2024` where times and numbers belong, or the columns' own numbers."""
+    """A remark such as `Release date,17-01-2024` where times and numbers belong, or the columns' numbers."""
     cells = [row[column] for column in usual]
     if len(cells) > 2 and [cell.strip("()") for cell in cells] == [str(at + 1) for at in range(len(cells))]:
+        return True
+    if len(cells) > 2 and all(re.fullmatch(r"\d+[sdn]", cell) for cell in cells):  # widths and types, as in RDB files
         return True
     worded = next(iter(usual.values())) in ("date", "number") and re.fullmatch(r"\D+", cells[0])
     return bool(worded) and all(kind(cell) != "number" for cell in cells)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
-from forecastlab.data.table.detect.months import with_english_month
+from forecastlab.data.table.detect.months import in_english
 from forecastlab.data.time.period_labels import PeriodLabel
 
 Kind = Literal["blank", "number", "date", "clock", "text"]
@@ -20,7 +20,7 @@ TIME_PARTS = {
     "year": ("year", "yr", "yyyy", "mmwr year", "jahr", "año", "année", "annee", "anno", "ano", "jaar", "år", "rok"),
     "quarter": ("quarter", "qtr", "quartal", "trimestre", "kwartaal", "kvartal"),
     "month": ("month", "mnth", "mo", "mon", "mm", "monat", "mois", "mes", "mês", "mese", "maand", "månad", "måned"),
-    "week": ("week", "wk", "mmwr week", "woche", "kalenderwoche", "semaine", "semana", "settimana"),
+    "week": ("week", "wk", "mmwr week", "woche", "kalenderwoche", "kw", "semaine", "semana", "settimana"),
     "day": ("day", "dy", "dd", "tag", "jour", "día", "dia", "giorno", "dag"),
     "hour": ("hour", "hr", "hh"),
     "minute": ("minute", "min"),
@@ -35,10 +35,11 @@ _SUM = "(?:grand |sub-?)?totals?|sum|summe|gesamt(?:summe|ergebnis)?|insgesamt|z
 _STATISTIC = r"average|avg|mean|median|min(?:imum)?|max(?:imum)?|annual|year|ytd|jahr|\w*durchschnitt|moyenne|promedio"
 NAME_OF_A_SUM = re.compile(rf"(?i)(?<![^\W_])(?:{_SUM}|all|overall|ensemble)(?![^\W_])")
 TOTAL = re.compile(rf"(?i)(?:{_SUM}|average|mean)(?: \d+)?:?|total général")  # in any column
-SUMMARY = re.compile(rf"(?i)(?:.+ )?(?:{_SUM})\b.*|(?:\d{{4}} )?(?:{_STATISTIC})\b(?! ?\d+$).*")  # where a time belongs
+SUBTOTAL = re.compile(rf"(?i)(?:.+ )?(?:{_SUM})\b.*")
+SUMMARY = re.compile(rf"{SUBTOTAL.pattern}|(?:\d{{4}} )?(?:{_STATISTIC})\b(?! ?\d+$).*")  # where a time belongs
 # After a value, such as Eurostat's p for provisional. Letters that are also common units are not among them.
 FLAG = r"( [bcdefinprsuvz]| [bdefipu]{2,3}| @[cC]|[eE]| ?[(\[][a-zA-Z][)\]]| ?\*{1,2}|#)"
-_FLAG_OF_A_PERIOD = re.compile(r"(?<=\d)( ?\*{1,2}| ?\([a-zA-Z]{1,2}\)|[efpEFP])$")
+_FLAG_OF_A_PERIOD = re.compile(r"(?<=\w) ?\*{1,2}$|(?<=\d)( ?\([a-zA-Z]{1,2}\)|[efpEFP])$")
 # Two times, of which the first counts. The second may be a time of day only if the first has one too.
 _DAY = r"(?:\d{4}|\d[./]\d+[./]\d)"
 _UNTIL = r"(?: [-\u2013] | to | bis |(?<=z)/)"
@@ -74,9 +75,19 @@ def kind(cell: str) -> Kind:
         return "number"
     if len(text) < 30 and PeriodLabel.of(text) and not re.fullmatch(r"[xyf]\d{4}", text):  # as an id may be written
         return "date"
-    if len(text) < 60 and _DATE.fullmatch(with_english_month(text)):
+    if len(text) < 60 and (english := in_english(text)) != text and kind(english) == "date":
         return "date"
     return "clock" if _CLOCK.fullmatch(text) else "text"
+
+
+def is_number(cell: str) -> bool:
+    """Also with a suffix, as in 1.2K, which only its column can tell from a name."""
+    return kind(cell) == "number" or bool(_SCALED.fullmatch(cell))
+
+
+def is_compact_date(text: str) -> bool:
+    """Such as 202401 or 20240131."""
+    return bool(re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])?", text))
 
 
 def is_year(text: str) -> bool:
@@ -110,8 +121,8 @@ def tidy(text: str) -> str:
 
 
 def folded(name: str) -> str:
-    """Equal for `Unique ID`, `unique_id` and `uniqueId`."""
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+    """Equal for `Unique ID`, `unique_id`, `uniqueId` and `# unique_id`."""
+    return re.sub(r"[\s_-]+|^#(?=.)", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def words(name: str) -> list[str]:

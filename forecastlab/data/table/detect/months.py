@@ -19,7 +19,9 @@ _NAMES = (
     "dec december dezember dez decembre diciembre dic dicembre dezembro desember des grudzien joulukuu",
 )
 _NUMBERS = {name: month for month, names in enumerate(_NAMES, 1) for name in names.split()}
-_QUARTER = re.compile(r"(?:q|qtr|quarter|quartal|trimestre) ?([1-4])|([1-4])\S{0,2} ?(?:q|quarter|quartal|trimestre)")
+_QUARTER_WORD = "(?:quarter|quartal|trimestre|kwartaal|kvartal)"
+_QUARTER = re.compile(rf"(?:q|qtr|{_QUARTER_WORD}) ?([1-4])|([1-4])\S{{0,2}} ?(?:q|{_QUARTER_WORD})")
+_QUARTER_IN_A_LABEL = re.compile(rf"(?<!\d)([1-4])\D{{0,2}} ?{_QUARTER_WORD}(?: de)?|(?<=^\d{{4}})[- ]?t([1-4])$")
 # `Set 10` is more likely a product than a month, so a year of two digits needs a hyphen or a slash.
 _MONTH_AND_YEAR = re.compile(r"(?:(?<=\d) de )?([^\W\d_]{3,})\.?(?: del?(?= ))?(?=[-/ ]*\d{4}|[-/]\d\d)")
 _YEAR_AND_MONTH = re.compile(r"(?<=^\d{4}[-/ ])([^\W\d_]{3,})\.?$")
@@ -37,11 +39,12 @@ def quarter_number(text: str) -> int | None:
     return int(found[1] or found[2]) if found else None
 
 
-def with_english_month(date: str) -> str:
-    """Such as `3mar 2024` for `3 de marzo de 2024`. `date` is in lower case; other text stays."""
+def in_english(date: str) -> str:
+    """Such as `3mar 2024` for `3 de marzo de 2024`, or `2024q1` for `2024t1`. It takes and gives lower case."""
 
     def english(found: re.Match[str]) -> str:
         month = month_number(found[1])
         return _NAMES[month - 1][:3] if month else found[0]
 
+    date = _QUARTER_IN_A_LABEL.sub(r"q\1\2", date)
     return _YEAR_AND_MONTH.sub(english, _MONTH_AND_YEAR.sub(english, date))

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from forecastlab.data.table.detect.kinds import is_year, kind, without_flag
+from forecastlab.data.table.detect.months import in_english
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, is_text
 from forecastlab.data.time.period_labels import PeriodLabel
@@ -81,11 +82,12 @@ def holds_fiscal_years(sheet: Sheet, column: int) -> bool:
 
 def _months_in(label: str) -> int:
     """0 for anything but a year, a quarter or a month."""
+    plain = in_english(without_flag(label).lower())
     for months, form in (
         (12, r"\d{4}|m13|q05"),
-        (3, r"(\d{4}[- ]?)?q0?[1-4]"),
-        (1, r"\d{4}[- ][a-z]{3}|m\d\d|\d{4}[-m]\d\d"),
+        (3, r"(\d{4}[- ]?)?q0?[1-4]|q[1-4] \d{4}"),
+        (1, r"\d{4}[- ][a-z]{3}|[a-z]{3} \d{4}|m\d\d|\d{4}[-m]\d\d"),
     ):
-        if re.fullmatch(form, label.lower()):
+        if re.fullmatch(form, plain):
             return months
     return 0

@@ -12,7 +12,7 @@ from forecastlab.data.table.detect.blocks import find_blocks
 from forecastlab.data.table.detect.body import body_of
 from forecastlab.data.table.detect.comments import comment_rows, names_in_comments
 from forecastlab.data.table.detect.header import Header, find_header
-from forecastlab.data.table.detect.kinds import is_year, kind, tidy
+from forecastlab.data.table.detect.kinds import is_compact_date, is_year, kind, tidy
 from forecastlab.data.table.detect.sheet import Sheet, are_blank
 from forecastlab.data.table.detect.steps import stated_start
 from forecastlab.data.table.detect.time_columns import STEP_NAMES
@@ -53,7 +53,7 @@ def find_table(cells: Sheet, wanted: Wanted) -> Sheet:
     sheet = _side_by_side(chosen) if len(chosen) > 1 else chosen[0]
     others = [table for table in tables if table not in chosen]
     if others and not wanted.number:
-        may_be_meant = any(_has_times(table) or len(table) > len(sheet) for table in others)
+        may_be_meant = any(_may_be_meant(table, sheet) for table in others)
         remark = OtherTablesIgnored(sheet.source, Names.of(_described(table, tables) for table in others))
         (sheet.warnings if may_be_meant else sheet.notes).append(remark)
     return sheet
@@ -121,7 +121,7 @@ def _choose(tables: list[Sheet], wanted: Wanted) -> list[Sheet]:
     rules = (
         _with_the_targets,
         _with_times,
-        _not_lists_of_details,
+        _not_lists,
         _much_longer,
     )
     chosen = tables
@@ -144,9 +144,17 @@ def _with_times(tables: list[Sheet], wanted: Wanted) -> list[Sheet]:
     return list(filter(_has_times, tables))
 
 
-def _not_lists_of_details(tables: list[Sheet], wanted: Wanted) -> list[Sheet]:
-    """Such as a station's latitude and height, each after its label."""
-    return [table for table in tables if len(table) > 1 and not (len(_used(table)) <= 2 and table.kind(0) == "text")]
+def _not_lists(tables: list[Sheet], wanted: Wanted) -> list[Sheet]:
+    """Such as of stations, or of a station's latitude and height: each row has a label of its own."""
+    return [table for table in tables if _has_times_across(table) or not _is_list(table)]
+
+
+def _is_list(table: Sheet) -> bool:
+    return len(table) < 2 or (table.kind(0) == "text" and table.count_distinct([0]) == len(table))
+
+
+def _has_times_across(table: Sheet) -> bool:
+    return sum(kind(name) == "date" or is_year(name) for name in table.names) > 2
 
 
 def _much_longer(tables: list[Sheet], wanted: Wanted) -> list[Sheet]:
@@ -156,13 +164,19 @@ def _much_longer(tables: list[Sheet], wanted: Wanted) -> list[Sheet]:
 
 
 def _has_times(table: Sheet) -> bool:
-    if sum(kind(name) == "date" or is_year(name) for name in table.names) > 2:
+    if _has_times_across(table):
         return True
     if len(table) < 2:
         return False
     kinds = {table.kind(column) for column in range(len(table.columns))}
-    in_years = is_year(table.cell(0, 0))
-    return "number" in kinds and ("date" in kinds or in_years or bool(table.called(*STEP_NAMES)))
+    numbered = is_year(table.cell(0, 0)) or is_compact_date(table.cell(0, 0))
+    return "number" in kinds and ("date" in kinds or numbered or bool(table.called(*STEP_NAMES)))
+
+
+def _may_be_meant(other: Sheet, read: Sheet) -> bool:
+    """Or may be a part of the table that was read."""
+    is_as_wide = len(other) > 1 and len(_used(other)) == len(_used(read)) > 3
+    return _has_times(other) or len(other) > len(read) or is_as_wide
 
 
 def _used(table: Sheet) -> list[int]:

@@ -10,6 +10,7 @@ from forecastlab.data.table.advice import Choice, Unsettled
 from forecastlab.data.table.detect.kinds import (
     TIME_NAMES,
     TIME_PARTS,
+    is_compact_date,
     is_period_label,
     is_year,
     without_flag,
@@ -30,6 +31,7 @@ STEP_NAMES = (
     "hour",
     "epoch",
     "yyyymm",
+    "yyyymmdd",
     "yearmonth",
     "yearweek",
     *COUNTERS,
@@ -56,6 +58,8 @@ class _TimeCandidates:
         parts = {part: columns[0] for part, columns in found.items() if columns and columns[0] in self.free}
         if "day" in parts and self.sheet.kind(parts["day"]) == "text":  # a weekday, or an English `tag`
             del parts["day"]
+        if parts.get("week") in self.sheet.called("kw") and not _counts_to(self.sheet, parts["week"], 52, 53):
+            del parts["week"]  # kilowatts
         return parts
 
     @cached_property
@@ -87,6 +91,7 @@ def find_time(sheet: Sheet, free: list[int]) -> list[int]:
         _date_in_its_name,
         _spreadsheet_day_numbers,
         _unnamed_years,
+        _unnamed_compact_dates,
     )
     candidates = _TimeCandidates(sheet, free)
     for rule in rules:
@@ -170,9 +175,9 @@ def _year_and_month_by_their_values(candidates: _TimeCandidates) -> list[int]:
     return []
 
 
-def _counts_to(sheet: Sheet, column: int, last: int) -> bool:
+def _counts_to(sheet: Sheet, column: int, *lasts: int) -> bool:
     texts = sheet.factors(column)[1]
-    return all(map(str.isdecimal, texts)) and set(map(int, texts)) == set(range(1, last + 1))
+    return all(map(str.isdecimal, texts)) and any(set(map(int, texts)) == set(range(1, n + 1)) for n in lasts)
 
 
 def _called_like_a_step(candidates: _TimeCandidates) -> list[int]:
@@ -208,6 +213,16 @@ def _unnamed_years(candidates: _TimeCandidates) -> list[int]:
         return []
     texts = sheet.factors(years)[1]
     return [years] if len(texts) == len(sheet) and _are_consecutive_years(texts) else []
+
+
+def _unnamed_compact_dates(candidates: _TimeCandidates) -> list[int]:
+    """A nameless first column of numbers such as 202401, in order."""
+    sheet = candidates.sheet
+    if 0 not in candidates.free or len(candidates.free) < 2 or sheet.names[0] or not is_compact_date(sheet.cell(0, 0)):
+        return []
+    texts = sheet.factors(0)[1]
+    in_order = texts in (sorted(texts), sorted(texts, reverse=True))
+    return [0] if in_order and all(map(is_compact_date, texts)) else []
 
 
 def _are_consecutive_years(texts: list[str]) -> bool:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from forecastlab.data.table.detect.kinds import INTERVAL, ZONE_NAME
-from forecastlab.data.table.detect.months import with_english_month
+from forecastlab.data.table.detect.months import in_english
 from forecastlab.data.time.period_labels import LAST_SHORT_YEAR
 
 _OFFSET = r"(?P<digit>\d)\s*(?:z|utc|gmt|(?:utc|gmt)?\s*(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)$"
@@ -105,7 +105,7 @@ def _without_offsets(cells: pd.Series) -> tuple[pd.Series, pd.TimedeltaIndex | N
 def _days(cells: pd.Series, dayfirst: bool | None) -> tuple[pd.DatetimeIndex, bool | None]:
     dotted = cells.str.fullmatch(r"\d+\.\d+\.\d+").all()
     if cells.str.contains("[a-z]").any():
-        cells = cells.map(with_english_month)
+        cells = cells.map(in_english)
     for pattern, replacement in (
         (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", ""),
         (r"(?<![a-z])([a-z]{3})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)(?![a-z])", r"\1"),

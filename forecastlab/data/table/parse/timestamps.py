@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from forecastlab.data.table.advice import Choice, Unsettled
 from forecastlab.data.table.detect.kinds import TIME_PARTS, is_year, without_flag, words
-from forecastlab.data.table.detect.months import month_number, quarter_number
+from forecastlab.data.table.detect.months import in_english, month_number, quarter_number
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, factorize
 from forecastlab.data.table.detect.steps import MOST_LABELS, holds_fiscal_years
@@ -132,7 +132,7 @@ def _single(sheet: Sheet, column: int, settings: TableSettings) -> Timestamps:
                 return _of_weeks(codes, stamps, sheet, settings)
             return Timestamps(codes, stamps, sheet, stamps.tz_localize(None) if getattr(stamps, "tz", 0) else None)
         called_week = "week" in sheet.name(column).lower()
-        labels = None if pattern else read_period_labels([text.lower() for text in texts], settings.weeks, called_week)
+        labels = None if pattern else read_period_labels(_lowered(texts), settings.weeks, called_week)
         if labels:
             _refuse(labels.starts.isna())
             if labels.fiscal:
@@ -155,6 +155,11 @@ def _single(sheet: Sheet, column: int, settings: TableSettings) -> Timestamps:
     hours, minutes = divmod(abs(latest).seconds // 60, 60)
     zone = f"UTC{'-' if latest.days < 0 else '+'}{hours:02}:{minutes:02}" if latest else "UTC"
     return Timestamps(codes, instants.tz_convert(zone), sheet, dates.wall, dates.dayfirst)
+
+
+def _lowered(labels: list[str]) -> list[str]:
+    lowered = [label.lower() for label in labels]
+    return list(map(in_english, lowered)) if len(labels) <= MOST_LABELS else lowered
 
 
 def _of_weeks(codes: np.ndarray, weeks: Weeks, sheet: Sheet, settings: TableSettings) -> Timestamps:

@@ -17,7 +17,7 @@ from forecastlab.messages.data import SumsLeftOut
 def without_sums(sheet: Sheet, roles: Roles, records: Records, settings: TableSettings) -> tuple[Sheet, Roles, Records]:
     """It takes both the name of a total and the values of one. A long table's is left out only for data.hierarchy."""
     if roles.layout == "long":
-        rows = _rows_of_sums(sheet, roles, records) if settings.hierarchy is not None else []
+        rows = _rows_of_sums(sheet, roles, records) if settings.hierarchy is not None else np.zeros(0, int)
         if not len(rows):
             return sheet, roles, records
         left_out = [records.groups.ids[code] for code in np.unique(records.groups.codes[rows])]
