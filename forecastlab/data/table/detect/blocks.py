@@ -5,17 +5,17 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from forecastlab.data.table.detect.kinds import COMMENT, is_number, is_year, kind
-from forecastlab.data.table.detect.sheet import Sheet, are_blank
+from forecastlab.data.table.detect.sheet import Sheet, are_blank, cells_at, first_bytes
 
 _JUDGED_COLUMNS = 40
 _MOST_CANDIDATES = 1000  # more rows of words than that are the table's own
 _MANY_ROWS = 5000
 _MOST_DETAILS = 8  # lines such as `Start date,20240304` above a table's names
-_FIGURE = r"^[^\pL]*\d([^\pL]|[TZe])*\pL?\s*$"  # a number, or a date in digits
+_LETTERS = r"A-Za-z\x{C0}-\x{1FFF}\x{3040}-\x{D7FF}"  # Unicode's own class takes milliseconds to compile
+_FIGURE = rf"^[^{_LETTERS}]*\d([^{_LETTERS}]|[TZe])*[A-Za-z]?\s*$"  # a number, or a date in digits
 
 
 def find_blocks(cells: Sheet) -> list[slice]:
@@ -45,7 +45,7 @@ class _Rows:
         worded = _rows_without_figures(cells)
         self.has_figures = np.ones(len(cells), bool)
         self.has_figures[worded] = False
-        filled = sum(~are_blank(column.take(worded)) for column in cells.columns)
+        filled = sum(~are_blank(cells_at(column, worded)) for column in cells.columns)
         self.is_gap = np.zeros(len(cells), bool)  # empty, or a title
         self.is_gap[worded[filled < 2]] = True
 
@@ -102,11 +102,8 @@ def _rows_without_figures(cells: Sheet) -> np.ndarray:
         middle = cells.row(len(cells) // 2)
         telling = next((column for column, cell in zip(columns, middle, strict=True) if cell[:1].isdecimal()), None)
         if telling is not None:
-            rows = np.flatnonzero(~_start_with_digits(telling))
+            firsts = first_bytes(telling)
+            rows = np.flatnonzero((firsts < ord("0")) | (firsts > ord("9")))
     for column in columns:
-        rows = rows[~pc.match_substring_regex(column.take(rows), _FIGURE).to_numpy()]
+        rows = rows[~pc.match_substring_regex(cells_at(column, rows), _FIGURE).to_numpy()]
     return rows
-
-
-def _start_with_digits(column: pa.ChunkedArray) -> np.ndarray:
-    return pc.and_(pc.greater_equal(column, "0"), pc.less(column, ":")).to_numpy()

@@ -70,7 +70,7 @@ class _Table:
         return next(filter(self._starts_a_footer, range(unlike, count)), count)
 
     def total_rows(self) -> list[int]:
-        """Those with a word such as `Total` for their time, or with no time and such a word elsewhere."""
+        """Those with a word such as `Total` for their time, or with no time and such a word or a sum elsewhere."""
         sheet, totals = self.sheet, set()
         for column in self.times:
             codes, texts = sheet.factors(column)

@@ -2,20 +2,19 @@
 
 import re
 
-import pyarrow.compute as pc
+import numpy as np
 
 from forecastlab.data.table.detect.header import Header
 from forecastlab.data.table.detect.kinds import COMMENT, is_year, kind
-from forecastlab.data.table.detect.sheet import Sheet
+from forecastlab.data.table.detect.sheet import Sheet, first_bytes
 
 _MOST_COMMENTS = 5000  # more such rows than that are ids
 
 
 def comment_rows(block: Sheet) -> list[int]:
     """`#12,5` and `# of orders,5` hold values. So a comment has none, unless a spaced mark opens the block with it."""
-    first = block.columns[0]
-    marked = pc.indices_nonzero(pc.and_(pc.greater_equal(first, "#"), pc.less(first, "0")).combine_chunks())
-    marked = marked.filter(pc.match_substring_regex(first.take(marked), f"^{COMMENT}")).to_pylist()
+    firsts = first_bytes(block.columns[0])
+    marked = np.flatnonzero((firsts == ord("#")) | (firsts == ord("%")) | (firsts == ord("/"))).tolist()
     if len(marked) > _MOST_COMMENTS:
         return []
     comments: list[int] = []
@@ -24,7 +23,11 @@ def comment_rows(block: Sheet) -> list[int]:
         is_spaced = re.match(f"{COMMENT}+ ", label + " " * (block.separator == " "))
         opens_the_block = row == len(comments) and len(marked) < len(block) and is_spaced
         has_values = any(kind(cell) in ("number", "date") for cell in others)
-        if kind(label) == "text" and (not has_values or (opens_the_block and not _heads_times(others))):
+        if (
+            re.match(COMMENT, label)
+            and kind(label) == "text"
+            and (not has_values or (opens_the_block and not _heads_times(others)))
+        ):
             comments.append(row)
     return comments
 

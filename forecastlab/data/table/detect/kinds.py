@@ -27,6 +27,7 @@ TIME_PARTS = {
     "second": ("second", "sec"),
 }
 CURRENCIES = "$€£¥₹%"
+PADDING = " \t\r\n\xa0\0\ufeff\u200b"
 COMMENT = "(?:#|%|//)"
 SCALES = {"K": 1e3, "k": 1e3, "Tsd": 1e3, "M": 1e6, "m": 1e6, "MM": 1e6, "mn": 1e6, "Mio": 1e6}
 SCALES |= {"B": 1e9, "bn": 1e9, "Bn": 1e9, "Mrd": 1e9, "T": 1e12}
@@ -117,7 +118,7 @@ def usual_kind(cells: Iterable[str]) -> Kind:
 
 
 def tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip(" \t\r\n\xa0\0\ufeff\u200b")
+    return unicodedata.normalize("NFC", text).strip(PADDING)
 
 
 def folded(name: str) -> str:

@@ -16,6 +16,7 @@ from forecastlab.messages.base import Message, Names
 from forecastlab.support.settings import closest
 
 _SAMPLED_CELLS = 100_000
+_UNTIDY = r"^ |[^ -~]| $"
 
 
 @dataclass(eq=False)
@@ -94,7 +95,7 @@ class Sheet:
 
     def kind(self, column: int) -> Kind:
         if column not in self._kinds:
-            count = int(np.clip(_SAMPLED_CELLS // len(self.columns), 9, 300))
+            count = min(max(_SAMPLED_CELLS // len(self.columns), 9), 300)
             self._kinds[column] = _column_kind(self.columns[column], count)
         return self._kinds[column]
 
@@ -110,7 +111,14 @@ class Sheet:
 
     def _factorized(self, column: int) -> tuple[np.ndarray, list[str]]:
         codes, distinct = factorize(self.columns[column])
-        texts = pc.fill_null(distinct.cast(pa.large_string()), "").to_pylist()
+        cells = pc.fill_null(distinct.cast(pa.large_string()), "")
+        texts = cells.to_numpy(zero_copy_only=False).tolist()
+        if (
+            is_text(distinct)
+            and not distinct.null_count
+            and not pc.any(pc.match_substring_regex(cells, _UNTIDY)).as_py()
+        ):
+            return codes, texts
         merged, tidied = pd.factorize(np.array([tidy(text) for text in texts], object))
         return (codes if len(tidied) == len(texts) else merged[codes]), list(tidied)
 
@@ -130,9 +138,12 @@ class Sheet:
     @cached_property
     def _empty_rows(self) -> np.ndarray:
         empty = np.arange(len(self))
+        if self.columns and is_text(self.columns[0]) and not self.columns[0].null_count:
+            firsts = first_bytes(self.columns[0])
+            empty = np.flatnonzero((firsts <= ord(" ")) | (firsts > ord("~")))
         for column in self.columns:
             if len(empty):
-                empty = empty[are_blank(column if len(empty) == len(self) else column.take(empty))]
+                empty = empty[are_blank(column if len(empty) == len(self) else cells_at(column, empty))]
         return empty
 
     @cached_property
@@ -196,6 +207,27 @@ def _arrow(column: pd.Series) -> pa.ChunkedArray:
     else:
         values = pa.array(column.astype("str").mask(column.isna()), pa.large_string(), from_pandas=True)
     return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+
+
+def cells_at(values: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
+    """Arrow's `take` first copies all chunks into one, which is slow for a few rows of many."""
+    if len(rows) > 20 or values.num_chunks < 2:
+        return values.take(rows)
+    return pa.chunked_array([pa.array([values[row].as_py() for row in rows.tolist()], values.type)])
+
+
+def first_bytes(texts: pa.ChunkedArray) -> np.ndarray:
+    """[row], 0 for an empty cell. This sorts out most cells several times faster than Arrow's tests of text do."""
+    firsts = [np.zeros(0, np.uint8)]
+    for chunk in texts.chunks:
+        _, offsets, data = chunk.buffers()
+        if not len(chunk) or not data:
+            firsts.append(np.zeros(len(chunk), np.uint8))
+            continue
+        width = np.int64 if pa.types.is_large_string(chunk.type) else np.int32
+        starts = np.frombuffer(offsets, width, chunk.offset + len(chunk) + 1)[chunk.offset :]
+        firsts.append(np.frombuffer(data, np.uint8).take(starts[:-1], mode="clip") * (starts[1:] > starts[:-1]))
+    return np.concatenate(firsts)
 
 
 def are_blank(values: pa.ChunkedArray) -> np.ndarray:

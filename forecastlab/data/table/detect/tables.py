@@ -12,7 +12,7 @@ from forecastlab.data.table.detect.blocks import find_blocks
 from forecastlab.data.table.detect.body import body_of
 from forecastlab.data.table.detect.comments import comment_rows, names_in_comments
 from forecastlab.data.table.detect.header import Header, find_header
-from forecastlab.data.table.detect.kinds import is_compact_date, is_year, kind, tidy
+from forecastlab.data.table.detect.kinds import PADDING, is_compact_date, is_year, kind, tidy
 from forecastlab.data.table.detect.sheet import Sheet, are_blank
 from forecastlab.data.table.detect.steps import stated_start
 from forecastlab.data.table.detect.time_columns import STEP_NAMES
@@ -63,14 +63,14 @@ def _cut(block: Sheet, header: int | None) -> Sheet:
     """The block's names and its body."""
     comments = comment_rows(block)
     count = len(comments) + (header or 0) + HEAD_ROWS
-    head = [list(map(tidy, row)) for row in zip(*(column[:count].to_pylist() for column in block.columns), strict=True)]
+    head = _first_rows(block, count)
     if not any(map(any, head)):
         raise UserError(f"{block.source} is empty.", "Give a table with a row of names and rows of values.")
     if header is None:
         found = _find_header_below_comments(head, set(comments))
     else:
         found = Header(row=header - 1 if header else None, body=header)
-    names = [""] * len(block.columns) if found.row is None else found.names or head[found.row]
+    names = [""] * len(block.columns) if found.row is None else list(map(tidy, found.names or head[found.row]))
     body = block.take(slice(found.body, None))
     if later := [row - found.body for row in comments if row >= found.body]:
         body = body.take(np.delete(np.arange(len(body)), later))
@@ -83,6 +83,14 @@ def _cut(block: Sheet, header: int | None) -> Sheet:
     if found.ambiguous:
         sheet.warnings.append(AmbiguousHeader(block.source, header_line, Names.of(names, 3)))
     return body_of(sheet)
+
+
+def _first_rows(block: Sheet, count: int) -> list[list[str]]:
+    cells = pa.chunked_array(
+        [chunk for column in block.columns for chunk in column[:count].chunks], block.columns[0].type
+    )
+    trimmed = pc.utf8_trim(cells.combine_chunks(), PADDING).to_numpy(zero_copy_only=False)
+    return trimmed.reshape(len(block.columns), -1).T.tolist()
 
 
 def _find_header_below_comments(head: list[list[str]], comments: set[int]) -> Header:

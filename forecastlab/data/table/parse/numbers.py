@@ -73,7 +73,10 @@ class _NumberParser:
 
     def numbers(self) -> tuple[np.ndarray, np.ndarray]:
         markers = [marker.strip().lower() for marker in self.settings.missing or ()]
-        if (values := self._parse_plain(self.cells)) is not None:
+        values = self._parse_plain(self.cells)
+        if values is None and "" not in markers:
+            values = self._parse_plain(pc.if_else(pc.equal(self.cells, ""), None, self.cells))
+        if values is not None:
             return values, np.zeros(len(values), bool)
         typed = pc.utf8_trim_whitespace(self.cells)
         declared = pc.is_in(pc.utf8_lower(typed), pa.array(markers, pa.string()))
