@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from forecastlab.data.table.detect.kinds import (
@@ -74,7 +75,8 @@ class _Table:
         sheet, totals = self.sheet, set()
         for column in self.times:
             codes, texts = sheet.factors(column)
-            worded = [code for code, text in enumerate(texts) if not (text[:1].isdigit() and text[-1].isdigit())]
+            are_stamps = pc.match_substring_regex(pa.array(texts, pa.large_string()), r"^\d.*\dZ?$")
+            worded = pc.indices_nonzero(pc.invert(are_stamps)).to_pylist()
             if labels := [code for code in worded if SUMMARY.fullmatch(texts[code])]:
                 totals.update(np.flatnonzero(np.isin(codes, labels)).tolist())
             blanks = [code for code in worded if not any(map(str.isalnum, texts[code]))]

@@ -101,7 +101,9 @@ def _as_user_errors(file: Path, key: str, encoding: str) -> Iterator[None]:
         raise
     except UnicodeError:
         others = [Choice("encoding", name, when) for name, when in _ENCODINGS.items() if name != encoding]
-        raise Unsettled(f"{file.name} is not {encoding} text.", "Or save it as UTF-8.", others) from None
+        raise Unsettled(
+            f"{file.name} is not {encoding} text.", "A copy that is saved as UTF-8 needs no key.", others
+        ) from None
     except (*_FAULTS, *_ARCHIVE_FAULTS) as error:
         reason = str(error).strip().removeprefix("Error tokenizing data. C error: ").partition("\n")[0]
         raise UserError(

@@ -225,7 +225,7 @@ def first_bytes(texts: pa.ChunkedArray) -> np.ndarray:
             firsts.append(np.zeros(len(chunk), np.uint8))
             continue
         width = np.int64 if pa.types.is_large_string(chunk.type) else np.int32
-        starts = np.frombuffer(offsets, width, chunk.offset + len(chunk) + 1)[chunk.offset :]
+        starts: np.ndarray = np.frombuffer(offsets, width, chunk.offset + len(chunk) + 1)[chunk.offset :]
         firsts.append(np.frombuffer(data, np.uint8).take(starts[:-1], mode="clip") * (starts[1:] > starts[:-1]))
     return np.concatenate(firsts)
 

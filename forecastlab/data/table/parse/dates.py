@@ -91,6 +91,8 @@ def _since_midnight(parts: pd.DataFrame) -> pd.TimedeltaIndex:
 
 
 def _without_offsets(cells: pd.Series) -> tuple[pd.Series, pd.TimedeltaIndex | None]:
+    if _ISO.fullmatch(cells[0]) and (cells.str.len() == len(cells[0])).all():  # none has room for an offset
+        return cells, None
     carries = cells.str.contains(r"\d:\d\d(?::[\d.,]+)?\s*(?:z|utc|gmt|(?:utc|gmt)?\s*[-+]\d[\d:]*)$")
     if not carries.any():
         return cells, None

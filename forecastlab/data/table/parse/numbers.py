@@ -56,7 +56,7 @@ def read_numbers(
         markers = (*(settings.missing or ()), "inf", "-inf")
         raise Unsettled(
             f"{sheet.quote(row, columns[place])}, which is not a finite number.",
-            "Or mend it.",
+            "If it is mistyped, mend it.",
             [Choice("missing", markers, "to treat it as a gap")],
         )
     return values.T, marked.T
@@ -211,7 +211,9 @@ class _NumberParser:
         if len(cell) > _LONGEST_MARKER or re.search(r"\d", cell):
             return UserError(cause, "Mend it.")
         markers = (*(self.settings.missing or ()), cell)
-        return Unsettled(cause, "Or mend it.", [Choice("missing", markers, "if it marks a missing value")])
+        return Unsettled(
+            cause, "If it is mistyped, mend it.", [Choice("missing", markers, "if it marks a missing value")]
+        )
 
     def _quote(self, at: int) -> str:
         place, row = divmod(at, len(self.sheet))
