@@ -38,7 +38,7 @@ class Unsettled(UserError):
 
 def with_tried_advice(error: Unsettled, read: Callable[[dict[str, Any]], object]) -> UserError:
     """With only the choices that let `read` succeed, at once or after further advice. `read` takes the changed keys."""
-    trials = _Trials(read)
+    trials = _AdviceTrials(read)
     faults = [trials.fault_after(choice, {}) for choice in error.choices]
     working = [choice for choice, fault in zip(error.choices, faults, strict=True) if fault is None]
     if working or not faults:
@@ -49,7 +49,7 @@ def with_tried_advice(error: Unsettled, read: Callable[[dict[str, Any]], object]
 
 
 @dataclass
-class _Trials:
+class _AdviceTrials:
     read: Callable[[dict[str, Any]], object]
     tried: list[dict[str, Any]] = field(default_factory=list)
 

@@ -225,6 +225,10 @@ CASES = {
         [f"Item,{joined(YEARS)}", *(f"{name},{joined(f'{at}.5B' for at in range(19))}" for name in ("Sales", "Costs"))],
         (19, "2024-01-01", [18.5e9, 18.5e9]),
     ),
+    "an overall index last": (
+        [f"Group,{joined(YEARS)}", *(f"{name},{joined(range(100, 119))}" for name in ("Brot", "Milch", "Insgesamt"))],
+        (19, "2024-01-01", [118] * 3),
+    ),
     "a last series without values": (
         [f"Country,Code,{joined(YEARS)}", f"Peru,PE,{joined(range(19))}", f"Chad,TD,{joined(range(19))}", "Zed,ZD"],
         (19, "2024-01-01", [18, 18, np.nan]),

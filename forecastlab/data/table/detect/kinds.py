@@ -35,7 +35,7 @@ SUFFIX = rf"(?:{'|'.join(SCALES)})\.?"
 _SUM = "(?:grand |sub-?)?totals?|sum|summe|gesamt(?:summe|ergebnis)?|insgesamt|zusammen|totaal|totale|totalt|suma"
 _STATISTIC = r"average|avg|mean|median|min(?:imum)?|max(?:imum)?|annual|year|ytd|jahr|\w*durchschnitt|moyenne|promedio"
 NAME_OF_A_SUM = re.compile(rf"(?i)(?<![^\W_])(?:{_SUM}|all|overall|ensemble)(?![^\W_])")
-TOTAL = re.compile(rf"(?i)(?:{_SUM}|average|mean)(?: \d+)?:?|total général")  # in any column
+TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean)( \d+)?:?")  # below any table
 SUBTOTAL = re.compile(rf"(?i)(?:.+ )?(?:{_SUM})\b.*")
 SUMMARY = re.compile(rf"{SUBTOTAL.pattern}|(?:\d{{4}} )?(?:{_STATISTIC})\b(?! ?\d+$).*")  # where a time belongs
 # After a value, such as Eurostat's p for provisional. Letters that are also common units are not among them.
