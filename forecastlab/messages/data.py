@@ -383,7 +383,7 @@ class LevelShifted(Message):
     series: Names  # each as "id at date (factor)"
     words = (
         "{series.count:,} series changed level abruptly near the end: {series}. The forecast keeps the new level. "
-        "If the change will pass, mark it in a known-future column, or set task.guard=false."
+        "If the change will pass, mark its dates in a known-future column."
     )
 
 
