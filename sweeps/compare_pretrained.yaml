@@ -10,5 +10,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model: zero,persistence,train_mean,seasonal_naive,weekly_naive,seasonal_mean,daytype_mean,theta,ets,arima,intermittent,decomposition,linear,lightgbm,seasonal_mixer,dense,diffusion_road,chronos_bolt,chronos2
+      model: zero,persistence,train_mean,seasonal_naive,weekly_naive,seasonal_mean,daytype_mean,theta,ets,arima,intermittent,decomposition,linear,arx,lightgbm,seasonal_mixer,dense,diffusion_road,chronos_bolt,chronos2
       seed: 0,1,2

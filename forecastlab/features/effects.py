@@ -16,22 +16,25 @@ from forecastlab.features.holiday_workdays import WorkedDays
 from forecastlab.features.holidays import HolidayFeature
 from forecastlab.features.local_time import LocalTime
 from forecastlab.features.month_effects import MonthEffects
+from forecastlab.features.yearly_effects import YearlyEffects
 
 # Of a fact, and the start of some arrays' names.
-STORED_NAMES = _HOLIDAYS, _COVARIATES, _MONTH, _LOCAL_TIME = "_holidays", "_covariates", "_month", "_local_time"
+STORED_NAMES = ("_holidays", "_covariates", "_month", "_local_time", "_year")
+_HOLIDAYS, _COVARIATES, _MONTH, _LOCAL_TIME, _YEAR = STORED_NAMES
 _HOLIDAY_ARRAYS = ("effects", "cushion", "unit", "counts")
 _WORKED_SHARE = f"{_HOLIDAYS}.worked_share"
 
 
 @dataclass(frozen=True, eq=False)
 class Effects:
-    """The days of the month are taken out first, then holidays, then covariates. The rest is shown in local time."""
+    """The days of the month go first, then holidays, covariates and the yearly cycle. The rest is in local time."""
 
     holidays: HolidayEffects | None = None
     covariates: CovariateEffects | None = None
     worked_days: WorkedDays | None = None
     month: MonthEffects | None = None
     local_time: LocalTime | None = None
+    year: YearlyEffects | None = None
 
     @staticmethod
     def learn(panel: Panel, task: Task, reads_covariates: bool = False) -> "Effects":
@@ -48,19 +51,26 @@ class Effects:
             effects, covariates=covariates.beside_the_season if covariates and reads_covariates else covariates
         )
 
+    def with_yearly_cycle(self, panel: Panel, task: Task) -> "Effects":
+        return replace(self, year=_yearly_effects(panel, replace(task, lookback=1)))
+
     def without(self, panel: Panel, horizon: int) -> Panel:
         if self.month:
             panel = self.month.without(panel)
         if self.holidays and panel.holidays:
             plain = self.holidays.without(panel, horizon)
             panel = self.worked_days.without(panel, plain) if self.worked_days else plain
-        return self.covariates.without(panel) if self.covariates else panel
+        if self.covariates:
+            panel = self.covariates.without(panel)
+        return self.year.without(panel) if self.year else panel
 
     def added(self, forecast: Forecast, panel: Panel, origins: np.ndarray) -> Forecast:
         """To a forecast from `without(panel)`."""
         if self.worked_days and panel.holidays:  # first, so that it takes over no other day's promotion
             plain = partial(self.without, panel, forecast.mean.shape[1])
             forecast = self.worked_days.added(forecast, panel, plain, origins)
+        if self.year:
+            forecast = self.year.added(forecast, panel, origins)
         if self.covariates:
             forecast = self.covariates.added(forecast, panel, origins)
         if self.holidays and panel.holidays:
@@ -75,6 +85,7 @@ class Effects:
             self.worked_days.of_typical_series(panel) if self.worked_days else None,
             self.month.of_typical_series(panel) if self.month else None,
             self.local_time.of_new_series(panel) if self.local_time else None,
+            self.year.of_typical_series(panel) if self.year else None,
         )
 
     def to_stored(self) -> tuple[Columns, dict[str, Any]]:
@@ -96,6 +107,8 @@ class Effects:
             facts[_MONTH] = list(map(list, self.month.positions))
         if self.local_time:
             arrays |= {f"{_LOCAL_TIME}.{key}": values for key, values in vars(self.local_time).items()}
+        if self.year:
+            arrays |= {f"{_YEAR}.{key}": values for key, values in vars(self.year).items()}
         return arrays, facts
 
     @staticmethod
@@ -106,13 +119,14 @@ class Effects:
             own = {key: arrays[f"{_HOLIDAYS}.{key}"] for key in _HOLIDAY_ARRAYS}
             holidays = HolidayEffects(names, stored["labelled_by_end"], as_listed=stored["as_listed"], **own)
         positions = tuple(MonthPosition(*position) for position in facts.get(_MONTH, ()))
-        of_local_time = with_prefix(arrays, f"{_LOCAL_TIME}.")
+        of_local_time, of_year = (with_prefix(arrays, f"{name}.") for name in (_LOCAL_TIME, _YEAR))
         return Effects(
             holidays,
             CovariateEffects(**of_covariates) if of_covariates else None,
             WorkedDays(arrays[_WORKED_SHARE]) if _WORKED_SHARE in arrays else None,
             MonthEffects(positions, **with_prefix(arrays, f"{_MONTH}.")) if positions else None,
             LocalTime(**of_local_time) if of_local_time else None,
+            YearlyEffects(**of_year) if of_year else None,
         )
 
 
@@ -125,6 +139,15 @@ def _month_effects(panel: Panel, start: int, end: int, season: int) -> MonthEffe
     if covariates := CovariateEffects.learn(panel, task):
         panel = covariates.without(panel)
     return MonthEffects.learn(panel, start, end)
+
+
+@lru_cache(maxsize=2)
+def _yearly_effects(panel: Panel, task: Task) -> YearlyEffects | None:
+    """What holidays and covariates explain, such as the weather's part of the cycle, is left to them."""
+    if not YearlyEffects.can_show(panel.clock, task.train_end - task.train_start):
+        return None
+    rest = Effects.learn(panel, task).without(panel, task.horizon)
+    return YearlyEffects.learn(rest, task.train_start, task.train_end)
 
 
 NO_EFFECTS = Effects()

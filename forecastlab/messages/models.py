@@ -35,6 +35,12 @@ class TooFewValuesUntested(Reason):
     words = "{values} values are too few to trust it without a backtest, for which it wants {needed}."
 
 
+class NotFewLongSeries(Reason):
+    rows: int
+    regressions: int
+    words = "It is for a few long series: {rows} training rows or more, and series x horizon up to {regressions:,}."
+
+
 class OutOfTime(Reason):
     words = "It was stopped, to keep to study.time_limit."
 

@@ -119,6 +119,7 @@ class Traits:
     new_series: Literal["as it is", "fitted anew"] | None = None  # forecasts of series that are new at `predict`
 
     # It is:
+    renewed: bool = False  # so cheap to fit that a rolling task fits it anew as a few long series grow
     baseline: bool = False  # the winner's lead is measured against the best of these
     pretrained: bool = False  # its weights were learnt elsewhere
 

@@ -1,6 +1,7 @@
 """A forecaster under the rules that hold for every model: effects, a fallback, checked shapes, finite values."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ from forecastlab.features.effects import NO_EFFECTS, STORED_NAMES, Effects
 from forecastlab.models.base import Context, Forecaster, Model, State
 from forecastlab.models.late_series import with_gaps_bridged
 from forecastlab.models.local.baselines import SeasonalNaive
+from forecastlab.models.renewal import Renewal
+
+_RENEWAL = "_renewal"
+
+
+class _Recipe(NamedTuple):
+    model: Model
+    context: Context
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +31,9 @@ class Fitted:
     forecaster: Forecaster
     task: Task
     fallback: np.ndarray  # [series]: true where seasonal_naive forecasts instead
-    effects: Effects = NO_EFFECTS
-    reads_windows: bool = False  # so the gap of a late series is bridged for it
-    follows_shifts: bool = False
+    effects: Effects
+    recipe: _Recipe
+    renewal: Renewal | None = None
 
     @staticmethod
     def fit(model: Model, panel: Panel, task: Task, context: Context, effects: Effects | None = None) -> "Fitted":
@@ -36,6 +45,8 @@ class Fitted:
             effects = NO_EFFECTS
         elif effects is None:
             effects = Effects.learn(inputs, task, reads_covariates=_reads_windows(model))
+            if task.rolling and not (model.traits.baseline or model.traits.pretrained):
+                effects = effects.with_yearly_cycle(inputs, task)
         adjusted = task.visible(effects.without(inputs, task.horizon))
         if effects.local_time:
             adjusted = effects.local_time.for_training(adjusted, task)
@@ -43,7 +54,7 @@ class Fitted:
         fallback = np.isnan(task.training_rows(panel)).all(axis=0) & model.traits.per_series
         if forecaster.unfitted is not None:
             fallback |= forecaster.unfitted
-        return Fitted(forecaster, task, fallback, effects, _reads_windows(model), model.traits.adjusted)
+        return Fitted(forecaster, task, fallback, effects, _Recipe(model, context), Renewal.of(model, panel, task))
 
     @staticmethod
     def refit(model: Model, state: State, panel: Panel, task: Task, context: Context) -> "Fitted":
@@ -54,9 +65,8 @@ class Fitted:
     def load(model: Model, state: State, panel: Panel, task: Task, context: Context) -> "Fitted":
         own, fallback = Fitted.unpack(state)
         effects = Effects.from_stored(state.arrays, state.facts)
-        return Fitted(
-            model.load(own, panel, task, context), task, fallback, effects, _reads_windows(model), model.traits.adjusted
-        )
+        renewal = Renewal(*state.arrays[_RENEWAL].tolist()) if _RENEWAL in state.arrays else None
+        return Fitted(model.load(own, panel, task, context), task, fallback, effects, _Recipe(model, context), renewal)
 
     @staticmethod
     def pack(own: State, fallback: np.ndarray, effects: Effects = NO_EFFECTS) -> State:
@@ -66,18 +76,30 @@ class Fitted:
     @staticmethod
     def unpack(state: State) -> tuple[State, np.ndarray]:
         """The forecaster's own state and the fallback, from `Fitted.state`."""
-        arrays = {key: values for key, values in state.arrays.items() if not key.startswith(STORED_NAMES)}
+        arrays = {key: values for key, values in state.arrays.items() if not key.startswith((*STORED_NAMES, _RENEWAL))}
         fallback = arrays.pop("_fallback")
         return State(arrays, {key: value for key, value in state.facts.items() if key not in STORED_NAMES}), fallback
 
     @property
     def state(self) -> State:
-        return Fitted.pack(self.forecaster.state, self.fallback, self.effects)
+        state = Fitted.pack(self.forecaster.state, self.fallback, self.effects)
+        return replace(state, arrays=state.arrays | {_RENEWAL: np.array(self.renewal)}) if self.renewal else state
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
+        if self.renewal is None:
+            return self._forecast(panel, origins)
+        cutoffs = self.renewal.cutoffs(panel, origins)
+        fits = {cutoff: self._renewed(panel, cutoff) if cutoff else self for cutoff in np.unique(cutoffs).tolist()}
+        return Forecast.joined([fit._forecast(panel, origins[cutoffs == cutoff]) for cutoff, fit in fits.items()])
+
+    def _renewed(self, panel: Panel, rows: int) -> "Fitted":
+        model, context = self.recipe
+        return Fitted.refit(model, self.state, panel, self.task.on_all_rows(rows), context)
+
+    def _forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         task = self.task
         history = guarded(panel, task, hindsight(panel, task, origins))
-        if shifts := self.follows_shifts and _shifts_at_end(history, task, origins[-1]):
+        if shifts := self.recipe.model.traits.adjusted and _shifts_at_end(history, task, origins[-1]):
             history = shifts.undone(history)
         inputs = self.effects.without(history, task.horizon)
         if local_time := self.effects.local_time:
@@ -90,7 +112,7 @@ class Fitted:
         return _zero_where_gone(made, history, task, origins) if task.guard else made
 
     def _of_forecaster(self, inputs: Panel, origins: np.ndarray) -> Forecast:
-        if self.reads_windows and origins[-1] >= inputs.rows:
+        if _reads_windows(self.recipe.model) and origins[-1] >= inputs.rows:
             inputs = with_gaps_bridged(inputs, self.task)
         return checked(self.forecaster.forecast(inputs, origins), inputs, self.task, origins, self.fallback)
 

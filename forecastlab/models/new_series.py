@@ -35,6 +35,7 @@ def forecast_new_series(panel: Panel, parts: list[WeightedFit]) -> OfNewSeries:
     saved, end = parts[0].fitted.task, np.array([panel.rows])
     task = replace(saved.on_all_rows(panel.rows), train_start=0, lookback=saved.season)
     learnt = [part.fitted.effects for part in parts if part.model.traits.adjusted]
+    learnt.sort(key=lambda each: each.year is None)  # the baselines have no yearly cycle
     effects = learnt[0].of_typical_series(panel) if learnt else Effects.learn(panel, task)
     naive = Fitted.fit(SeasonalNaive(), panel, task, Context(), effects)
 

@@ -29,6 +29,7 @@ BUILT_IN = {
     "lightgbm": "forecastlab.models.trees.lightgbm.LightGbm",
     "ridge": "forecastlab.models.regression.ridge.Ridge",
     "linear": "forecastlab.models.regression.linear.Linear",
+    "arx": "forecastlab.models.regression.arx.Arx",
     "mlp": "forecastlab.models.neural.mlp.Mlp",
     "lstm": "forecastlab.models.neural.recurrent.Lstm",
     "diffusion": "forecastlab.models.neural.recurrent.Diffusion",

@@ -29,7 +29,7 @@ class SmoothSeriesModel(Solved):
     """A model of single series whose errors have a smooth distribution."""
 
     seconds_a_value: ClassVar[float]  # of its fit
-    traits = replace(Solved.traits, new_series="fitted anew", needs_covariate_effects=True)
+    traits = replace(Solved.traits, new_series="fitted anew", needs_covariate_effects=True, renewed=True)
 
     def cost(self, panel: Panel, task: Task) -> Cost:
         return Cost(fit=self.seconds_a_value * fitted_values(panel, task))

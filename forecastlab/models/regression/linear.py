@@ -70,7 +70,7 @@ class Linear(Solved):
     penalty: Positive | None = None
     covariates: bool = True
 
-    traits = replace(Solved.traits, new_series="fitted anew")
+    traits = replace(Solved.traits, new_series="fitted anew", renewed=True)
 
     def lookback(self, panel: Panel, task: Task) -> int:
         longest = max(period for period in (task.season, *panel.clock.seasons, 1) if period <= _LONGEST_DEFAULT)

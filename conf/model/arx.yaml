@@ -1,0 +1,3 @@
+# A robust autoregression with covariates for each series and step.
+_target_: arx
+name: arx

@@ -1,0 +1,122 @@
+"""Estimate the yearly profile of series from how well each year has foretold the next.
+
+A series is split into bands: quick changes, slower ones, and events that stand out. Each band's profile is the mean
+of the years so far, times a gain: the slope of its values on those of earlier years, shrunk to a prior.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import median_filter, uniform_filter1d
+
+_WINDOW_WEEKS = (1, 5, 17)  # of the moving averages that part the bands
+_HALF_LIVES = (1.5, 4.0, 12.0)  # in years; the one that has foretold best is taken
+_EVIDENCE_HALF_LIFE = 4.0  # years
+_SETTLED = 0.4  # of a year. Later rows show the present level, which is the models' to judge
+_GAIN_DEVIATION = 0.4  # of a gain around its prior
+_EVENT_DEVIATIONS = (2.5, 4.0)  # a value counts as an event in part from the first, and in full from the second
+EVENT_PRIOR, _EVENT_PRIOR_YEARS = 0.75, 0.3
+
+
+class Calendar(NamedTuple):
+    """Of consecutive periods, which are days or weeks."""
+
+    phase: np.ndarray  # [period]: its place in the year
+    phases: int
+    earlier: np.ndarray  # [year, period]: the period that many years before it, from 1, or -1
+
+    @property
+    def week(self) -> int:
+        return max(1, round(self.phases / 52))
+
+
+class Band(NamedTuple):
+    values: np.ndarray  # [period, series], with NaN for gaps
+    periods: int  # that count as one observation
+    is_event: bool = False
+
+
+def smooth_bands(values: np.ndarray, calendar: Calendar) -> list[Band]:
+    """They add up to the values [period, series]."""
+    bands, width, missing = [], 1, np.isnan(values)
+    for window in (weeks * calendar.week for weeks in _WINDOW_WEEKS):
+        if window > 1:
+            smoothed = np.where(missing, np.nan, moving_mean(values, window))
+            bands.append(Band(values - smoothed, width))
+            values, width = smoothed, window
+    return [*bands, Band(values, width)]
+
+
+def with_events_apart(values: np.ndarray, calendar: Calendar) -> list[Band]:
+    """Of one series [period, 1]: odd days, then odd weeks, and the smooth bands of the rest."""
+    bands, known = [], ~np.isnan(values[:, 0])
+    for window in (9, 17 * calendar.week) if calendar.week > 1 else (17,):
+        excess = np.zeros_like(values)
+        excess[known] = values[known] - median_filter(values[known], (window, 1), mode="mirror")
+        deviation = 1.48 * np.median(abs(excess[excess != 0])) if excess.any() else 1.0
+        events = excess * np.interp(abs(excess) / deviation, _EVENT_DEVIATIONS, (0, 1))
+        bands.append(Band(np.where(known[:, None], events, np.nan), 1, is_event=True))
+        values = values - events
+    return bands + smooth_bands(values, calendar)
+
+
+def profile_of(bands: list[Band], calendar: Calendar, prior: float) -> np.ndarray:
+    """[phase, series]"""
+    profile = np.zeros((calendar.phases, bands[0].values.shape[1]))
+    for band in bands:
+        half_lives = _HALF_LIVES if len(calendar.earlier) > 3 else _HALF_LIVES[1:2]
+        fits = [_gain(band, calendar, life, prior) for life in half_lives]
+        best = int(np.argmin([error for _, error in fits]))
+        profile += fits[best][0] * _mean_by_phase(band.values, calendar, half_lives[best])
+    return profile
+
+
+def moving_mean(values: np.ndarray, window: int) -> np.ndarray:
+    """Centred, over the values [period, series] that are there; NaN where there is none."""
+    known = ~np.isnan(values)
+    total, count = (uniform_filter1d(each, window, 0, mode="constant") for each in (np.nan_to_num(values), known * 1.0))
+    return np.asarray(total / np.where(count > 0.5 / window, count, np.nan))
+
+
+def _gain(band: Band, calendar: Calendar, half_life: float, prior: float) -> tuple[np.ndarray, float]:
+    """[series], and the squared error that is left with it, as a share."""
+    values, known = np.nan_to_num(band.values), ~np.isnan(band.values)
+    total, count = np.zeros((2, *values.shape))
+    for years, earlier in enumerate(calendar.earlier):
+        first, weight = int(np.argmax(earlier >= 0)), 0.5 ** (years / half_life)
+        total[first:] += weight * values[earlier[first:]]
+        count[first:] += weight * known[earlier[first:]]
+    past = total / np.maximum(count, 1e-9)
+    age = np.arange(len(values))[::-1, None] / calendar.phases
+    weight = (known & (count > 0)) * 0.5 ** (age / _EVIDENCE_HALF_LIFE)
+    past_squares, products, squares, periods = (
+        (weight * each).sum(0) for each in (past**2, past * values, values**2, 1)
+    )
+
+    if band.is_event:  # too few to show their own variance, so the prior is worth a part of a year's
+        prior_weight = _EVENT_PRIOR_YEARS * calendar.phases * (values**2).mean(axis=0) + 1e-12
+        gain = (products + EVENT_PRIOR * prior_weight) / (past_squares + prior_weight)
+    else:
+        observations = periods / band.periods
+        residual = (squares - products**2 / np.maximum(past_squares, 1e-12)).clip(0)
+        # A few observations fit any slope well, so three more are added that fit none.
+        typical = (values**2).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+        variance = (residual / band.periods + 3 * typical) / (observations + 2) * band.periods + 1e-12
+        precision, evidence = past_squares / variance, products / variance
+        if values.shape[1] > 1:  # each series' prior is the gain of all
+            prior = (evidence.sum() + prior / _GAIN_DEVIATION**2) / (precision.sum() + _GAIN_DEVIATION**-2)
+            deviation = _GAIN_DEVIATION * np.clip(prior, 0.1, 0.5)
+        else:
+            deviation = _GAIN_DEVIATION
+        gain = (evidence + prior / deviation**2) / (precision + deviation**-2)
+    gain = gain.clip(0, 1)
+    left = (squares - 2 * gain * products + gain**2 * past_squares) / np.maximum(squares, 1e-12)
+    return gain, float(left.sum())
+
+
+def _mean_by_phase(values: np.ndarray, calendar: Calendar, half_life: float) -> np.ndarray:
+    """[phase, series], with 0 for a phase that was never seen."""
+    age = np.arange(len(values))[::-1] / calendar.phases
+    weight = 0.5 ** (age / half_life) * np.clip(age / _SETTLED, 0.01, 1) ** 2
+    by_phase = (calendar.phase == np.arange(calendar.phases)[:, None]) * weight
+    return np.asarray(by_phase @ np.nan_to_num(values) / np.maximum(by_phase @ ~np.isnan(values), 1e-12))
