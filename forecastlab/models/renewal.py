@@ -9,7 +9,7 @@ from forecastlab.data.task import Task
 from forecastlab.models.base import Model
 
 _FEWEST_ROWS, _MOST_VALUES = 150, 30_000  # of a few long series. More of them hold enough to learn from already
-_GROWTH = 0.1  # of the rows, from one fit to the next
+_GROWTH = 0.25  # of the rows, from one fit to the next
 
 
 class Renewal(NamedTuple):
