@@ -15,7 +15,8 @@ _EVIDENCE_HALF_LIFE = 4.0  # years
 _SETTLED = 0.4  # of a year. Later rows show the present level, which is the models' to judge
 _GAIN_DEVIATION = 0.4  # of a gain around its prior
 _EVENT_DEVIATIONS = (2.5, 4.0)  # a value counts as an event in part from the first, and in full from the second
-EVENT_PRIOR, _EVENT_PRIOR_YEARS = 0.75, 0.3
+_EVENT_PRIOR, _EVENT_PRIOR_YEARS = 0.7, 0.3
+_EVENT_SLOPES = (0.2, 0.8)  # events either return or do not, so a slope beyond these gives the gain 0 or 1
 
 
 class Calendar(NamedTuple):
@@ -95,7 +96,8 @@ def _gain(band: Band, calendar: Calendar, half_life: float, prior: float) -> tup
 
     if band.is_event:  # too few to show their own variance, so the prior is worth a part of a year's
         prior_weight = _EVENT_PRIOR_YEARS * calendar.phases * (values**2).mean(axis=0) + 1e-12
-        gain = (products + EVENT_PRIOR * prior_weight) / (past_squares + prior_weight)
+        gain = (products + _EVENT_PRIOR * prior_weight) / (past_squares + prior_weight)
+        gain = np.interp(gain, _EVENT_SLOPES, (0, 1))
     else:
         observations = periods / band.periods
         residual = (squares - products**2 / np.maximum(past_squares, 1e-12)).clip(0)

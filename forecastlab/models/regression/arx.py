@@ -1,8 +1,10 @@
 """A robust autoregression with covariates (ARX) for each series and step, for a few long series."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.panel import Columns, Panel
@@ -28,7 +30,7 @@ _FARTHEST = 12.0  # of a forecast on that scale
 
 @dataclass(frozen=True)
 class Arx(Solved):
-    traits = replace(Solved.traits, new_series="fitted anew", renewed=True)
+    traits = replace(Solved.traits, new_series="fitted anew", renewed=True, own_quantiles=True)
 
     def check(self, panel: Panel, task: Task) -> None:
         if task.train_end - task.train_start <= task.horizon + 1:
@@ -51,17 +53,15 @@ class Arx(Solved):
         inputs, recency = AutoregressiveInputs(scaled, task.horizon, periods), 0.5 ** np.linspace(1, 0, len(origins))
         targets = scaled.actuals(origins, task.horizon).T  # [series, step, origin]
 
-        equations, units = [], []
+        fits = []
         for series in range(panel.series):
             context.check_time()
             x, level = inputs.at(origins, series)
-            own, unit = _robust_equations(x, targets[series] - level, recency)
-            equations.append(own)
-            units.append(unit)
-        gram, cross = np.array([each.gram for each in equations]), np.array([each.cross for each in equations])
+            fits.append(_robust_fit(x, targets[series] - level, recency, task.quantiles))
+        gram, cross, units, errors = map(np.array, zip(*fits, strict=True))
         pooled = NormalEquations(gram.sum(axis=0), cross.sum(axis=0)).solve(_POOLED_PENALTY)
-        weights = NormalEquations(gram, cross).solve(_OWN_PENALTY, pooled)[..., 0] * np.array(units)[:, None]
-        return State(arrays | {"weights": weights}, {"periods": periods, "parameters": weights.size})
+        weights = NormalEquations(gram, cross).solve(_OWN_PENALTY, pooled)[..., 0] * units[:, None]
+        return State(arrays | {"weights": weights, "errors": errors}, {"periods": periods, "parameters": weights.size})
 
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
         arrays, made = state.arrays, np.empty((len(origins), task.horizon, panel.series))
@@ -70,7 +70,10 @@ class Arx(Solved):
             for part in chunks(len(origins), task.horizon, _MOST_CELLS):
                 x, level = inputs.at(origins[part], series)
                 made[part, :, series] = ((x @ weights[..., None])[..., 0] + level).T
-        return Forecast(arrays["centre"] + arrays["spread"] * np.sinh(made.clip(-_FARTHEST, _FARTHEST)), is_median=True)
+        # The errors are added on the compressed scale, so the interval widens towards a spike.
+        scaled = Forecast(made, made[..., None] + arrays["errors"].swapaxes(0, 1), is_median=True)
+        expanded = scaled.transformed(lambda values: np.sinh(values.clip(-_FARTHEST, _FARTHEST)))
+        return expanded.rescaled(arrays["spread"], arrays["centre"])
 
 
 def _training_origins(task: Task) -> np.ndarray:
@@ -93,11 +96,17 @@ def _scaled(panel: Panel, arrays: Columns, task: Task) -> Panel:
     return replace(panel, target=target, future=known)
 
 
-def _robust_equations(x: np.ndarray, y: np.ndarray, recency: np.ndarray) -> tuple[NormalEquations, np.ndarray]:
-    """Huber's regression by reweighted least squares, for each step, from x [step, origin, input] and y [step, origin].
+class _Fit(NamedTuple):
+    """Of one series. The normal equations are those of standardised values."""
 
-    The equations are for standardised values. The factors [input] turn their solution back.
-    """
+    gram: np.ndarray  # [step, input, input]
+    cross: np.ndarray  # [step, input, 1]
+    units: np.ndarray  # [input]: they turn the solution back
+    errors: np.ndarray  # [step, level]: the residuals' quantiles
+
+
+def _robust_fit(x: np.ndarray, y: np.ndarray, recency: np.ndarray, levels: tuple[float, ...]) -> _Fit:
+    """Huber's regression by reweighted least squares, of y [step, origin] on x [step, origin, input]."""
     known, y = recency * ~np.isnan(y), np.nan_to_num(y)
     x_unit, y_unit = np.sqrt((x**2).mean(axis=(0, 1))) + 1e-6, np.sqrt((y**2).mean()) + 1e-6
     x, y = x / x_unit, (y / y_unit).astype(np.float32)[..., None]
@@ -109,4 +118,6 @@ def _robust_equations(x: np.ndarray, y: np.ndarray, recency: np.ndarray) -> tupl
         equations = NormalEquations.empty(x.shape[2], 1, x.shape[:1])
         equations.add(x * root, y * root)
         residuals = (y - x @ equations.solve(_OWN_PENALTY).astype(np.float32))[..., 0]
-    return equations, y_unit / x_unit
+    errors = pd.DataFrame(np.where(known > 0, residuals * y_unit, np.nan).T)
+    around_median = (errors - errors.median()).quantile(list(levels)).fillna(0).to_numpy().T
+    return _Fit(equations.gram, equations.cross, y_unit / x_unit, around_median)
