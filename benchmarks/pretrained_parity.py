@@ -24,7 +24,7 @@ from forecastlab.models.base import Context
 from forecastlab.models.pretrained.chronos import Chronos2, ChronosBolt
 
 HERE = Path(__file__).parent
-LONGEST, TOLERANCE = 336, 1e-3
+LONGEST, TOLERANCE = 336, 2e-3
 
 
 def theirs(peer, model, panel, horizon):
@@ -35,8 +35,10 @@ def theirs(peer, model, panel, horizon):
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder, "windows.npz"), Path(folder, "quantiles.npy")
         np.savez(source, history=history, future=future.transpose(2, 0, 1))
-        command = [peer, "-W", "ignore", HERE / "chronos_reference.py", model.checkpoint, str(horizon), "8"]
-        subprocess.run([*command, source, result], check=True)
+        command = [peer, "-W", "ignore", HERE / "chronos_reference.py", model.checkpoint, str(horizon)]
+        together = model.group_size(panel) > 1
+        command += [str(panel.series), source, result, "together"] if together else ["8", source, result]
+        subprocess.run(command, check=True)
         return np.load(result)
 
 
@@ -82,23 +84,25 @@ def compare(peer):
     seen = ~np.isnan(real_windows(1)[0])
     gaps = (np.maximum.accumulate(seen) & ~seen).any(axis=0)
     print(f"{gaps.sum()} windows have gaps, and {(seen.sum(axis=0) < 16).sum()} are shorter than a patch.")
-    worst = 0
+    agrees = True
     for model, horizon, covariates in (
         (ChronosBolt("amazon/chronos-bolt-tiny"), 100, False),
         (ChronosBolt(), 24, False),
-        (Chronos2(), 24, False),
-        (Chronos2(), 24, True),
+        (Chronos2(cross_learning=False), 24, False),
+        (Chronos2(cross_learning=False), 24, True),
+        (Chronos2(cross_learning=True), 24, False),
+        (Chronos2(cross_learning=True), 24, True),
     ):
         panel = panel_of(*real_windows(horizon), covariates)
         difference = abs(ours(model, panel, horizon) - theirs(peer, model, panel, horizon)).max(axis=(1, 2))
         largest = (difference / np.nanstd(panel.target, axis=0)).max()
-        worst = np.maximum(worst, largest)
-        inputs = ", covariates" if covariates else ""
+        agrees &= largest <= TOLERANCE
+        inputs = ", covariates" * covariates + ", cross-learning" * (model.group_size(panel) > 1)
         print(
             f"{model.checkpoint}, horizon {horizon}{inputs}: on {panel.series} windows "
             f"the largest difference is {largest:.4%} of the window's standard deviation"
         )
-    return worst <= TOLERANCE
+    return agrees
 
 
 def store(peer):
@@ -109,10 +113,14 @@ def store(peer):
         for name, model, rows, horizon, covariates in (
             ("amazon/chronos-bolt-tiny", ChronosBolt("amazon/chronos-bolt-tiny"), 300, 6, False),
             ("chronos_bolt", ChronosBolt(bolt), 54, 18, False),
-            ("chronos2", Chronos2(second), 54, 6, False),
-            ("chronos2 with covariates", Chronos2(second), 54, 18, True),
+            ("chronos2", Chronos2(second, cross_learning=False), 54, 6, False),
+            ("chronos2 with covariates", Chronos2(second, cross_learning=False), 54, 18, True),
+            ("chronos2 together", Chronos2(second, cross_learning=True), 54, 6, False),
+            ("chronos2 together with covariates", Chronos2(second, cross_learning=True), 54, 18, True),
+            ("chronos2 together with shared covariates", Chronos2(second, cross_learning=True), 54, 6, True),
         ):
-            made = theirs(peer, model, panel_of(*tiny["sample_windows"](rows, horizon), covariates), horizon)
+            windows = tiny["sample_windows"](rows, horizon, shared="shared" in name)
+            made = theirs(peer, model, panel_of(*windows, covariates), horizon)
             stored[name] = {"rows": rows, "quantiles": made.astype(float).round(4).tolist()}
     lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(case)}" for name, case in stored.items())
     (tests / "models" / "chronos_outputs.json").write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")

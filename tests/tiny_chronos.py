@@ -94,12 +94,15 @@ def write_checkpoint(model, folder, seed=0):
     return folder
 
 
-def sample_windows(rows, horizon):
-    """target and past [time, series], known [time + horizon, series]: whole, with gaps, and of three values."""
+def sample_windows(rows, horizon, shared=False):
+    """target and past [time, series], known [time + horizon, series]: whole, with gaps, and of three values.
+
+    If `shared`, all series have the same known covariate.
+    """
     random, time = np.random.RandomState(1), np.arange(rows + horizon)[:, None]
     known = random.normal(size=(rows + horizon, 3))
     target = (50 + 0.05 * time + 8 * np.sin(time * 2 * np.pi / 12) + 3 * known)[:rows] + random.normal(size=(rows, 3))
     past = random.poisson(3, (rows, 3)).astype(float)
     target[rows // 2 : rows // 2 + rows // 5, 1] = target[::7, 1] = past[-9:, 1] = np.nan
     target[:-3, 2] = np.nan
-    return target, past, known
+    return target, past, known[:, [0, 0, 0]] if shared else known

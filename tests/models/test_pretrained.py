@@ -51,13 +51,14 @@ def bolt(models):
 
 @pytest.fixture(scope="module")
 def second(models):
-    return fit(models["chronos2"], panel_of(TARGET, PAST, KNOWN))
+    return fit(replace(models["chronos2"], cross_learning=False), panel_of(TARGET, PAST, KNOWN))
 
 
 def assert_as_the_makers(model, case, fused=True):
     wanted = np.array(MAKERS[case]["quantiles"])
     horizon = wanted.shape[1]
-    target, *covariates = sample_windows(MAKERS[case]["rows"], horizon)
+    target, *covariates = sample_windows(MAKERS[case]["rows"], horizon, shared="shared" in case)
+    model = replace(model, cross_learning="together" in case) if isinstance(model, Chronos2) else model
     panel = panel_of(target, *covariates) if "covariates" in case else panel_of(target)
     levels = [0.01, *TENTHS, 0.95] if isinstance(model, Chronos2) else TENTHS
     difference = abs(ahead(fit(model, panel, horizon, levels, fused), panel) - wanted).max(axis=(1, 2))
@@ -80,6 +81,10 @@ def test_the_published_tiny_model_gives_the_makers_outputs():
         ("chronos2", True),
         ("chronos2 with covariates", True),
         ("chronos2 with covariates", False),
+        ("chronos2 together", True),
+        ("chronos2 together with covariates", True),
+        ("chronos2 together with shared covariates", True),
+        ("chronos2 together with shared covariates", False),
     ],
 )
 def test_random_weights_give_the_makers_outputs(models, case, fused):

@@ -26,10 +26,12 @@ from forecastlab.messages.models import (
 )
 from forecastlab.models.base import Context, Cost, Forecaster, Model, State, Traits
 from forecastlab.models.pretrained.checkpoint import CONFIG, Checkpoint
-from forecastlab.models.pretrained.patched import Patched
+from forecastlab.models.pretrained.groups import related_groups
+from forecastlab.models.pretrained.patched import Patched, Queue
 
 Name = Annotated[str, Field(min_length=1)]
 MOST_TOKENS = 32_768  # in one window, over all its variates
+_GROUP_TOKENS = 16_384  # a group passes the network at once, and each token takes about 40 kB
 _OPERATIONS_A_MINUTE = 60 * 60e9  # of one core
 _PATIENT_MINUTES = 5
 _LOADING_SECONDS = 5.0
@@ -51,6 +53,10 @@ class Pretrained(Model):
     def covariates(self, panel: Panel) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """The past and the known-future ones that it reads."""
         return [], []
+
+    def group_size(self, panel: Panel) -> int:
+        """The most series that it forecasts together."""
+        return 1
 
     def file_hashes(self) -> dict[str, str]:
         return {"checkpoint": self._find().digest}
@@ -89,10 +95,11 @@ class Pretrained(Model):
 
     def fit(self, panel: Panel, task: Task, context: Context) -> Forecaster:
         found = self._find()
-        rows = context.chosen.facts.get("context") if context.chosen else None
+        chosen = context.chosen.facts if context.chosen else {}
+        rows, size = chosen.get("context"), chosen.get("group_size") or self.group_size(panel)
         facts = {"checkpoint": found.name, "revision": found.revision, "digest": found.digest}
-        state = State(facts=facts | {"context": rows or self.rows_read(panel, task)})
-        return _PretrainedForecaster(self, self._network(found, panel), state, task, context)
+        state = State(facts=facts | {"context": rows or self.rows_read(panel, task), "group_size": size})
+        return _PretrainedForecaster(self, self._network(found, panel, size), state, task, context)
 
     def filled_in(self, state: State) -> dict[str, int]:
         return {"context": state.facts["context"]}
@@ -106,14 +113,16 @@ class Pretrained(Model):
                 f"The weights in {found.name} are not those that the run was made with.",
                 "Put the earlier files back, or make the run again.",
             )
-        return _PretrainedForecaster(self, self._network(found, panel), state, task, context)
+        network = self._network(found, panel, state.facts["group_size"])
+        return _PretrainedForecaster(self, network, state, task, context)
 
     def _find(self) -> Checkpoint:
         return Checkpoint.find(self.checkpoint, self.family.architecture)
 
-    def _network(self, checkpoint: Checkpoint, panel: Panel) -> Patched:
+    def _network(self, checkpoint: Checkpoint, panel: Panel, group_size: int | None = None) -> Patched:
+        grouped = (group_size or self.group_size(panel)) > 1
         try:
-            return self.family(checkpoint, 1 + sum(map(len, self.covariates(panel))))
+            return self.family(checkpoint, 1 + sum(map(len, self.covariates(panel))), grouped)
         except ValidationError as error:
             problem = error.errors()[0]
             raise UserError(
@@ -164,26 +173,44 @@ class _PretrainedForecaster(Forecaster):
         past, known = self.model.covariates(panel)
         of_history = [table(values) for values in (panel.target, *past)]
         of_both = [table(values) for values in known]
-        # Long windows come first, so that each batch is only as long as its own windows need.
         rows = np.minimum(origins[at] - (0 if past or known else panel.first_observed[series]), length)
-        order, start = np.argsort(-rows, kind="stable"), 0
-        likely = min(self.history, int(_HEADROOM * panel.rows))
+        groups = self._groups(panel, origins, at, series, rows)
+        # Groups with long windows come first, so that each batch is only as long as its own windows need.
+        groups.sort(key=lambda group: -rows[group].max())
+        order, numbers = np.concatenate(groups), np.repeat(np.arange(len(groups)), list(map(len, groups)))
         at, series, rows = at[order], series[order], rows[order]
+        start, likely = 0, min(self.history, int(_HEADROOM * panel.rows))
         with running_on(self.context.device):
             while start < len(at):
                 self.context.check_time()
-                size, needed = self.network.prepare(rows[start:], likely, horizon, self.context), int(rows[start])
-                place, which = at[start : start + size], series[start : start + size]
+                size = self.network.prepare(Queue(rows[start:], numbers[start:], likely), horizon, self.context)
+                batch = slice(start, start + size)
+                place, which, needed = at[batch], series[batch], int(rows[batch].max())
                 windows = [variate.take(origins[place] - needed, which, needed) for variate in of_history + of_both]
                 history = np.stack(windows, axis=1)  # [window, variate, time]
                 future = np.full((*history.shape[:2], horizon), np.nan)
                 for index, variate in enumerate(of_both, len(of_history)):
                     future[:, index] = variate.take(origins[place], which, horizon)
-                own = self.network.predict(history, future)[:, 0]
+                own = self.network.predict(history, future, numbers[batch])[:, 0]
                 mean[place, :, which] = own[..., self.network.levels.index(0.5)]
                 quantiles[place, :, which] = self.network.at_levels(own, self.task.quantiles)
                 start += size
         return Forecast(mean, quantiles, is_median=True)
+
+    def _groups(
+        self, panel: Panel, origins: np.ndarray, at: np.ndarray, series: np.ndarray, rows: np.ndarray
+    ) -> list[np.ndarray]:
+        """Each a list of windows from one origin. Window w is the `rows[w]` rows of `series[w]` before `origins[at[w]]`."""
+        windows, most = np.arange(len(at)), self.state.facts["group_size"]
+        if most == 1:
+            return list(windows[:, None])
+        groups = []
+        for own in np.split(windows, np.flatnonzero(np.diff(at)) + 1):
+            origin, longest = int(origins[at[own[0]]]), int(rows[own].max())
+            fitting = _GROUP_TOKENS // (self.network.variates * self.network.tokens(longest, self.task.horizon))
+            related = related_groups(panel, series[own], slice(origin - longest, origin), max(1, min(most, fitting)))
+            groups += [own[np.searchsorted(series[own], group)] for group in related]
+        return groups
 
 
 def _kinds_of_window(panel: Panel, origins: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:

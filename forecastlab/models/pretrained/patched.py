@@ -1,35 +1,34 @@
-"""Run a network that reads patches: scale and cut the windows, batch them, and continue past its own horizon."""
+"""Run a network that reads patches: scale the windows, and continue past its own horizon."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from math import ceil
 from statistics import NormalDist
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
-from tinygrad import Tensor
 
 from forecastlab.kernels.launching.launch import THREADS
-from forecastlab.kernels.launching.memory import owned, read
 from forecastlab.models.base import Context
 from forecastlab.models.pretrained.checkpoint import Checkpoint
 from forecastlab.nn.pretrained.blocks import Weights
 from forecastlab.nn.pretrained.config import Config
 from forecastlab.nn.traced import TracedFunction
 
-_BATCH_TOKENS = 1536
-_PASS_TOKENS = 32  # the fixed cost of a pass, reading every weight from memory, counted in tokens
-_TRACING = 4e11  # the cost of tracing and compiling the network, counted in arithmetic operations
+BATCH_TOKENS = 1536
 _KEPT_TRACES = 4
 _LEAST_SCALE = 1e-5  # the makers' scale for a constant covariate
 
+Network = TypeVar("Network")
+Shape = TypeVar("Shape")
 
-class BatchShape(NamedTuple):
-    """Of a traced batch."""
 
-    windows: int
-    history: int  # rows, a whole number of patches
-    ahead: int
+class Queue(NamedTuple):
+    """The windows that are left to forecast. Those of one group stand together, and long ones come first."""
+
+    rows: np.ndarray  # [window]: its length
+    groups: np.ndarray  # [window], ascending: windows with equal numbers are forecast together
+    likely: int  # the length that later calls may need
 
 
 class Patched(ABC):
@@ -39,29 +38,28 @@ class Patched(ABC):
     config: Config
     own_horizon: int
     path_levels: list[float]  # the quantiles that become history beyond its own horizon
-    arcsinh = False
 
-    def __init__(self, checkpoint: Checkpoint, variates: int) -> None:
-        self.checkpoint, self.variates = checkpoint, variates
+    def __init__(self, checkpoint: Checkpoint, variates: int, grouped: bool) -> None:
+        """If `grouped`, a group may have more than one window."""
+        self.checkpoint, self.variates, self.grouped = checkpoint, variates, grouped
         patching = self.config.chronos_config
         self.patch, self.levels, self.longest_history = (
             patching.input_patch_size,
             patching.quantiles,
             patching.context_length,
         )
-        self._traced: tuple[BatchShape, TracedFunction] | None = None
 
     @abstractmethod
-    def build(self, weights: Weights) -> Callable[[Tensor, Tensor, int], Tensor]:
-        """(patches [row, token, feature], present [row, token], future patches) -> [row, part, level * step]."""
+    def prepare(self, queue: Queue, horizon: int, context: Context) -> int:
+        """Get ready for the first windows of the queue. Returns how many of them to give `predict`."""
+
+    @abstractmethod
+    def forward(self, history: np.ndarray, future: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """One pass over standardised values -> [window, variate, step, level], for at least `future`'s steps."""
 
     @abstractmethod
     def future_patches(self, horizon: int) -> int:
         """The tokens that follow the separator."""
-
-    @abstractmethod
-    def features(self, values: np.ndarray, known: np.ndarray, history: int) -> list[np.ndarray]:
-        """Each [row, time] or [time], from scaled values and their mask over `history` rows and the future."""
 
     @abstractmethod
     def token_operations(self) -> int:
@@ -73,63 +71,30 @@ class Patched(ABC):
 
     def tokens(self, history: int, horizon: int) -> int:
         """Of one variate, in the longest pass that such a forecast makes."""
-        return ceil(self._longest(history, horizon) / self.patch) + 1 + self.future_patches(horizon)
+        return ceil(self.longest(history, horizon) / self.patch) + 1 + self.future_patches(horizon)
 
     def operations(self, history: int, horizon: int) -> int:
         """For one window's forecast."""
-        return self._passes(horizon) * self.variates * self.tokens(history, horizon) * self.token_operations()
+        return self.passes(horizon) * self.variates * self.tokens(history, horizon) * self.token_operations()
 
-    def _passes(self, horizon: int) -> int:
+    def passes(self, horizon: int) -> int:
         return 1 + (horizon - 1) // self.own_horizon * len(self.path_levels)
 
-    def _longest(self, history: int, horizon: int) -> int:
+    def longest(self, history: int, horizon: int) -> int:
+        """The rows of history in the last pass."""
         return min(self.longest_history, history + (horizon - 1) // self.own_horizon * self.own_horizon)
 
-    def prepare(self, rows: np.ndarray, likely: int, horizon: int, context: Context) -> int:
-        """Choose the batch's shape for the first of the windows that are left, whose lengths `rows` descend.
-
-        A new shape is traced only where padding them to a traced one would cost more. Later calls may need `likely`
-        rows. Returns how many windows to give `predict`.
-        """
-
-        def fitting(history: int) -> BatchShape:
-            most = max(1, _BATCH_TOKENS // (self.variates * self.tokens(history, horizon)))
-            length = ceil(self._longest(history, horizon) / self.patch) * self.patch
-            batches = ceil(len(rows) / most)
-            return BatchShape(ceil(len(rows) / batches), length, self.future_patches(horizon) * self.patch)
-
-        def cost(shape: BatchShape) -> float:
-            tokens = shape.windows * self.variates * ((shape.history + shape.ahead) // self.patch + 1) + _PASS_TOKENS
-            passes = ceil(len(rows) / shape.windows) * self._passes(horizon)
-            return passes * tokens * self.token_operations() + _TRACING * (shape not in loaded.traces)
-
-        loaded = _load(self, (context.device, context.jit, THREADS.get()))
-        exact = fitting(int(rows[0]))
-        usable = [shape for shape in loaded.traces if shape.history >= exact.history and shape.ahead == exact.ahead]
-        shape = min([*usable, exact], key=cost)
-        if shape not in loaded.traces:
-            if cost(fitting(likely)) <= cost(exact) + _TRACING / 2 and not usable:
-                shape = fitting(likely)
-            network, ahead = loaded.network, shape.ahead // self.patch
-            if len(loaded.traces) == _KEPT_TRACES:
-                del loaded.traces[next(iter(loaded.traces))]
-            loaded.traces[shape] = TracedFunction(
-                lambda batch: [owned(network(batch["patches"], batch["present"], ahead))], context.jit
-            )
-        self._traced = shape, loaded.traces[shape]
-        return shape.windows
-
-    def predict(self, history: np.ndarray, future: np.ndarray) -> np.ndarray:
+    def predict(self, history: np.ndarray, future: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """[window, variate, step, level] in the data's units, for as many steps as `future` has."""
         steps = self.own_horizon
-        parts = [self._once(history, future[..., :steps])]
+        parts = [self._once(history, future[..., :steps], groups)]
         paths = [history] * len(self.path_levels)
         for start in range(steps, future.shape[-1], steps):
             known, continued = future[..., start - steps : start], []
             for index, level in enumerate(self.path_levels):
                 latest = np.where(np.isnan(known), parts[-1][..., self.levels.index(level)], known)
                 paths[index] = np.concatenate([paths[index], latest], axis=-1)[..., -self.longest_history :]
-                continued.append(self._once(paths[index], future[..., start : start + steps]))
+                continued.append(self._once(paths[index], future[..., start : start + steps], groups))
             parts.append(self.pool(np.stack(continued, axis=-2)))
         return np.concatenate(parts, axis=2)
 
@@ -144,43 +109,37 @@ class Patched(ABC):
                 weights[own.index(0.5), index] = 1 - weights[edge, index]
         return values @ weights
 
-    def _once(self, history: np.ndarray, future: np.ndarray) -> np.ndarray:
-        assert self._traced is not None
-        (shape, forward), (windows, variates, length), steps = self._traced, history.shape, future.shape[-1]
+    def _once(self, history: np.ndarray, future: np.ndarray, groups: np.ndarray) -> np.ndarray:
         centre, scale = _centre_and_scale(history)
-        scaled = np.full((shape.windows, variates, shape.history + shape.ahead), np.nan)
-        given = np.concatenate([history, future[..., : shape.ahead]], axis=-1)
-        scaled[:windows, :, shape.history - length :][..., : given.shape[-1]] = (given - centre) / scale
-        made = read(forward(self._inputs(np.arcsinh(scaled) if self.arcsinh else scaled, shape, steps))[0])
-        made = made.reshape(shape.windows, variates, made.shape[1], len(self.levels), -1)[:windows].swapaxes(3, 4)
-        made = made.reshape(windows, variates, -1, len(self.levels))[:, :, :steps].astype(np.float64)
-        return (np.sinh(made) if self.arcsinh else made) * scale[..., None] + centre[..., None]
-
-    def _inputs(self, scaled: np.ndarray, shape: BatchShape, steps: int) -> dict[str, np.ndarray]:
-        scaled = scaled.reshape(-1, scaled.shape[-1])
-        known, separator, cut = ~np.isnan(scaled), shape.history // self.patch, (len(scaled), -1, self.patch)
-        features = np.broadcast_arrays(*self.features(np.where(known, scaled, 0), known, shape.history))
-        patches = np.concatenate([feature.reshape(cut) for feature in features], axis=-1, dtype=np.float32)
-        present = np.insert(known.reshape(cut).any(axis=-1), separator, True, axis=1)
-        present[:, separator : separator + 1 + self.future_patches(steps)] = True
-        return {"patches": np.insert(patches, separator, 0, axis=1), "present": present}
+        made = self.forward((history - centre) / scale, (future - centre) / scale, groups)
+        return np.asarray(made[:, :, : future.shape[-1]] * scale[..., None] + centre[..., None])
 
 
-class _Loaded(NamedTuple):
-    network: Callable[[Tensor, Tensor, int], Tensor]
-    traces: dict[BatchShape, TracedFunction]
+class Loaded(NamedTuple, Generic[Network, Shape]):
+    network: Network
+    traces: dict[Shape, TracedFunction]
+
+    def keep(self, shape: Shape, trace: TracedFunction) -> None:
+        if len(self.traces) == _KEPT_TRACES:
+            del self.traces[next(iter(self.traces))]
+        self.traces[shape] = trace
 
 
-_loaded: dict[type, tuple[Hashable, _Loaded]] = {}  # the latest of each architecture
+_loaded: dict[type, tuple[Hashable, Loaded[Any, Any]]] = {}  # the latest of each architecture
 
 
-def _load(model: Patched, device: Hashable) -> _Loaded:
-    """Reading and tracing take longer than a forecast of a few series, so a process keeps what it last used."""
-    key = (model.checkpoint.digest, model.variates, device)
+def load(
+    model: Patched, context: Context, build: Callable[[Weights], Network], form: Hashable = None
+) -> Loaded[Network, Any]:
+    """Reading and tracing take longer than a forecast of a few series, so a process keeps what it last used.
+
+    `form` tells apart the networks that `build` may make of one checkpoint.
+    """
+    key = (model.checkpoint.digest, form, context.device, context.jit, THREADS.get())
     if type(model) not in _loaded or _loaded[type(model)][0] != key:
         _loaded.pop(type(model), None)  # frees its memory first
         with model.checkpoint.reading() as weights:
-            _loaded[type(model)] = key, _Loaded(model.build(weights), {})
+            _loaded[type(model)] = key, Loaded(build(weights), {})
     return _loaded[type(model)][1]
 
 

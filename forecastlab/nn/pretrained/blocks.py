@@ -1,4 +1,4 @@
-"""The parts that Chronos-Bolt and Chronos-2 share. Names in quotes are those of the makers' files."""
+"""How a checkpoint's weights are read, and the layers of Chronos-Bolt. Names in quotes are those of the makers' files."""
 
 from collections.abc import Callable
 
@@ -51,13 +51,10 @@ class SelfAttention:
         self.qkv = [matrix(weights, f"{name}.{part}", config.d_model, config.inner) for part in "qkv"]
         self.out = matrix(weights, f"{name}.o", config.inner, config.d_model)
 
-    def __call__(self, x: Tensor, mix: Callable[[Tensor, Tensor, Tensor], Tensor], last: int | None = None) -> Tensor:
-        """`mix` attends, given the queries, keys and values. With `last`, only that many tokens are returned."""
-        normed = asking = self.norm(x)
-        if last:
-            x, asking = x[:, -last:], normed[:, -last:].contiguous()
-        queries, keys, values = self.qkv
-        return add(x, linear(mix(linear(asking, queries), linear(normed, keys), linear(normed, values)), self.out))
+    def __call__(self, x: Tensor, mix: Callable[[Tensor, Tensor, Tensor], Tensor]) -> Tensor:
+        """`mix` attends, given the queries, keys and values."""
+        normed = self.norm(x)
+        return add(x, linear(mix(*(linear(normed, part) for part in self.qkv)), self.out))
 
 
 class SingleTokenAttention:
@@ -68,7 +65,7 @@ class SingleTokenAttention:
         values = matrix(weights, f"{name}.v", config.d_model, config.inner)
         self.both = linear(values, matrix(weights, f"{name}.o", config.inner, config.d_model)).realize()
 
-    def __call__(self, x: Tensor, mix: object = None) -> Tensor:
+    def __call__(self, x: Tensor) -> Tensor:
         return add(x, linear(self.norm(x), self.both))
 
 

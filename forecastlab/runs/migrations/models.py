@@ -2,7 +2,8 @@
 
 Format 1 knows a model's covariates by their position, and keeps the rows that ets was fitted on. In 1 and 2, a
 calibration gives the task's quantiles and no whole distribution, and an ensemble blends points. Up to format 4, a model
-may know a substitute day by the name that the holidays package lists it under.
+may know a substitute day by the name that the holidays package lists it under, and a pretrained one may not say
+how many series it forecasts together.
 """
 
 import re
@@ -29,7 +30,7 @@ _ETS_WITH_HISTORY = {"history", "first_step", "start", "forms", "size", "unfitte
 
 def migrate_state(state: State, version: int, schema: Panel) -> State:
     """A saved model's state. `schema` has the covariates of the data that it was fitted on."""
-    state = State(state.arrays, _with_holidays_as_listed(state.facts))
+    state = State(state.arrays, _with_series_alone(_with_holidays_as_listed(state.facts)))
     if version > 3:
         return state
     state = State(_with_ets_end_states(state.arrays), state.facts)  # a later ensemble may have a member of format 1
@@ -54,6 +55,17 @@ def _with_holidays_as_listed(facts: Any) -> Any:
     if facts.keys() == {"names", "labelled_by_end"}:
         return facts | {"as_listed": True}
     return {key: _with_holidays_as_listed(value) for key, value in facts.items()}
+
+
+def _with_series_alone(facts: Any) -> Any:
+    """Find the pretrained models from before cross-learning, also within an ensemble."""
+    if isinstance(facts, list):
+        return [_with_series_alone(item) for item in facts]
+    if not isinstance(facts, dict):
+        return facts
+    if facts.keys() >= {"checkpoint", "revision", "digest"}:
+        return {"group_size": 1} | facts
+    return {key: _with_series_alone(value) for key, value in facts.items()}
 
 
 def _with_ets_end_states(arrays: Columns) -> Columns:
