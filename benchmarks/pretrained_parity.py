@@ -27,6 +27,10 @@ HERE = Path(__file__).parent
 LONGEST, TOLERANCE = 336, 2e-3
 
 
+def is_together(model):
+    return isinstance(model, Chronos2) and model.cross_learning
+
+
 def theirs(peer, model, panel, horizon):
     """The quantiles [series, step, level] that chronos-forecasting gives from the panel's end."""
     past, known = model.covariates(panel)
@@ -36,8 +40,7 @@ def theirs(peer, model, panel, horizon):
         source, result = Path(folder, "windows.npz"), Path(folder, "quantiles.npy")
         np.savez(source, history=history, future=future.transpose(2, 0, 1))
         command = [peer, "-W", "ignore", HERE / "chronos_reference.py", model.checkpoint, str(horizon)]
-        together = model.group_size(panel) > 1
-        command += [str(panel.series), source, result, "together"] if together else ["8", source, result]
+        command += [str(panel.series), source, result, "together"] if is_together(model) else ["8", source, result]
         subprocess.run(command, check=True)
         return np.load(result)
 
@@ -97,7 +100,7 @@ def compare(peer):
         difference = abs(ours(model, panel, horizon) - theirs(peer, model, panel, horizon)).max(axis=(1, 2))
         largest = (difference / np.nanstd(panel.target, axis=0)).max()
         agrees &= largest <= TOLERANCE
-        inputs = ", covariates" * covariates + ", cross-learning" * (model.group_size(panel) > 1)
+        inputs = ", covariates" * covariates + ", cross-learning" * is_together(model)
         print(
             f"{model.checkpoint}, horizon {horizon}{inputs}: on {panel.series} windows "
             f"the largest difference is {largest:.4%} of the window's standard deviation"

@@ -3,4 +3,4 @@ _target_: chronos2
 name: chronos2
 checkpoint: amazon/chronos-2 # 478 MB; or a folder
 context: null # rows of history; null: 2048, or fewer where a rolling backtest would be slow. Up to 8192
-cross_learning: null # forecast related series together; null: where that usually helps
+cross_learning: null # forecast related series together; null: unless they have covariates of their own

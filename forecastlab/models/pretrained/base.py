@@ -54,7 +54,7 @@ class Pretrained(Model):
         """The past and the known-future ones that it reads."""
         return [], []
 
-    def group_size(self, panel: Panel) -> int:
+    def group_size(self, panel: Panel, task: Task) -> int:
         """The most series that it forecasts together."""
         return 1
 
@@ -65,18 +65,18 @@ class Pretrained(Model):
         """`context`, or else the usual one as far as a rolling backtest can afford it."""
         if self.context or not task.rolling:
             return self.context or _USUAL_CONTEXT
-        network, rows = self._network(self._find(), panel), _USUAL_CONTEXT
+        network, rows = self._planned(panel, task), _USUAL_CONTEXT
         while rows > _LEAST_CONTEXT and _origin_seconds(network, panel, task, rows) > _SECONDS_AN_ORIGIN:
             rows //= 2
         return rows
 
     def cost(self, panel: Panel, task: Task) -> Cost:
-        network = self._network(self._find(), panel)
+        network = self._planned(panel, task)
         origin_seconds = _origin_seconds(network, panel, task, self.rows_read(panel, task))
         return Cost(_LOADING_SECONDS, origin_seconds, self._long_run_warning(network, panel, task))
 
     def check(self, panel: Panel, task: Task) -> None:
-        network = self._network(self._find(), panel)
+        network = self._planned(panel, task)
         tokens = network.variates * network.tokens(min(self.rows_read(panel, task), panel.rows), task.horizon)
         if tokens > MOST_TOKENS:
             raise Unsuitable(TooManyTokens(network.variates - 1, tokens, MOST_TOKENS))
@@ -96,7 +96,7 @@ class Pretrained(Model):
     def fit(self, panel: Panel, task: Task, context: Context) -> Forecaster:
         found = self._find()
         chosen = context.chosen.facts if context.chosen else {}
-        rows, size = chosen.get("context"), chosen.get("group_size") or self.group_size(panel)
+        rows, size = chosen.get("context"), chosen.get("group_size") or self.group_size(panel, task)
         facts = {"checkpoint": found.name, "revision": found.revision, "digest": found.digest}
         state = State(facts=facts | {"context": rows or self.rows_read(panel, task), "group_size": size})
         return _PretrainedForecaster(self, self._network(found, panel, size), state, task, context)
@@ -119,10 +119,13 @@ class Pretrained(Model):
     def _find(self) -> Checkpoint:
         return Checkpoint.find(self.checkpoint, self.family.architecture)
 
-    def _network(self, checkpoint: Checkpoint, panel: Panel, group_size: int | None = None) -> Patched:
-        grouped = (group_size or self.group_size(panel)) > 1
+    def _planned(self, panel: Panel, task: Task) -> Patched:
+        """The network that a fit would use."""
+        return self._network(self._find(), panel, self.group_size(panel, task))
+
+    def _network(self, checkpoint: Checkpoint, panel: Panel, group_size: int) -> Patched:
         try:
-            return self.family(checkpoint, 1 + sum(map(len, self.covariates(panel))), grouped)
+            return self.family(checkpoint, 1 + sum(map(len, self.covariates(panel))), group_size > 1)
         except ValidationError as error:
             problem = error.errors()[0]
             raise UserError(
@@ -174,7 +177,7 @@ class _PretrainedForecaster(Forecaster):
         of_history = [table(values) for values in (panel.target, *past)]
         of_both = [table(values) for values in known]
         rows = np.minimum(origins[at] - (0 if past or known else panel.first_observed[series]), length)
-        groups = self._groups(panel, origins, at, series, rows)
+        groups = self._groups(panel, at, series, rows)
         # Groups with long windows come first, so that each batch is only as long as its own windows need.
         groups.sort(key=lambda group: -rows[group].max())
         order, numbers = np.concatenate(groups), np.repeat(np.arange(len(groups)), list(map(len, groups)))
@@ -197,18 +200,16 @@ class _PretrainedForecaster(Forecaster):
                 start += size
         return Forecast(mean, quantiles, is_median=True)
 
-    def _groups(
-        self, panel: Panel, origins: np.ndarray, at: np.ndarray, series: np.ndarray, rows: np.ndarray
-    ) -> list[np.ndarray]:
-        """Each a list of windows from one origin. Window w is the `rows[w]` rows of `series[w]` before `origins[at[w]]`."""
+    def _groups(self, panel: Panel, at: np.ndarray, series: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+        """Each a list of windows from one origin. The arguments give each window's origin, series and length."""
         windows, most = np.arange(len(at)), self.state.facts["group_size"]
         if most == 1:
             return list(windows[:, None])
         groups = []
         for own in np.split(windows, np.flatnonzero(np.diff(at)) + 1):
-            origin, longest = int(origins[at[own[0]]]), int(rows[own].max())
+            longest = int(rows[own].max())
             fitting = _GROUP_TOKENS // (self.network.variates * self.network.tokens(longest, self.task.horizon))
-            related = related_groups(panel, series[own], slice(origin - longest, origin), max(1, min(most, fitting)))
+            related = related_groups(panel, series[own], max(1, min(most, fitting)))
             groups += [own[np.searchsorted(series[own], group)] for group in related]
         return groups
 

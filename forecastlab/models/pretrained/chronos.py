@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forecastlab.data.panel import Panel
+from forecastlab.data.task import Task
 from forecastlab.models.base import State
 from forecastlab.models.pretrained.base import Name, Pretrained
 from forecastlab.models.pretrained.packed_chronos2 import PackedChronos2
@@ -31,9 +32,18 @@ class Chronos2(Pretrained):
     def covariates(self, panel: Panel) -> tuple[list[np.ndarray], list[np.ndarray]]:
         return list(panel.past.values()), list(panel.future.values())
 
-    def group_size(self, panel: Panel) -> int:
-        helps = panel.series > 1
-        return _GROUP_SIZE if (helps if self.cross_learning is None else self.cross_learning) else 1
+    def group_size(self, panel: Panel, task: Task) -> int:
+        together = self.cross_learning
+        if together is None:
+            # Within a group the network cannot tell whose covariate is whose, so they must be the same for all.
+            past, known = self.covariates(panel)
+            together = panel.series > 1 and all(_is_shared(values[: task.train_end]) for values in past + known)
+        return _GROUP_SIZE if together else 1
 
     def filled_in(self, state: State) -> dict[str, int]:
         return super().filled_in(state) | {"cross_learning": state.facts["group_size"] > 1}
+
+
+def _is_shared(values: np.ndarray) -> bool:
+    """Whether, in each row of values [time, series or 1], all series that have a value have the same."""
+    return not (np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)).any()
