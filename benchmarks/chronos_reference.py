@@ -2,10 +2,11 @@
 
 python benchmarks/chronos_reference.py CHECKPOINT HORIZON BATCH_SIZE WINDOWS.npz QUANTILES.npy [together]
 
-With `together`, each batch is one group of Chronos-2's cross-learning.
+With `together`, each batch is one group of Chronos-2's cross-learning. It prints the CPU seconds of forecasting.
 """
 
 import sys
+import time
 
 import numpy as np
 import torch
@@ -36,5 +37,7 @@ if __name__ == "__main__":
     with np.load(source) as windows:
         history, future = windows["history"].astype(np.float32), windows["future"].astype(np.float32)
     batches = [slice(start, start + int(size)) for start in range(0, len(history), int(size))]
+    started = time.process_time()
     made = [forecast(pipeline, history[at], future[at], int(horizon), bool(together)) for at in batches]
+    print(time.process_time() - started)
     np.save(result, np.concatenate(made))

@@ -41,7 +41,7 @@ def theirs(peer, model, panel, horizon):
         np.savez(source, history=history, future=future.transpose(2, 0, 1))
         command = [peer, "-W", "ignore", HERE / "chronos_reference.py", model.checkpoint, str(horizon)]
         command += [str(panel.series), source, result, "together"] if is_together(model) else ["8", source, result]
-        subprocess.run(command, check=True)
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         return np.load(result)
 
 
