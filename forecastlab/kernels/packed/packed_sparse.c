@@ -10,8 +10,8 @@ INLINE void add_term(vec *sum, Term term, const float *panel) {
 }
 
 // Each block of rows lists its terms one after another, and ends[row] is where that row's terms end.
-KERNEL(float *y, Term *terms, int *ends, const float *x, const float *w, const float *bias, const float *residual,
-       const int *count) {
+KERNEL(float *y, Term *terms, int *ends, const float *x, const float *w, const float *scales, const float *bias,
+       const float *residual, const int *count) {
   const long rows = *count, blocks = CEIL_DIV(rows, BLOCK);
   FOR_EACH(block, blocks) {
     Term *own = terms + block * BLOCK * INPUTS;
@@ -35,7 +35,7 @@ KERNEL(float *y, Term *terms, int *ends, const float *x, const float *w, const f
       for (; at + 1 < ends[row]; at += 2) add_term(even, own[at], weights), add_term(odd, own[at + 1], weights);
       if (at < ends[row]) add_term(even, own[at++], weights);
       UNROLL for (int v = 0; v < VECTORS; v++)
-        finish(y, bias, residual, row, panel * PANEL + v * LANES, even[v] + odd[v]);
+        finish(y, scales, bias, residual, row, panel * PANEL + v * LANES, even[v] + odd[v]);
     }
   }
 }

@@ -1,4 +1,4 @@
-"""How a checkpoint's weights are read, and the layers of Chronos-Bolt. Names in quotes are those of the makers' files."""
+"""A checkpoint's weights, and the layers of Chronos-Bolt. Names in quotes are those of the makers' files."""
 
 from collections.abc import Callable
 

@@ -11,7 +11,7 @@ from tinygrad import Tensor
 
 from forecastlab.kernels.launching.launch import FUSED
 from forecastlab.kernels.launching.memory import constant
-from forecastlab.kernels.packed.packed import PANEL, packed_attention, packed_dense
+from forecastlab.kernels.packed.packed import PackedWeights, packed_attention, packed_dense
 
 _MASKED_SCORE = -1e30
 
@@ -31,18 +31,14 @@ class Projection:
         relu: bool = False,
         sparse: bool = False,
     ) -> None:
-        self.outputs, self.eps, self.relu, self.sparse = len(weight), eps, relu, sparse
-        if missing := -len(weight) % PANEL:
-            weight = np.pad(weight, ((0, missing), (0, 0)))
-        self.panels = constant(weight.reshape(-1, PANEL, weight.shape[1]).swapaxes(1, 2))
+        self.weights, self.eps, self.relu, self.sparse = PackedWeights.of(weight), eps, relu, sparse
         self.bias = None if bias is None else constant(bias)
 
     def __call__(self, x: Tensor, count: Tensor, residual: Tensor | None = None) -> Tensor:
         if FUSED.get():
             return packed_dense(
                 x,
-                self.panels,
-                self.outputs,
+                self.weights,
                 count,
                 eps=self.eps,
                 bias=self.bias,
@@ -52,7 +48,8 @@ class Projection:
             )
         if self.eps is not None:
             x = (x * (x.square().mean(-1, keepdim=True) + self.eps).rsqrt()).contiguous()
-        y = (x @ self.panels).transpose(0, 1).flatten(1).contiguous()[:, : self.outputs]
+        panels, scales, _, outputs = self.weights
+        y = ((x @ panels).transpose(0, 1).flatten(1).contiguous() * scales)[:, :outputs]
         y = y if self.bias is None else y + self.bias
         y = y.relu() if self.relu else y
         return (y if residual is None else y + residual).contiguous()
