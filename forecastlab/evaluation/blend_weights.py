@@ -21,8 +21,8 @@ _ORDINARY = 2.0  # naive errors
 _SHORTEST_HORIZON = 4  # rows; evidence is counted in horizons, or in these
 # A member is dropped below the first weight on average, unless a series gives it the second.
 _NEGLIGIBLE, _NOTABLE = 0.02, 0.15
-# On long series a pretrained model's loss counts less: it chose nothing on the validation rows, and never goes stale.
-_LONG_ROWS, _PRETRAINED_CREDIT = 365, 0.9
+# Pretrained models err unlike the others, so the two groups share the weight evenly unless one is far behind.
+_GROUP_POWER, _PRETRAINED_ODDS = 6.0, 1.0
 
 
 def memory_half_lives(task: Task) -> np.ndarray:
@@ -69,8 +69,7 @@ class Evidence:
 
     def weights(self, task: Task, members: MemberKinds) -> np.ndarray:
         """[row, series, member]"""
-        credit = np.where(members.is_pretrained & (task.train_end >= _LONG_ROWS), _PRETRAINED_CREDIT, 1)
-        slow, fast = self._mean_losses(task) * credit
+        slow, fast = self._mean_losses(task)
         horizons = self.cells[:, 0, :, None] / max(task.horizon, _SHORTEST_HORIZON)
         of_panel = self._panel_loss(slow, horizons)
         usual_best = slow.min(axis=-1, keepdims=True)
@@ -85,6 +84,8 @@ class Evidence:
         passing = _FAILURE_POWER * np.log(np.maximum(lately / _FAILURE_RATIO, 1))
 
         prior = np.where(horizons.any(axis=1, keepdims=True), 1.0, members.starting_weights)
+        if members.is_pretrained.any() and not members.is_pretrained.all():
+            lasting = _by_group(prior, lasting, of_panel, members.is_pretrained)
         weights = _normalised(prior, lasting + passing)
         # One that has only just failed is kept, since it may be the best again on newer data.
         weights *= _needed(weights) | _needed(_normalised(prior, lasting))
@@ -119,6 +120,19 @@ class Evidence:
         limit = 10 * np.quantile(typical, 0.9, axis=1, keepdims=True) + 1e-100
         total = np.log((horizons * scaled * limit / np.maximum(typical, limit)).sum(axis=1, keepdims=True) + 1e-200)
         return np.asarray(total - total.min(axis=-1, keepdims=True))
+
+
+def _by_group(prior: np.ndarray, penalty: np.ndarray, of_panel: np.ndarray, is_pretrained: np.ndarray) -> np.ndarray:
+    """Penalties that keep the ratios within each group, and set the groups' shares by their best members' losses."""
+    grouped = np.empty_like(penalty)
+    for group, odds in ((is_pretrained, _PRETRAINED_ODDS), (~is_pretrained, 1.0)):
+        own, own_prior = penalty[..., group], np.broadcast_to(prior, penalty.shape)[..., group]
+        own = own - own.min(axis=-1, keepdims=True)
+        total = (own_prior * np.exp(-own)).sum(axis=-1, keepdims=True) / own_prior.max(axis=-1, keepdims=True)
+        grouped[..., group] = (
+            own + np.log(total / odds) + _GROUP_POWER * of_panel[..., group].min(axis=-1, keepdims=True)
+        )
+    return grouped
 
 
 def _normalised(prior: np.ndarray, penalty: np.ndarray) -> np.ndarray:
