@@ -10,6 +10,7 @@ from tinygrad.runtime.support.elf import jit_loader
 from forecastlab.data.graphs.graph import Graph
 from forecastlab.kernels.compiling.compiler import prepare_compiler
 from forecastlab.kernels.launching import launch
+from forecastlab.kernels.products import dense as dense_kernels
 from forecastlab.kernels.launching.memory import stored
 from forecastlab.kernels.norms.batch_norm import batch_norm
 from forecastlab.kernels.products.products import convolve
@@ -55,13 +56,15 @@ def sources(monkeypatch):
     monkeypatch.setattr(launch, "_program", record)
     with running_on(DeviceSettings(), training=True):
         gradients()
+        monkeypatch.setattr(dense_kernels, "_MOST_SMALL_WORK", 0)
+        gradients()
     return seen
 
 
 @pytest.mark.parametrize("cpu", ["x86_64,x86-64", "x86_64,skylake-avx512", "arm64,generic"])
 def test_kernels_build_and_need_no_library(sources, cpu):
     prepare_compiler()
-    assert len(sources) == 12
+    assert len(sources) == 14
     for source in sources.values():
         built = ClangCompiler(cpu.split(",")).compile(source)
         assert jit_loader(built)  # it raises at a symbol that is not in the file

@@ -3,6 +3,7 @@ import pytest
 from tinygrad import Tensor
 
 from forecastlab.kernels.launching.memory import constant, owned, read, stored
+from forecastlab.kernels.products import dense
 from forecastlab.kernels.runtime.device import running_on
 from forecastlab.kernels.runtime.replay import Replay
 from forecastlab.nn.layers import Dropout, Embedding, FullyConnected
@@ -22,11 +23,16 @@ RANDOM = np.random.default_rng(7)
         ((3, 2, 9, 17), 6, {"groups": 3, "relu": True}),
     ],
 )
-def test_fused_dense_equals_plain(assert_fused_equals_plain, shape, outputs, options):
+def test_both_fused_dense_kernels_equal_plain(evaluate, assert_fused_equals_plain, monkeypatch, shape, outputs, options):
     def build(random):
         return FullyConnected(shape[-1], outputs, random, **options)
 
-    assert_fused_equals_plain(build, FullyConnected.__call__, [RANDOM.normal(size=shape)])
+    case = build, FullyConnected.__call__, [RANDOM.normal(size=shape)]
+    assert_fused_equals_plain(*case)
+    of_any_size = evaluate(*case)
+    monkeypatch.setattr(dense, "_MOST_SMALL_WORK", 0)
+    for got, wanted in zip(of_any_size, evaluate(*case), strict=True):
+        np.testing.assert_array_equal(got, wanted)
 
 
 def test_dense_equals_numpy():
