@@ -1,34 +1,28 @@
 """Keep tinygrad's schedules and programs on disk. Of its own accord it keeps only what the C compiler made."""
 
 import hashlib
-import pickle
-import zlib
-from functools import cache
-from importlib.metadata import version
-from importlib.resources import files
 
 from tinygrad import UOp
-from tinygrad.helpers import diskcache_get, diskcache_put
 from tinygrad.schedule import create_linear_with_vars, schedule_cache
 from tinygrad.uop.ops import CallInfo, Ops
 
-_SCHEDULES, _PROGRAMS = "forecastlab_schedules", "forecastlab_programs"  # tables of tinygrad's cache
+from forecastlab.kernels.compiling.compiler import kernel_database
 
 
 def cached_schedule(call: UOp) -> tuple[UOp, dict[str, int]]:
     """In place of `create_linear_with_vars`, which lists the kernels that compute a graph of tensors."""
     graph = call.src[0]
     key = graph_key(graph)
-    if (packed := diskcache_get(_SCHEDULES, key)) is not None:
-        return create_linear_with_vars(call.replace(src=(pickle.loads(zlib.decompress(packed)), *call.src[1:])))
+    if (known := kernel_database().get("schedules", key)) is not None:
+        return create_linear_with_vars(call.replace(src=(known, *call.src[1:])))
     scheduled = create_linear_with_vars(call)
-    if graph.key in schedule_cache:  # compressed, as it repeats the source of each fused kernel
-        diskcache_put(_SCHEDULES, key, zlib.compress(pickle.dumps(schedule_cache.pop(graph.key)), 1))
+    if graph.key in schedule_cache:
+        kernel_database().put("schedules", key, schedule_cache.pop(graph.key))
     return scheduled
 
 
 def stored_program(key: object) -> UOp | None:
-    return diskcache_get(_PROGRAMS, _digest(key))
+    return kernel_database().get("programs", key)
 
 
 def store_program(key: object, program: UOp) -> UOp:
@@ -36,7 +30,8 @@ def store_program(key: object, program: UOp) -> UOp:
     sink, linear, _, binary = program.src
     parameters = tuple(node for node in linear.src if node.op is Ops.PARAM)
     parts = (sink.replace(src=parameters), linear.replace(src=parameters), UOp(Ops.SOURCE, arg=""), binary)
-    return diskcache_put(_PROGRAMS, _digest(key), program.replace(src=parts))
+    kernel_database().put("programs", key, lean := program.replace(src=parts))
+    return lean
 
 
 def graph_key(graph: UOp, anonymous: bool = False) -> str:
@@ -52,16 +47,4 @@ def graph_key(graph: UOp, anonymous: bool = False) -> str:
             argument = None
         described.append((node.op, node.dtype, argument, node.tag, [numbers[source] for source in node.src]))
         numbers[node] = len(numbers)
-    return _digest(described)
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(f"{_makers()}{value!r}".encode()).hexdigest()
-
-
-@cache
-def _makers() -> str:
-    """Changes with any code that decides what is stored."""
-    names = ("cache.py", "programs.py", "loops.py", "expressions.py")
-    sources = b"".join((files(__package__) / name).read_bytes() for name in names)
-    return version("tinygrad") + hashlib.sha256(sources).hexdigest()
+    return hashlib.sha256(repr(described).encode()).hexdigest()

@@ -2,29 +2,33 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import tinygrad.engine.realize
 import tinygrad.tensor
 from tinygrad import UOp
 from tinygrad.codegen import do_to_program, to_program_key
-from tinygrad.helpers import diskcache_get, diskcache_put
+from tinygrad.device import Compiler
 from tinygrad.renderer import Renderer
 from tinygrad.runtime import ops_cpu
 from tinygrad.uop.ops import Ops
 from tqdm import tqdm
 
 from forecastlab.kernels.compiling.cache import cached_schedule, store_program, stored_program
+from forecastlab.kernels.compiling.compiler import kernel_database
 from forecastlab.kernels.compiling.loops import as_loops
+from forecastlab.kernels.compiling.together import can_share_a_call, compiled_together
 from forecastlab.kernels.launching.launch import FUSED, THREADS
 from forecastlab.kernels.launching.patching import patched
 
 log = logging.getLogger(__name__)
 _BAR = ContextVar("bar", default=False)
 _MANY_KERNELS = 50  # that many take several seconds
+_KERNELS_A_CALL = 12  # of the compiler; each of their programs holds the code of all
 Task = tuple[int, tuple[UOp, Renderer], Any]  # tinygrad's: a number, a kernel with its renderer, and settings
 
 
@@ -69,17 +73,12 @@ class _Compilers:
             return
         if len(new) >= _MANY_KERNELS and not _BAR.get():
             log.info("Compiling %d kernels, which later runs will reuse.", len(new))
-        pool, running = ThreadPoolExecutor(THREADS.get()), dict[str, Future[bytes]]()
-        try:
-            with progress("compiling", len(new)) as bar:
-                written = [_started(kernel, renderer, pool, running) for _number, kernel, renderer in new]
-                for (number, kernel, renderer), form in zip(new, written, strict=True):
-                    if form.op is Ops.PROGRAM and (source := form.src[-1].arg) in running:
-                        diskcache_put(str(renderer.compiler.cachekey), source, running.pop(source).result())
-                    yield number, _finished(kernel, form, renderer)
-                    bar.update()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        with progress("compiling", len(new)) as bar:
+            forms = [_written(kernel, renderer) for _number, kernel, renderer in new]
+            _compile_ahead(forms, new[0][2].compiler)  # a network runs on one device
+            for (number, kernel, renderer), form in zip(new, forms, strict=True):
+                yield number, _finished(kernel, form, renderer)
+                bar.update()
 
 
 def _key(kernel: UOp, renderer: Renderer) -> tuple[Any, ...]:
@@ -95,14 +94,22 @@ def _written(kernel: UOp, renderer: Renderer) -> UOp:
     return as_loops(kernel) if FUSED.get() and renderer.target.device == "CPU" else kernel
 
 
-def _started(kernel: UOp, renderer: Renderer, pool: ThreadPoolExecutor, running: dict[str, Future[bytes]]) -> UOp:
-    """The kernel as it is to be compiled. If its source is known and new, the C compiler is started on it."""
-    form, table = _written(kernel, renderer), renderer.compiler.cachekey
-    if form.op is Ops.PROGRAM and table is not None:
-        source = form.src[-1].arg
-        if source not in running and diskcache_get(table, source) is None:
-            running[source] = pool.submit(renderer.compiler.compile, source)
-    return form
+def _compile_ahead(forms: list[UOp], compiler: Compiler) -> None:
+    """Those whose source is known and new, side by side. tinygrad then finds them in the database."""
+    if (table := compiler.cachekey) is None:
+        return
+    known = dict.fromkeys(form.src[-1].arg for form in forms if form.op is Ops.PROGRAM)
+    sources = [source for source in known if kernel_database().get(table, source) is None]
+    small = [source for source in sources if can_share_a_call(source, compiler)]
+    groups = [[source] for source in sources if source not in small]
+    groups += [small[first : first + _KERNELS_A_CALL] for first in range(0, len(small), _KERNELS_A_CALL)]
+    pool = ThreadPoolExecutor(THREADS.get())
+    try:
+        for group, built in zip(groups, pool.map(partial(compiled_together, compiler=compiler), groups), strict=True):
+            for source, binary in zip(group, built, strict=True):
+                kernel_database().put(table, source, binary)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _finished(kernel: UOp, form: UOp, renderer: Renderer) -> UOp:
