@@ -9,8 +9,9 @@ from forecastlab.cli.config import Composer
 from forecastlab.core.spec import RunSpec, data_source
 from forecastlab.kernels.runtime.device import running_on
 from forecastlab.models.base import State
+from forecastlab.models.training.batches import Examples
 from forecastlab.models.training.compiled import CompiledNetwork
-from forecastlab.models.training.step import Examples, TrainingStep
+from forecastlab.models.training.step import TrainingStep
 
 
 @contextmanager

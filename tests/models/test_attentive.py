@@ -14,9 +14,10 @@ from forecastlab.kernels.launching.memory import owned, read, write
 from forecastlab.kernels.runtime.device import running_on
 from forecastlab.models.base import Context, build_model
 from forecastlab.models.neural.attentive import Attentive, Transformer
+from forecastlab.models.training.batches import Examples
 from forecastlab.models.training.compiled import CompiledNetwork
 from forecastlab.models.training.contract import Recipe
-from forecastlab.models.training.step import Examples, TrainingStep
+from forecastlab.models.training.step import TrainingStep
 from forecastlab.nn.gates import Gate
 from forecastlab.nn.members import members, parameters
 from forecastlab.nn.traced import TracedFunction

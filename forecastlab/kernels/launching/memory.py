@@ -1,16 +1,15 @@
 """Tensors that own their memory, read and written in place without tracing anything."""
 
-import ctypes
 import mmap
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import cast
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 from tinygrad import Device, Tensor, UOp, dtypes
 from tinygrad.device import Buffer, BufferSpec
 from tinygrad.dtype import DType, _to_np_dtype, strong_dtype
-from tinygrad.helpers import mv_address
+from tinygrad.helpers import mv_address, to_mv
 from tinygrad.runtime import ops_cpu
 from tinygrad.runtime.support.hcq import HCQBuffer, MMIOInterface
 
@@ -20,6 +19,7 @@ _HUGE_PAGE = 2 << 20  # bytes
 _allocate_plainly = ops_cpu.CPUAllocator._alloc
 _INTEGERS = {"i": dtypes.int32, "u": dtypes.uint32}
 _constants: WeakValueDictionary[int, Tensor] = WeakValueDictionary()  # by id
+_views: WeakKeyDictionary[UOp, np.ndarray] = WeakKeyDictionary()  # a key keeps its memory alive
 
 
 def stored(values: np.ndarray, dtype: DType | None = None) -> Tensor:
@@ -52,25 +52,32 @@ def is_constant(tensor: Tensor) -> bool:
 
 def write(tensor: Tensor, values: np.ndarray) -> None:
     """Replaces the values of a `stored` tensor."""
-    flat: np.ndarray = np.ascontiguousarray(values, _numpy_type(tensor)).reshape(tensor.numel())
-    if flat.size and tensor.device == "CPU":  # its kernels have ended by now, and tinygrad is slow to find that out
-        ctypes.memmove(_buffer(tensor)._buf.va_addr, flat.ctypes.data, flat.nbytes)
-    elif flat.size:
-        buffer = _buffer(tensor)
-        buffer.allocator._copyin(buffer._buf, (flat if flat.flags.writeable else flat.copy()).data.cast("B"))
+    if (view := _view(tensor)) is not None:
+        view[...] = np.reshape(values, view.shape)
+    elif tensor.numel():
+        buffer, flat = _buffer(tensor), np.array(values, _numpy_type(tensor), order="C").reshape(tensor.numel())
+        buffer.allocator._copyin(buffer._buf, flat.data.cast("B"))
 
 
 def read(tensor: Tensor) -> np.ndarray:
     """A copy of a tensor that is `stored` or `owned`, and realized."""
+    if (view := _view(tensor)) is not None:
+        return view.copy()
     values: np.ndarray = np.empty(tensor.shape, _numpy_type(tensor))
     if values.size:
         buffer = _buffer(tensor)
-        assert buffer.nbytes == values.nbytes, "the tensor is a view"
-        if tensor.device == "CPU":
-            ctypes.memmove(values.ctypes.data, buffer._buf.va_addr, values.nbytes)
-        else:
-            buffer.allocator._copyout(values.reshape(-1).data.cast("B"), buffer._buf)
+        buffer.allocator._copyout(values.reshape(-1).data.cast("B"), buffer._buf)
     return values
+
+
+def _view(tensor: Tensor) -> np.ndarray | None:
+    """The tensor's memory, on a CPU. Its kernels have ended by now, and tinygrad is slow to find that out."""
+    view = _views.get(tensor.uop)
+    if view is None and tensor.device == "CPU" and tensor.numel():
+        buffer = _buffer(tensor)
+        memory = np.frombuffer(to_mv(buffer._buf.va_addr, buffer.nbytes), _numpy_type(tensor))
+        view = _views[tensor.uop] = memory.reshape(tensor.max_shape)
+    return view
 
 
 def owned(tensor: Tensor) -> Tensor:
@@ -107,7 +114,9 @@ def _allocate(allocator: ops_cpu.CPUAllocator, size: int, options: BufferSpec) -
 
 
 def _buffer(tensor: Tensor) -> Buffer:
-    return cast(Buffer, tensor.uop.base.buffer).ensure_allocated()
+    buffer = cast(Buffer, tensor.uop.base.buffer).ensure_allocated()
+    assert buffer.nbytes == tensor.nbytes(), "the tensor is a view"
+    return buffer
 
 
 def _numpy_type(tensor: Tensor) -> type:

@@ -50,6 +50,9 @@ class Feed:
     Every input's first axis is the example.
     """
 
+    # Examples times horizon. Only for a feed whose arrays for an example depend on nothing but that example.
+    cells_gathered_ahead: ClassVar[int] = 0
+
     def __init__(self, windows: Windows) -> None:
         self.windows = windows
 

@@ -16,10 +16,11 @@ from forecastlab.kernels.compiling.programs import showing_progress
 from forecastlab.kernels.runtime.device import running_on
 from forecastlab.messages.models import NeverImproved, NoTrainingTarget, TrainingCutShort
 from forecastlab.models.base import Context, State
+from forecastlab.models.training.batches import Examples
 from forecastlab.models.training.compiled import CompiledNetwork, NetworkForecaster
 from forecastlab.models.training.contract import Recipe, Trainable
 from forecastlab.models.training.resuming import TrainingHistory, resume, save_checkpoint
-from forecastlab.models.training.step import Examples, TrainingStep
+from forecastlab.models.training.step import TrainingStep
 
 log = logging.getLogger(__name__)
 _FINAL_RATE = 0.02  # of the first, where it decays
@@ -39,6 +40,7 @@ def train(
     recipe = model.recipe(panel, task, len(examples)).overridden(context)
     batch_size = min(recipe.batch_size, len(examples))
     steps = min(math.ceil(len(examples) / batch_size), recipe.steps_per_epoch or len(examples))
+    steps_ahead = feed.cells_gathered_ahead // (batch_size * task.horizon)
     origins = _validation_origins(panel, task, steps * batch_size / (1 if model.all_series else panel.series))
     backtest = Backtest(panel, task)
     last_epoch, cut_short = recipe.epochs, False
@@ -64,6 +66,8 @@ def train(
         if recipe.averaged:
             sampled = range(steps - 1, -1, -math.ceil(steps / _AVERAGED_STEPS))
         for index in range(steps):
+            if steps_ahead > 1 and index % steps_ahead == 0:
+                take_step.batches.gather_ahead(order[index * batch_size : (index + steps_ahead) * batch_size])
             chosen = order[index * batch_size : (index + 1) * batch_size]
             steps_done = (epoch - 1) * steps + index
             rate = _rate(recipe, steps_done / (recipe.epochs * steps))

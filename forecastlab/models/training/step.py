@@ -7,13 +7,12 @@ from functools import partial
 import numpy as np
 from tinygrad import Tensor
 
-from forecastlab.data.panel import Columns, Panel
-from forecastlab.data.task import Task
 from forecastlab.errors import UserError
 from forecastlab.kernels.launching.memory import alias, owned, read, stored, write
 from forecastlab.kernels.runtime.randomness import Noise
 from forecastlab.kernels.runtime.replay import Replay
 from forecastlab.models.base import Context
+from forecastlab.models.training.batches import Batches, Examples
 from forecastlab.models.training.compiled import CompiledNetwork
 from forecastlab.models.training.contract import Batch, Feed, Recipe
 from forecastlab.nn.layers import Dropout
@@ -23,21 +22,6 @@ from forecastlab.nn.traced import TracedFunction
 from forecastlab.support.settings import LossName
 
 log = logging.getLogger(__name__)
-
-
-class Examples:
-    """The training examples, in time order: (origin, series) pairs, or origins with all their series."""
-
-    def __init__(self, panel: Panel, task: Task, all_series: bool) -> None:
-        self.origins, self.series = task.pairs(panel, "train")
-        self.members: np.ndarray | None = None  # [example, series]
-        if all_series:
-            self.origins = np.unique(self.origins)
-            self.series = np.zeros_like(self.origins)
-            self.members = task.members(panel, "train", self.origins)
-
-    def __len__(self) -> int:
-        return len(self.origins)
 
 
 class _TracedStep:
@@ -86,7 +70,7 @@ class TrainingStep:
     def __init__(
         self, compiled: CompiledNetwork, feed: Feed, examples: Examples, recipe: Recipe, context: Context
     ) -> None:
-        self.compiled, self.feed, self.examples = compiled, feed, examples
+        self.compiled, self.batches = compiled, Batches(compiled, feed, examples)
         self._loss, self._context = recipe.loss, context
         self._dropouts = [layer for _, layer in members(compiled.network, Dropout) if layer.rate]
         # A batch too large for memory is run in parts, whose gradients are accumulated. A batch norm needs it whole.
@@ -114,7 +98,7 @@ class TrainingStep:
         sums: list[np.ndarray | float] = [0.0] * len(self.compiled.parameters)
         for start in range(0, len(chosen), size):
             # 1. Gather the inputs and targets.
-            batch, weight = self._batch(chosen[start : start + size], size)
+            batch, weight = self.batches.take(chosen[start : start + size], size)
             traced.noise.reseed(self._context.seed, number, start)
             for layer in self._dropouts:
                 layer.redraw(random)
@@ -148,18 +132,3 @@ class TrainingStep:
         if size not in self._by_size:
             self._by_size[size] = _TracedStep(self.compiled, self.optimizer, self._loss, False, self._context.jit)
         return size, self._by_size[size]
-
-    def _batch(self, chosen: np.ndarray, size: int) -> tuple[Columns, float]:
-        """The arrays of `size` examples, with loss weights that add up to 1; and what they added up to before."""
-        filling = (chosen[-1] + np.arange(1, size - len(chosen) + 1)) % len(self.examples)
-        padded = np.concatenate([chosen, filling])
-        origins, series = self.compiled.address(self.examples.origins[padded], self.examples.series[padded])
-        inputs = self.feed.inputs(origins, series)
-        target = self.feed.targets(origins, series, inputs)
-        counted = ~np.isnan(target)
-        counted[len(chosen) :] = False
-        if self.examples.members is not None:
-            counted &= self.examples.members[padded, :, None]
-        weight = np.where(counted, self.feed.weights(origins, series, inputs), 0).astype(np.float32)
-        total = max(float(weight.sum(dtype=np.float64)), 1e-30)
-        return inputs | {"target": np.where(np.isnan(target), 0, target), "weight": weight / total}, total
