@@ -1,11 +1,15 @@
 """Fonts for the user's own text in figures. matplotlib's has Latin, Greek, Cyrillic and a few more scripts."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from forecastlab.kernels.launching.patching import patched
 
 _OWN = "DejaVu Sans"
+_NOT_EMBEDDED = ("GDEF", "GPOS", "GSUB", "MATH", "kern", "post")  # a font's tables of layout rules and glyph names
 
 
 class FontChoice(NamedTuple):
@@ -37,3 +41,22 @@ def _choose(signs: frozenset[str]) -> FontChoice:
             families.append(family)
             signs = left
     return FontChoice(tuple(families), signs)
+
+
+@contextmanager
+def embedding_outlines_only() -> Iterator[None]:
+    """A PDF places each glyph itself, by its number. Reading the rest of the font would take most of its time."""
+    from fontTools import subset
+
+    load_whole = subset.load_font
+
+    def load_font(*arguments: Any, **options: Any) -> Any:
+        font = load_whole(*arguments, **options)
+        if "glyf" in font:  # TrueType
+            for table in filter(font.has_key, _NOT_EMBEDDED):
+                del font[table]
+            font.setGlyphOrder([".notdef", *(f"glyph{number}" for number in range(1, font["maxp"].numGlyphs))])
+        return font
+
+    with patched(subset, load_font=load_font):
+        yield

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from forecastlab.errors import UserError
+from forecastlab.report.drawing.fonts import embedding_outlines_only
 from forecastlab.report.drawing.forecast import drawing, texts_of
 from forecastlab.report.figures import costs, errors, history, radar, search, standings, sweeps, training
 from forecastlab.report.figures.canvas import Chart, Palette, subtitled
@@ -89,4 +90,5 @@ def _write(folder: Path, gallery: Gallery, as_pdf: bool) -> None:
         (folder / f"{chart.name}.png").write_bytes(chart.png)
         if as_pdf:
             chart.figure.texts[0].set_fontweight("normal")  # embedding a second font would nearly double the time
-            chart.figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})
+            with embedding_outlines_only():
+                chart.figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})
