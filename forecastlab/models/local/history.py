@@ -77,7 +77,7 @@ def fit_by_series(fit: Callable[[History], Columns], panel: Panel, task: Task, c
 
     blocks = list(chunks(panel.series, len(rows), CELLS_A_BLOCK))
     parts = [fit_block(blocks[0])]  # on this thread, since tinygrad's cache of compiled code serves only one
-    with ThreadPoolExecutor(thread_count(context.device)) as pool:
+    with ThreadPoolExecutor(thread_count(context.device) if len(blocks) > 2 else 1) as pool:
         parts += pool.map(fit_block, blocks[1:])
     joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return joined | {"end": offsets + task.train_end}

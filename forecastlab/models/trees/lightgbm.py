@@ -18,7 +18,7 @@ from forecastlab.features.seasonal import training_values
 from forecastlab.features.tabular import Cells, CellTable, TabularFeatures
 from forecastlab.messages.models import NoOpenMp, NoTrainingTarget, TooFewValuesForTrees
 from forecastlab.models.base import Context, Cost, Forecaster, Model, State, Traits
-from forecastlab.support.cores import thread_count
+from forecastlab.support.cores import sleeping_when_idle, threads_for
 
 Loss = Literal["regression_l1", "poisson", "regression_l2"]  # LightGBM's names
 _FEWEST_VALUES = 300
@@ -67,7 +67,7 @@ class LightGbm(Model):
             "min_data_in_leaf": int(np.clip(len(labels) // 500, 5, 100)),
             "feature_fraction": 0.6,
             "max_bin": 63,
-            "num_threads": thread_count(context.device),
+            "num_threads": threads_for(features.size, context.device),
             "deterministic": True,
             "force_col_wise": True,
             "verbose": -1,
@@ -93,7 +93,7 @@ class LightGbm(Model):
 class _TreeForecaster(Forecaster):
     def __init__(self, state: State, task: Task, context: Context, ids: tuple[str, ...]) -> None:
         self.ids = ids
-        self.state, self.task, self.context, self.threads = state, task, context, thread_count(context.device)
+        self.state, self.task, self.context = state, task, context
         self.booster = _library().Booster(model_str=state.facts["model"])
         lines = state.facts["model"].splitlines()
         self.parameters = sum(int(line.partition("=")[2]) for line in lines if line.startswith("num_leaves="))
@@ -107,7 +107,8 @@ class _TreeForecaster(Forecaster):
                 self.context.check_time()
                 place, step, series = np.unravel_index(np.arange(part.start, part.stop), made.shape)
                 table = features.table(Cells(origins[place], step, series))
-                outputs = self.booster.predict(table.features.values, num_threads=self.threads)
+                threads = threads_for(len(place) * self.booster.num_trees(), self.context.device)
+                outputs = self.booster.predict(table.features.values, num_threads=threads)
                 made[place, step, series] = _in_own_units(outputs, table, facts["loss"])
         if facts["loss"] == "regression_l1":  # the median of counts is a whole number
             mean = np.where((panel.first_fractional >= origins[:, None])[:, None], mean.round(), mean)
@@ -116,7 +117,8 @@ class _TreeForecaster(Forecaster):
 
 def _library() -> ModuleType:
     try:
-        import lightgbm
+        with sleeping_when_idle():
+            import lightgbm
     except OSError as error:
         raise Unsuitable(NoOpenMp(str(error).splitlines()[0])) from None
     return lightgbm
