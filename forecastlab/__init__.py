@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from forecastlab.kernels.launching.environment import shield_tinygrad
 from forecastlab.support.code import note_loaded_modules
+from forecastlab.support.garbage import searching_less_often
 
 if TYPE_CHECKING:
     from forecastlab.api.forecasts import Prediction, Scorecard
@@ -70,4 +71,5 @@ if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
             return import_module("forecastlab.nn")
         if name not in _MODULES:
             raise AttributeError(f"module 'forecastlab' has no attribute {name!r}")
-        return getattr(import_module(f"forecastlab.{_MODULES[name]}"), name)
+        with searching_less_often():
+            return getattr(import_module(f"forecastlab.{_MODULES[name]}"), name)

@@ -35,7 +35,7 @@ def single_run(*arguments):
 def sweep(*arguments, config_dir=None):
     """Its studies, as the command line makes them before it draws."""
     command = Command(arguments, True, ConfigFiles.of(config_dir))
-    return run_grid(command, command.shared)
+    return run_grid(command, command.shared, published=False)
 
 
 def report_tables(*studies):

@@ -4,6 +4,7 @@ import logging
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -92,10 +93,11 @@ def compare(
     pictures = {} if out is not None else {"study.pictures": False}
     configs = api_settings.configs([str(each).strip() for each in names], pictures | values, sweep.keys)
 
-    with printing() if verbose else own_log():
+    with printing() if verbose else own_log(), ExitStack() as to_close:
         call = f"compare on a DataFrame, with { ({'sweep': name, 'model': ','.join(names)} | values) }"
         panel, task, options, store = _inputs(configs, call, name, out, frame=frame, future=future, edges=edges)
         executor = Processes(options.job.jobs) if options.job.jobs > 1 else Executor()
+        to_close.callback(executor.close)
         seeds = [options.job.seed] if "seed" in values else sweep.seeds
         study = core.compare(panel, task, [config["model"] for config in configs], executor, store, options, seeds)
 
@@ -104,7 +106,7 @@ def compare(
             raise UserError(*failures[0].splitlines()[:2])
         if study.winner is None:
             raise UserError("No candidate can supply a forecast.", "Add a model that is not `external` to `models`.")
-        report, folder = publish(study) if out is not None else (report_of([store], study.record), None)
+        report, folder = publish(study, executor.cores) if out is not None else (report_of([store], study.record), None)
         log.info("\n%s", text := report.text(folder))
 
     files = StudyFiles(list(study.runs.values()) if out is None else study.winner.runs, study.record, folder)

@@ -1,9 +1,10 @@
 """The Hydra application: the function of a single run, and the callback and the sweep that make a study of jobs."""
 
 import logging
+import os
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +25,7 @@ from forecastlab.cli.study_folder import study_folder
 from forecastlab.errors import UserError
 from forecastlab.execution.hydra_values import error_of, literal
 from forecastlab.support.conf import CONF
+from forecastlab.support.pool import started_early
 
 log = logging.getLogger(__name__)
 _STUDY_SWEEPER = "hydra_plugins.forecastlab_plugins.StudySweeper"
@@ -107,14 +109,26 @@ def single_run(config: DictConfig) -> float:
 
 
 def run_sweep(config: DictConfig, context: HydraContext) -> None:
-    from forecastlab.cli.driver import publish_each, run_grid
-    from forecastlab.cli.search import search
-
     invocation, command = _INVOCATION.get(), _INVOCATION.get().command
     config.hydra.sweeper._target_ = invocation.chosen_sweeper
-    studies = search(command, config, context) if command.searching else run_grid(command, config, context.callbacks)
+    with _workers_starting(command, config):
+        from forecastlab.cli.driver import run_grid
+        from forecastlab.cli.search import search
+
+        if command.searching:
+            studies = search(command, config, context)
+        else:
+            studies = run_grid(command, config, context.callbacks)
     invocation.failed = any(study.failed for study in studies)
-    publish_each(studies)
+
+
+def _workers_starting(command: Command, config: DictConfig) -> AbstractContextManager[None]:
+    """Only where `jobs` says how many there will be, and the grid has work for each."""
+    count = None if OmegaConf.is_interpolation(config, "jobs") else OmegaConf.select(config, "jobs")
+    plain = config.hydra.runtime.choices["hydra/launcher"] == "basic" and not command.searching
+    if plain and isinstance(count, int) and 1 < count <= min(command.size, os.cpu_count() or 1):
+        return started_early(count, "forecastlab.execution.workers")
+    return nullcontext()
 
 
 class StudyCallback(Callback):

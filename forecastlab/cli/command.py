@@ -77,6 +77,11 @@ class Command:
         """The named study."""
         return self.shared.hydra.runtime.choices.get("sweep")
 
+    @property
+    def size(self) -> int:
+        """How many jobs its grid has."""
+        return math.prod(map(len, _axes(self)))
+
     def jobs(self) -> list[Composed]:
         """Every combination of the listed values. A search's ranges have no values yet, and stand as null.
 

@@ -10,12 +10,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from forecastlab.errors import UserError, is_disk_fault
+from forecastlab.support.garbage import search_less_often
 from forecastlab.support.logs import printing
 
 
 @contextmanager
 def console() -> Iterator[None]:
     atexit.register(gc.freeze)  # else Python searches the libraries' objects for garbage as it exits, which is slow
+    search_less_often()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if os.getcwd() not in sys.path:  # as under python -m, for a user's own model; last, so that it hides no library

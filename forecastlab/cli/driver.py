@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -45,21 +45,23 @@ def run_single(command: Command, job: Composed) -> Run:
     return made
 
 
-def run_grid(command: Command, config: DictConfig, callbacks: Any = None) -> list[Study]:
+def run_grid(command: Command, config: DictConfig, callbacks: Any = None, published: bool = True) -> list[Study]:
     """`config` is the one that Hydra composed for the whole sweep."""
     jobs, maker = command.jobs(), Specs(command)
     specs = maker.of(jobs)
     executor = executor_for(jobs, Launching(config, maker.compositions, callbacks or Callback()))
     for key in dict.fromkeys(key for job in jobs for key in job.absent):
         log.info("%s applies only to the %s choices that have it.", key, key.partition(".")[0])
-    with resumable(specs):
-        return compare_specs(specs, executor)
+    with resumable(specs), closing(executor):
+        studies = compare_specs(specs, executor)
+        if published:
+            publish_each(studies, executor)
+    return studies
 
 
-def publish_each(studies: list[Study]) -> None:
-    with resumable([spec for study in studies for spec in study.runs]):
-        for study in (study for study in studies if study.record):
-            log.info("\n%s", publish(study).text)
+def publish_each(studies: list[Study], executor: Executor) -> None:
+    for study in (study for study in studies if study.record):
+        log.info("\n%s", publish(study, executor.cores).text)
 
 
 class Specs:

@@ -17,7 +17,7 @@ from omegaconf import DictConfig
 from forecastlab.cli.arguments import parse
 from forecastlab.cli.command import Command
 from forecastlab.cli.config import explained
-from forecastlab.cli.driver import Specs, executor_for, resumable
+from forecastlab.cli.driver import Specs, executor_for, publish_each, resumable
 from forecastlab.core.compare import conclude_each
 from forecastlab.core.conclusion import Study
 from forecastlab.core.schedule import Schedule
@@ -47,14 +47,17 @@ def search(command: Command, config: DictConfig, context: HydraContext) -> list[
     executor = executor_for(jobs, Launching(config, maker.compositions, context.callbacks))
     trials = _Trials(maker, Schedule(executor, shown=False), folder)
     sweeper = _chosen_sweeper(config, context, trials)
-    with resumable(trials.specs), closing(executor), trials.in_use:
-        try:
-            sweeper.sweep([str(override.input_line) for override in searched])
-        except (ValueError, NotImplementedError) as error:
-            if isinstance(error, UserError) or trials.trials:
-                raise
-            raise UserError(f"The search cannot start: {error}", "Check the ranges and hydra.sweeper.") from None
-        return trials.conclude()
+    with resumable(trials.specs), closing(executor):
+        with trials.in_use:
+            try:
+                sweeper.sweep([str(override.input_line) for override in searched])
+            except (ValueError, NotImplementedError) as error:
+                if isinstance(error, UserError) or trials.trials:
+                    raise
+                raise UserError(f"The search cannot start: {error}", "Check the ranges and hydra.sweeper.") from None
+            studies = trials.conclude()
+        publish_each(studies, executor)
+    return studies
 
 
 def _chosen_sweeper(config: DictConfig, context: HydraContext, trials: "_Trials") -> Sweeper:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
 
 from forecastlab.core import summary
@@ -34,6 +34,7 @@ def compare(
     """Backtest each model, blend them, refit the winner on all rows and make its tables.
 
     A model is an instance, or the keys of a file in conf/model. Without a `store`, all stays in memory.
+    The caller closes the `executor`.
     """
     store, options = store or MemoryStore(), options or Options(study=StudySettings(select=True))
     specs = []
@@ -49,7 +50,7 @@ def compare_specs(specs: list[RunSpec], executor: Executor) -> list[Study]:
     """As `compare`, for runs that may also differ in their data, task and store. Returns a study for each store."""
     schedule = Schedule(executor)
     specs = schedule.plan(specs)
-    with closing(executor), ExitStack() as in_use:
+    with max(specs, key=lambda spec: spec.panel.target.size).blas_threads(), ExitStack() as in_use:
         for store in {spec.store for spec in specs}:
             in_use.enter_context(store.in_use())
         schedule.run(specs)
@@ -88,7 +89,7 @@ def run(
     _ = spec.name  # a mistake in its settings is raised before the store is touched
     if isinstance(spec.obstacle, TooLarge):
         raise spec.obstacle
-    with spec.store.in_use():
+    with spec.blas_threads(), spec.store.in_use():
         made = make_run(spec)
         if reason := made.reason:
             lengthy = made.folder and len(reason.remedy.splitlines()) != 1

@@ -60,7 +60,8 @@ def conclude(runs: dict[RunSpec, Run], schedule: Schedule, trials: Sequence[Tria
         members = ensembles.get(winner.first.name)
         if selecting and winner.first.task.backtested and winner.first.has_forecast:
             _refit_winner(study, winner, members, schedule)
-        schedule.executor.close()
+        if any(spec.needs_much_memory for spec in runs):
+            schedule.executor.close()
         explain = selecting and (schedule.limit is None or schedule.limit.has_time_to_refit(winner.first))
         with _noting_failure(study):
             _deliver_winner(study, winner, members, explain)

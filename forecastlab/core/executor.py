@@ -1,6 +1,5 @@
 """Where runs are made. The command line has executors of its own, which go through Hydra's launchers."""
 
-import os
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,7 +13,7 @@ from forecastlab.messages.studies import CodeChanged, ModelExited, WorkerKilled
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import MemoryStore
 from forecastlab.support.logs import muted
-from forecastlab.support.parent_watch import follow_parent
+from forecastlab.support.pool import stop_workers, workers
 
 
 class Executor:
@@ -42,6 +41,11 @@ class Executor:
         """The one that adds refits to the runs which this one made."""
         return self if self.side_by_side else Executor()
 
+    @property
+    def cores(self) -> int:
+        """How many of this machine's its workers take."""
+        return 1
+
     def close(self) -> None:
         """Free its workers."""
 
@@ -68,6 +72,10 @@ class Processes(Executor):
                 progress.finish(spec, runs[spec])
         return [runs[spec] for spec in specs]
 
+    @property
+    def cores(self) -> int:
+        return self.count
+
     def close(self) -> None:
         stop_workers()
 
@@ -75,13 +83,12 @@ class Processes(Executor):
         return f" on up to {self.count} workers"
 
     def _run_until_death(self, specs: list[RunSpec], runs: dict[RunSpec, Run], progress: Progress) -> None:
-        from joblib import Parallel, delayed
+        from joblib import delayed
         from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-        start = {"initializer": follow_parent, "initargs": (os.getpid(),)}
-        workers = Parallel(self.count, return_as="generator_unordered", batch_size=1, max_nbytes=None, **start)
+        calls = (delayed(_work)(at, _for_worker(spec), spec.name) for at, spec in enumerate(specs))
         with suppress(TerminatedWorkerError):
-            for at, run in workers(delayed(_work)(at, _for_worker(spec), spec.name) for at, spec in enumerate(specs)):
+            for at, run in workers(self.count)(calls):
                 runs[specs[at]] = _adopted(specs[at], run)
                 progress.finish(specs[at], run)
 
@@ -95,13 +102,6 @@ def longest_first(specs: list[RunSpec]) -> list[RunSpec]:
 
 def start_worker() -> None:
     tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which a stopped worker would leak with a warning
-
-
-def stop_workers() -> None:
-    """Idle ones would hold their memory through the report, and an old working folder into the next sweep."""
-    from joblib.externals.loky import get_reusable_executor
-
-    get_reusable_executor(reuse=True).shutdown(kill_workers=True)
 
 
 def _for_worker(spec: RunSpec) -> RunSpec:

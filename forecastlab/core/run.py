@@ -26,7 +26,7 @@ def make_run(spec: RunSpec, backtest: Callable[[RunSpec], BacktestOutput] = back
     try:
         if time.time() + spec.seconds_needed > spec.deadline:
             return give_up(spec, "skipped", NoTimeLeft())
-        with spec.store.claim(spec.name):
+        with spec.blas_threads(), spec.store.claim(spec.name):
             run = _found_or_made(spec, backtest)
             if spec.options.job.refit and run.finished and run.looks_ahead and not run.refit:
                 return add_refit(spec, run, lambda chosen: fit_on_all_rows(spec, chosen))

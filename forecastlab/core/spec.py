@@ -4,6 +4,7 @@ import math
 import platform
 import time
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from importlib.metadata import version
@@ -24,6 +25,8 @@ from forecastlab.runs.run import Run
 from forecastlab.runs.store import MemoryStore, Store
 from forecastlab.runs.study_record import now
 from forecastlab.support.code import OURS, Code, our_hash, script_hash, users_code
+from forecastlab.support.cores import blas_threads_for
+from forecastlab.support.garbage import searching_less_often
 from forecastlab.support.settings import (
     GROUPS,
     DeviceSettings,
@@ -38,6 +41,7 @@ from forecastlab.support.settings import (
 from forecastlab.support.targets import build_target, users_targets, with_stable_names
 
 _SECONDS_A_RUN, _SECONDS_A_VALUE, _SECONDS_A_SCORED_CELL, _SECONDS_A_DELIVERED_CELL = 0.3, 1e-7, 4e-7, 5e-6
+_MANY_VALUES = 2_000_000
 _screening_warnings = lru_cache(maxsize=1)(screening_warnings)  # the same for every run of a study
 
 
@@ -71,7 +75,8 @@ def check(config: Settings) -> None:
     build(TaskSettings, config["task"], "task")
     device, model = Options.of(config).device, build_model(config)
     if device.name not in ("cpu", "auto") or model.traits.on_device:
-        from forecastlab.kernels.runtime.device import find_device
+        with searching_less_often():
+            from forecastlab.kernels.runtime.device import find_device
 
         find_device(device)
 
@@ -129,6 +134,14 @@ class RunSpec:
     def context(self) -> Context:
         options = self.options
         return Context(options.job.seed, options.trainer, options.optimizer, options.device, deadline=self.deadline)
+
+    @property
+    def needs_much_memory(self) -> bool:
+        """Then workers do not stay for the study's tables and pictures."""
+        return self.panel.target.size > _MANY_VALUES or self.task.is_large(self.panel)
+
+    def blas_threads(self) -> AbstractContextManager[None]:
+        return blas_threads_for(self.panel.target.size, self.options.device)
 
     @cached_property
     def task(self) -> Task:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from forecastlab.core.executor import Executor, longest_first, start_worker, stop_workers
+from forecastlab.core.executor import Executor, longest_first, start_worker
 from forecastlab.core.progress import Progress, repeating
 from forecastlab.core.run import failure, give_up, make_run
 from forecastlab.core.spec import Options, RunSpec
@@ -20,7 +20,7 @@ from forecastlab.messages.studies import CodeChanged, JobVanished, ModelExited, 
 from forecastlab.runs.folder_store import FolderStore
 from forecastlab.runs.run import Run
 from forecastlab.support.code import conflicts
-from forecastlab.support.parent_watch import follow_parent
+from forecastlab.support.pool import pool_options, stop_workers, wait_until_started
 
 Faults = dict[RunSpec, Reason | None]  # those that the store does not record
 
@@ -61,6 +61,10 @@ class Workers(Executor):
     def for_refits(self) -> Executor:
         """The callbacks have had these runs."""
         return replace(self, launching=Launching(self.launching.config, self.launching.compositions))
+
+    @property
+    def cores(self) -> int:
+        return self.count if self.kind == "joblib" else 1
 
     def close(self) -> None:
         if self.kind == "joblib":
@@ -111,9 +115,8 @@ class Workers(Executor):
             return self.launching.launch(specs, _work, folder)
         if self.count > 1:
             self.hydra.launcher.n_jobs = min(self.count, max(2, len(specs)))  # 1 would run it in this process
-        return self.launching.launch(
-            specs, _work, folder, batch_size=1, initializer=follow_parent, initargs=(os.getpid(),)
-        )
+        wait_until_started()
+        return self.launching.launch(specs, _work, folder, **pool_options())
 
 
 def _left_by_worker(spec: RunSpec, fault: Reason | None) -> Run:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from tabulate import tabulate
@@ -15,11 +16,14 @@ from forecastlab.runs.folder import PICTURE, TABLE_FILES, outputs_in
 from forecastlab.runs.folder_store import FolderStore
 from forecastlab.runs.identity import digest
 from forecastlab.runs.run import Run
+from forecastlab.runs.stored_run import open_run
 from forecastlab.runs.study_record import StudyRecord
 from forecastlab.support.output_folder import OutputFolder
+from forecastlab.support.pool import alongside
 from forecastlab.workflows.aggregate import PublishedReport, report_folder, report_of
 
 _SHOWN = ("mae", "rmse", "mase", "smape", "pinball", "coverage", "bias")
+_FEWEST_SHARED = 4  # pictures; a worker takes as long to import matplotlib as to draw three
 
 
 def check_study_folder(folder: Path) -> None:
@@ -28,15 +32,27 @@ def check_study_folder(folder: Path) -> None:
     report_folder(folder).check(["report.html", "leaderboard.csv", "forecast.csv"])
 
 
-def publish(study: Study) -> PublishedReport:
-    """The study's store is a folder, and it has a record."""
+def publish(study: Study, cores: int = 1) -> PublishedReport:
+    """The study's store is a folder, and it has a record. On several `cores`, workers draw the runs' pictures."""
     store, record = study.store, study.record
     assert isinstance(store, FolderStore) and record is not None
     _replace_forecast(store, record, study.winner)
     winners = {run.name: run for run in (study.winner.runs if study.winner else ())}
-    for run in ({run.name: run for run in study.runs.values() if run.finished} | winners).values():
-        publish_run(store, run, picture=record.options.pictures or run.name in winners)
-    return publish_report(store, record)
+    runs = {run.name: run for run in study.runs.values() if run.finished} | winners
+    pictured = [name for name in runs if record.options.pictures or name in winners]
+    undrawn = [name for name in pictured if not (store.folder / name / PICTURE).exists()]
+    is_large = any(spec.needs_much_memory for spec in study.runs)
+    shared = undrawn if cores > 1 and len(undrawn) >= _FEWEST_SHARED and not is_large else []
+    for name in (name for name in runs if name not in shared):
+        publish_run(store, runs[name], picture=name in pictured)
+    if not shared:
+        return publish_report(store, record)
+    chores = [partial(_publish_named, store, name) for name in shared]
+    return alongside(cores, partial(publish_report, store, record), chores)
+
+
+def _publish_named(store: FolderStore, name: str) -> None:
+    publish_run(store, open_run(store.folder / name))
 
 
 def _replace_forecast(store: FolderStore, record: StudyRecord, winner: Candidate | None) -> None:

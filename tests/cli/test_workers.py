@@ -9,6 +9,8 @@ import pytest
 
 from forecastlab.cli.config import Composer
 from forecastlab.runs.folder_store import FolderStore
+from forecastlab.runs.stored_run import open_run
+from forecastlab.workflows.publish import publish_run
 
 pytestmark = pytest.mark.slow
 
@@ -33,6 +35,17 @@ def test_workers_give_the_serial_results(cli, studies, results, fits):
         assert [result[key] for result in finished] == [result[key] for result in results("serial")]
     assert answer.status == 1 and "2 of 4 runs failed" in answer.err and len(studies()) == 2
     assert str(os.getpid()) not in {pid for *_, pid in fits()[2:]} and answer.out.count("/4") == 4
+
+
+def test_workers_draw_the_pictures_that_one_process_would(cli):
+    models = "model=zero,persistence,train_mean,seasonal_naive,seasonal_mean"
+    assert cli("-m", models, "study.pictures=true", "jobs=2").status == 0
+    shared = {file: file.read_bytes() for file in Path("study").glob("*/forecast.png")}
+    assert len(shared) == 5 and Path("study/report/report.html").exists()
+    for file, content in shared.items():
+        file.unlink()
+        publish_run(FolderStore(Path("study")), open_run(file.parent))
+        assert file.read_bytes() == content
 
 
 def test_a_killed_worker_fails_its_own_job_only(cli, results):

@@ -82,9 +82,8 @@ def test_several_writers_lose_nothing(file):
 
 
 def test_the_files_of_hosts_that_are_long_gone_are_removed(tmp_path):
-    old, recent, foreign = (
-        tmp_path / name / "kernels.db" for name in ("compiled-" + "a" * 12, "compiled-" + "b" * 12, "own")
-    )
+    names = ("compiled-" + "a" * 12, "compiled-" + "b" * 12, "own")
+    old, recent, foreign = (tmp_path / name / "kernels.db" for name in names)
     for file, days in ((old, 40), (recent, 20), (foreign, 40)):
         written(file, a=1)
         os.utime(file.parent, (time.time() - days * 86400,) * 2)

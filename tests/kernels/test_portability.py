@@ -10,9 +10,9 @@ from tinygrad.runtime.support.elf import jit_loader
 from forecastlab.data.graphs.graph import Graph
 from forecastlab.kernels.compiling.compiler import prepare_compiler
 from forecastlab.kernels.launching import launch
-from forecastlab.kernels.products import dense as dense_kernels
 from forecastlab.kernels.launching.memory import stored
 from forecastlab.kernels.norms.batch_norm import batch_norm
+from forecastlab.kernels.products import dense as dense_kernels
 from forecastlab.kernels.products.products import convolve
 from forecastlab.kernels.runtime.device import running_on
 from forecastlab.nn.graph import Diffuser

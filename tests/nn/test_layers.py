@@ -23,7 +23,7 @@ RANDOM = np.random.default_rng(7)
         ((3, 2, 9, 17), 6, {"groups": 3, "relu": True}),
     ],
 )
-def test_both_fused_dense_kernels_equal_plain(evaluate, assert_fused_equals_plain, monkeypatch, shape, outputs, options):
+def test_both_dense_kernels_equal_plain(evaluate, assert_fused_equals_plain, monkeypatch, shape, outputs, options):
     def build(random):
         return FullyConnected(shape[-1], outputs, random, **options)
 

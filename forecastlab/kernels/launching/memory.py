@@ -55,7 +55,8 @@ def write(tensor: Tensor, values: np.ndarray) -> None:
     if (view := _view(tensor)) is not None:
         view[...] = np.reshape(values, view.shape)
     elif tensor.numel():
-        buffer, flat = _buffer(tensor), np.array(values, _numpy_type(tensor), order="C").reshape(tensor.numel())
+        buffer = _buffer(tensor)
+        flat: np.ndarray = np.array(values, _numpy_type(tensor), order="C").reshape(tensor.numel())
         buffer.allocator._copyin(buffer._buf, flat.data.cast("B"))
 
 
@@ -75,7 +76,7 @@ def _view(tensor: Tensor) -> np.ndarray | None:
     view = _views.get(tensor.uop)
     if view is None and tensor.device == "CPU" and tensor.numel():
         buffer = _buffer(tensor)
-        memory = np.frombuffer(to_mv(buffer._buf.va_addr, buffer.nbytes), _numpy_type(tensor))
+        memory: np.ndarray = np.frombuffer(to_mv(buffer._buf.va_addr, buffer.nbytes), _numpy_type(tensor))
         view = _views[tensor.uop] = memory.reshape(tensor.max_shape)
     return view
 
