@@ -50,6 +50,7 @@ trainer: # null leaves the choice to the model
 study: # what follows a sweep's runs
   select: false # skip poor candidates, blend the rest and refit the winner
   time_limit: null # seconds of wall time for a whole comparison
+  every_seed: false # true: a comparison also runs the seeds that would change little
   pictures: true # false: of the runs, only the winner's get a forecast.png, and no figure is written as PDF
   protocol: null # the name that a protocol adds to its models' labels
   control: null # the model that the promotion rule compares with

@@ -76,7 +76,7 @@ class Schedule:
         self.runs |= {spec: runs[spec] for spec in specs}
 
     def _run_due(self, specs: list[RunSpec], due: list[RunSpec], runs: dict[RunSpec, Run]) -> None:
-        """Every candidate's first seed, and then the other seeds of those that are not clearly losing."""
+        """Every candidate's first seed, and then the other seeds of those that may gain by them."""
         first_seed = {_setting(spec): spec for spec in reversed(specs)}
         due = self.limit.in_order(due) if self.limit else due
         later = [spec for spec in due if spec.study.select and spec is not first_seed[_setting(spec)]]
@@ -85,8 +85,9 @@ class Schedule:
             runs.update(self._execute([spec for spec in due if spec not in waiting], progress))
             finished = [run for run in runs.values() if run.finished]
             for spec in later:
-                first, large = runs[first_seed[_setting(spec)]], spec.task.is_large(spec.panel)
-                if first.finished and (reason := why_no_more_seeds(first, finished, large)):
+                first = runs[first_seed[_setting(spec)]]
+                may_stop = first.finished and not spec.study.every_seed
+                if may_stop and (reason := why_no_more_seeds(first, finished, spec.panel)):
                     runs[spec] = give_up(spec, "skipped", reason)
                     progress.finish(spec, runs[spec])
             runs.update(self._execute([spec for spec in later if spec not in runs], progress))

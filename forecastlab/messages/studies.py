@@ -38,6 +38,10 @@ class OneSeedOnManySeries(Reason):
     words = "On this many series it gets one seed, since more would add little but time and disk."
 
 
+class OneSeedAtLongSteps(Reason):
+    words = "At steps of a day or more it gets one seed, since more hardly change the blend. study.every_seed runs all."
+
+
 class Superseded(Reason):
     newer: str
     words = "{newer} is newer."

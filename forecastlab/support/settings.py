@@ -82,6 +82,7 @@ class StudySettings(Group):
     time_limit: Positive | None = None  # seconds
     pictures: bool = True
     protocol: str | None = None
+    every_seed: bool = False
 
 
 @cache
