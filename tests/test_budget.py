@@ -38,9 +38,10 @@ def daily(rows, series):
     return Panel(values, tuple(map(str, range(series))), Clock("2022-01-01", "D"))
 
 
-def compare(out, models, **settings):
+def compare(out, models, freq="D", **settings):
     """The comparison, and each run's record by its model and seed."""
-    frame = pd.DataFrame(daily(200, 3).target, pd.date_range("2022-01-01", periods=200, name="ds"), list("abc"))
+    times = pd.date_range("2022-01-01", periods=200, freq=freq, name="ds")
+    frame = pd.DataFrame(daily(200, 3).target, times, list("abc"))
     with warnings.catch_warnings(action="ignore"):
         best = forecastlab.compare(frame, models=models, out=out, settings={"study.pictures": False} | settings)
     records = [json.loads((out / name / "result.json").read_text()) for name in FolderStore(out).record().runs]
@@ -86,10 +87,19 @@ def test_a_costly_pretrained_model_thins_the_origins_of_all(tmp_path, monkeypatc
 
 @pytest.mark.slow
 def test_a_clear_loser_gets_one_seed_unless_the_split_is_fixed(tmp_path):
-    records = compare(tmp_path / "rolling", ["linear", "mlp"], **TINY)[1]
+    records = compare(tmp_path / "rolling", ["linear", "mlp"], "h", **TINY)[1]
     assert [records["mlp", seed]["status"] for seed in range(3)] == ["finished", "skipped", "skipped"]
     assert "above that of linear" in records["mlp", 1]["error"]
     records = compare(tmp_path / "fixed", ["linear", "mlp"], **TINY, **{"task.train_end": 0.7})[1]
+    assert [records["mlp", seed]["status"] for seed in range(3)] == ["finished"] * 3
+
+
+@pytest.mark.slow
+def test_daily_data_gets_one_seed_unless_all_are_asked_for(tmp_path):
+    records = compare(tmp_path, ["mlp"], **TINY)[1]
+    assert [records["mlp", seed]["status"] for seed in range(3)] == ["finished", "skipped", "skipped"]
+    assert "study.every_seed" in records["mlp", 1]["error"]
+    records = compare(tmp_path, ["mlp"], **TINY, **{"study.every_seed": True})[1]
     assert [records["mlp", seed]["status"] for seed in range(3)] == ["finished"] * 3
 
 
