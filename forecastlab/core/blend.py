@@ -30,6 +30,7 @@ from forecastlab.models.ensemble import (
     member_names,
     saved_blend,
     share_note,
+    with_yearly_prior,
 )
 from forecastlab.models.fitted import Fitted, checked
 from forecastlab.runs.identity import digest, run_name
@@ -178,6 +179,7 @@ def _middle_calibration(members: Members) -> Calibration:
 
 
 def _fit_output(members: dict[str, list[SavedModel]], final: Blend, panel: Panel, task: Task) -> FitOutput:
+    final = with_yearly_prior(final, members, panel, task)
     state = Fitted.pack(ensemble_state(members, blend_arrays(final)), _no_fallback(panel))
     aheads = [[model.ahead for model in seeds if model.ahead] for seeds in members.values()]
     if not all(aheads):  # the data lacks the coming covariates

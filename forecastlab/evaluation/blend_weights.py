@@ -48,6 +48,10 @@ class MemberKinds:
         rank = np.array(baselines, int) + [kind == "zero" for kind in kinds]
         return MemberKinds(1e-9**rank, np.array(pretrained))
 
+    @property
+    def is_baseline(self) -> np.ndarray:
+        return self.starting_weights < 1
+
     def __getitem__(self, kept: np.ndarray) -> "MemberKinds":
         return MemberKinds(self.starting_weights[kept], self.is_pretrained[kept])
 
@@ -95,8 +99,17 @@ class Evidence:
         """[member], at the last row. A fair baseline costs nothing, and may be the one to follow a later change."""
         horizons = self.cells[:, 0, :, None] / max(task.horizon, _SHORTEST_HORIZON)
         is_fair = self._panel_loss(self._mean_losses(task)[0], horizons)[-1, 0] < np.log(_FAIR_RATIO)
-        in_reserve = task.rolling & (members.starting_weights < 1) & is_fair
+        in_reserve = task.rolling & members.is_baseline & is_fair
         return np.asarray(self.weights(task, members)[-1].any(axis=0) | in_reserve)
+
+    def prior_for_cycle(self, task: Task, members: MemberKinds, change: np.ndarray) -> np.ndarray:
+        """[series, member]: a factor on the weights of the baselines, which miss a yearly cycle's `change` [series].
+
+        The backtest may hold none of its peaks, so their losses are taken to be as they would be over a whole year.
+        """
+        least_loss = self._mean_losses(task)[0, -1].min(axis=-1)
+        loss_ratio = np.hypot(1, np.minimum(change / 2 / least_loss, _FAIR_RATIO))
+        return np.where(members.is_baseline, loss_ratio[:, None] ** -_PANEL_POWER, 1.0)
 
     def _learning_rate(self, of_panel: np.ndarray) -> np.ndarray:
         """[row, 1, 1]. Members whose errors differ gain from being averaged, so their weights should stay closer."""

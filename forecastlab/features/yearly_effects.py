@@ -79,6 +79,14 @@ class YearlyEffects:
         profile = self.shared[phase] * self.loading + self.own[phase % len(self.own), np.arange(len(self.loading))]
         return np.maximum(1 + profile * (self.unit == 0), _LEAST_FACTOR), profile * self.unit
 
+    def typical_change(self, panel: Panel, horizon: int) -> np.ndarray:
+        """[series]: the root mean square of the cycle's change over a horizon, in the series' present units."""
+        phases = len(self.shared)
+        apart = int(np.clip(round(horizon * panel.clock.seconds / YEAR * phases), 1, phases // 4))
+        profile = self.shared[:, None] * self.loading + self.own
+        size = np.where(self.unit == 0, mean_of(abs(panel.target[-4 * horizon :]), 0), self.unit)
+        return np.asarray(size * np.sqrt(((profile - np.roll(profile, apart, axis=0)) ** 2).mean(axis=0)))
+
     def of_typical_series(self, panel: Panel) -> "YearlyEffects":
         """For other series, too young to show a cycle of their own. Only a factor carries over to another size."""
         loading = np.median(self.loading * (self.unit == 0)) * (panel.first_negative >= panel.rows)

@@ -14,9 +14,10 @@ _HALF_LIVES = (1.5, 4.0, 12.0)  # in years; the one that has foretold best is ta
 _EVIDENCE_HALF_LIFE = 4.0  # years
 _SETTLED = 0.4  # of a year. Later rows show the present level, which is the models' to judge
 _GAIN_DEVIATION = 0.4  # of a gain around its prior
-_EVENT_DEVIATIONS = (2.5, 4.0)  # a value counts as an event in part from the first, and in full from the second
-_EVENT_PRIOR, _EVENT_PRIOR_YEARS = 0.7, 0.3
-_EVENT_SLOPES = (0.2, 0.8)  # events either return or do not, so a slope beyond these gives the gain 0 or 1
+_EVENT_DEVIATIONS = (3.0, 4.5)  # a value counts as an event in part from the first, and in full from the second
+_EVENT_PRIOR, _EVENT_PRIOR_YEARS = 0.75, 0.3
+# A pattern mostly either returns or does not, so a slope beyond these gives the gain 0 or 1.
+_SLOPES, _EVENT_SLOPES = (0.15, 0.85), (0.2, 0.8)
 
 
 class Calendar(NamedTuple):
@@ -101,9 +102,9 @@ def _gain(band: Band, calendar: Calendar, half_life: float, prior: float) -> tup
     else:
         observations = periods / band.periods
         residual = (squares - products**2 / np.maximum(past_squares, 1e-12)).clip(0)
-        # A few observations fit any slope well, so three more are added that fit none.
+        # A few observations fit any slope well, so two more are added that fit none.
         typical = (values**2).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
-        variance = (residual / band.periods + 3 * typical) / (observations + 2) * band.periods + 1e-12
+        variance = (residual / band.periods + 2 * typical) / (observations + 1) * band.periods + 1e-12
         precision, evidence = past_squares / variance, products / variance
         if values.shape[1] > 1:  # each series' prior is the gain of all
             prior = (evidence.sum() + prior / _GAIN_DEVIATION**2) / (precision.sum() + _GAIN_DEVIATION**-2)
@@ -111,7 +112,7 @@ def _gain(band: Band, calendar: Calendar, half_life: float, prior: float) -> tup
         else:
             deviation = _GAIN_DEVIATION
         gain = (evidence + prior / deviation**2) / (precision + deviation**-2)
-    gain = gain.clip(0, 1)
+        gain = np.interp(gain, _SLOPES, (0, 1))
     left = (squares - 2 * gain * products + gain**2 * past_squares) / np.maximum(squares, 1e-12)
     return gain, float(left.sum())
 

@@ -20,6 +20,7 @@ from forecastlab.errors import Unsuitable, UserError
 from forecastlab.evaluation.blend_weights import MemberKinds
 from forecastlab.evaluation.blending import Blend, Blender, Forecasts, mean_over_seeds
 from forecastlab.evaluation.known_errors import LearningSet
+from forecastlab.features.effects import Effects
 from forecastlab.messages.base import Message
 from forecastlab.messages.models import EnsembleWeights
 from forecastlab.models.base import Context, Forecaster, Model, State, Traits, build_model
@@ -110,7 +111,7 @@ class Ensemble(Model):
         else:
             blend = saved_blend(chosen)
         refits = {name: self._refit(name, chosen, panel, task, context) for name in names}
-        return EnsembleForecaster(refits, blend, task)
+        return EnsembleForecaster(refits, with_yearly_prior(blend, refits, panel, task), task)
 
     def _kinds(self, names: list[str]) -> MemberKinds:
         kinds = [self.members[name].model.get("_target_", "") for name in names]
@@ -252,6 +253,15 @@ def weighted_fits(name: str, model: Model, fitted: Fitted) -> list[WeightedFit]:
     weights = blend.blend.shares(blend.task) if isinstance(blend, EnsembleForecaster) else blend.kinds.starting_weights
     pairs = zip(blend.members.items(), weights / weights.sum(), strict=True)
     return [WeightedFit(own, model.members[own].recipe, fits[0], weight) for (own, fits), weight in pairs if weight]
+
+
+def with_yearly_prior(blend: Blend, members: Mapping[str, Sequence["MemberFit"]], panel: Panel, task: Task) -> Blend:
+    """With less weight on the baselines where the other members have found a yearly cycle."""
+    for fit, *_ in members.values():
+        if year := Effects.from_stored(fit.state.arrays, fit.state.facts).year:
+            change = year.typical_change(panel, task.horizon)
+            return replace(blend, prior=blend.evidence.prior_for_cycle(task, blend.members, change)[None])
+    return blend
 
 
 def share_note(names: list[str], blend: Blend, task: Task) -> Message:

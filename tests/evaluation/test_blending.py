@@ -119,10 +119,12 @@ def test_a_fixed_split_stops_learning_at_the_end_of_validation():
     assert before.origins.max() + HORIZON == 320
 
 
-@pytest.mark.parametrize(("rows", "favoured"), [(200, False), (700, True)])
-def test_of_two_equal_members_the_pretrained_one_weighs_more_on_long_series_only(rows, favoured):
-    share = Study(level(rows), off_by(1, 1), off_by(1, 1), pretrained=[1]).weights[:, 1].mean()
-    assert share > 0.6 if favoured else share == pytest.approx(0.5, abs=0.01)
+@pytest.mark.parametrize(
+    ("error", "least", "most"), [(1, 0.49, 0.51), (1.1, 0.3, 0.45), (0.9, 0.55, 0.7), (3, 0, 0.01)]
+)
+def test_a_pretrained_member_keeps_about_half_the_weight_unless_it_is_far_behind(error, least, most):
+    study = Study(level(), off_by(1, 1), off_by(1, 1), off_by(1, 1), off_by(error, error), pretrained=[3])
+    assert least <= study.weights[:, 3].mean() <= most
 
 
 def test_a_stored_blend_forecasts_as_it_did():
