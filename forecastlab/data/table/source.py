@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from forecastlab.data.launches import Launches
 from forecastlab.data.panel import Panel, Source, stated_range
@@ -71,6 +72,8 @@ class Table(TableSettings, Source):
             if size > _MOST_BYTES_TRIED:
                 raise
             raise with_tried_advice(error, lambda keys: read(replace(self, **keys))) from None
+        finally:
+            pa.default_memory_pool().release_unused()  # Arrow would keep the memory of the file's cells
 
     def _what_if(
         self,

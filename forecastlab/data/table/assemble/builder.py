@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from forecastlab.data.forecast import chunks
 from forecastlab.data.launches import Labels, Launches
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.special_days.holidays import region_code
@@ -297,7 +298,8 @@ class PanelBuilder:
         first_step = alignment.offsets.min(axis=1)  # [group]
         rows = alignment.rows
         for positions in sources:
-            rows = max(rows, int((positions.step - first_step[positions.group]).max()) + 1)
+            for part in chunks(len(positions.step), 1):
+                rows = max(rows, int((positions.step[part] - first_step[positions.group[part]]).max()) + 1)
         alignment.check_size(alignment.offsets.shape[1], self._width("future"), rows)
         return rows
 
@@ -305,7 +307,7 @@ class PanelBuilder:
         """Each as [time, 1] where all series agree, and otherwise as [time, series]."""
         series = len(self.records.groups.ids) * len(self.records.names)
         for name, values in columns.items():
-            if np.array_equal(values, np.broadcast_to(values[:, :1], values.shape), equal_nan=True):
+            if ((values == values[:, :1]) | (np.isnan(values) & np.isnan(values[:, :1]))).all():
                 columns[name] = values[:, :1].copy()
             elif values.shape[1] < series:
                 columns[name] = np.repeat(values, series // values.shape[1], axis=1)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from forecastlab.data.forecast import chunks
 from forecastlab.data.limits import check_panel_cells
 from forecastlab.data.table.advice import Choice, Unsettled
 from forecastlab.data.table.assemble.grid import Grid
@@ -38,10 +39,11 @@ class Alignment:
         """values [position, column or 1] -> [time, group x column]. Steps outside the rows are dropped."""
         rows = rows or self.rows
         columns = max(values.shape[1], self.offsets.shape[1])
-        row = step[:, None] - (self.offsets[group] if np.ptp(self.offsets) else int(self.offsets[0, 0]))
-        np.clip(row, -1, rows, out=row)  # -1 and `rows` both index a spare last row, which is cut off below
-        cells = np.full((rows + 1, len(self.offsets), columns), np.nan)
-        cells[row, group[:, None], np.arange(columns)] = values
+        cells, differ = np.full((rows + 1, len(self.offsets), columns), np.nan), np.ptp(self.offsets)
+        for part in chunks(len(step), columns):
+            row = step[part, None] - (self.offsets[group[part]] if differ else int(self.offsets[0, 0]))
+            np.clip(row, -1, rows, out=row)  # -1 and `rows` both index a spare last row, which is cut off below
+            cells[row, group[part, None], np.arange(columns)] = values[part]
         return cells[:rows].reshape(rows, -1)
 
 
@@ -57,17 +59,19 @@ class Positions:
     def of(group: np.ndarray, step: np.ndarray) -> "Positions":
         low = int(step.min())
         span = int(step.max()) + 1 - low
-        key = group * np.int64(span)
-        key += step
-        key -= low
         cells = (int(group.max()) + 1) * span
-        if cells <= 16 * len(key):  # a bitmap shows that nothing repeats much faster than hashing does
+
+        def keys(rows: slice) -> np.ndarray:
+            return np.asarray(group[rows] * np.int64(span) + step[rows] - low)
+
+        if cells <= 16 * len(step):  # a bitmap shows that nothing repeats much faster than hashing does
             seen = np.zeros(cells, bool)
-            seen[key] = True
-            if np.count_nonzero(seen) == len(key):
+            for part in chunks(len(step), 1):
+                seen[keys(part)] = True
+            if np.count_nonzero(seen) == len(step):
                 return Positions(group, step)
-        of_row, distinct = pd.factorize(key)
-        return Positions(distinct // span, distinct % span + low, of_row if len(distinct) < len(key) else None)
+        of_row, distinct = pd.factorize(keys(slice(None)))
+        return Positions(distinct // span, distinct % span + low, of_row if len(distinct) < len(step) else None)
 
     def combine(self, values: np.ndarray, how: str, order: np.ndarray | None = None) -> np.ndarray:
         """[row, column] -> [position, column]. `order` sorts the rows in time, for `first` and `last`."""

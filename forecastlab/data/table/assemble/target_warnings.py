@@ -25,18 +25,18 @@ _SENTINELS = (-99, -99.9, -99.99, -200, -999, -999.9, -999.99, -9999, -99999, 99
 def target_warnings(target: np.ndarray, clock: Clock, marked: int, settings: TableSettings) -> Iterator[Message]:
     """`marked` counts the gaps that data.missing explains."""
     observed = ~np.isnan(target)
-    values = target.ravel() if observed.all() else target[observed]
-    low, high = values.min(), values.max()
+    count = int(np.count_nonzero(observed))
+    low, high = np.fmin.reduce(target, axis=None), np.fmax.reduce(target, axis=None)
     for extreme in {low, high}.intersection(_SENTINELS):
-        rest = values[values != extreme]
+        rest = target[observed & (target != extreme)]
         if len(rest) and abs(rest - extreme).min() > 0.4 * abs(extreme):
-            yield PossibleMissingMarker(float(extreme), len(values) - len(rest))
-    if len(values) == target.size:
+            yield PossibleMissingMarker(float(extreme), count - len(rest))
+    if count == target.size:
         return
     closed, span = closed_steps(observed, clock), within_span(observed)
     due = int((span & ~closed).sum())
-    gaps = max(0, due - len(values) - marked)
-    counts = values.all() and np.mean(values > 0) > 0.95 and (values == np.round(values)).all()
+    gaps = max(0, due - count - marked)
+    counts = target.all() and np.count_nonzero(target > 0) > 0.95 * count and not (target > np.floor(target)).any()
     counts &= low < _NEVER_ZERO and clock.seconds < YEAR / 6  # nobody leaves out a year for want of a sale
     if gaps and counts and settings.gaps != "zero":
         yield GapsMayBeZeros(gaps)
@@ -44,8 +44,8 @@ def target_warnings(target: np.ndarray, clock: Clock, marked: int, settings: Tab
         yield AbsentTotalsMayBeZeros(gaps, gaps / due)
     elif gaps > 0.6 * due:
         yield MostlyGaps(gaps / due)
-    elif len(values) + marked < 0.4 * span.sum() and not (observed[1:] & observed[:-1]).any():
-        yield MostlyGaps(float(1 - (len(values) + marked) / span.sum()))  # not opening hours, but coarser data
+    elif count + marked < 0.4 * span.sum() and not (observed[1:] & observed[:-1]).any():
+        yield MostlyGaps(float(1 - (count + marked) / span.sum()))  # not opening hours, but coarser data
     rows = np.flatnonzero(observed.any(axis=1))
     open_rows = np.cumsum(~closed.all(axis=1))
     if len(rows) > 1 and (apart := np.diff(open_rows[rows])).max() > max(20, 0.1 * open_rows[-1]):

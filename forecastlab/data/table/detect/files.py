@@ -31,6 +31,7 @@ from forecastlab.data.limits import check_bytes, check_file_cells, checked_file
 from forecastlab.data.table.advice import Choice, Unsettled
 from forecastlab.data.table.detect.archives import is_archive, is_workbook, unpack_table
 from forecastlab.data.table.detect.arrays import read_numpy, refuse_pickle
+from forecastlab.data.table.detect.encoded import FEWEST_ROWS, compact_columns
 from forecastlab.data.table.detect.kinds import COMMENT, folded, kind
 from forecastlab.data.table.detect.separator import find_separator
 from forecastlab.data.table.detect.sheet import Sheet, sheet_of_frame
@@ -45,7 +46,9 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
 _ENCODINGS = {"cp1252": "if it is from Western Windows", "utf-16": "if it is Excel's Unicode Text"}
 _LARGE_BYTES = 2_000_000
+_BLOCK_BYTES, _BLOCK_BYTES_IF_LONG = 1 << 20, 1 << 23
 _NO_SEPARATOR = "\x1f"
+_TEXT_TYPES = (pa.string(), pa.large_string())
 _FAULTS = (OSError, EOFError, ValueError, ImportError, csv.Error, CalamineError, pa.ArrowException)
 _ARCHIVE_FAULTS = (zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error, NotImplementedError)
 
@@ -138,11 +141,13 @@ def _read_parquet(parts: list[Path], source: Path) -> Sheet:
     facts = list(map(pyarrow.parquet.read_metadata, parts))
     check_bytes(sum(each.row_group(at).total_byte_size for each in facts for at in range(each.num_row_groups)), source)
     check_file_cells(sum(each.num_rows * each.num_columns for each in facts), source)
-    frames = []
+    frames, texts = [], None
+    if len(parts) == 1 and facts[0].num_rows >= FEWEST_ROWS:  # its text stays encoded
+        texts = [field.name for field in facts[0].schema.to_arrow_schema() if field.type in _TEXT_TYPES]
     for part in parts:
         # Arrow's own partitioning would read shop=001 as the number 1.
         partitions = (name.partition("=") for name in part.relative_to(source).parts[:-1])
-        frame = pyarrow.parquet.ParquetFile(part).read().to_pandas()
+        frame = pyarrow.parquet.ParquetFile(part, read_dictionary=texts).read().to_pandas()
         frames.append(frame.assign(**{name: unquote(value) for name, _, value in partitions}))
         if set(frames[-1]) != set(frames[0]):
             raise UserError(f"{part} has other columns than {parts[0]}.", "Keep only the parts of one table there.")
@@ -174,7 +179,7 @@ def _read_text(file: Path, encoding: str, wanted: Wanted) -> Sheet:
     columns = None
     padded = any(f'{separator} "' in line for line in lines)
     if size > _LARGE_BYTES and separator != " " and not padded:
-        columns = _read_with_arrow(file, encoding, separator, max(widths))
+        columns = _read_with_arrow(file, encoding, separator, max(widths), size // max(map(len, lines)))
     elif size <= _LARGE_BYTES and separator == " " and not any('"' in line for line in _uncommented(lines)):
         rows = spaced_cells(_read_lines(file, encoding))
         widths = list(map(len, rows))
@@ -243,25 +248,31 @@ def _as_chunks(cells: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.fill_null(cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells]), "")
 
 
-def _read_with_arrow(file: Path, encoding: str, separator: str, width: int) -> list[pa.ChunkedArray] | None:
-    """Much faster than pandas' own parser, but only for lines of one width and closed quotes."""
+def _read_with_arrow(file: Path, encoding: str, separator: str, width: int, rows: int) -> list[pa.ChunkedArray] | None:
+    """Much faster than pandas' own parser, but only for lines of one width and closed quotes. `rows` is an estimate."""
     names = [str(column) for column in range(width)]
-    packed = infer_compression(file, "infer") is not None
+    packed, is_long = infer_compression(file, "infer") is not None, rows >= FEWEST_ROWS
+    block_size = max(_BLOCK_BYTES_IF_LONG if is_long else _BLOCK_BYTES, width << 12)
     try:
         with get_handle(file, "rb", compression="infer", is_text=False) as opened:
-            table = pyarrow.csv.read_csv(
+            arguments = (
                 opened.handle if packed else str(file),
                 pyarrow.csv.ReadOptions(
-                    column_names=names, encoding=encoding, block_size=max(1 << 20, width << 12), use_threads=not packed
+                    column_names=names, encoding=encoding, block_size=block_size, use_threads=not packed
                 ),
                 pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
+            if is_long:
+                columns = compact_columns(pyarrow.csv.open_csv(*arguments))
+            else:
+                columns = pyarrow.csv.read_csv(*arguments).columns
     except pa.ArrowInvalid:
         return None
-    if "\n" in table.columns[-1][-1].as_py():  # an unclosed quote has swallowed the rest of the file
+    if "\n" in columns[-1][-1].as_py():  # an unclosed quote has swallowed the rest of the file
         return None
-    return table.columns
+    pa.default_memory_pool().release_unused()
+    return columns
 
 
 def _read_workbook(file: Path, tab: str | None, wanted: Wanted) -> Sheet:

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from forecastlab.data.table.detect.encoded import FEWEST_ROWS, codes_and_texts, decoded, is_encoded
 from forecastlab.data.table.detect.kinds import ABSENT, Kind, folded, tidy, usual_kind
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Message, Names
@@ -21,7 +22,10 @@ _UNTIDY = r"^ |[^ -~]| $"
 
 @dataclass(eq=False)
 class Sheet:
-    """Columns of a text file or a workbook are all text; those of Parquet or a DataFrame keep their types."""
+    """Columns of a text file or a workbook are all text; those of Parquet or a DataFrame keep their types.
+
+    In a very long table, text may be encoded. Read a column through `text`, `factors` or the functions below.
+    """
 
     source: str
     names: list[str]  # "" where the header has none
@@ -100,7 +104,7 @@ class Sheet:
         return self._kinds[column]
 
     def text(self, column: int) -> pa.ChunkedArray:
-        values = self.columns[column]
+        values = decoded(self.columns[column])
         return pc.fill_null(values.cast(pa.large_string()), "")
 
     def factors(self, column: int) -> tuple[np.ndarray, list[str]]:
@@ -137,10 +141,11 @@ class Sheet:
 
     @cached_property
     def _empty_rows(self) -> np.ndarray:
-        empty = np.arange(len(self))
         if self.columns and is_text(self.columns[0]) and not self.columns[0].null_count:
             firsts = first_bytes(self.columns[0])
             empty = np.flatnonzero((firsts <= ord(" ")) | (firsts > ord("~")))
+        else:
+            empty = np.arange(len(self))
         for column in self.columns:
             if len(empty):
                 empty = empty[are_blank(column if len(empty) == len(self) else cells_at(column, empty))]
@@ -181,6 +186,10 @@ def sheet_of_frame(frame: pd.DataFrame, source: str) -> Sheet:
 
 def factorize(values: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     """Codes [row] in order of first appearance, and their values."""
+    if is_encoded(values):
+        codes, texts = codes_and_texts(values)
+        in_order, used = factorize(codes)
+        return in_order, texts.take(used)
     encoded = pc.dictionary_encode(values, null_encoding="encode").combine_chunks()
     return encoded.indices.to_numpy(), encoded.dictionary
 
@@ -194,13 +203,16 @@ def joint_codes(parts: list[np.ndarray]) -> np.ndarray:
 
 
 def is_text(values: pa.ChunkedArray | pa.Array) -> bool:
-    return pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
+    return pa.types.is_string(values.type) or pa.types.is_large_string(values.type) or is_encoded(values)
 
 
 def _arrow(column: pd.Series) -> pa.ChunkedArray:
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     if isinstance(column.dtype, pd.CategoricalDtype):
+        if len(column) >= FEWEST_ROWS and column.cat.categories.inferred_type == "string":
+            codes, texts = column.cat.codes.to_numpy(), pa.array(list(column.cat.categories), pa.large_string())
+            return pa.chunked_array([pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), texts)])
         column = column.astype(object)
     if pd.api.types.is_bool_dtype(column) or pd.api.types.is_numeric_dtype(column) or column.dtype.kind == "M":
         values = pa.array(column.sparse.to_dense() if isinstance(column.dtype, pd.SparseDtype) else column)
@@ -212,14 +224,17 @@ def _arrow(column: pd.Series) -> pa.ChunkedArray:
 def cells_at(values: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
     """Arrow's `take` first copies all chunks into one, which is slow for a few rows of many."""
     if len(rows) > 20 or values.num_chunks < 2:
-        return values.take(rows)
-    return pa.chunked_array([pa.array([values[row].as_py() for row in rows.tolist()], values.type)])
+        return decoded(values.take(rows))
+    plain_type = decoded(values[:0]).type
+    return pa.chunked_array([pa.array([values[row].as_py() for row in rows.tolist()], plain_type)])
 
 
 def first_bytes(texts: pa.ChunkedArray) -> np.ndarray:
     """[row], 0 for an empty cell. This sorts out most cells several times faster than Arrow's tests of text do."""
     firsts = [np.zeros(0, np.uint8)]
     for chunk in texts.chunks:
+        if is_encoded(chunk):
+            chunk = chunk.dictionary_decode()
         _, offsets, data = chunk.buffers()
         if not len(chunk) or not data:
             firsts.append(np.zeros(len(chunk), np.uint8))
@@ -232,6 +247,7 @@ def first_bytes(texts: pa.ChunkedArray) -> np.ndarray:
 
 def are_blank(values: pa.ChunkedArray) -> np.ndarray:
     if is_text(values):
+        values = decoded(values)
         return pc.fill_null(pc.or_(pc.equal(values, ""), pc.utf8_is_space(values)), True).to_numpy()
     return values.is_null().to_numpy()
 
@@ -250,5 +266,6 @@ def _column_kind(values: pa.ChunkedArray, count: int) -> Kind:
 
     if (found := sampled(values)) != "blank":
         return found
+    values = decoded(values)
     absent = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(values)), pa.array([*ABSENT, "-"]))
     return sampled(values.filter(pc.invert(absent)))

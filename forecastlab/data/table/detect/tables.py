@@ -11,6 +11,7 @@ from forecastlab.data.table.advice import Choice, Unsettled
 from forecastlab.data.table.detect.blocks import find_blocks
 from forecastlab.data.table.detect.body import body_of
 from forecastlab.data.table.detect.comments import comment_rows, names_in_comments
+from forecastlab.data.table.detect.encoded import decoded
 from forecastlab.data.table.detect.header import Header, find_header
 from forecastlab.data.table.detect.kinds import PADDING, is_compact_date, is_year, kind, tidy
 from forecastlab.data.table.detect.sheet import Sheet, are_blank
@@ -86,9 +87,8 @@ def _cut(block: Sheet, header: int | None) -> Sheet:
 
 
 def _first_rows(block: Sheet, count: int) -> list[list[str]]:
-    cells = pa.chunked_array(
-        [chunk for column in block.columns for chunk in column[:count].chunks], block.columns[0].type
-    )
+    heads = [decoded(column[:count]) for column in block.columns]
+    cells = pa.chunked_array([chunk for column in heads for chunk in column.chunks], heads[0].type)
     trimmed = pc.utf8_trim(cells.combine_chunks(), PADDING).to_numpy(zero_copy_only=False)
     return trimmed.reshape(len(block.columns), -1).T.tolist()
 

@@ -8,7 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from forecastlab.data.forecast import chunks
 from forecastlab.data.table.advice import Choice, Unsettled
+from forecastlab.data.table.detect.encoded import decoded
 from forecastlab.data.table.detect.kinds import ABSENT, CURRENCIES, FLAG
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet, is_text
@@ -18,6 +20,7 @@ from forecastlab.messages.data import FlagsDropped, LimitsHalved, PointMayGroupT
 
 _MARKS = {"point": ".", "comma": ","}
 _LONGEST_MARKER = 30
+_CELLS_AT_ONCE = 1 << 20
 _SPACES = "[ '\u2019\xa0\u202f\u2009]"
 _DASH = f"^[{CURRENCIES} ]*(--?|[\u2013\u2014\u2212])[{CURRENCIES} ]*$"
 _PLAIN_CHARACTERS = str.maketrans("０１２３４５６７８９．，－\u2212\u2013", "0123456789.,---")  # noqa: RUF001
@@ -45,7 +48,10 @@ def read_numbers(
         values[place] = sheet.columns[columns[place]].cast(pa.float64(), safe=False).to_numpy()
     if texts:
         parsed, declared = _NumberParser(sheet, [columns[place] for place in texts], settings).numbers()
-        values[texts], marked[texts] = parsed.reshape(len(texts), -1), declared.reshape(len(texts), -1)
+        if len(texts) == len(columns):  # spares a copy
+            values, marked = np.require(parsed, requirements="W").reshape(shape), marked | declared.reshape(shape)
+        else:
+            values[texts], marked[texts] = parsed.reshape(len(texts), -1), declared.reshape(len(texts), -1)
     for marker in settings.missing or ():
         if re.fullmatch(r"[-+]?(\d*\.?\d+(e[-+]?\d+)?|inf)", marker):
             # A float32 column holds -99.9 only roughly.
@@ -67,7 +73,7 @@ class _NumberParser:
 
     def __init__(self, sheet: Sheet, columns: list[int], settings: TableSettings) -> None:
         self.sheet, self.columns, self.settings = sheet, columns, settings
-        self.cells = sheet.columns[columns[0]]
+        self.cells = decoded(sheet.columns[columns[0]])
         if len(columns) > 1:
             self.cells = pa.chunked_array([pa.concat_arrays([part for c in columns for part in sheet.text(c).chunks])])
 
@@ -133,8 +139,10 @@ class _NumberParser:
 
     def _parse_plain(self, cells: pa.ChunkedArray) -> np.ndarray | None:
         """The quick way, for numbers as programs write them."""
+        values = np.empty(len(cells))
         try:
-            values = cells.cast(pa.float64()).to_numpy()
+            for part in chunks(len(cells), 1, _CELLS_AT_ONCE):
+                values[part] = cells[part].cast(pa.float64()).to_numpy()
         except pa.ArrowInvalid:
             return None
         if _first(pc.match_substring_regex(cells[:1000], r"^[-+]?(0|\d{4,})\.|\.(\d\d?|\d{4,})$")) >= 0:
