@@ -138,7 +138,7 @@ def _against_persistence(spec: RunSpec, forecasts: dict[str, Forecast]) -> Itera
     if spec.model.traits.on_device and "validation" in forecasts:
         backtest, origins = Backtest(spec.panel, spec.task), spec.task.origins(spec.panel, "validation")
         ours = forecasts["validation"]
-        last_value = Forecast(np.broadcast_to(spec.panel.filled[origins - 1, None], ours.mean.shape))
+        last_value = Forecast(np.broadcast_to(spec.panel.last_values(origins)[:, None], ours.mean.shape))
         score, to_beat = (backtest.score("validation", origins, forecast) for forecast in (ours, last_value))
         if score > to_beat:
             yield LosesToPersistence(spec.model_name, score, to_beat)

@@ -5,7 +5,7 @@ import platform
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from importlib.metadata import version
 
 from forecastlab.data.outlook.future import outlook_warnings
@@ -38,7 +38,6 @@ from forecastlab.support.settings import (
 from forecastlab.support.targets import build_target, users_targets, with_stable_names
 
 _SECONDS_A_RUN, _SECONDS_A_VALUE, _SECONDS_A_SCORED_CELL, _SECONDS_A_DELIVERED_CELL = 0.3, 1e-7, 4e-7, 5e-6
-_screening_warnings = lru_cache(maxsize=1)(screening_warnings)  # the same for every run of a study
 
 
 @dataclass(frozen=True)
@@ -148,7 +147,7 @@ class RunSpec:
         """What is doubtful about the data and its splits, whatever the model."""
         warnings = [*self.panel.warnings, *self._resolved[1], *outlook_warnings(self.panel, self.task)]
         if self.task.guard:
-            warnings += _screening_warnings(self.panel, self.task.season, self.task.horizon)
+            warnings += screening_warnings(self.panel, self.task.season, self.task.horizon)
         if leak := target_leak(self.panel, self.task):
             warnings.append(leak)
         return warnings

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -10,6 +11,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from forecastlab.data.blocks import by_blocks, series_blocks
+from forecastlab.data.caching import per_panel
 from forecastlab.data.categories import Categories
 from forecastlab.data.graphs.graph import Graph
 from forecastlab.data.launches import Labels, Launches
@@ -20,6 +23,7 @@ from forecastlab.support.settings import Group
 Columns = dict[str, np.ndarray]
 StatedBounds = Literal["auto", "none"] | tuple[float | None, float | None]
 _LAST_ROWS = 32
+_FIRST_LOOK_BACK = 8  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,11 +83,11 @@ class Panel:
     @cached_property
     def first_observed(self) -> np.ndarray:
         """[series]: the first row with a value, or `rows` where there is none."""
-        return first_true(self.observed)
+        return _first_row(self, _is_observed)
 
     @cached_property
     def first_negative(self) -> np.ndarray:
-        return first_true(self.target < 0)
+        return _first_row(self, _is_negative)
 
     @property
     def earlier_ceilings(self) -> np.ndarray:
@@ -93,12 +97,26 @@ class Panel:
     @cached_property
     def first_fractional(self) -> np.ndarray:
         """[series]: the first row whose value is no whole number. Up to it, the series looks like a count."""
-        return first_true(self.observed & (self.target != np.round(self.target)))
+        return _first_row(self, _is_fractional)
 
     @cached_property
     def filled(self) -> np.ndarray:
         """The target with each gap holding the last value before it. For inputs, never for scores."""
         return forward_fill(self.target)
+
+    def last_values(self, origins: np.ndarray) -> np.ndarray:
+        """[origin, series]: `filled[origins - 1]`, without a second table as large as the target."""
+        values = self.target[origins - 1]
+        gappy = np.flatnonzero((np.isnan(values) & (self.first_observed < origins[:, None])).any(axis=0))
+        back = _FIRST_LOOK_BACK
+        while len(gappy):  # most gaps are short, so the search widens only for the series that need it
+            first = max(0, int(origins.min()) - back)
+            rows = self.target[first : origins.max()]
+            for block in series_blocks(len(rows), len(gappy)):
+                values[:, gappy[block]] = forward_fill(rows[:, gappy[block]])[origins - 1 - first]
+            gappy = gappy[np.isnan(values[origins.argmin(), gappy]) & (self.first_observed[gappy] < first)]
+            back *= 8
+        return values
 
     def head(self, rows: int) -> "Panel":
         """The panel as it stood after its first `rows` rows."""
@@ -218,6 +236,23 @@ class Panel:
 _ROLES = ("past", "future", "static", "examples")
 
 
+@per_panel
+def _first_row(panel: Panel, test: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    return by_blocks(lambda values: first_true(test(values)), panel.target)
+
+
+def _is_observed(values: np.ndarray) -> np.ndarray:
+    return ~np.isnan(values)
+
+
+def _is_negative(values: np.ndarray) -> np.ndarray:
+    return values < 0
+
+
+def _is_fractional(values: np.ndarray) -> np.ndarray:
+    return values > np.floor(values)
+
+
 class Source(Group, ABC):
     """A data set's recipe: a frozen dataclass whose fields are the keys of its file in conf/data."""
 
@@ -234,7 +269,8 @@ def first_true(flags: np.ndarray) -> np.ndarray:
     """[time, series] -> [series]: the first true row, or the number of rows."""
     if not len(flags):
         return np.zeros(flags.shape[1], np.int64)
-    return np.where(flags.any(axis=0), flags.argmax(axis=0), len(flags))
+    found = flags.any(axis=0)
+    return np.where(found, flags.argmax(axis=0) if found.any() else 0, len(flags))  # argmax is slow down columns
 
 
 def accumulate_rows(values: np.ndarray) -> np.ndarray:
@@ -256,7 +292,7 @@ def running_sums(values: np.ndarray) -> np.ndarray:
 def forward_fill(values: np.ndarray) -> np.ndarray:
     """Carry the last value down each column of [time, series]. NaN stays before the first."""
     missing = np.isnan(values)
-    if not missing.any():
+    if not (missing[1:] & ~missing[:-1]).any():  # no gap follows a value
         return values
     gappy = np.flatnonzero(missing[1:].any(axis=1)) + 1
     if len(gappy) * 200 < values.size:  # a row at a time is faster where they are few or wide

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from forecastlab.data.blocks import by_blocks
+
 
 @dataclass(frozen=True, eq=False)
 class Scaler:
@@ -13,11 +15,18 @@ class Scaler:
     @staticmethod
     def fit(values: np.ndarray) -> "Scaler":
         """Mean and population deviation down [time, series]. A constant or empty series gets scale 1."""
-        observed = ~np.isnan(values)
-        count = np.maximum(observed.sum(axis=0), 1)
-        mean = np.sum(values, axis=0, where=observed, dtype=np.float64) / count
-        deviation = np.sqrt(np.sum((values - mean) ** 2, axis=0, where=observed) / count)
+        mean, deviation = by_blocks(_mean_and_deviation, values)
         return Scaler(mean, np.where(deviation > 1e-12 * abs(mean), deviation, 1.0))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         return (values - self.mean) / self.scale
+
+
+def _mean_and_deviation(values: np.ndarray) -> np.ndarray:
+    missing, centred = np.isnan(values), values.astype(np.float64)
+    count = np.maximum(len(values) - missing.sum(axis=0, dtype=np.int32), 1)
+    np.putmask(centred, missing, 0)
+    mean = centred.sum(axis=0) / count
+    centred -= mean
+    np.putmask(centred, missing, 0)
+    return np.array([mean, np.sqrt(np.square(centred, out=centred).sum(axis=0) / count)])

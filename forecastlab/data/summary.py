@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from forecastlab.data.panel import Panel
+from forecastlab.data.panel import Panel, first_true
 from forecastlab.data.task import SCORED_SPLITS, Task
 from forecastlab.messages.base import Names
 
@@ -14,8 +14,8 @@ def named(panel: Panel, chosen: np.ndarray) -> Names:
 
 def describe(panel: Panel, task: Task) -> list[str]:
     clock = panel.clock
-    spans = np.maximum(panel.rows - panel.observed[::-1].argmax(axis=0) - panel.first_observed, 0)
-    observed = int(panel.observed.sum())
+    spans = np.maximum(panel.rows - first_true(panel.observed[::-1]) - panel.first_observed, 0)
+    observed = np.count_nonzero(panel.observed)
     whose = f" (dates of {panel.ids[0]})" if len(np.unique(clock.offsets)) > 1 else ""
     lines = [
         f"Data: {panel.series:,} series, {panel.rows:,} rows, frequency {clock.freq or 'unknown'}, "

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from forecastlab.data.blocks import by_blocks
 from forecastlab.data.panel import Panel
 from forecastlab.errors import TooLarge
 
@@ -138,10 +139,19 @@ class Task:
     def pairs(self, panel: Panel, split: str) -> tuple[np.ndarray, np.ndarray]:
         """The origin and the series of each example that has an observed target, in time order."""
         origins = self.origins(panel, split)
-        seen = np.zeros((panel.rows + 1, panel.series), np.int32)
-        np.cumsum(panel.observed, axis=0, out=seen[1:])
-        at, series = np.nonzero(self.members(panel, split, origins) & (seen[origins + self.horizon] > seen[origins]))
+        at, series = np.nonzero(self.observed_targets(panel, split))
         return origins[at], series
+
+    def observed_targets(self, panel: Panel, split: str) -> np.ndarray:
+        """[origin, series]: how many of an example's targets were observed, and 0 for a pair that is no example."""
+        origins, smallest_type = self.origins(panel, split), np.min_scalar_type(self.horizon)
+
+        def count(observed: np.ndarray) -> np.ndarray:
+            seen = np.zeros((len(observed) + 1, observed.shape[1]), np.int32)
+            np.cumsum(observed, axis=0, out=seen[1:])
+            return np.asarray(seen[origins + self.horizon] - seen[origins]).astype(smallest_type)
+
+        return np.asarray(by_blocks(count, panel.observed) * self.members(panel, split, origins))
 
     def training_rows(self, panel: Panel) -> np.ndarray:
         """[time, series]: the targets that scalers and fitted baselines learn from."""

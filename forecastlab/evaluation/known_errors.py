@@ -11,6 +11,7 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 
 _MOST_FIXED_CELLS = 2_000_000
+_FEW_ROWS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,10 @@ def fading_sums(values: np.ndarray, origins: np.ndarray, at: np.ndarray, half_li
     decay, weights = 0.5 ** (1 / half_life), origin_weights(origins, horizon)
     if not len(origins):
         return np.zeros((len(at), series))
+    if len(at) <= _FEW_ROWS:  # as in a large task: one product of matrices, with a weight for each cell
+        age = at[:, None, None] - origins[:, None] - 1  # [at, origin, 1]
+        by_cell = (np.arange(horizon) <= age) * weights[:, None] * decay ** np.maximum(age, 0)
+        return np.asarray(np.tensordot(by_cell, values, 2))
     first = int(origins[0])
     # Row i starts with what becomes known at row first + i, and then takes in the rows before it.
     sums = np.zeros((int(origins[-1]) + horizon - first + 1, series))

@@ -100,11 +100,14 @@ class Marginals:
         return replace(self, values=np.maximum(values, self.floor[..., None]), mean=mean).capped()
 
     def capped(self) -> "Marginals":
-        """With all that lies above the ceiling put on it. The rest moves up, to keep a mean that is within it."""
+        """With all that lies above the ceiling put on it. The rest moves up, to keep a mean that is within it.
+
+        Its `values` are changed in place, since they are the largest array of a backtest.
+        """
         cells = self.values[..., -1] > self.ceiling
         if not cells.any():
             return self
-        values, mean, ceiling = self.values.copy(), np.minimum(self.mean, self.ceiling), self.ceiling[cells]
+        values, mean, ceiling = self.values, np.minimum(self.mean, self.ceiling), self.ceiling[cells]
         floor, whole = (np.broadcast_to(each, cells.shape)[cells] for each in (self.floor, self.whole))
         own = values[cells]
         own -= shift_to_mean(-own[:, ::-1], 1 - self.knots[::-1], -mean[cells], -ceiling, whole)[:, None]
@@ -115,13 +118,13 @@ class Marginals:
     def within(
         bounds: ValueBounds, knots: np.ndarray, values: np.ndarray, mean: np.ndarray, whole: np.ndarray
     ) -> "Marginals":
-        """From values and a mean that lie above the floor already."""
+        """From values and a mean that lie above the floor already. It takes over the array `values`."""
         if bounds.never_falls.any():
             values = np.where(bounds.never_falls[..., None], np.maximum.accumulate(values, axis=1), values)
             mean = np.where(bounds.never_falls, np.maximum.accumulate(mean, axis=1), mean)
         if bounds.open_share is not None:  # a mixture of zero and the open season's distribution
-            values, mean = values.copy(), mean * bounds.open_share
-            for share in np.setdiff1d(bounds.open_share, (0, 1)):
+            mean = mean * bounds.open_share
+            for share in np.setdiff1d(bounds.open_share[bounds.open_share < 1], 0):
                 levels, cells = (knots - (1 - share)) / share, bounds.open_share == share
                 values[cells] = values[cells] @ interpolation(knots, levels) * (levels > 0)
         ceiling = np.broadcast_to(np.where(whole, np.floor(bounds.ceiling), bounds.ceiling), mean.shape)

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from forecastlab.data.caching import per_panel
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.panel import Panel, accumulate_rows
+from forecastlab.data.panel import Panel
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
+from forecastlab.evaluation.naive_errors import naive_errors
 
 Sums = Mapping[str, Any]  # loss name -> a number, or arrays of one shape
 
@@ -68,26 +70,17 @@ class Scorer:
 
     def __init__(self, panel: Panel, task: Task) -> None:
         self.panel, self.task = panel, task
-        self.training = Scaler.fit(task.training_rows(panel))
+        self.training = _training_scaler(panel, task.train_start, task.train_end)
         standardised = task.units == "standardised"
         self.per_unit = 1 / self.training.scale if standardised else None
         # R² does not depend on a common centre, and one keeps its sums exact for large values.
         self.centre = self.training.mean if standardised else self.training.mean.mean()
         self.lag = task.season if task.season < task.train_end else 1
-        changes = abs(panel.target[self.lag :] - panel.target[: -self.lag])
-        missing = np.isnan(changes)
-        changes[missing] = 0
-        self._change_sum = accumulate_rows(changes)
-        self._change_count = accumulate_rows((~missing).astype(np.int32))
         self.flat = self.naive_error(np.array([task.train_end]))[0] == 0  # [series]: MASE is undefined
 
     def naive_error(self, origins: np.ndarray) -> np.ndarray:
         """[origin, series]: the mean absolute change over a season, before each origin; NaN if none is known."""
-        last = origins - self.lag - 1
-        error = np.full((len(origins), self.panel.series), np.nan)
-        count = self._change_count[last[last >= 0]]
-        error[last >= 0] = self._change_sum[last[last >= 0]] / np.where(count > 0, count, np.nan)
-        return error
+        return naive_errors(self.panel, self.lag, origins)
 
     def losses(
         self, split: str, origins: np.ndarray, forecast: Forecast, median: np.ndarray | None = None
@@ -116,7 +109,7 @@ class Scorer:
         both = size + kept(abs(mean if median is None else median))
         signed, centred = in_units(raw_signed), in_units(kept(actual - self.centre))
         naive = np.where(self.flat, 0, np.nan_to_num(self.naive_error(origins)))[:, None]
-        last = self.panel.filled[origins - 1, None]
+        last = self.panel.last_values(origins)[:, None]
         change = np.diff(actual, axis=1, prepend=last)
         # Where a denominator is zero, 1 is added to it and the loss is 0. That is faster than np.where.
         has_size, has_both = size > 0, both > 0
@@ -149,6 +142,11 @@ class Scorer:
         losses["pinball"] = in_units(kept(pinball)) / len(self.task.quantiles)
         losses["covered"] = (quantiles[..., 0] <= actual) & (actual <= quantiles[..., -1])
         return losses
+
+
+@per_panel
+def _training_scaler(panel: Panel, start: int, end: int) -> Scaler:
+    return Scaler.fit(panel.target[start:end])
 
 
 class Tally:

@@ -1,10 +1,11 @@
 """How large and how variable each series has lately been, from the rows before each origin."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
+from forecastlab.data.blocks import by_blocks
+from forecastlab.data.caching import per_panel
 from forecastlab.data.panel import Panel, running_sums
 from forecastlab.data.task import Task
 
@@ -30,43 +31,49 @@ class Variability:
         return _before(panel, task.season, task.horizon, tuple(origins.tolist()))
 
 
-@lru_cache(maxsize=2)  # every run of a study asks for the same
+@per_panel
 def _before(panel: Panel, season: int, horizon: int, at: tuple[int, ...]) -> Variability:
     origins = np.array(at, int)
     width = max(_LEAST_ROWS, _SEASONS * season)
     far_lag = max(horizon, _LEAST_FAR_LAG)  # in whole seasons, unless that is much longer
     if season <= 2 * horizon:
         far_lag = -(-far_lag // season) * season
-    first = max(0, _window_start(panel, int(origins[0]), width) - max(season, far_lag))
-    target, ends = panel.target[first:], origins - first
+    first_values = panel.target[np.minimum(panel.first_observed, panel.rows - 1), np.arange(panel.series)]
+    zeros_width = int(np.clip(2 * season, 24, _LEAST_ROWS))
 
-    def change(lag: int) -> tuple[np.ndarray, np.ndarray]:
-        return _window_means(abs(target[lag:] - target[:-lag]), ends - lag, width)
+    def means(target: np.ndarray, first_values: np.ndarray, first_rows: np.ndarray) -> np.ndarray:
+        """[statistic, mean and count, origin, series]"""
+        first = max(0, _window_start(target, first_rows, int(origins[0]), width) - max(season, far_lag))
+        target, ends = target[first:], origins - first
+        from_start, is_zero = target - first_values, np.where(np.isnan(target), np.nan, target == 0)
+        return np.array(
+            [
+                *(_window_means(abs(target[lag:] - target[:-lag]), ends - lag, width) for lag in (1, season, far_lag)),
+                *(_window_means(each, ends, width) for each in (abs(target), from_start, from_start**2)),
+                _window_means(is_zero, ends, zeros_width),
+            ]
+        )
 
-    level, values = _window_means(abs(target), ends, width)
-    (by_row, changes), (by_season, seasonal_changes) = change(1), change(season)
+    found = by_blocks(means, panel.target, first_values, panel.first_observed)
+    (by_row, changes), (by_season, seasonal_changes), (far, far_changes), (level, values) = found[:4]
+    mean, mean_square, zeros = found[4:, 0]
     unit = np.where(seasonal_changes >= _ENOUGH_CHANGES / 2, np.clip(by_season, 0.05 * by_row, by_row), by_row)
     # Where values scatter around a level, the mean misses by less than any earlier value does.
-    from_start = target - panel.target[np.minimum(panel.first_observed, panel.rows - 1), np.arange(panel.series)]
-    (mean, _), (mean_square, _) = (_window_means(power, ends, width) for power in (from_start, from_start**2))
     scatter = 0.8 * np.sqrt(np.maximum(mean_square - mean**2, 0) * values / np.maximum(values - 1, 1))
     unit = np.clip(scatter, 0.5 * unit, unit)
     long_enough = changes >= _ENOUGH_CHANGES
     borrowed = _typical_variation(unit, level, long_enough & (unit > 0)) * level
     unit = np.where(long_enough, unit, (changes * unit + _BORROWED_CHANGES * borrowed) / (changes + _BORROWED_CHANGES))
 
-    far, far_changes = change(far_lag)
     ratio = far / np.where(unit > 0, unit, np.inf)
     drift = np.log((far_changes * ratio + 3 * 1.3) / (far_changes + 3))  # as if by three more changes of 1.3 units
-    is_zero = np.where(np.isnan(target), np.nan, target == 0)
-    zeros, _ = _window_means(is_zero, ends, int(np.clip(2 * season, 24, _LEAST_ROWS)))
-    return Variability(unit, level, drift, zeros, values)
+    return Variability(unit, level.copy(), drift, zeros.copy(), values.astype(int))  # a view would keep all of `found`
 
 
-def _window_start(panel: Panel, origin: int, width: int) -> int:
+def _window_start(target: np.ndarray, first_rows: np.ndarray, origin: int, width: int) -> int:
     """The first row that the window of any series holds, at this origin."""
     start = max(0, origin - width)
-    reaches_further = ~panel.observed[start:origin].all(axis=0) & (panel.first_observed < start)
+    reaches_further = np.isnan(target[start:origin]).any(axis=0) & (first_rows < start)
     return 0 if reaches_further.any() else start
 
 

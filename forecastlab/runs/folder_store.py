@@ -20,7 +20,6 @@ from forecastlab.runs.files import (
     NewerFormat,
     check_parts,
     read_json,
-    read_parts,
     write_json,
     write_parts,
 )
@@ -35,11 +34,11 @@ from forecastlab.runs.folder import (
     set_aside,
 )
 from forecastlab.runs.identity import digest
-from forecastlab.runs.migrations.data import migrate_panel
 from forecastlab.runs.migrations.records import OldRun, migrate_study
 from forecastlab.runs.outputs import Fit
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import Store
+from forecastlab.runs.stored_panel import read_panel, share_panel
 from forecastlab.runs.stored_run import open_run, write_record, write_state, write_tables
 from forecastlab.runs.study_record import LeftOut, StudyRecord, Winner
 from forecastlab.support.code import conflicts, is_current
@@ -165,9 +164,10 @@ class FolderStore(Store):
                 for leftover in stem.parent.glob(f".{'[0-9a-f]' * 8}-{stem.name}.*"):  # of a write that was killed
                     discard(leftover)
                 write_parts(stem, *panel.parts())
+            share_panel(stem, panel)
 
     def panel(self, fingerprint: str) -> Panel:
-        return migrate_panel(*read_parts(self.folder / "data" / fingerprint))
+        return read_panel(self.folder / "data" / fingerprint)
 
     # The study's record
 

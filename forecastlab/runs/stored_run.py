@@ -13,14 +13,15 @@ from forecastlab.data.panel import Columns, Panel
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Message, to_stored
 from forecastlab.runs.delivered import Delivered
-from forecastlab.runs.files import Damaged, read_arrays, read_json, read_parts, write_arrays, write_json
+from forecastlab.runs.files import Damaged, read_arrays, read_json, write_arrays, write_json
 from forecastlab.runs.folder import DELIVERED_PREFIX, state_files
-from forecastlab.runs.migrations.data import migrate_config, migrate_panel
+from forecastlab.runs.migrations.data import migrate_config
 from forecastlab.runs.migrations.records import migrate_losses, migrate_record, migrate_targets
 from forecastlab.runs.migrations.tables import migrate_tables
 from forecastlab.runs.outputs import Fit, MemoryOutputs, Outputs
 from forecastlab.runs.run import Run
 from forecastlab.runs.saved_model import SavedModel
+from forecastlab.runs.stored_panel import read_panel
 from forecastlab.runs.stored_tables import TABLES_FILE, TableArchive, Tables, write_archive
 from forecastlab.support.files import write_text
 from forecastlab.support.settings import Settings
@@ -140,7 +141,7 @@ class FolderOutputs(Outputs):
             raise UserError(
                 f"The run's data is not in {self._data.parent}.", "Keep the run beside its study's data folder."
             )
-        return migrate_panel(*read_parts(self._data))
+        return read_panel(self._data)
 
     def backtest(self, prefix: str) -> Columns:
         return read_arrays(self.path / "backtest.safetensors", prefix)

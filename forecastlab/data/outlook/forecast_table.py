@@ -121,17 +121,21 @@ def write_forecast_table(path: Path, table: pd.DataFrame) -> None:
     with atomically(path) as scratch, scratch.open("wb") as file:
         file.write(table[:0].to_csv(index=False, lineterminator="\n").encode())
         columns = [_as_text(column) for _, column in table.items()]
-        lines = compute.binary_join_element_wise(*columns, ",")
-        for part in chunks(len(lines), 1):
-            file.write("\n".join([*lines[part].to_pylist(), ""]).encode())
+        for part in chunks(len(table), 1):
+            lines = compute.binary_join_element_wise(*(column[part] for column in columns), ",")
+            text = compute.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0]
+            file.writelines([text.as_buffer(), b"\n"])
 
 
 def _as_text(column: pd.Series) -> pa.Array:
+    """Each distinct value is turned into text once."""
     if column.dtype.kind == "f":
-        text = compute.cast(pa.array(column.to_numpy(), from_pandas=True), pa.string())
-        whole = pa.array((column % 1 == 0).to_numpy())  # they keep a ".0", so that readers take the column as floats
-        whole = compute.and_not(whole, compute.match_substring(text, "e"))
-        return compute.if_else(whole, compute.binary_join_element_wise(text, ".0", ""), text).fill_null("")
+        encoded = pa.array(column.to_numpy(), from_pandas=True).dictionary_encode()
+        text = compute.cast(encoded.dictionary, pa.string())
+        whole = compute.utf8_is_digit(compute.utf8_ltrim(text, "-"))
+        # Whole numbers keep a ".0", so that readers take the column as floats.
+        text = compute.if_else(whole, compute.binary_join_element_wise(text, ".0", ""), text)
+        return text.take(encoded.indices).fill_null("")
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     cells = pd.Series(distinct.astype("str")).mask(distinct.isna(), "")
     quoted = cells.mask(cells.str.contains('[,"\r\n]'), '"' + cells.str.replace('"', '""') + '"')

@@ -1,10 +1,10 @@
 """Which series and steps can be forecast beyond the data's end."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 import numpy as np
 
+from forecastlab.data.caching import per_panel
 from forecastlab.data.panel import Columns, Panel, first_true
 from forecastlab.data.special_days.holiday_warnings import holiday_warnings
 from forecastlab.data.special_days.holidays import closed_by_calendar
@@ -167,9 +167,14 @@ def _lacking_inputs(panel: Panel, task: Task) -> Columns:
     return lacking
 
 
-@lru_cache(maxsize=1)  # a run asks many times, and a large panel with gaps takes seconds
 def _outlook(panel: Panel, task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Which [series] continue, which coming cells [step, series] are closed, and the `late_cells`."""
+    # Without what differs among the runs of a study, so that they share the work.
+    return _shared_outlook(panel, Task(1, task.horizon, task.season, panel.rows, panel.rows, panel.rows))
+
+
+@per_panel
+def _shared_outlook(panel: Panel, task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     closed, closed_ahead = np.split(closed_by_calendar(panel, task.horizon), [panel.rows])
     all_given, none_given = _own_inputs(panel, task, closed_ahead)
     most = max(task.season, task.horizon, 3)

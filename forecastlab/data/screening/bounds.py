@@ -5,13 +5,14 @@ origin to the next until a value breaks it.
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from forecastlab.data.blocks import by_blocks
+from forecastlab.data.caching import per_panel
 from forecastlab.data.forecast import Forecast, floor_at
-from forecastlab.data.panel import Panel, first_true, stated_range
+from forecastlab.data.panel import Panel, first_true, forward_fill, stated_range
 from forecastlab.data.screening.closed_seasons import closed_seasons
 from forecastlab.data.screening.guard import guarded, hindsight
 from forecastlab.data.special_days.closed import count_by
@@ -23,7 +24,6 @@ _FEWEST_VISITS = 4  # separate stays at the highest value. One long stay is a le
 _MISSING_ABOVE = 6.0  # values that would be expected above the highest, if nothing held them back
 _FEWEST_STEPS, _FEWEST_RISES = 30, 12  # without a fall, before a series counts as a meter's reading
 _FEWEST_ZEROS, _CHANCE = 4, 0.001  # for a time of day or of the week to count as always zero
-_SERIES_AT_ONCE = 2000
 
 
 class ValueBounds(NamedTuple):
@@ -51,7 +51,7 @@ def bounds_at(panel: Panel, task: Task, origins: np.ndarray) -> ValueBounds:
     seen, at = guarded(panel, task, cutoff), origins[:, None, None]
     rules = _Rules.learn(seen, cutoff, task.horizon)
     never_falls = at <= rules.rises_until
-    floor = np.where(never_falls, seen.filled[origins - 1, None], bounds.floor)
+    floor = np.where(never_falls, seen.last_values(origins)[:, None], bounds.floor)
     ceiling = np.where(at <= rules.ceiling_until, rules.ceiling, np.inf)
     if rules.zero_steps is not None:
         rows = origins[:, None] + np.arange(task.horizon)
@@ -80,11 +80,10 @@ class _Rules:
     zero_steps_until: np.ndarray
 
     @staticmethod
-    @lru_cache(maxsize=3)  # every run of a study asks for the same
+    @per_panel
     def learn(panel: Panel, cutoff: int, horizon: int) -> "_Rules":
         target = panel.target
-        blocks = np.array_split(target[:cutoff], -(-panel.series // _SERIES_AT_ONCE) or 1, axis=1)
-        ceiling = np.concatenate(list(map(_ceilings, blocks)))
+        ceiling = by_blocks(_ceilings, target[:cutoff])
         earlier = panel.earlier_ceilings
         ceiling = np.where(
             (target[:cutoff] > earlier).any(axis=0), ceiling, np.where(np.isinf(earlier), ceiling, earlier)
@@ -92,8 +91,9 @@ class _Rules:
         zero_steps = _zero_steps(panel, cutoff, horizon)
         zero_steps_until = np.full(panel.series, -1)
         if zero_steps is not None:
-            zero_steps_until = first_true(zero_steps[: panel.rows] & (np.nan_to_num(target) != 0))
-        return _Rules(ceiling, first_true(target > ceiling), _rises_until(panel, cutoff), zero_steps, zero_steps_until)
+            zero_steps_until = first_true(zero_steps[: panel.rows] & ((target > 0) | (target < 0)))
+        rises_until = by_blocks(lambda values: _rises_until(values, cutoff), target)
+        return _Rules(ceiling, first_true(target > ceiling), rises_until, zero_steps, zero_steps_until)
 
 
 def _ceilings(values: np.ndarray) -> np.ndarray:
@@ -107,13 +107,14 @@ def _ceilings(values: np.ndarray) -> np.ndarray:
     return np.where((visits >= _FEWEST_VISITS) & (hits * decay**2 >= _MISSING_ABOVE), highest, np.inf)
 
 
-def _rises_until(panel: Panel, cutoff: int) -> np.ndarray:
-    earlier, later = panel.filled[:-1], panel.filled[1:]
+def _rises_until(target: np.ndarray, cutoff: int) -> np.ndarray:
+    filled = forward_fill(target)
+    earlier, later = filled[:-1], filled[1:]
     first_fall, known = first_true(later < earlier) + 1, slice(0, max(cutoff - 1, 0))
-    rises, values = (later[known] > earlier[known]).sum(axis=0), panel.observed[:cutoff].sum(axis=0)
+    rises, values = (later[known] > earlier[known]).sum(axis=0), (~np.isnan(target[:cutoff])).sum(axis=0)
     is_reading = (first_fall >= cutoff) & (rises >= _FEWEST_RISES) & (values > _FEWEST_STEPS)
     if is_reading.any():  # a straight line is a formula, and no meter's reading
-        steps = np.diff(panel.target[:cutoff, is_reading], axis=0)
+        steps = np.diff(target[:cutoff, is_reading], axis=0)
         is_reading[is_reading] = ~np.isclose(np.fmin.reduce(steps), np.fmax.reduce(steps))
     return np.where(is_reading, first_fall, -1)
 
@@ -127,7 +128,7 @@ def _zero_steps(panel: Panel, cutoff: int, horizon: int) -> np.ndarray | None:
     steps = panel.rows + horizon
     local = clock.dates(clock.first_step, clock.first_step + steps + int(offsets.max())).tz_localize(None)
     seconds = local.as_unit("s").to_numpy().astype(np.int64)
-    sale = np.nan_to_num(known) != 0
+    sale = (known > 0) | (known < 0)
     zero = (known == 0) & (np.arange(cutoff)[:, None] > first_true(sale))
 
     found = np.zeros((steps, panel.series), bool)
@@ -157,9 +158,11 @@ def _under_new_flags(panel: Panel, series: np.ndarray, phase: np.ndarray, cutoff
     """[step, series]: a known-future flag, such as `open`, has a value that it never had at this time of the cycle."""
     new, phases = np.zeros((len(phase), len(series)), bool), phase.max() + 1
     for values in panel.future.values():
-        values = values[: len(phase), series % values.shape[1]]
-        if np.isin(values[:cutoff], (0, 1)).sum() == (~np.isnan(values[:cutoff])).sum():
-            for state in (values == 0, values == 1):
+        off, on, missing = (
+            flags[: len(phase), series % values.shape[1]] for flags in (values == 0, values == 1, np.isnan(values))
+        )
+        if (off | on | missing)[:cutoff].all():
+            for state in (off, on):
                 new[: len(state)] |= (
                     state & (count_by(phase[:cutoff], phases, state[:cutoff]) == 0)[phase[: len(state)]]
                 )

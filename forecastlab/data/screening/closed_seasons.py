@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from forecastlab.data.caching import per_panel
 from forecastlab.data.forecast import chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.time.clock import DAY, YEAR, Clock
@@ -24,9 +25,10 @@ _SURE_ROWS = 7  # of zeros that repeat a closed season, before a forecast counts
 class ClosedSeasons:
     """Of the series that ever look seasonal. Each array is [time, those series]."""
 
-    panel: Panel
+    clock: Clock
     series: np.ndarray
     shortest: int  # rows
+    values: np.ndarray
     closed: np.ndarray  # within a long run of zeros
     expected: np.ndarray  # closed a year before
     seasonal: np.ndarray  # by the rows up to this one
@@ -34,7 +36,7 @@ class ClosedSeasons:
 
     def closed_rows(self, cutoff: int) -> np.ndarray:
         """Rows before `cutoff` are judged by all rows before it, and a later row by the rows up to itself."""
-        values = self.panel.target[:, self.series]
+        values = self.values
         found = (values == 0) & self.expected & self.seasonal
         if cutoff:
             found[:cutoff] = _in_long_run(values[:cutoff], self.shortest) & self.seasonal[cutoff - 1]
@@ -42,10 +44,10 @@ class ClosedSeasons:
 
     def open_share(self, origins: np.ndarray, horizon: int) -> np.ndarray:
         """[origin, step, those series]: the share of the last few years in which it was open on that date."""
-        values, rows = self.panel.target[:, self.series], origins[:, None] + np.arange(horizon)
+        values, rows = self.values, origins[:, None] + np.arange(horizon)
         closed, known = np.zeros((2, *rows.shape, len(self.series)))
         for years in range(1, _YEARS + 1):
-            earlier = _rows_years_before(self.panel.clock, self.series, self.panel.rows + horizon, years)[rows]
+            earlier = _rows_years_before(self.clock, self.series, len(values) + horizon, years)[rows]
             usable = (earlier >= 0) & (earlier + self.shortest <= origins[:, None, None])
             cells = earlier * usable, np.arange(len(self.series))
             known += usable & ~np.isnan(values[cells])
@@ -57,18 +59,18 @@ class ClosedSeasons:
         return np.where(self.sure[last][:, None] & ~lifted, 1 - closed / np.maximum(known, 1), 1.0)
 
 
-@lru_cache(maxsize=2)
+@per_panel
 def closed_seasons(panel: Panel) -> ClosedSeasons | None:
     clock = panel.clock
     if not clock.dated or clock.seconds > YEAR / 3 or panel.rows * clock.seconds <= YEAR:
         return None
     shortest = max(2, math.ceil(_SHORTEST_DAYS * DAY / clock.seconds))
     with_zeros = np.flatnonzero(((panel.target == 0).sum(axis=0) > shortest) & (panel.first_negative > 0))
-    parts = [_judged(panel, with_zeros[part], shortest) for part in chunks(len(with_zeros), panel.rows, 1 << 20)]
+    parts = [_judged(panel, with_zeros[part], shortest) for part in chunks(len(with_zeros), panel.rows, 1 << 18)]
     if not sum(len(series) for series, *_ in parts):
         return None
     series, *arrays = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
-    return ClosedSeasons(panel, series, shortest, *arrays)
+    return ClosedSeasons(clock, series, shortest, panel.target[:, series], *arrays)
 
 
 def _judged(panel: Panel, series: np.ndarray, shortest: int) -> tuple[np.ndarray, ...]:
@@ -76,7 +78,7 @@ def _judged(panel: Panel, series: np.ndarray, shortest: int) -> tuple[np.ndarray
     values = panel.target[:, series]
     closed = _in_long_run(values, shortest)
     series, values, closed = (each[..., closed.any(axis=0)] for each in (series, values, closed))
-    zero, sale = values == 0, np.nan_to_num(values) != 0
+    zero, sale = values == 0, abs(values) > 0
     earlier = _rows_years_before(panel.clock, series, panel.rows, 1)
     expected, sold = (np.take_along_axis(each, earlier.clip(0), 0) & (earlier >= 0) for each in (closed, sale))
 
@@ -100,7 +102,7 @@ def _judged(panel: Panel, series: np.ndarray, shortest: int) -> tuple[np.ndarray
 
 def _in_long_run(values: np.ndarray, shortest: int) -> np.ndarray:
     """[time, series]: within so many zeros in a row or more. A gap neither ends a run nor adds to it."""
-    zero, sale = values == 0, np.nan_to_num(values) != 0
+    zero, sale = values == 0, abs(values) > 0
 
     def zeros_since_sale(zero: np.ndarray, sale: np.ndarray) -> np.ndarray:
         count = np.cumsum(zero, axis=0, dtype=np.int32)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
+from forecastlab.data.caching import derived_panel, per_panel
 from forecastlab.data.forecast import chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.screening.closed_seasons import closed_seasons
@@ -36,8 +36,7 @@ def wild_values(panel: Panel, season: int, cutoff: int) -> np.ndarray:
 
 def without_wild_values(panel: Panel, season: int, cutoff: int) -> Panel:
     """The panel with gaps in their place, or the same object if it has none."""
-    wild = wild_values(panel, season, cutoff)
-    return replace(panel, target=np.where(wild, np.nan, panel.target)) if wild.any() else panel
+    return _with_gaps(panel, *_wild_cells(panel, season, cutoff))
 
 
 def guarded(panel: Panel, task: Task, cutoff: int) -> Panel:
@@ -50,33 +49,52 @@ def hindsight(panel: Panel, task: Task, origins: np.ndarray) -> int:
     return panel.rows if origins[-1] >= panel.rows else min(task.train_end, panel.rows)
 
 
-@lru_cache(maxsize=3)  # every run of a study asks for the same
+@derived_panel
 def _screened(panel: Panel, season: int, cutoff: int) -> Panel:
-    return without_wild_values(
-        _with_open_seasons_alone(with_tame_covariates(panel, cutoff), panel, cutoff), season, cutoff
-    )
+    cells = map(np.concatenate, zip(_closed_cells(panel, cutoff), _wild_when_open(panel, season, cutoff), strict=True))
+    return _with_gaps(with_tame_covariates(panel, cutoff), *cells)
 
 
-def _with_open_seasons_alone(panel: Panel, given: Panel, cutoff: int) -> Panel:
-    """The zeros of a closed season say nothing of the open one. The forecast's bounds put them back."""
-    if given.bounds != "auto" or (seasons := closed_seasons(given)) is None:
+def _with_gaps(panel: Panel, rows: np.ndarray, series: np.ndarray) -> Panel:
+    if not len(rows):
         return panel
     target = panel.target.copy()
-    target[:, seasons.series] = np.where(seasons.closed_rows(cutoff), np.nan, target[:, seasons.series])
+    target[rows, series] = np.nan
     return replace(panel, target=target)
 
 
+def _closed_cells(panel: Panel, cutoff: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and series. A closed season's zeros say nothing of the open one. The forecast's bounds put them back."""
+    if panel.bounds != "auto" or (seasons := closed_seasons(panel)) is None:
+        return np.zeros(0, int), np.zeros(0, int)
+    rows, columns = np.nonzero(seasons.closed_rows(cutoff))
+    return rows, seasons.series[columns]
+
+
+@per_panel
+def _wild_when_open(panel: Panel, season: int, cutoff: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `_wild_cells` that remain without the closed seasons and the wild covariates."""
+    return _wild_cells(_with_gaps(with_tame_covariates(panel, cutoff), *_closed_cells(panel, cutoff)), season, cutoff)
+
+
+def hidden_wild_values(panel: Panel, season: int) -> np.ndarray:
+    """[time, series]: the wild values that the guard keeps from the models at the data's end."""
+    wild = np.zeros(panel.target.shape, bool)
+    wild[_wild_when_open(panel, season, panel.rows)] = True
+    return wild
+
+
+@per_panel
 def screening_warnings(panel: Panel, season: int, horizon: int) -> list[Message]:
     """Of all that the guard keeps from the models at the data's end."""
     warnings: list[Message] = []
-    seen = _with_open_seasons_alone(with_tame_covariates(panel, panel.rows), panel, panel.rows)
-    if wild := wild_value_warning(seen, season):
+    if wild := _wild_warning(panel, *_wild_when_open(panel, season, panel.rows)):
         warnings.append(wild)
     for role, name, cells in wild_columns(panel, panel.rows):
-        values, found = getattr(panel, role)[name], np.argwhere(cells)
+        values, found = getattr(panel, role)[name], np.transpose(cells)
         places = (f"{panel.clock.label(row, series)} ({values[row, series]:,.10g})" for row, series in found[:_NAMED])
         warnings.append(WildCovariate(name, Names(tuple(places), len(found))))
-    if (closing := (panel.observed & ~seen.observed).any(axis=0)).any():
+    if (closing := np.bincount(_closed_cells(panel, panel.rows)[1], minlength=panel.series) > 0).any():
         warnings.append(ClosedSeason(named(panel, closing)))
     if shifts := level_shifts(_screened(panel, season, panel.rows), season, horizon):
         shifted = np.flatnonzero(shifts.factor != 1)
@@ -89,7 +107,10 @@ def screening_warnings(panel: Panel, season: int, horizon: int) -> list[Message]
 
 
 def wild_value_warning(panel: Panel, season: int) -> WildValues | None:
-    rows, series = _wild_cells(panel, season, panel.rows)
+    return _wild_warning(panel, *_wild_cells(panel, season, panel.rows))
+
+
+def _wild_warning(panel: Panel, rows: np.ndarray, series: np.ndarray) -> WildValues | None:
     if not len(rows):
         return None
     worst = tuple(
@@ -119,7 +140,7 @@ def _unexplained_spikes(
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Rows, series and excesses, a batch at a time. Marks in `jumped` every cell that stands out, wild or not."""
     size = min(max(4 * season, 56), 1500)
-    for part in chunks(panel.series if panel.rows else 0, panel.rows, 1 << 19):
+    for part in chunks(panel.series if panel.rows else 0, panel.rows, 1 << 18):
         target = np.ascontiguousarray(panel.target[:, part].T)
         packed = Packed.of(target, cutoff, upside_down)
         jumps = find_jumps(packed)

@@ -1,11 +1,13 @@
 """Tell whether a panel's last period is still in progress, and leave it out if so."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from forecastlab.data.blocks import series_blocks
 from forecastlab.data.panel import Panel
 from forecastlab.data.special_days.holidays import days_of_steps, on_holiday
 from forecastlab.data.time.clock import DAY, WEEK, YEAR
@@ -95,18 +97,22 @@ def _shared_fall(panel: Panel) -> float | None:
     if not clock.dated or np.ptp(clock.offsets) or panel.rows < _FEWEST_ROWS:
         return None
     values = panel.target[-_MOST_ROWS:]
-    values = values[:, ~np.isnan(values[-2:]).any(axis=0) & ~(values < 0).any(axis=0)]
+    series = np.flatnonzero(~np.isnan(values[-2:]).any(axis=0) & ~(values < 0).any(axis=0))
     # One series alone has many odd days, but an odd week or month is most often a part of one.
     fewest = 1 if clock.seconds >= WEEK and panel.series == 1 else 2
-    if values.shape[1] < fewest or (panel.holidays and clock.seconds <= WEEK and on_holiday(panel)[-1].mean() > 0.5):
+    if len(series) < fewest or (panel.holidays and clock.seconds <= WEEK and on_holiday(panel)[-1].mean() > 0.5):
         return None
 
-    # Each series counts by its usual size, so that one large one does not speak for all.
-    size = np.nanmean(values[:-1], axis=0)
-    values = values[:, size > 0] / size[size > 0]
+    def scaled_blocks() -> Iterator[np.ndarray]:
+        """Each series counts by its usual size, so that one large one does not speak for all."""
+        for block in series_blocks(len(values), len(series)):
+            own = values[:, series[block]]
+            size = np.nanmean(own[:-1], axis=0)
+            yield own[:, size > 0] / size[size > 0]
+
     lags = {*clock.seasons, *(round(period / clock.seconds) for period in (YEAR, 52 * WEEK))} - {0, 1}
-    total = np.nansum(values, axis=1, keepdims=True) / np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True), 1)
-    shares = _share_of_expected(total, lags)[:, 0]
+    total, count = np.sum([(np.nansum(own, axis=1), (~np.isnan(own)).sum(axis=1)) for own in scaled_blocks()], axis=0)
+    shares = _share_of_expected((total / np.maximum(count, 1))[:, None], lags)[:, 0]
     share, earlier = shares[-1], shares[:-1][np.isfinite(shares[:-1])]
     if not share < _SMALL_SHARE or len(earlier) < _FEWEST_ROWS - 2 or shares[-2] < _SMALL_SHARE:
         return None
@@ -115,7 +121,8 @@ def _shared_fall(panel: Panel) -> float | None:
     falls_before = (earlier < min(1.25 * share + 0.05, _SMALL_SHARE)).sum()
     if np.log(max(share, 0.01)) > -_DEVIATIONS * noise or falls_before > len(earlier) / 200:
         return None
-    return float(share) if _all_fall_alike(_share_of_expected(values, lags), share) else None
+    by_series = np.hstack([_share_of_expected(own, lags) for own in scaled_blocks()])
+    return float(share) if _all_fall_alike(by_series, share) else None
 
 
 def _all_fall_alike(shares: np.ndarray, share: float) -> bool:

@@ -6,12 +6,13 @@ rows at the old level, and their forecast is multiplied by the factor.
 
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from forecastlab.data.blocks import series_blocks
+from forecastlab.data.caching import derived_panel, per_panel
 from forecastlab.data.forecast import chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.screening.spikes import longest_run
@@ -34,12 +35,18 @@ class LevelShifts:
     factor: np.ndarray  # 1 where there is no shift
 
     def undone(self, panel: Panel) -> Panel:
-        shifted = np.arange(panel.rows)[:, None] >= self.start
-        return replace(panel, target=np.where(shifted, panel.target / self.factor, panel.target))
+        return _undone(panel, self)
 
     def factors_at(self, origins: np.ndarray) -> np.ndarray:
         """[origin, 1, series]: 1 before two rows have shown the shift."""
         return np.where(origins[:, None, None] >= self.start + 2, self.factor, 1.0)
+
+
+@derived_panel
+def _undone(panel: Panel, shifts: LevelShifts) -> Panel:
+    target, first = panel.target.copy(), int(shifts.start.min())
+    target[first:] /= np.where(np.arange(first, panel.rows)[:, None] >= shifts.start, shifts.factor, 1.0)
+    return replace(panel, target=target)
 
 
 class _Shift(NamedTuple):
@@ -47,7 +54,7 @@ class _Shift(NamedTuple):
     size: float  # the logarithm of its factor
 
 
-@lru_cache(maxsize=2)  # every run of a study asks for the same
+@per_panel
 def level_shifts(panel: Panel, season: int, horizon: int) -> LevelShifts | None:
     values, cycles = panel.target[-_MOST_ROWS:], _cycles(panel.clock, season)
     recent = min(max(min(_RECENT_HORIZONS * horizon, cycles.year or _MOST_ROWS), _RECENT_ROWS), len(values) // 4)
@@ -104,7 +111,7 @@ def _shared(
     values: np.ndarray, usable: np.ndarray, others: np.ndarray, cycles: _Cycles, recent: int
 ) -> dict[int, _Shift]:
     """A shift of the total, for the `others`, which may be too noisy to show it by themselves."""
-    if not len(others) or not (shifts := _shifts(_total(values[:, usable]), cycles, recent)):
+    if not len(others) or not (shifts := _shifts(_total(values, usable), cycles, recent)):
         return {}
     shift = shifts[0][1]
 
@@ -114,18 +121,22 @@ def _shared(
         sizes = [_size(adjusted[cycle, :, column], shift.rows) for column, cycle in enumerate(noise.argmin(axis=0))]
         return np.array(sizes), noise.min(axis=0)
 
-    if not sizes_and_noise(_total(values[:, others]))[0][0] / shift.size > 0.5:
+    if not sizes_and_noise(_total(values, others))[0][0] / shift.size > 0.5:
         return {}
     sizes, noise = sizes_and_noise(values[-6 * max(recent, _OLD_ROWS) :, others])
     unmoved = (sizes / shift.size < 0.5) & (abs(sizes - shift.size) > 3 * noise)
     return dict.fromkeys(others[~unmoved].tolist(), shift)
 
 
-def _total(values: np.ndarray) -> np.ndarray:
-    """[time, 1]. Each series counts by its usual size, so that a large one does not speak for all."""
-    shares = np.minimum(values / np.maximum(np.nanmean(values, axis=0), 1e-300), 10)
-    count = (~np.isnan(shares)).sum(axis=1, keepdims=True)
-    return np.asarray(np.nansum(shares, axis=1, keepdims=True) / np.where(count > 0, count, np.nan))
+def _total(values: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """[time, 1], of those series. Each counts by its usual size, so that a large one does not speak for all."""
+    total, count = np.zeros((2, len(values), 1))
+    for block in series_blocks(len(values), len(series)):
+        own = values[:, series[block]]
+        shares = np.minimum(own / np.maximum(np.nanmean(own, axis=0), 1e-300), 10)
+        total += np.nansum(shares, axis=1, keepdims=True)
+        count += (~np.isnan(shares)).sum(axis=1, keepdims=True)
+    return np.asarray(total / np.where(count > 0, count, np.nan))
 
 
 def _adjusted(values: np.ndarray, cycles: _Cycles, recent: int) -> np.ndarray:

@@ -1,11 +1,13 @@
 """Find covariate values that lie far outside their column's range for a few rows, such as a temperature of 9999."""
 
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from forecastlab.data.blocks import by_blocks
+from forecastlab.data.caching import per_panel
 from forecastlab.data.panel import Panel, forward_fill
 from forecastlab.data.screening.spikes import longest_run
 
@@ -18,34 +20,39 @@ _FAR, _FAR_WITH_HINDSIGHT = 20.0, 4.0
 class WildColumn(NamedTuple):
     role: str  # past or future
     name: str
-    cells: np.ndarray  # as its values
+    cells: tuple[np.ndarray, ...]  # their rows and columns
 
 
-def wild_columns(panel: Panel, cutoff: int) -> Iterator[WildColumn]:
+@per_panel
+def wild_columns(panel: Panel, cutoff: int) -> list[WildColumn]:
     """Rows before `cutoff` are judged by all rows before it, and a later row by the rows up to itself."""
+    found, wild = [], partial(_wild, cutoff=cutoff, longest=longest_run(panel.clock))
     for role in ("past", "future"):
         for name, values in getattr(panel, role).items():
-            if not panel.categories.is_indicator(name) and (cells := _wild(values, panel, cutoff)).any():
-                yield WildColumn(role, name, cells)
+            if not panel.categories.is_indicator(name):
+                cells = wild(values, panel.target) if values.shape[1] == 1 else by_blocks(wild, values, panel.target)
+                found += [WildColumn(role, name, np.nonzero(cells))] if cells.any() else []
+    return found
 
 
 def with_tame_covariates(panel: Panel, cutoff: int) -> Panel:
     """The value before takes a wild one's place, since a known-future column may have no gap after the data's end."""
-    for role, name, cells in wild_columns(panel, cutoff):
+    for role, name, (rows, wild) in wild_columns(panel, cutoff):
         columns = getattr(panel, role)
-        values = np.where(cells, forward_fill(np.where(cells, np.nan, columns[name])), columns[name])
-        panel = replace(panel, **{role: columns | {name: values.astype(columns[name].dtype)}})
+        values, (series, place) = columns[name].copy(), np.unique(wild, return_inverse=True)
+        values[rows, wild] = np.nan
+        values[rows, wild] = forward_fill(values[:, series])[rows, place]
+        panel = replace(panel, **{role: columns | {name: values}})
     return panel
 
 
-def _wild(values: np.ndarray, panel: Panel, cutoff: int) -> np.ndarray:
-    longest = longest_run(panel.clock)
+def _wild(values: np.ndarray, target: np.ndarray, cutoff: int, longest: int) -> np.ndarray:
     distance = _distance(values, cutoff, longest)
     far = distance > _FAR
     far[:cutoff] = distance[:cutoff] > _FAR_WITH_HINDSIGHT
     if not far.any():
         return far
-    followed = _distance(panel.target[:cutoff], cutoff, longest, least_width=0) > 0.25
+    followed = by_blocks(lambda own: _distance(own, cutoff, longest, least_width=0) > 0.25, target[:cutoff])
     if values.shape[1] == 1:
         followed = followed.mean(axis=1, keepdims=True) > 0.5
     far[:cutoff] &= ~followed

@@ -1,10 +1,10 @@
 """Tell a series that has stopped selling from one that merely has many zeros."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 
+from forecastlab.data.caching import per_panel
 from forecastlab.data.forecast import chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.time.clock import DAY, Clock
@@ -22,14 +22,19 @@ def gone_to_zero(panel: Panel, season: int, origins: np.ndarray) -> np.ndarray:
     return _gone_to_zero(panel, season, tuple(origins.tolist())).copy()
 
 
-@lru_cache(maxsize=4)  # every run of a study asks for the same
+@per_panel
 def _gone_to_zero(panel: Panel, season: int, at: tuple[int, ...]) -> np.ndarray:
     origins = np.array(at, int)
     gone = np.zeros((len(origins), panel.series), bool)
     target = panel.target[: origins.max(initial=0)]
     last = np.clip(origins, 1, len(target)) - 1
     long_enough = _long_enough(panel.clock, season)
-    with_zeros = np.flatnonzero((target == 0).sum(axis=0) >= 4)
+    # Most series had a sale in the last few rows before every origin, which rules them out at once.
+    sold = np.zeros(gone.shape, bool)
+    for back in range(long_enough if len(target) and len(origins) * long_enough < len(target) else 0):
+        sold |= abs(target[np.maximum(last - back, 0)]) > 0
+    with_zeros = np.flatnonzero(~sold.all(axis=0))
+    with_zeros = with_zeros[(target == 0).sum(axis=0, dtype=np.int32)[with_zeros] >= 4]
     for part in chunks(len(with_zeros), len(target)):
         columns = with_zeros[part]
         gone[:, columns] = _gone(np.ascontiguousarray(target[:, columns].T), last, long_enough).T

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from forecastlab.data.blocks import by_blocks
 from forecastlab.data.panel import first_true
 from forecastlab.data.time.clock import DAY, WEEK, Clock
 
@@ -61,5 +62,5 @@ def count_by(code: np.ndarray, codes: int, flags: np.ndarray) -> np.ndarray:
     order = np.argsort(code, kind="stable")
     present, firsts = np.unique(code[order], return_index=True)
     counts = np.zeros((codes, flags.shape[1]), np.int32)
-    counts[present] = np.add.reduceat(flags[order], firsts, axis=0, dtype=np.int32)
+    counts[present] = by_blocks(lambda own: np.add.reduceat(own[order], firsts, axis=0, dtype=np.int32), flags)
     return counts

@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.tseries import offsets
 from pandas.tseries.frequencies import to_offset
 
+from forecastlab.data.caching import per_panel
 from forecastlab.data.panel import Panel
 from forecastlab.data.special_days.closed import closed_steps, within_span
 from forecastlab.data.special_days.holiday_names import calendar_of, dates_as_listed, dates_by_holiday
@@ -119,7 +120,7 @@ def regions_of(panel: Panel) -> dict[str, np.ndarray]:
     return {region: np.flatnonzero(regions == region) for region in dict.fromkeys(panel.holidays)}
 
 
-@lru_cache(maxsize=2)
+@per_panel
 def on_holiday(panel: Panel, ahead: int = 0) -> np.ndarray:
     """[time + ahead, series]: the step holds a holiday or, if it is no longer than a week, touches one."""
     steps = panel.clock.steps(np.arange(panel.rows + ahead)) - panel.clock.first_step
@@ -135,7 +136,7 @@ def on_holiday(panel: Panel, ahead: int = 0) -> np.ndarray:
     return flags
 
 
-@lru_cache(maxsize=4)
+@per_panel
 def worked_steps(panel: Panel, ahead: int = 0) -> np.ndarray:
     """[time + ahead, series]: the step lies within a weekend day that is worked in exchange for a day off."""
     flags = np.zeros((panel.rows + ahead, panel.series), bool)

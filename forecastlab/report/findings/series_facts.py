@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.outlook.future import coming_cells, continuing, launch_cells
-from forecastlab.data.screening.guard import guarded, wild_values
+from forecastlab.data.screening.guard import guarded, hidden_wild_values
 from forecastlab.data.screening.zeros import gone_to_zero
 from forecastlab.evaluation.metrics import metric
 from forecastlab.report.drawing.forecast import recent_rows
@@ -96,4 +96,4 @@ def cautions(
 def hidden_values(ranking: Ranking) -> np.ndarray:
     """[time, series]: those that the guard kept from the models."""
     panel, task = ranking.panel, ranking.task
-    return wild_values(panel, task.season, panel.rows) if task.guard else np.zeros(panel.target.shape, bool)
+    return hidden_wild_values(panel, task.season) if task.guard else np.zeros(panel.target.shape, bool)
