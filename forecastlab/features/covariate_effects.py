@@ -1,10 +1,11 @@
 """Take the effect of the known-future covariates out of the history that a model sees, and put it into its forecast."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
+from forecastlab.data.caching import derived_panel, per_panel
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
@@ -41,7 +42,7 @@ class CovariateEffects:
 
     def without(self, panel: Panel) -> Panel:
         """The panel's target as it would have been at the usual covariates, which a model may still read."""
-        return _without(self, panel)
+        return _without(panel, self)
 
     def added(self, forecast: Forecast, panel: Panel, origins: np.ndarray) -> Forecast:
         """To a forecast from `without(panel)`."""
@@ -84,13 +85,12 @@ class CovariateEffects:
         )
 
 
-@lru_cache(maxsize=2)
-def _without(effects: CovariateEffects, panel: Panel) -> Panel:
-    target = taken_out(panel.target, *effects.at(panel, np.arange(panel.rows)))
-    return with_target(panel, target, effects.counts)
+@derived_panel
+def _without(panel: Panel, effects: CovariateEffects) -> Panel:
+    return with_target(panel, lambda rows, values: taken_out(values, *effects.at(panel, rows)), effects.counts)
 
 
-@lru_cache(maxsize=2)  # every run of a study asks for the same
+@per_panel
 def _learn(panel: Panel, start: int, end: int, season: int) -> CovariateEffects | None:
     fit = regress(panel, start, end, season)
     if fit is None:

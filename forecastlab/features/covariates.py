@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from forecastlab.data.blocks import by_blocks
 from forecastlab.data.forecast import chunks
 from forecastlab.data.panel import Columns, Panel, forward_fill
 from forecastlab.data.task import Task
@@ -15,11 +16,17 @@ _PENALTY = 0.01  # for each row
 
 def scaled_covariates(panel: Panel, role: Role, scalers: Columns, rows: int) -> Columns:
     """By name, each [rows, series or 1]. A gap holds the last value before it, or else the training mean."""
+
+    def scaled(values: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        values = forward_fill(np.pad(values, ((0, rows - len(values)), (0, 0)), constant_values=np.nan))
+        return np.asarray(np.nan_to_num((values - mean) / scale).clip(-_FARTHEST, _FARTHEST), np.float32)
+
     columns = {}
     for name, column in getattr(panel, role).items():
-        column = np.pad(column[:rows], ((0, max(0, rows - len(column))), (0, 0)), constant_values=np.nan)
-        scaled = stored_scaler(scalers, f"{role}.{name}")(forward_fill(column))
-        columns[name] = np.nan_to_num(scaled).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+        scaler = stored_scaler(scalers, f"{role}.{name}")
+        # Newer data may hold one column for all series where training had one for each.
+        column = np.broadcast_to(column[:rows], (len(column[:rows]), max(column.shape[1], len(scaler.mean))))
+        columns[name] = by_blocks(scaled, column, scaler.mean, scaler.scale)
     return columns
 
 
@@ -34,11 +41,10 @@ def fit_effects(panel: Panel, task: Task, arrays: Columns) -> np.ndarray:
     lag = task.season if 2 * task.season < task.train_end else 1
     known = scaled_covariates(panel, "future", arrays, task.train_end).values()
     _, spread = arrays["scales"]
-    target = panel.target[: task.train_end] / spread
     by_series = NormalEquations.empty(count, 1, (panel.series,))
     for earlier in chunks(task.train_end - lag, panel.series * count):
         later = slice(earlier.start + lag, earlier.stop + lag)
-        change = (target[later] - target[earlier]).T  # [series, row]
+        change = (panel.target[later] / spread - panel.target[earlier] / spread).T  # [series, row]
         moves = np.stack([(column[later] - column[earlier]).T * ~np.isnan(change) for column in known], axis=1)
         by_series.add(moves.swapaxes(1, 2), np.nan_to_num(change)[..., None])
     of_all = NormalEquations(by_series.gram.sum(axis=0), by_series.cross.sum(axis=0))

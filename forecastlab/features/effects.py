@@ -1,11 +1,12 @@
 """What is taken out of the history that a model sees and put into its forecast: the calendar, and covariates."""
 
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from forecastlab.data.caching import per_panel
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel, with_prefix
 from forecastlab.data.task import Task
@@ -116,7 +117,7 @@ class Effects:
         )
 
 
-@lru_cache(maxsize=2)  # every run of a study asks for the same
+@per_panel
 def _month_effects(panel: Panel, start: int, end: int, season: int) -> MonthEffects | None:
     """What a known-future column explains, such as an offer on each first of the month, is left to that column."""
     if not MonthEffects.can_show(panel.clock, end - start):

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from forecastlab.data.caching import per_panel
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.special_days.holidays import regions_of, worked_steps
@@ -83,7 +84,7 @@ def _applied(holidays: HolidayEffects, panel: Panel, horizon: int) -> tuple[Pane
     return replace(panel, target=target, holidays=()), change
 
 
-@lru_cache(maxsize=2)  # every run of a study asks for the same
+@per_panel
 def _learn(panel: Panel, start: int, end: int) -> HolidayEffects:
     weeks = 2 * DAY <= panel.clock.seconds <= 4 * WEEK
     fits = [_fit(panel, start, end, labelled_by_end) for labelled_by_end in ((False, True) if weeks else (False,))]

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from forecastlab.data.caching import per_panel
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.special_days.holidays import HolidayDays, regions_of, worked_steps
@@ -103,7 +104,7 @@ class _Group:
         return rows, 1 / apart[rows]
 
 
-@lru_cache(maxsize=2)
+@per_panel
 def _groups(panel: Panel, horizon: int) -> list[_Group]:
     """Those that meet a worked day."""
     offsets, groups = np.broadcast_to(panel.clock.offsets, panel.series), []

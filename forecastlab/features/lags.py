@@ -2,21 +2,27 @@
 
 import numpy as np
 
-from forecastlab.data.panel import Columns, running_sums
+from forecastlab.data.blocks import series_blocks
+from forecastlab.data.panel import Columns
 from forecastlab.features.named import Features
 
 
 class ColumnLookup:
     """Columns [time, series or 1] side by side, so that one look-up reads them all. Shared ones are stored once."""
 
-    def __init__(self, columns: Columns, dtype: type = np.float32) -> None:
-        self._names, self._dtype = tuple(columns), dtype
+    def __init__(self, columns: Columns, summed: bool = False) -> None:
+        """Where they are `summed`, row r holds the sum of a column's rows before r."""
+        self._names, self._dtype = tuple(columns), np.float64 if summed else np.float32
         arrays = list(columns.values())
         self._groups = []  # of the shared columns and of the others: their positions, and a table [series, row, column]
         for width in {array.shape[1] for array in arrays}:
             positions = [position for position, array in enumerate(arrays) if array.shape[1] == width]
-            table: np.ndarray = np.empty((width, len(arrays[0]), len(positions)), dtype)
-            np.stack([arrays[position].T for position in positions], axis=-1, out=table)
+            table: np.ndarray = np.zeros((width, len(arrays[0]) + summed, len(positions)), self._dtype)
+            for block in series_blocks(table[0].size, width):
+                rows = table[block, int(summed) :]
+                np.stack([arrays[position][:, block].T for position in positions], axis=-1, out=rows)
+                if summed:
+                    np.cumsum(rows, axis=1, out=rows)
             self._groups.append((positions, table))
 
     def at(self, rows: np.ndarray, series: np.ndarray) -> Features:
@@ -37,7 +43,7 @@ class RecentMeans:
 
     def __init__(self, columns: Columns, spans: np.ndarray) -> None:
         self._spans, self._rows_back = spans, np.r_[0, spans]
-        self._sums = ColumnLookup({name: running_sums(column) for name, column in columns.items()}, np.float64)
+        self._sums = ColumnLookup(columns, summed=True)
 
     def __call__(self, origins: np.ndarray, series: np.ndarray) -> Features:
         """[example, span, column]"""

@@ -1,10 +1,10 @@
 """Take the effects of days such as the month's last out of a model's history, and put them into its forecast."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
+from forecastlab.data.caching import derived_panel
 from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.special_days.holidays import HolidayDays, on_holiday, regions_of
@@ -55,7 +55,7 @@ class MonthEffects:
 
     def without(self, panel: Panel) -> Panel:
         """The panel as it would have been if all days of the month were alike."""
-        return _without(self, panel)
+        return _without(panel, self)
 
     def added(self, forecast: Forecast, panel: Panel, origins: np.ndarray) -> Forecast:
         """To a forecast from `without(panel)`."""
@@ -88,11 +88,13 @@ class MonthEffects:
         )
 
 
-@lru_cache(maxsize=2)  # every run of a study asks for the same
-def _without(effects: MonthEffects, panel: Panel) -> Panel:
-    target = taken_out(panel.target, *effects.at(panel, np.arange(panel.rows)))
-    target = np.where(effects.never_negative & (panel.target >= 0), np.maximum(target, 0), target)
-    return with_target(panel, target, effects.counts)
+@derived_panel
+def _without(panel: Panel, effects: MonthEffects) -> Panel:
+    def adjusted(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        target = taken_out(values, *effects.at(panel, rows))
+        return np.where(effects.never_negative & (values >= 0), np.maximum(target, 0), target)
+
+    return with_target(panel, adjusted, effects.counts)
 
 
 def _regions(panel: Panel) -> dict[str, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from forecastlab.data.blocks import series_blocks
 from forecastlab.data.panel import Columns, Panel, forward_fill
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
@@ -27,22 +28,33 @@ def seasons(panel: Panel, task: Task) -> list[int]:
 
 def informative_flags(panel: Panel, task: Task, period: int) -> list[str]:
     """The names of the 0/1 known-future columns, such as holidays, that most change a season's shape."""
-    values = task.training_rows(panel)
-    scaled, observed = Scaler.fit(values)(values), ~np.isnan(values)
-    phase = panel.clock.steps(np.arange(task.train_start, task.train_end)) % period
+    values, rows = task.training_rows(panel), slice(task.train_start, task.train_end)
+    flags = {
+        name: column[rows] == 1
+        for name, column in panel.future.items()
+        if ((column[rows] == 0) | (column[rows] == 1) | np.isnan(column[rows])).all()
+    }
+    if not flags:
+        return []
+    phase, scaler = panel.clock.steps(np.arange(task.train_start, task.train_end)) % period, Scaler.fit(values)
 
-    def variance_within(groups: np.ndarray) -> float:
-        groups = np.broadcast_to(groups, values.shape)[observed]
-        count = np.bincount(groups)
-        means = np.bincount(groups, scaled[observed]) / np.maximum(count, 1)
-        return np.sum((scaled[observed] - means[groups]) ** 2) / max(len(groups) - np.count_nonzero(count), 1)
+    def variance_within(flag: np.ndarray) -> float:
+        """Of the standardised values, within the groups of one phase and one state of the flag."""
+        count, total, squares = np.zeros(2 * period), np.zeros(2 * period), 0.0
+        for block in series_blocks(*values.shape):
+            scaled = (values[:, block] - scaler.mean[block]) / scaler.scale[block]
+            own_phase, own_flag = (np.broadcast_to(each, values.shape)[:, block] for each in (phase, flag))
+            observed = ~np.isnan(scaled)
+            groups, scaled = (2 * own_phase + own_flag)[observed], scaled[observed]
+            count += np.bincount(groups, minlength=len(count))
+            total += np.bincount(groups, scaled, len(count))
+            squares += scaled @ scaled
+        unexplained = squares - (total**2 / np.maximum(count, 1)).sum()
+        # Rounding must not make one exact fit look better than another.
+        return unexplained * (unexplained > 1e-9 * squares) / max(count.sum() - np.count_nonzero(count), 1)
 
-    unexplained = {}
-    for name, column in panel.future.items():
-        flag = np.nan_to_num(column[task.train_start : task.train_end])
-        if np.isin(flag, (0, 1)).all():
-            unexplained[name] = variance_within(2 * phase + (flag == 1))
-    limit = (1 - _LEAST_EXPLAINED) * variance_within(phase)
+    unexplained = {name: variance_within(flag) for name, flag in flags.items()}
+    limit = (1 - _LEAST_EXPLAINED) * variance_within(np.zeros(1, bool))
     informative = [name for name, variance in unexplained.items() if variance < limit]
     return sorted(informative, key=unexplained.__getitem__)[:_MOST_FLAGS]
 
@@ -77,27 +89,18 @@ class SeasonalProfile:
         linked = np.where(ordered[:, 1:] == ordered[:, :-1], order[:, :-1] + 1, 0)
         np.put_along_axis(self._previous, order[:, 1:] + 1, linked, axis=1)
 
-        values = np.pad(target.T.astype(np.float32), ((0, 0), (1, 0)), constant_values=np.nan)
-        self._table = Features(_COLUMNS, np.empty((*values.shape, len(_COLUMNS)), np.float32))
-        mean = np.full(values.shape, np.nan, np.float32)
-        for name, decay in DECAYS.items():
-            total, weight = self._running_sums(values, decay)
-            # A mean that has no value keeps that of the slower one before it.
-            self._table[name][:] = np.divide(total, weight, out=mean, where=weight > 0)
-            if name == "slow_mean":
-                self._table["scarcity"][:] = 1 / (1 + weight)
-
-    def _running_sums(self, values: np.ndarray, decay: float) -> np.ndarray:
-        """Of the values and of their weights. Each round doubles the number of earlier rows that a sum holds."""
-        sums = np.stack([np.nan_to_num(values), ~np.isnan(values)], dtype=np.float32)
-        earlier = self._previous[:, : values.shape[1]]
-        while decay > _NEGLIGIBLE_WEIGHT and earlier.any():
-            if len(earlier) == 1:  # all series share their phases
-                sums += decay * sums[..., earlier[0]]
-            else:
-                sums += decay * np.take_along_axis(sums, earlier[None], 2)
-            decay, earlier = decay * decay, np.take_along_axis(earlier, earlier, axis=1)
-        return sums
+        self._table = Features(_COLUMNS, np.empty((target.shape[1], 1 + len(target), len(_COLUMNS)), np.float32))
+        for block in series_blocks(*target.shape):
+            values = np.pad(target[:, block].astype(np.float32), ((1, 0), (0, 0)), constant_values=np.nan)
+            earlier = self._previous[block if len(phase) > 1 else slice(None), : len(values)].T
+            known, mean = ~np.isnan(values), np.full(values.shape, np.nan, np.float32)
+            summands = np.stack([np.where(known, values, 0), known], axis=1, dtype=np.float32)
+            for name, decay in DECAYS.items():
+                total, weight = _running_sums(summands.copy(), earlier, decay).swapaxes(0, 1)
+                # A mean that has no value keeps that of the slower one before it.
+                self._table[name][block] = np.divide(total, weight, out=mean, where=weight > 0).T
+                if name == "slow_mean":
+                    self._table["scarcity"][block] = (1 / (1 + weight)).T
 
     def latest(self, origins: np.ndarray, series: np.ndarray, horizon: int) -> np.ndarray:
         """[example, step]: the position of the last row before the origin that has the step's phase."""
@@ -116,4 +119,18 @@ class SeasonalProfile:
     def expected(self) -> np.ndarray:
         """[series, row]: the slow mean of each row's phase, just before that row."""
         slow = self._table["slow_mean"]
-        return np.take_along_axis(slow, self._previous[:, 1 : slow.shape[1]], axis=1)
+        previous = self._previous[:, 1 : slow.shape[1]]
+        return slow[:, previous[0]] if len(previous) == 1 else np.take_along_axis(slow, previous, axis=1)
+
+
+def _running_sums(sums: np.ndarray, earlier: np.ndarray, decay: float) -> np.ndarray:
+    """In place, of [position, value and weight, series]. Each round doubles the number of rows that a sum holds.
+
+    `earlier` [position, series or 1] is the last position of the same phase.
+    """
+    while decay > _NEGLIGIBLE_WEIGHT and earlier.any():
+        shared = earlier.shape[1] == 1  # all series have the same phases
+        before = sums.take(earlier[:, 0], axis=0) if shared else np.take_along_axis(sums, earlier[:, None], 0)
+        sums += np.multiply(before, decay, out=before)
+        decay, earlier = decay * decay, np.take_along_axis(earlier, earlier, axis=0)
+    return sums

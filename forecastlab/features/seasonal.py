@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from forecastlab.data.blocks import by_blocks
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.features.calendar import Calendar
@@ -55,7 +56,7 @@ def well_known(panel: Panel, task: Task) -> np.ndarray:
 
 
 def training_values(panel: Panel, task: Task) -> int:
-    return int(panel.observed[task.train_start : task.train_end].sum())
+    return int(np.count_nonzero(panel.observed[task.train_start : task.train_end]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +82,10 @@ def joined_by_example(features: Columns) -> np.ndarray:
     return np.concatenate(flat, axis=1, dtype=np.float32).clip(-_FARTHEST, _FARTHEST)
 
 
+def _expected_or_usual(expected: np.ndarray, usual: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(expected) | ~observed, usual, expected)
+
+
 class SeasonalFeatures:
     """`arrays` holds the scalers, the series' `scales` and the covariates' `effects`."""
 
@@ -94,8 +99,9 @@ class SeasonalFeatures:
         self._mean = ((mean - self.zero) / self.spread).astype(np.float32)
         self._relative_size = self.spread / np.median(self.spread)
 
-        target = (panel.target - self.zero) / self.spread
-        filled = (without_gaps(panel) - self.zero) / self.spread
+        target, filled = panel.target - self.zero, without_gaps(panel) - self.zero
+        target /= self.spread
+        filled /= self.spread
         self._targets = WindowTable(target, 0, panel.rows + task.horizon)
         self._history = WindowTable(filled, -task.lookback, panel.rows)
         season = min(layout.periods, default=None)
@@ -108,16 +114,16 @@ class SeasonalFeatures:
         self._shortest_season, most_specific = next(iter(by_phase)), next(reversed(by_phase))
         expected, usual = {}, filled
         for name, profile in self._profiles.items():
-            own = profile.expected().T
-            usual = expected[name] = np.where(np.isnan(own) | ~panel.observed, usual, own)
-        self.centred, self.residuals = filled - self._mean, filled - usual  # [time, series]
+            usual = expected[name] = by_blocks(_expected_or_usual, profile.expected().T, usual, panel.observed)
+        if panel.graph is not None or "graph.source" in arrays:  # only a series' neighbours read these
+            self.centred, self.residuals = filled - self._mean, filled - usual  # [time, series]
         self._recent = RecentMeans({"missing": ~panel.observed, "level": filled} | expected, self.spans)
 
         if layout.cross_section:
             # A series that training hardly saw has no scale to rely on, and could swamp the others.
             weight = panel.observed * np.sqrt(self.series_weights) * arrays.get("in_cross_section", True)
             total = np.maximum(weight.sum(axis=1, keepdims=True), 1e-30)
-            level, expected_level = ((weight * table).sum(axis=1, keepdims=True) / total for table in (filled, usual))
+            level, expected_level = (np.einsum("ts,ts->t", weight, table)[:, None] / total for table in (filled, usual))
             self._cross_section = RecentMeans({"level": level, "expected": expected_level}, self.spans)
             observed_level = np.where(total > 1e-30, level, np.nan)
             self._cross_section_profile = SeasonalProfile(observed_level, by_phase[most_specific][:1])

@@ -3,7 +3,9 @@
 `origins`, `starts` and `series` are index arrays that broadcast to one shape, written [...] below.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from copy import copy
+from itertools import chain
 
 import numpy as np
 
@@ -35,6 +37,17 @@ class WindowTable:
         self._table, self._first = table, first
         self.shared = len(table) == 1  # by all series
 
+    @staticmethod
+    def side_by_side(parts: Iterator["WindowTable"], series: int) -> "WindowTable":
+        """Of consecutive blocks of so many series in all, which are never held at once."""
+        first = next(parts)
+        whole, start = copy(first), 0
+        whole._table, whole.shared = np.empty((series, first._table.shape[1]), first._table.dtype), series == 1
+        for part in chain([first], parts):
+            whole._table[start : start + len(part._table)] = part._table
+            start += len(part._table)
+        return whole
+
     def take(self, starts: np.ndarray, series: np.ndarray, length: int) -> np.ndarray:
         """[..., length]"""
         table = self._table
@@ -48,7 +61,8 @@ class WindowTable:
 def without_gaps(panel: Panel) -> np.ndarray:
     """[time, series]: a gap holds the last value before it, and the rows before a series starts hold its first."""
     first = panel.target[np.minimum(panel.first_observed, panel.rows - 1), np.arange(panel.series)]
-    return np.where(np.isnan(panel.filled), np.nan_to_num(first), panel.filled)
+    filled = forward_fill(panel.target)
+    return np.where(np.isnan(filled), np.nan_to_num(first), filled)
 
 
 class Windows:

@@ -1,10 +1,10 @@
 """Bridge the gap of a series that reports late, for models that read a window and would take its last value as new."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
+from forecastlab.data.caching import derived_panel
 from forecastlab.data.outlook.future import late_cells
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
@@ -19,7 +19,7 @@ def with_gaps_bridged(panel: Panel, task: Task) -> Panel:
     return _bridged(panel, replace(task.on_all_rows(panel.rows), train_start=0, lookback=1))
 
 
-@lru_cache(maxsize=2)
+@derived_panel
 def _bridged(panel: Panel, task: Task) -> Panel:
     from forecastlab.models.local.ets import Ets  # it needs the compiler
 

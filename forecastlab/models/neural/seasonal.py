@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from forecastlab.data.blocks import by_blocks
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
@@ -99,7 +100,8 @@ class SeasonalNetwork(Network):
         layout = context.chosen.facts["layout"] if context.chosen else asdict(SeasonalLayout.of(panel, task))
         values = task.training_rows(panel)
         positive = not (values < 0).any()
-        facts = {"layout": layout, "positive": positive, "counts": positive and not np.nansum(values % 1)}
+        counts = positive and not by_blocks(lambda own: (own > np.floor(own)).any(axis=0), values).any()
+        facts = {"layout": layout, "positive": positive, "counts": counts}
         arrays = fit_scalers(panel, task) | {"scales": series_scales(panel, task)}
         if positive and not layout["long"]:
             arrays["scales"] = with_borrowed_spread(arrays["scales"], values)
