@@ -108,7 +108,7 @@ class Blender:
 
         # Each series counts in units of its own naive error, so that a large one does not choose for the others.
         unit = Scorer(seen, task).naive_error(self._rows)
-        unit = np.nan_to_num(np.where(unit > 0, unit, 0.1 * abs(seen.filled[self._rows - 1])))
+        unit = np.nan_to_num(np.where(unit > 0, unit, 0.1 * abs(seen.last_values(self._rows))))
         sample, errors = evenly_spread(panel.series, max(1, _SAMPLED_CELLS // actual[..., 0].size)), []
 
         def losses() -> Iterator[np.ndarray]:

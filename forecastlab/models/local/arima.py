@@ -45,7 +45,7 @@ class Arima(SmoothSeriesModel):
         start = (arrays["start"] - panel.clock.offsets).clip(0, origins[-1])
         low = int(start.min())
         rows = panel.target[low : origins[-1]]
-        mean = np.repeat(panel.filled[origins - 1].T[..., None], horizon, axis=2)  # for origins before the fitted rows
+        mean = np.repeat(panel.last_values(origins).T[..., None], horizon, axis=2)  # for origins before the fit
         for block in chunks(panel.series, len(rows) + period + horizon, CELLS_A_BLOCK):
             size = arrays["size"][block]
             values = np.ascontiguousarray((rows[:, block] / size).T)

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from forecastlab.data.blocks import by_blocks, series_blocks
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel, forward_fill
 from forecastlab.data.scaling import Scaler
@@ -40,7 +41,7 @@ class Persistence(Baseline):
     traits = replace(Baseline.traits, per_series=False)
 
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
-        return Forecast(np.repeat(panel.filled[origins - 1, None], task.horizon, axis=1))
+        return Forecast(np.repeat(panel.last_values(origins)[:, None], task.horizon, axis=1))
 
 
 @dataclass(frozen=True)
@@ -79,13 +80,16 @@ class SeasonalNaive(_Seasonal):
 
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
         period = min(self.period(panel, task), panel.rows + task.horizon)
-        if origins[0] >= period and panel.observed[origins[0] - period : origins[-1]].all():  # nothing to fill
-            return Forecast(panel.target[origins[:, None] + np.arange(task.horizon) % period - period])
-        # A blank season in front, and whole seasons in all, so that a reshape lines the phases up.
-        padded = np.pad(panel.target, ((period, -panel.rows % period), (0, 0)), constant_values=np.nan)
-        padded[period:] = forward_fill(padded[period:].reshape(-1, period * panel.series)).reshape(-1, panel.series)
-        mean = padded[origins[:, None] + np.arange(task.horizon) % period]
-        np.copyto(mean, panel.filled[origins - 1, None], where=np.isnan(mean))
+        rows = origins[:, None] + np.arange(task.horizon) % period  # each one season too late
+        mean = panel.target[np.maximum(rows - period, 0)]
+        mean[rows < period] = np.nan
+        gappy = np.flatnonzero((np.isnan(mean).any(axis=1) & (panel.first_observed < origins[:, None])).any(axis=0))
+        for block in series_blocks(panel.rows, len(gappy)) if len(gappy) else ():
+            series = gappy[block]
+            # A blank season in front, and whole seasons in all, so that a reshape lines the phases up.
+            padded = np.pad(panel.target[:, series], ((period, -panel.rows % period), (0, 0)), constant_values=np.nan)
+            mean[..., series] = forward_fill(padded.reshape(-1, period * len(series))).reshape(-1, len(series))[rows]
+        np.copyto(mean, panel.last_values(origins)[:, None], where=np.isnan(mean))
         return Forecast(mean)
 
 
@@ -99,11 +103,15 @@ class _PhaseMean(Baseline):
     def learn(self, panel: Panel, task: Task, context: Context) -> State:
         values = task.training_rows(panel)
         phase, count = self.phases(panel, task, np.arange(task.train_start, task.train_end))
-        observed = ~np.isnan(values)
-        cell = (phase * panel.series + np.arange(panel.series))[observed]
-        total = np.bincount(cell, values[observed], count * panel.series).reshape(count, -1)
-        seen = np.bincount(cell, None, count * panel.series).reshape(count, -1)
-        return State({"means": np.where(seen > 0, total / np.maximum(seen, 1), Scaler.fit(values).mean)})
+
+        def means(values: np.ndarray, phase: np.ndarray) -> np.ndarray:
+            observed, series = ~np.isnan(values), values.shape[1]
+            cell = (phase * series + np.arange(series))[observed]
+            total = np.bincount(cell, values[observed], count * series).reshape(count, -1)
+            seen = np.bincount(cell, None, count * series).reshape(count, -1)
+            return np.where(seen > 0, total / np.maximum(seen, 1), Scaler.fit(values).mean)
+
+        return State({"means": by_blocks(means, values, phase)})
 
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
         phase, _ = self.phases(panel, task, origins[:, None] + np.arange(task.horizon))

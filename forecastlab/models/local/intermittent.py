@@ -31,17 +31,15 @@ class Intermittent(Solved):
 
     def learn(self, panel: Panel, task: Task, context: Context) -> State:
         arrays = fit_by_series(_fit, panel, task, context)
-        sold, sizes = _chances_and_sizes(panel)
-        chance = Smoother.fitted(arrays | {"forms": arrays["chance"], "size": np.ones(panel.series)}, sold)
-        size = Smoother.fitted(arrays | {"forms": arrays["sale"]}, sizes)
+        chance = Smoother.fitted(arrays | {"forms": arrays["chance"], "size": np.ones(panel.series)}, _sold(panel))
+        size = Smoother.fitted(arrays | {"forms": arrays["sale"]}, _sizes(panel))
         own = {name: arrays[name] for name in ("unfitted", "spread")}
         facts = {"parameters": chance.parameters + size.parameters}
         return State(chance.arrays("chance.") | size.arrays("sale.") | own, facts)
 
     def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
-        sold, sizes = _chances_and_sizes(panel)
-        chance = Smoother.of(state.arrays, "chance.").forecast(sold, origins, 1)
-        size = np.nan_to_num(Smoother.of(state.arrays, "sale.").forecast(sizes, origins, 1))
+        chance = Smoother.of(state.arrays, "chance.").forecast(_sold(panel), origins, 1)
+        size = np.nan_to_num(Smoother.of(state.arrays, "sale.").forecast(_sizes(panel), origins, 1))
         point = chance * size
         if not task.wants_mean:
             # The median is zero, or else the quantile of a log-normal size that brings the chances up to one half.
@@ -52,10 +50,14 @@ class Intermittent(Solved):
         return Forecast(np.repeat(point, task.horizon, axis=1), is_median=not task.wants_mean)
 
 
-def _chances_and_sizes(panel: Panel) -> tuple[Panel, Panel]:
-    """1 or 0 for whether there was a sale; and the sales alone, with gaps between them."""
-    sold = np.where(panel.observed, panel.target != 0, np.nan)
-    return replace(panel, target=sold), replace(panel, target=np.where(panel.target == 0, np.nan, panel.target))
+def _sold(panel: Panel) -> Panel:
+    """1 or 0 for whether there was a sale."""
+    return replace(panel, target=np.where(panel.observed, panel.target != 0, np.nan))
+
+
+def _sizes(panel: Panel) -> Panel:
+    """The sales alone, with gaps between them."""
+    return replace(panel, target=np.where(panel.target == 0, np.nan, panel.target))
 
 
 def _fit(history: History) -> Columns:

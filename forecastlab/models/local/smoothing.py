@@ -103,7 +103,7 @@ class Smoother:
         at = np.broadcast_to(origins, (panel.series, len(origins)))
         mean = self._run(panel, forms, np.where(from_end, self.end, self.start), at, horizon)[0].transpose(1, 2, 0)
         too_early = origins[:, None] + offsets < self.start  # the first state would know later rows
-        return np.where(too_early[:, None], panel.filled[origins - 1, None], mean)
+        return np.where(too_early[:, None], panel.last_values(origins)[:, None], mean)
 
     def _run(
         self, panel: Panel, forms: np.ndarray, steps: np.ndarray, origins: np.ndarray, horizon: int
