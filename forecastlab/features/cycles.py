@@ -54,7 +54,7 @@ def fit_profile(values: np.ndarray, cycle: Cycle, clock: Clock, rows: np.ndarray
     from the differences between cycles. So a peak that recurs stays sharp, and noise is left out.
     """
     position = np.broadcast_to(cycle.position(clock, rows), values.shape)
-    blocks = list(chunks(values.shape[1], len(rows), 1 << 20))
+    blocks = list(chunks(values.shape[1], len(rows), 1 << 18))
     parts = [_mean_and_noise(values[:, block].T, position[:, block].T, cycle) for block in blocks]
     mean, noise = map(np.concatenate, zip(*parts, strict=True))  # each [series, harmonic]
     shared = np.zeros_like(mean)

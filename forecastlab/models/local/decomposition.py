@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forecastlab.data.forecast import Forecast
+from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.errors import Unsuitable
@@ -14,6 +14,7 @@ from forecastlab.models.base import Context, State
 from forecastlab.models.local.ets import DAMPED_TREND, NO_TREND, SmoothingModel, best_forms
 from forecastlab.models.local.history import History
 
+_CELLS_AT_ONCE = 1 << 19
 _MOST_CYCLES = 8  # of the longest, from the end of the training rows
 
 
@@ -33,7 +34,7 @@ class Decomposition(SmoothingModel):
         cycles = cycles_of(panel, task)
         longest = max((cycle.rows for cycle in cycles), default=task.train_end)
         rows = np.arange(max(task.train_start, task.train_end - _MOST_CYCLES * longest), task.train_end)
-        values = panel.target[rows]
+        values = panel.target[rows[0] : task.train_end]
         # A positive series' seasons are factors, which are found in its logarithms.
         multiplies = np.asarray(~(values <= 0).any(axis=0))
         rest = np.log(values, out=values.copy(), where=multiplies)
@@ -41,7 +42,9 @@ class Decomposition(SmoothingModel):
         for index, cycle in enumerate(cycles):
             profile = fit_profile(rest, cycle, panel.clock, rows)
             arrays[f"profile.{index}"] = profile.astype(np.float32) if task.is_large(panel) else profile
-            rest -= cycle.read(profile, panel.clock, rows)
+            for part in chunks(len(rows), panel.series, _CELLS_AT_ONCE):
+                rest[part] -= cycle.read(profile, panel.clock, rows[part])
+        del rest  # it is as large as the panel
         own = State(arrays, {"cycles": [vars(cycle) for cycle in cycles]})
         # The shortest of several seasons also gets a state, so that it can drift.
         smoothed = replace(task, season=cycles[0].rows if len(cycles) > 1 else 1)
@@ -64,6 +67,8 @@ def _effect(panel: Panel, state: State, rows: np.ndarray) -> np.ndarray:
 
 
 def _adjusted(panel: Panel, state: State) -> Panel:
-    effect = _effect(panel, state, np.arange(panel.rows))
-    values = np.divide(panel.target, effect, out=panel.target - effect, where=state.arrays["multiplies"])
+    values = np.empty(panel.target.shape)
+    for part in chunks(panel.rows, panel.series, _CELLS_AT_ONCE):
+        own, effect = panel.target[part], _effect(panel, state, np.arange(part.start, part.stop))
+        values[part] = np.divide(own, effect, out=own - effect, where=state.arrays["multiplies"])
     return replace(panel, target=values)
