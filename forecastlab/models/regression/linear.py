@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from forecastlab.data.blocks import series_blocks
 from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
@@ -25,7 +26,7 @@ _LONGEST_DEFAULT, _LONGEST = 720, 4096
 _MOST_PRODUCTS = 2e10  # multiplications; more windows are sampled
 _MOST_VALIDATION_CELLS = 200_000
 _SPARSE_QUANTILE = 0.5  # windows with fewer observed targets than this quantile are left out
-_CELLS_AT_ONCE = 1 << 19
+_CELLS_AT_ONCE = 1 << 17
 
 
 class _Examples:
@@ -34,11 +35,21 @@ class _Examples:
     def __init__(self, panel: Panel, task: Task, arrays: Columns) -> None:
         self.task, self.series = task, panel.series
         self.mean, self.spread = arrays["scales"]
-        known = scaled_covariates(panel, "future", arrays, panel.rows + task.horizon)
-        self.effect = total_effect(known, arrays["effects"]) if known else np.zeros((panel.rows + task.horizon, 1))
-        rest = (panel.target - self.mean) / self.spread - self.effect[: panel.rows]
-        values = without_gaps(Panel(rest, panel.ids))
-        self._table = WindowTable(values, -task.lookback, panel.rows + task.horizon, dtype=np.float64)
+        self._known = scaled_covariates(panel, "future", arrays, panel.rows + task.horizon)
+        self._effects = arrays["effects"]
+
+        def table(block: slice) -> WindowTable:
+            rest = (panel.target[:, block] - self.mean[block]) / self.spread[block]
+            rest -= self._effect(slice(panel.rows), block)
+            values = without_gaps(Panel(rest, panel.ids[block]))
+            return WindowTable(values, -task.lookback, panel.rows + task.horizon, dtype=np.float64)
+
+        self._table = WindowTable.side_by_side(map(table, series_blocks(panel.rows, panel.series)), panel.series)
+
+    def _effect(self, rows: slice | np.ndarray, block: slice) -> np.ndarray:
+        """[rows..., series of the block or 1]"""
+        known = {name: (each[:, block] if each.shape[1] > 1 else each)[rows] for name, each in self._known.items()}
+        return total_effect(known, self._effects[:, block])
 
     def targets(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
         return self._table.take(origins, series, self.task.horizon)
@@ -59,7 +70,7 @@ class _Examples:
                 made[index, part] = inputs @ weights * scale + centre
         for values in made:
             mean = values.reshape(len(origins), self.series, -1).swapaxes(1, 2)
-            mean += self.effect[origins[:, None] + np.arange(self.task.horizon)]
+            mean += self._effect(origins[:, None] + np.arange(self.task.horizon), slice(None))
             mean *= self.spread
             mean += self.mean
             yield Forecast(mean)
@@ -105,6 +116,7 @@ class Linear(Solved):
             best = int(np.argmin(scores))
             parameters = maps[best].size + (effects.size if with_covariates else 0)
             facts = {"penalty": penalties[best], "covariates": with_covariates, "parameters": parameters}
+            del windows  # it is as large as the panel
             fits.append((scores[best], State(given | {"weights": maps[best]}, facts)))
         return min(fits, key=lambda fit: fit[0])[1]
 
@@ -135,17 +147,10 @@ def _validation_scores(windows: _Examples, maps: list[np.ndarray], panel: Panel,
 
 def _equations(windows: _Examples, panel: Panel, task: Task) -> NormalEquations:
     """A window is weighted by its deviation, so that errors count in the series' units, as they do in the score."""
-    origins, series = task.pairs(panel, "train")
-    # A gap holds the value before it, which would teach the map to forecast flat stretches.
-    seen = np.pad(panel.observed.cumsum(axis=0, dtype=np.int32), ((1, 0), (0, 0)))
-    targets = seen[origins + task.horizon, series] - seen[origins, series]
-    fuller = targets >= np.quantile(targets, _SPARSE_QUANTILE) if len(targets) else slice(None)
-    origins, series = origins[fuller], series[fuller]
     width, weight = task.lookback + 1, np.sqrt(series_weights(task, windows.spread))
-    most = max(20 * width, int(_MOST_PRODUCTS / width / (width + task.horizon)))
-    if len(origins) > most:
-        kept = np.sort(np.random.default_rng(0).choice(len(origins), most, replace=False))
-        origins, series = origins[kept], series[kept]
+    origins, series = _fuller_examples(
+        panel, task, max(20 * width, int(_MOST_PRODUCTS / width / (width + task.horizon)))
+    )
     equations = NormalEquations.empty(width, task.horizon)
     for part in chunks(len(origins), width + task.horizon, _CELLS_AT_ONCE):
         inputs, centre, scale = windows.inputs(origins[part], series[part])
@@ -153,3 +158,19 @@ def _equations(windows: _Examples, panel: Panel, task: Task) -> NormalEquations:
         inputs *= root * scale
         equations.add(inputs, root * (windows.targets(origins[part], series[part]) - centre))
     return equations
+
+
+def _fuller_examples(panel: Panel, task: Task, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """The origins and series of up to so many. A gap holds the value before it, which would teach flat forecasts."""
+    targets = task.observed_targets(panel, "train")
+    fewest = np.quantile(targets[targets > 0], _SPARSE_QUANTILE, method="higher") if targets.any() else 1
+    fuller, origins = targets >= fewest, task.origins(panel, "train")
+    count = np.count_nonzero(fuller)
+    ranks = np.sort(np.random.default_rng(0).choice(count, most, replace=False)) if count > most else np.arange(count)
+    cells, before = [], 0
+    for part in chunks(len(origins), panel.series, _CELLS_AT_ONCE):  # all pairs at once would outweigh the panel
+        own = np.flatnonzero(fuller[part]) + part.start * panel.series
+        cells.append(own[ranks[slice(*np.searchsorted(ranks, [before, before + len(own)]))] - before])
+        before += len(own)
+    at, series = np.divmod(np.concatenate(cells), panel.series)
+    return origins[at], series
