@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from types import ModuleType
 from typing import Annotated, Literal, NamedTuple
 
@@ -18,6 +19,7 @@ from forecastlab.features.seasonal import training_values
 from forecastlab.features.tabular import Cells, CellTable, TabularFeatures
 from forecastlab.messages.models import NoOpenMp, NoTrainingTarget, TooFewValuesForTrees
 from forecastlab.models.base import Context, Cost, Forecaster, Model, State, Traits
+from forecastlab.models.trees.forest import fast_forest
 from forecastlab.support.cores import thread_count
 
 Loss = Literal["regression_l1", "poisson", "regression_l2"]  # LightGBM's names
@@ -101,13 +103,15 @@ class _TreeForecaster(Forecaster):
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         horizon, facts = self.task.horizon, self.state.facts
         mean = np.empty((len(origins), horizon, panel.series))
+        forest = fast_forest(self.booster, mean.size)
+        predict = forest.predict if forest else partial(self.booster.predict, num_threads=self.threads)
         for block, features in _blocks(panel, self.task, facts["periods"], self.ids):
             made = mean[..., block]
             for part in chunks(made.size, 1, _CELLS_AT_ONCE):
                 self.context.check_time()
                 place, step, series = np.unravel_index(np.arange(part.start, part.stop), made.shape)
                 table = features.table(Cells(origins[place], step, series))
-                outputs = self.booster.predict(table.features.values, num_threads=self.threads)
+                outputs = predict(table.features.values)
                 made[place, step, series] = _in_own_units(outputs, table, facts["loss"])
         if facts["loss"] == "regression_l1":  # the median of counts is a whole number
             mean = np.where((panel.first_fractional >= origins[:, None])[:, None], mean.round(), mean)
