@@ -62,7 +62,8 @@ def derived_panel(
     def cached(panel: AnyPanel, /, *args: Arguments.args, **keys: Arguments.kwargs) -> AnyPanel:
         source = _memo_of(panel).source
         memo = _remembered(panel, function, (*args, *keys.items()), lambda: _Memo(source))
-        if (made := memo.panel and memo.panel()) is None:
+        made: AnyPanel | None = memo.panel() if memo.panel else None
+        if made is None:
             made = function(panel, *args, **keys)
             memo.panel = ref(made)
             with _lock:

@@ -92,8 +92,8 @@ class Calibration:
             whole = whole & np.isnan(forecast.quantiles[..., 0]).all(axis=1, keepdims=True)
         floor = np.where(whole, np.ceil(bounds.floor), bounds.floor)
         cells = self._cells(forecast, panel, task, origins, floor)
-        values, mean = np.empty((cells.mean.size, len(self.knots))), cells.mean.flatten()
-        values[cells.small.ravel()] = self._of_small_counts(cells, np.arange(len(self.knots)))
+        values = self._of_small_counts(cells, np.arange(len(self.knots))).reshape(-1, len(self.knots))
+        mean = cells.mean.flatten()
         floors, wholes = (np.broadcast_to(each, cells.mean.shape).ravel() for each in (floor, whole))
         for at, own, is_kept in self._of_errors(cells, forecast, task, np.arange(len(self.knots))):
             lowest = floors[at, None]
@@ -120,8 +120,7 @@ class Calibration:
         bounds = bounds_at(panel, task, origins) if task.clip else ValueBounds.none(len(origins), panel.series)
         floor = bounds.floor
         cells, knots = self._cells(forecast, panel, task, origins, floor), np.searchsorted(self.knots, levels)
-        values = np.empty((*cells.mean.shape, len(levels)))
-        values[cells.small] = self._of_small_counts(cells, knots).round()
+        values = self._of_small_counts(cells, knots, rounded=True)
         for at, own, _ in self._of_errors(cells, forecast, task, knots):
             values.reshape(-1, len(levels))[at] = own
         np.maximum(values, floor[..., None], out=values)
@@ -145,12 +144,13 @@ class Calibration:
         centre = point if self.matches_mean else forecast.mean
         return _Cells(centre, size, mean, np.broadcast_to(classes, mean.shape).copy(), small)
 
-    def _of_small_counts(self, cells: _Cells, knots: np.ndarray) -> np.ndarray:
-        """[small cell, knot], at those positions among the knots."""
+    def _of_small_counts(self, cells: _Cells, knots: np.ndarray, rounded: bool = False) -> np.ndarray:
+        """[origin, step, series, knot], at those positions among the knots. The other cells are left to be filled."""
         if not cells.small.any():
-            return np.zeros((0, len(knots)))
-        dispersion = np.broadcast_to(self.dispersion[:, None], cells.small.shape)
-        return count_quantiles(cells.mean[cells.small], dispersion[cells.small], self.knots, knots)
+            return np.empty((*cells.small.shape, len(knots)))
+        # Reading the table for every cell is faster than placing the small ones' values among the others.
+        mean, dispersion = np.where(cells.small, cells.mean, 1), np.where(self.dispersion > 0, self.dispersion, 1)
+        return count_quantiles(mean, dispersion[:, None], self.knots, knots, rounded)
 
     def _of_errors(
         self, cells: _Cells, forecast: Forecast, task: Task, knots: np.ndarray

@@ -19,10 +19,13 @@ def is_small_count(mean: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
     )
 
 
-def count_quantiles(mean: np.ndarray, dispersion: np.ndarray, knots: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """[cell, knot]: the quantile functions of small counts before rounding, at the positions `at` among the knots."""
+def count_quantiles(
+    mean: np.ndarray, dispersion: np.ndarray, knots: np.ndarray, at: np.ndarray, rounded: bool = False
+) -> np.ndarray:
+    """[..., knot]: the quantile functions of small counts, at the positions `at` among the knots."""
     rows = _nearest(_MEANS, mean) * len(_DISPERSIONS) + _nearest(_DISPERSIONS, dispersion)
-    return _table(tuple(knots))[:, at].take(rows, axis=0)
+    table = _table(tuple(knots)).take(at, axis=1)
+    return (table.round() if rounded else table).take(rows, axis=0)
 
 
 def _nearest(grid: np.ndarray, values: np.ndarray) -> np.ndarray:

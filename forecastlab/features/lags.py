@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from forecastlab.data.blocks import series_blocks
-from forecastlab.data.panel import Columns
+from forecastlab.data.forecast import chunks
+from forecastlab.data.panel import Columns, accumulate_rows
 from forecastlab.features.named import Features
 
 
@@ -14,23 +14,22 @@ class ColumnLookup:
         """Where they are `summed`, row r holds the sum of a column's rows before r."""
         self._names, self._dtype = tuple(columns), np.float64 if summed else np.float32
         arrays = list(columns.values())
-        self._groups = []  # of the shared columns and of the others: their positions, and a table [series, row, column]
+        self._groups = []  # of the shared columns and of the others: their positions, and a table [row, series, column]
         for width in {array.shape[1] for array in arrays}:
             positions = [position for position, array in enumerate(arrays) if array.shape[1] == width]
-            table: np.ndarray = np.zeros((width, len(arrays[0]) + summed, len(positions)), self._dtype)
-            for block in series_blocks(table[0].size, width):
-                rows = table[block, int(summed) :]
-                np.stack([arrays[position][:, block].T for position in positions], axis=-1, out=rows)
-                if summed:
-                    np.cumsum(rows, axis=1, out=rows)
+            table: np.ndarray = np.zeros((len(arrays[0]) + summed, width, len(positions)), self._dtype)
+            for rows in chunks(len(arrays[0]), table[0].size):
+                np.stack([arrays[position][rows] for position in positions], axis=-1, out=table[int(summed) :][rows])
+            if summed:
+                accumulate_rows(table.reshape(len(table), -1))
             self._groups.append((positions, table))
 
     def at(self, rows: np.ndarray, series: np.ndarray) -> Features:
         """rows [example, k] -> [example, k, column]. A row beyond either end stands for the nearest."""
         found: np.ndarray = np.empty((*rows.shape, len(self._names)), self._dtype)
         for positions, table in self._groups:
-            width, length, _ = table.shape
-            flat = (series % width * length)[:, None] + np.clip(rows, 0, length - 1)
+            length, width, _ = table.shape
+            flat = np.clip(rows, 0, length - 1) * width + (series % width)[:, None]
             part = table.reshape(width * length, -1).take(flat, axis=0)
             if len(self._groups) == 1:  # spares a copy
                 return Features(self._names, part)

@@ -89,18 +89,20 @@ class SeasonalProfile:
         linked = np.where(ordered[:, 1:] == ordered[:, :-1], order[:, :-1] + 1, 0)
         np.put_along_axis(self._previous, order[:, 1:] + 1, linked, axis=1)
 
-        self._table = Features(_COLUMNS, np.empty((target.shape[1], 1 + len(target), len(_COLUMNS)), np.float32))
+        self._table = Features(_COLUMNS, np.empty((1 + len(target), target.shape[1], len(_COLUMNS)), np.float32))
         for block in series_blocks(*target.shape):
             values = np.pad(target[:, block].astype(np.float32), ((1, 0), (0, 0)), constant_values=np.nan)
             earlier = self._previous[block if len(phase) > 1 else slice(None), : len(values)].T
             known, mean = ~np.isnan(values), np.full(values.shape, np.nan, np.float32)
             summands = np.stack([np.where(known, values, 0), known], axis=1, dtype=np.float32)
+            part = Features(_COLUMNS, np.empty((*values.shape, len(_COLUMNS)), np.float32))  # it fits into the cache
             for name, decay in DECAYS.items():
                 total, weight = _running_sums(summands.copy(), earlier, decay).swapaxes(0, 1)
                 # A mean that has no value keeps that of the slower one before it.
-                self._table[name][block] = np.divide(total, weight, out=mean, where=weight > 0).T
+                part[name][:] = np.divide(total, weight, out=mean, where=weight > 0)
                 if name == "slow_mean":
-                    self._table["scarcity"][block] = (1 / (1 + weight)).T
+                    part["scarcity"][:] = 1 / (1 + weight)
+            self._table.values[:, block] = part.values
 
     def latest(self, origins: np.ndarray, series: np.ndarray, horizon: int) -> np.ndarray:
         """[example, step]: the position of the last row before the origin that has the step's phase."""
@@ -112,15 +114,15 @@ class SeasonalProfile:
 
     def at(self, position: np.ndarray, series: np.ndarray) -> Features:
         """[example, step, feature]: the scarcity, and the means of DECAYS, which are NaN before the first value."""
-        _, positions, width = self._table.values.shape
-        rows = series[:, None] * positions + position
+        _, count, width = self._table.values.shape
+        rows = position * count + series[:, None]
         return Features(_COLUMNS, self._table.values.reshape(-1, width).take(rows, axis=0))
 
     def expected(self) -> np.ndarray:
-        """[series, row]: the slow mean of each row's phase, just before that row."""
+        """[row, series]: the slow mean of each row's phase, just before that row."""
         slow = self._table["slow_mean"]
-        previous = self._previous[:, 1 : slow.shape[1]]
-        return slow[:, previous[0]] if len(previous) == 1 else np.take_along_axis(slow, previous, axis=1)
+        previous = self._previous[:, 1 : len(slow)]
+        return slow[previous[0]] if len(previous) == 1 else np.take_along_axis(slow, previous.T, axis=0)
 
 
 def _running_sums(sums: np.ndarray, earlier: np.ndarray, decay: float) -> np.ndarray:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forecastlab.data.blocks import by_blocks
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.features.calendar import Calendar
@@ -82,10 +81,6 @@ def joined_by_example(features: Columns) -> np.ndarray:
     return np.concatenate(flat, axis=1, dtype=np.float32).clip(-_FARTHEST, _FARTHEST)
 
 
-def _expected_or_usual(expected: np.ndarray, usual: np.ndarray, observed: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(expected) | ~observed, usual, expected)
-
-
 class SeasonalFeatures:
     """`arrays` holds the scalers, the series' `scales` and the covariates' `effects`."""
 
@@ -112,16 +107,17 @@ class SeasonalFeatures:
         by_phase = phases(panel, task.horizon, layout.periods, layout.flags)
         self._profiles = {name: SeasonalProfile(target, phase) for name, phase in by_phase.items()}
         self._shortest_season, most_specific = next(iter(by_phase)), next(reversed(by_phase))
-        expected, usual = {}, filled
+        expected, usual, missing = {}, filled, ~panel.observed
         for name, profile in self._profiles.items():
-            usual = expected[name] = by_blocks(_expected_or_usual, profile.expected().T, usual, panel.observed)
+            own = profile.expected()
+            usual = expected[name] = np.where(np.isnan(own) | missing, usual, own)
         if panel.graph is not None or "graph.source" in arrays:  # only a series' neighbours read these
             self.centred, self.residuals = filled - self._mean, filled - usual  # [time, series]
-        self._recent = RecentMeans({"missing": ~panel.observed, "level": filled} | expected, self.spans)
+        self._recent = RecentMeans({"missing": missing, "level": filled} | expected, self.spans)
 
         if layout.cross_section:
             # A series that training hardly saw has no scale to rely on, and could swamp the others.
-            weight = panel.observed * np.sqrt(self.series_weights) * arrays.get("in_cross_section", True)
+            weight = panel.observed * (np.sqrt(self.series_weights) * arrays.get("in_cross_section", True))
             total = np.maximum(weight.sum(axis=1, keepdims=True), 1e-30)
             level, expected_level = (np.einsum("ts,ts->t", weight, table)[:, None] / total for table in (filled, usual))
             self._cross_section = RecentMeans({"level": level, "expected": expected_level}, self.spans)

@@ -110,8 +110,6 @@ class _Values:
     @staticmethod
     def of(ranking: Ranking, whole: Panel, delivered: Delivered | None, wild: np.ndarray, rows: int) -> "_Values":
         panel, horizon = ranking.panel, ranking.task.horizon
-        backtest, lead = _backtest(ranking, rows)
-        past = {"actual": panel.target[-rows:]} | backtest | ({"wild": wild[-rows:]} if wild.any() else {})
         ahead = {}
         if delivered and ranking.winner:
             levels = ranking.winner.first.task.quantiles
@@ -124,10 +122,12 @@ class _Values:
         for name, values in list((panel.future | panel.past).items())[:_MOST_COVARIATES]:
             shown = values[panel.rows - rows : panel.rows + horizon].astype(float)
             covariates[name] = np.pad(shown, ((0, rows + horizon - len(shown)), (0, 0)), constant_values=np.nan)
-        largest = max(
-            np.fmax.reduce(abs(each), axis=None, initial=0) for each in (past["actual"], *covariates.values())
-        )
-        return _Values(past, ahead, covariates, lead, np.float32 if largest < _EXACT_IN_FLOAT32 else np.float64)
+        actual = panel.target[-rows:]
+        largest = max(np.fmax.reduce(abs(each), axis=None, initial=0) for each in (actual, *covariates.values()))
+        dtype = np.float32 if largest < _EXACT_IN_FLOAT32 else np.float64
+        backtest, lead = _backtest(ranking, rows, dtype)
+        past = {"actual": actual} | backtest | ({"wild": wild[-rows:]} if wild.any() else {})
+        return _Values(past, ahead, covariates, lead, dtype)
 
     def cells(self, rows: int) -> int:
         """Of one series."""
@@ -153,7 +153,7 @@ class _Values:
         return [*past, *self.ahead.values(), *covariates]
 
 
-def _backtest(ranking: Ranking, rows: int) -> tuple[Columns, np.ndarray]:
+def _backtest(ranking: Ranking, rows: int, dtype: type) -> tuple[Columns, np.ndarray]:
     """The leader's scored forecasts within the last rows, of its first seed: the latest ones that do not overlap."""
     panel, task, lead = ranking.panel, ranking.task, np.zeros(rows, int)
     if not ranking.leader:
@@ -164,7 +164,7 @@ def _backtest(ranking: Ranking, rows: int) -> tuple[Columns, np.ndarray]:
         if first <= origin <= chosen[-1] - task.horizon:
             chosen.append(origin)
     names = ("backtest", "backtest_low", "backtest_high")
-    arrays = {name: np.full((rows, panel.series), np.nan) for name in names}
+    arrays = {name: np.full((rows, panel.series), np.nan, dtype) for name in names}
     backtest = Backtest(panel, run.task, external=not run.looks_ahead)
     for split, origins, marginals in backtest.walk(run.backtests(), np.array(chosen)):
         ends = marginals.quantiles((run.task.quantiles[0], run.task.quantiles[-1]))
