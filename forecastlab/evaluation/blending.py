@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 from scipy.special import ndtri
 
-from forecastlab.data.forecast import Forecast
+from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.panel import Columns, Panel, with_prefix
 from forecastlab.data.screening.guard import guarded
 from forecastlab.data.task import Task
@@ -116,7 +116,9 @@ class Blender:
                 self._calibrators.append(calibrator := Calibrator(panel, task, origins, forecast := read(), at))
                 sketch = self._sketch(forecast, calibrator, origins)
                 errors.append((actual - _point(sketch, task))[..., sample])
-                yield _losses(sketch, actual, task)
+                parts = chunks(len(origins), task.horizon * panel.series, _CELLS_AT_ONCE)
+                yield np.concatenate([_losses(sketch[part], actual[part], task) for part in parts], axis=1)
+                del forecast, sketch  # before the next member's are made
 
         sums = _evidence(losses(), task, origins, self._rows)
         own_unit = unit[np.searchsorted(self._rows, origins)][:, None, sample]
