@@ -25,6 +25,7 @@ from forecastlab.models.fitted import Fitted
 from forecastlab.runs.outputs import Fit, MemoryOutputs
 from forecastlab.runs.run import Run
 from forecastlab.runs.saved_model import SavedModel
+from forecastlab.support.memory import release_freed_memory
 
 log = logging.getLogger(__name__)
 _DOUBLE_PRECISION_CELLS = 4_000_000  # larger backtests are kept as float32
@@ -54,6 +55,7 @@ class BacktestOutput:
 
 def scored_run(spec: RunSpec, output: BacktestOutput) -> Run:
     panel, task, looks_ahead = spec.panel, spec.task, spec.model.traits.looks_ahead
+    release_freed_memory(panel.target.size)
     backtest = Backtest(panel, task, external=not looks_ahead)
     losses = backtest.losses(output.forecasts)
     metrics = {split: scores(axes["origin"]) for split, axes in losses.items()}

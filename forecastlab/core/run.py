@@ -17,6 +17,7 @@ from forecastlab.runs.run import Run, Status
 from forecastlab.runs.store import Store
 from forecastlab.support.code import conflicts, is_current
 from forecastlab.support.logs import captured
+from forecastlab.support.memory import release_freed_memory
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,8 @@ def make_run(spec: RunSpec, backtest: Callable[[RunSpec], BacktestOutput] = back
             return run
     except UserError as error:
         return failure(spec, reason_of(error))
+    finally:
+        release_freed_memory(spec.panel.target.size)
 
 
 def add_refit(spec: RunSpec, run: Run, fit: Callable[[State], FitOutput]) -> Run:

@@ -71,8 +71,9 @@ class Marginals:
 
     def quantiles(self, levels: tuple[float, ...]) -> np.ndarray:
         """[origin, step, series, level], at levels that are knots."""
-        values = self.values[..., np.searchsorted(self.knots, levels)]
-        return np.where(self.whole[..., None], values.round() + 0.0, values)  # adding 0 turns -0 into 0
+        values = self.values.take(np.searchsorted(self.knots, levels), axis=-1)
+        rounded = values.round() + 0.0  # adding 0 turns -0 into 0
+        return rounded if self.whole.all() else np.where(self.whole[..., None], rounded, values)
 
     @property
     def median(self) -> np.ndarray:

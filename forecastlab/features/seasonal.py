@@ -107,24 +107,6 @@ class SeasonalFeatures:
         by_phase = phases(panel, task.horizon, layout.periods, layout.flags)
         self._profiles = {name: SeasonalProfile(target, phase) for name, phase in by_phase.items()}
         self._shortest_season, most_specific = next(iter(by_phase)), next(reversed(by_phase))
-        expected, usual, missing = {}, filled, ~panel.observed
-        for name, profile in self._profiles.items():
-            own = profile.expected()
-            usual = expected[name] = np.where(np.isnan(own) | missing, usual, own)
-        if panel.graph is not None or "graph.source" in arrays:  # only a series' neighbours read these
-            self.centred, self.residuals = filled - self._mean, filled - usual  # [time, series]
-        self._recent = RecentMeans({"missing": missing, "level": filled} | expected, self.spans)
-
-        if layout.cross_section:
-            # A series that training hardly saw has no scale to rely on, and could swamp the others.
-            weight = panel.observed * (np.sqrt(self.series_weights) * arrays.get("in_cross_section", True))
-            total = np.maximum(weight.sum(axis=1, keepdims=True), 1e-30)
-            level, expected_level = (np.einsum("ts,ts->t", weight, table)[:, None] / total for table in (filled, usual))
-            self._cross_section = RecentMeans({"level": level, "expected": expected_level}, self.spans)
-            observed_level = np.where(total > 1e-30, level, np.nan)
-            self._cross_section_profile = SeasonalProfile(observed_level, by_phase[most_specific][:1])
-
-        self._past = RecentMeans(scaled_covariates(panel, "past", arrays, panel.rows), self.spans)
         self._has_known = bool(panel.future)
         if self._has_known:
             known = scaled_covariates(panel, "future", arrays, panel.rows + task.horizon)
@@ -133,6 +115,29 @@ class SeasonalFeatures:
             effect = total_effect(known, arrays["effects"])
             self._effect = ColumnLookup({"effect": effect})
             self._profile_less_effect = SeasonalProfile(target - effect[: panel.rows], by_phase[self._shortest_season])
+        del target  # these tables set a large comparison's peak memory
+
+        expected, usual, missing = {}, filled, ~panel.observed
+        for name, profile in self._profiles.items():
+            own = profile.expected()
+            usual = expected[name] = np.where(np.isnan(own) | missing, usual, own)
+        if panel.graph is not None or "graph.source" in arrays:  # only a series' neighbours read these
+            self.centred, self.residuals = filled - self._mean, filled - usual  # [time, series]
+
+        if layout.cross_section:
+            # A series that training hardly saw has no scale to rely on, and could swamp the others.
+            weight = np.sqrt(self.series_weights) * arrays.get("in_cross_section", True)
+            total, level, expected_level = (
+                np.where(missing, 0, table) @ weight[:, None] for table in (1.0, filled, usual)
+            )
+            total = np.maximum(total, 1e-30)
+            level, expected_level = level / total, expected_level / total
+            self._cross_section = RecentMeans({"level": level, "expected": expected_level}, self.spans)
+            observed_level = np.where(total > 1e-30, level, np.nan)
+            self._cross_section_profile = SeasonalProfile(observed_level, by_phase[most_specific][:1])
+
+        self._recent = RecentMeans({"missing": missing, "level": filled} | expected, self.spans)
+        self._past = RecentMeans(scaled_covariates(panel, "past", arrays, panel.rows), self.spans)
 
         self._static = scaled_static(panel, arrays)
         self._calendar = Calendar(

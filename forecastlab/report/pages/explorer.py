@@ -164,7 +164,7 @@ def _backtest(ranking: Ranking, rows: int, dtype: type) -> tuple[Columns, np.nda
         if first <= origin <= chosen[-1] - task.horizon:
             chosen.append(origin)
     names = ("backtest", "backtest_low", "backtest_high")
-    arrays = {name: np.full((rows, panel.series), np.nan, dtype) for name in names}
+    arrays: Columns = {name: np.full((rows, panel.series), np.nan, dtype) for name in names}
     backtest = Backtest(panel, run.task, external=not run.looks_ahead)
     for split, origins, marginals in backtest.walk(run.backtests(), np.array(chosen)):
         ends = marginals.quantiles((run.task.quantiles[0], run.task.quantiles[-1]))
