@@ -22,6 +22,7 @@ data:
   gaps: missing # or zero
   duplicates: error # or sum, mean, min, max, first, last
   align: calendar # or end
+  long_series: auto # or together: never hold the early rows of a few long series apart
   freq: null
   start: null # the date of the first row, where rows have none; needs freq
   timezone: null

@@ -14,6 +14,7 @@ import numpy as np
 from forecastlab.data.blocks import by_blocks, series_blocks
 from forecastlab.data.caching import per_panel
 from forecastlab.data.categories import Categories
+from forecastlab.data.early_rows import EarlyRows
 from forecastlab.data.graphs.graph import Graph
 from forecastlab.data.launches import Labels, Launches
 from forecastlab.data.time.clock import Clock
@@ -53,6 +54,7 @@ class Panel:
     source_columns: Labels = field(default_factory=dict)  # the names of its file's columns, by role
     categories: Categories = field(default_factory=Categories)  # which covariates are indicators, and of what
     bounds: StatedBounds = "auto"  # as data.bounds
+    early: EarlyRows | None = None  # where a few series are far longer than the rest
 
     def __post_init__(self) -> None:
         if self.target.ndim != 2 or self.target.shape[1] != len(self.ids):
@@ -138,6 +140,7 @@ class Panel:
             future={name: values[first : self.rows] for name, values in self.future.items()},
             examples={},
             launches=None,
+            early=None,
         )
 
     def of_series(self, chosen: slice | np.ndarray) -> "Panel":
@@ -186,6 +189,9 @@ class Panel:
         for role in _ROLES:
             facts[role] = list(getattr(self, role))
             arrays |= {f"{role}.{index}": values for index, values in enumerate(getattr(self, role).values())}
+        if self.early is not None:
+            early, facts["early"] = self.early.to_stored()
+            arrays |= {f"early.{name}": values for name, values in early.items()}
         if self.graph is not None:
             facts["edge_weight"] = self.graph.meaning
             arrays |= {f"graph.{key}": getattr(self.graph, key) for key in ("source", "target", "weight")}
@@ -216,6 +222,7 @@ class Panel:
             source_columns=facts["about"]["source_columns"],
             categories=Categories({column: tuple(levels) for column, levels in facts["categories"].items()}),
             bounds=tuple(facts["bounds"]) if isinstance(facts["bounds"], list | tuple) else facts["bounds"],
+            early=EarlyRows.from_stored(with_prefix(arrays, "early."), facts["early"]) if "early" in facts else None,
             **roles,
         )
 

@@ -273,6 +273,18 @@ class LastOffsetUsed(Message):
     words = "Times are in the last row's {timezone}; data.timezone keeps local time."
 
 
+class EarlyRowsApart(Message):
+    series: Names
+    start: str
+
+    def __str__(self) -> str:
+        return (
+            f"{self.series.count:,} series start long before the others: {self.series}. Their rows before {self.start} "
+            "are held apart, and each model is fitted again on those series with all their rows. "
+            "data.long_series=together keeps one table."
+        )
+
+
 class RowsBinned(Message):
     freq: str
     words = "Each row counts for its period of data.freq={freq}."

@@ -70,7 +70,6 @@ def write_archive(path: Path, delivered: Delivered) -> None:
     with atomically(path) as scratch, ZipFile(scratch, "w") as archive:
         archive.writestr(_NOTES, json.dumps(list(map(to_stored, delivered.notes))))
         for name, table in delivered.tables.items():
-            repeating = [column for column in table if column != "mean"]  # a search for repeats there is in vain
-            archive.writestr(
-                name + _PARQUET, table.to_parquet(index=False, use_dictionary=repeating, write_statistics=False)
-            )
+            repeating = [column for column in table if column != "mean"]  # Parquet would seek its repeats in vain
+            content = table.to_parquet(index=False, use_dictionary=repeating, write_statistics=False)
+            archive.writestr(name + _PARQUET, content)

@@ -61,6 +61,7 @@ def conform(newer: Panel, schema: Panel, old_start: bool = False) -> tuple[Panel
         hierarchy=_known_hierarchy(newer, schema, place),
         launches=_launches(newer, schema),
         bounds=newer.bounds,
+        early=newer.early,
     )
     past, future = (_covariates(role, newer, schema, new, []) for role in ("past", "future"))
     return known, Panel(

@@ -95,6 +95,7 @@ class Table(TableSettings, Source):
     def _actuals(self, like: Panel, frame: pd.DataFrame | None) -> Panel:
         sheet = self._sheet(frame)
         keys: dict[str, Any] = {"hierarchy": None, "holidays": None, "future_path": None, "edges": None, "nodes": None}
+        keys["long_series"] = "together"  # a forecast may be scored on any of the rows
         for key, names in like.source_columns.items():
             if names and getattr(self, key) is None and all(map(sheet.called, names)):
                 keys[key] = tuple(names)
@@ -130,7 +131,8 @@ class Table(TableSettings, Source):
         future_sheet = self._file("future_path", future_sheet)
         edges = self._file("edges", edges)
         nodes = self._file("nodes")
-        builder = PanelBuilder(sheet, self)
+        # A network over a graph reads all series at once.
+        builder = PanelBuilder(sheet, self if edges is None else replace(self, long_series="together"))
         panel = builder.panel(future_sheet)
         if edges is not None:
             graph, notes = read_graph(edges, panel.ids, builder.records.ids(builder.records.listed), self)

@@ -23,6 +23,8 @@ def migrate_config(config: Settings, folder: Path) -> Settings:
         schema = read_json(folder / "model" / "schema.json")
     except Damaged:  # the run has no model, or the fault is reported where the model is read
         return config
+    if schema["format_version"] < 4 and config["data"].get("_target_") == "table":  # its model reads one rectangle
+        config = config | {"data": config["data"] | {"long_series": "together"}}
     if schema["format_version"] > 1 or schema["clock"]["freq"] or not is_year(str(schema["clock"]["first"])):
         return config
     data = config["data"] | {"time_format": "steps"}

@@ -1,11 +1,14 @@
 """From a Sheet to a Panel, top to bottom."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from forecastlab.data.early_rows import EarlyRows
 from forecastlab.data.forecast import chunks
 from forecastlab.data.launches import Labels, Launches
 from forecastlab.data.panel import Columns, Panel
@@ -13,6 +16,7 @@ from forecastlab.data.special_days.holidays import region_code
 from forecastlab.data.table.assemble.future_file import FutureRows, locate_future_rows
 from forecastlab.data.table.assemble.grid import find_grid
 from forecastlab.data.table.assemble.launching import read_launch_values, read_launches
+from forecastlab.data.table.assemble.long_series import EarlyCells
 from forecastlab.data.table.assemble.periods import whole_periods
 from forecastlab.data.table.assemble.placing import Alignment, Positions, refuse_repeats
 from forecastlab.data.table.assemble.target_warnings import target_warnings
@@ -32,6 +36,7 @@ from forecastlab.errors import UserError
 from forecastlab.messages.base import Names, some
 from forecastlab.messages.data import (
     DuplicatesCombined,
+    EarlyRowsApart,
     GapsFilledWithZeros,
     HolidaysKept,
     IncompleteTotals,
@@ -45,6 +50,13 @@ from forecastlab.messages.data import (
 from forecastlab.messages.planning import WhatIfColumnsIgnored
 
 _OWN_COLUMNS = re.compile(r"level|ds|mean|total|lacks|q0\.\d+")  # of totals.csv
+
+
+class _Target(NamedTuple):
+    alignment: Alignment
+    values: np.ndarray  # [time, series]
+    early_cells: EarlyCells | None
+    early_values: np.ndarray  # [early row, long series]
 
 
 class PanelBuilder:
@@ -82,7 +94,7 @@ class PanelBuilder:
         self.categories = categories_of([each for role in COVARIATES for each in self.covariates[role].values()])
 
     def panel(self, future_sheet: Sheet | None) -> Panel:
-        alignment, target = self._target
+        alignment, target, early_cells, early_target = self._target
         offsets = np.broadcast_to(alignment.offsets, (len(alignment.offsets), len(self.records.names))).ravel()
         past = self._by_series(self._placed("past", alignment, alignment.rows))
         coming = None if future_sheet is None else self._located(future_sheet, alignment)
@@ -97,6 +109,10 @@ class PanelBuilder:
         timestamps = self.records.timestamps
         if clock.timezone and (timestamps.values.tz_localize(None) != timestamps.local).any():
             self.sheet.notes.append(LastOffsetUsed(clock.timezone))
+        early = None
+        if early_cells:
+            early = self._early_rows(early_cells, early_target)
+            self.sheet.notes.append(EarlyRowsApart(Names.of(early.ids), clock.label(0, int(early_cells.series[0]))))
         named = {role: list(map(self.sheet.name, getattr(self.roles, role))) for role in ("time", "id", "target")}
         panel = Panel(
             target,
@@ -111,6 +127,7 @@ class PanelBuilder:
             hierarchy=self.hierarchy,
             holidays=self.holidays,
             categories=self.categories,
+            early=early,
             source_columns={"long": named, "wide": {"time": named["time"]}, "rows": {"steps": [], "id": named["id"]}}[
                 self.roles.layout
             ],
@@ -131,7 +148,7 @@ class PanelBuilder:
         return whole_periods(self.records, self.grid, self.settings)
 
     @cached_property
-    def _target(self) -> tuple[Alignment, np.ndarray]:
+    def _target(self) -> _Target:
         settings, records, positions, notes = self.settings, self.records, self.positions, self.sheet.notes
         values, dropped, incomplete = self._whole_periods
         if dropped:
@@ -157,7 +174,13 @@ class PanelBuilder:
         else:
             first, present = 0, known | marked
         alignment = Alignment.around(positions.group, positions.step, present, settings.align == "end", first)
-        alignment.check_size(len(records.names), 1 + self._width("past") + self._width("future"))
+        variables, early = 1 + self._width("past") + self._width("future"), None
+        if settings.long_series == "auto" and settings.gaps != "zero":  # with those zeros, all series are long
+            early = EarlyCells.find(alignment, positions, present)
+        if early:
+            alignment = alignment.last(alignment.rows - early.alignment.rows)
+            early.alignment.check_size(len(records.names), variables)
+        alignment.check_size(len(records.names), variables)
         target = alignment.place(positions.group, positions.step, values)
         if count := int(records.marked.sum()):
             notes.append(MissingValuesMasked(count))
@@ -167,12 +190,20 @@ class PanelBuilder:
                 gaps &= np.maximum.accumulate(~np.isnan(target), axis=0)
             target[gaps] = 0
             notes.append(GapsFilledWithZeros(int(gaps.sum())))
-        return alignment, target
+        return _Target(alignment, target, early, early.place(values) if early else target[:0])
+
+    def _early_rows(self, cells: EarlyCells, target: np.ndarray) -> EarlyRows:
+        unremarked = replace(self.sheet, notes=[], warnings=[])  # the columns have been read once
+        past, future = (
+            {name: cells.place(values) for name, values in self._read(role, unremarked)} for role in ("past", "future")
+        )
+        ids = self.records.ids()
+        return EarlyRows(tuple(ids[series] for series in cells.series), target, past, future)
 
     @property
     def lacks_last_period(self) -> bool:
         """Its rows stop within their last period, which has been dropped for that."""
-        alignment, last = self._target[0], self.grid.steps.max()
+        alignment, last = self._target.alignment, self.grid.steps.max()
         return last in self._whole_periods[1] and alignment.rows + alignment.offsets.max() <= last
 
     def _width(self, role: str) -> int:
@@ -181,12 +212,14 @@ class PanelBuilder:
 
     def _placed(self, role: str, alignment: Alignment, rows: int) -> Columns:
         """Each [time, group or series]."""
-        columns = {}
+        group, step = self.positions.group, self.positions.step
+        return {name: alignment.place(group, step, values, rows) for name, values in self._read(role, self.sheet)}
+
+    def _read(self, role: str, sheet: Sheet) -> Iterator[tuple[str, np.ndarray]]:
+        """Each covariate's name, and its values [position, 1]."""
         for column, covariate in self.covariates[role].items():
-            values = self.positions.combine(covariate.read(self.sheet, column, self.settings), "mean")
-            for name, level in zip(covariate.names, values.T, strict=True):
-                columns[name] = alignment.place(self.positions.group, self.positions.step, level[:, None], rows)
-        return columns
+            values = self.positions.combine(covariate.read(sheet, column, self.settings), "mean")
+            yield from zip(covariate.names, values.T[..., None], strict=True)
 
     def _located(self, future_sheet: Sheet, alignment: Alignment, launches: tuple[str, ...] = ()) -> FutureRows:
         future_sheet = future_sheet.without_empty_rows()
@@ -244,7 +277,7 @@ class PanelBuilder:
                 f"The model ignores all of {sheet.source}, which has none of its known-future columns.",
                 f"Give it one of {known}." if known else "Compare again with data.future set to those to be changed.",
             )
-        alignment = self._target[0]
+        alignment = self._target.alignment
         launches = panel.launches or launches or Launches((), np.zeros(0, int))
         sheet = self._by_id(sheet.without_empty_rows(), launches)
         try:

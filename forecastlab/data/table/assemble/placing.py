@@ -32,6 +32,18 @@ class Alignment:
         rows = int((high - low).max()) + 1
         return Alignment(rows, high + 1 - rows)
 
+    def lengths(self, group: np.ndarray, step: np.ndarray, present: np.ndarray) -> np.ndarray:
+        """[group, column]: the rows from each series' first one that is `present` to the end."""
+        end = np.broadcast_to(self.offsets + self.rows, (len(self.offsets), present.shape[1]))
+        first = end.copy()
+        for part in chunks(len(step), present.shape[1]):
+            at, column = np.nonzero(present[part])
+            np.minimum.at(first, (group[part][at], column), step[part][at].astype(first.dtype))
+        return np.asarray(end - first)
+
+    def last(self, rows: int) -> "Alignment":
+        return Alignment(rows, self.offsets + self.rows - rows)
+
     def check_size(self, columns: int, variables: int, rows: int | None = None) -> None:
         check_panel_cells(rows or self.rows, len(self.offsets) * columns, variables)
 

@@ -39,6 +39,7 @@ class TableSettings(Group):
     gaps: Literal["missing", "zero"] = "missing"
     duplicates: Literal["error", "sum", "mean", "min", "max", "first", "last"] = "error"
     align: Literal["calendar", "end"] = "calendar"
+    long_series: Literal["auto", "together"] = "auto"
     freq: str | None = None
     start: str | None = None
     timezone: str | None = None
