@@ -5,16 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.panel import Panel
+from forecastlab.data.panel import Panel, with_prefix
 from forecastlab.data.screening.guard import guarded, hindsight
 from forecastlab.data.screening.level_shifts import LevelShifts, level_shifts
 from forecastlab.data.screening.zeros import gone_to_zero
 from forecastlab.data.task import Task
-from forecastlab.errors import Diverged, UserError
+from forecastlab.errors import Diverged, Unsuitable, UserError
 from forecastlab.features.effects import NO_EFFECTS, STORED_NAMES, Effects
 from forecastlab.models.base import Context, Forecaster, Model, State
 from forecastlab.models.late_series import with_gaps_bridged
 from forecastlab.models.local.baselines import SeasonalNaive
+from forecastlab.models.long_series import long_panel, long_task, positions_of, with_long_series
+
+_LONG = "_long_series"  # a fact, and the start of some arrays' names
+_NOT_THE_MODELS = (*STORED_NAMES, _LONG)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +29,18 @@ class Fitted:
     effects: Effects = NO_EFFECTS
     reads_windows: bool = False  # so the gap of a late series is bridged for it
     follows_shifts: bool = False
+    long: "_LongFit | None" = None  # of a ragged panel's long series, which it forecasts
 
     @staticmethod
-    def fit(model: Model, panel: Panel, task: Task, context: Context, effects: Effects | None = None) -> "Fitted":
-        """The `effects` are learnt from the panel, unless they are given."""
+    def fit(
+        model: Model,
+        panel: Panel,
+        task: Task,
+        context: Context,
+        effects: Effects | None = None,
+        earlier: State | None = None,
+    ) -> "Fitted":
+        """The `effects` are learnt from the panel, unless they are given. `earlier` is the state that is refitted."""
         inputs = guarded(panel, task, task.train_end)
         if model.traits.adjusted and (shifts := _shifts_at_end(inputs, task, task.train_end)):
             inputs = shifts.undone(inputs)
@@ -43,20 +55,22 @@ class Fitted:
         fallback = np.isnan(task.training_rows(panel)).all(axis=0) & model.traits.per_series
         if forecaster.unfitted is not None:
             fallback |= forecaster.unfitted
-        return Fitted(forecaster, task, fallback, effects, _reads_windows(model), model.traits.adjusted)
+        fitted = Fitted(forecaster, task, fallback, effects, _reads_windows(model), model.traits.adjusted)
+        return replace(fitted, long=_LongFit.fit(model, panel, task, context, earlier))
 
     @staticmethod
     def refit(model: Model, state: State, panel: Panel, task: Task, context: Context) -> "Fitted":
         """Fit again, with what the fit that left `state` chose on validation."""
-        return Fitted.fit(model, panel, task, replace(context, chosen=Fitted.unpack(state)[0]))
+        return Fitted.fit(model, panel, task, replace(context, chosen=Fitted.unpack(state)[0]), earlier=state)
 
     @staticmethod
     def load(model: Model, state: State, panel: Panel, task: Task, context: Context) -> "Fitted":
         own, fallback = Fitted.unpack(state)
         effects = Effects.from_stored(state.arrays, state.facts)
-        return Fitted(
+        fitted = Fitted(
             model.load(own, panel, task, context), task, fallback, effects, _reads_windows(model), model.traits.adjusted
         )
+        return replace(fitted, long=_LongFit.load(model, state, panel, task, context))
 
     @staticmethod
     def pack(own: State, fallback: np.ndarray, effects: Effects = NO_EFFECTS) -> State:
@@ -66,13 +80,14 @@ class Fitted:
     @staticmethod
     def unpack(state: State) -> tuple[State, np.ndarray]:
         """The forecaster's own state and the fallback, from `Fitted.state`."""
-        arrays = {key: values for key, values in state.arrays.items() if not key.startswith(STORED_NAMES)}
+        arrays = {key: values for key, values in state.arrays.items() if not key.startswith(_NOT_THE_MODELS)}
         fallback = arrays.pop("_fallback")
-        return State(arrays, {key: value for key, value in state.facts.items() if key not in STORED_NAMES}), fallback
+        return State(arrays, {key: value for key, value in state.facts.items() if key not in _NOT_THE_MODELS}), fallback
 
     @property
     def state(self) -> State:
-        return Fitted.pack(self.forecaster.state, self.fallback, self.effects)
+        state = Fitted.pack(self.forecaster.state, self.fallback, self.effects)
+        return self.long.added_to(state) if self.long else state
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         task = self.task
@@ -87,7 +102,8 @@ class Fitted:
         made = self.effects.added(made, history, origins)
         if shifts:
             made = made.rescaled(shifts.factors_at(origins), 0.0)
-        return _zero_where_gone(made, history, task, origins) if task.guard else made
+        made = _zero_where_gone(made, history, task, origins) if task.guard else made
+        return self.long.put_into(made, panel, origins) if self.long else made
 
     def _of_forecaster(self, inputs: Panel, origins: np.ndarray) -> Forecast:
         if self.reads_windows and origins[-1] >= inputs.rows:
@@ -100,6 +116,55 @@ class Fitted:
         if split == "validation" and held_out is not None:
             return checked(held_out, panel, self.task, origins, self.fallback)
         return self.forecast(panel, origins)
+
+
+@dataclass(frozen=True, eq=False)
+class _LongFit:
+    """The same model, fitted on the `long_panel`."""
+
+    ids: tuple[str, ...]
+    fitted: Fitted
+
+    @staticmethod
+    def fit(model: Model, panel: Panel, task: Task, context: Context, earlier: State | None) -> "_LongFit | None":
+        """An ensemble leaves this to its members."""
+        if panel.early is None or not model.traits.adjusted:
+            return None
+        long = long_panel(panel, panel.early.ids)
+        own, context = long_task(model, panel, long, task), replace(context, checkpoint=None, chosen=None)
+        if earlier and _LONG in earlier.facts:
+            own = replace(own, lookback=earlier.facts[_LONG]["task"]["lookback"])
+            context = replace(context, chosen=Fitted.unpack(_LongFit._state_in(earlier))[0])
+        try:
+            model.check(long, own)
+        except Unsuitable:
+            return None
+        return _LongFit(long.ids, Fitted.fit(model, long, own, context))
+
+    @staticmethod
+    def load(model: Model, state: State, panel: Panel, task: Task, context: Context) -> "_LongFit | None":
+        if _LONG not in state.facts:
+            return None
+        ids, own = tuple(state.facts[_LONG]["ids"]), replace(task, **state.facts[_LONG]["task"])
+        return _LongFit(ids, Fitted.load(model, _LongFit._state_in(state), long_panel(panel, ids), own, context))
+
+    @staticmethod
+    def _state_in(state: State) -> State:
+        return State(with_prefix(state.arrays, f"{_LONG}."), state.facts[_LONG]["facts"])
+
+    def added_to(self, state: State) -> State:
+        own, keys = self.fitted.state, ("lookback", "train_start", "train_end", "validation_end", "test_end")
+        task = {key: int(getattr(self.fitted.task, key)) for key in keys}
+        return State(
+            state.arrays | {f"{_LONG}.{name}": values for name, values in own.arrays.items()},
+            state.facts | {_LONG: {"ids": list(self.ids), "task": task, "facts": own.facts}},
+        )
+
+    def put_into(self, forecast: Forecast, panel: Panel, origins: np.ndarray) -> Forecast:
+        if ((series := positions_of(panel, self.ids)) < 0).any():  # a panel of new series
+            return forecast
+        long = long_panel(panel, self.ids)
+        return with_long_series(forecast, self.fitted.forecast(long, origins + long.rows - panel.rows), series)
 
 
 def _shifts_at_end(panel: Panel, task: Task, rows: int) -> LevelShifts | None:
