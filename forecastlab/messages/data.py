@@ -276,13 +276,10 @@ class LastOffsetUsed(Message):
 class EarlyRowsApart(Message):
     series: Names
     start: str
-
-    def __str__(self) -> str:
-        return (
-            f"{self.series.count:,} series start long before the others: {self.series}. Their rows before {self.start} "
-            "are held apart, and each model is fitted again on those series with all their rows. "
-            "data.long_series=together keeps one table."
-        )
+    words = (
+        "Long series: {series}. Their rows before {start} are held apart, and each model is fitted again on them with "
+        "all their rows. data.long_series=together keeps one table."
+    )
 
 
 class RowsBinned(Message):
