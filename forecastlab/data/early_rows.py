@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_FEWEST_CELLS = 2_000_000  # a smaller rectangle is cheap enough as it is
+_FEWEST_CELLS = 4_000_000  # a smaller rectangle costs less than a second fit of each model
 _FEWEST_KEPT_ROWS, _FEWEST_KEPT_CELLS = 200, 1_000_000  # so that short series too leave room for a backtest
 _LEAST_SAVING = 3.0  # times fewer cells, to be worth a second fit of each model
 
