@@ -1,11 +1,12 @@
 """What is taken out of the history that a model sees and put into its forecast: the calendar, and covariates."""
 
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from forecastlab.data.caching import per_panel
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel, with_prefix
 from forecastlab.data.task import Task
@@ -130,7 +131,7 @@ class Effects:
         )
 
 
-@lru_cache(maxsize=2)  # every run of a study asks for the same
+@per_panel
 def _month_effects(panel: Panel, start: int, end: int, season: int) -> MonthEffects | None:
     """What a known-future column explains, such as an offer on each first of the month, is left to that column."""
     if not MonthEffects.can_show(panel.clock, end - start):
@@ -141,7 +142,7 @@ def _month_effects(panel: Panel, start: int, end: int, season: int) -> MonthEffe
     return MonthEffects.learn(panel, start, end)
 
 
-@lru_cache(maxsize=2)
+@per_panel
 def _yearly_effects(panel: Panel, task: Task) -> YearlyEffects | None:
     """What holidays and covariates explain, such as the weather's part of the cycle, is left to them."""
     if not YearlyEffects.can_show(panel.clock, task.train_end - task.train_start):

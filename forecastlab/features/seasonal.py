@@ -55,7 +55,7 @@ def well_known(panel: Panel, task: Task) -> np.ndarray:
 
 
 def training_values(panel: Panel, task: Task) -> int:
-    return int(panel.observed[task.train_start : task.train_end].sum())
+    return int(np.count_nonzero(panel.observed[task.train_start : task.train_end]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +94,9 @@ class SeasonalFeatures:
         self._mean = ((mean - self.zero) / self.spread).astype(np.float32)
         self._relative_size = self.spread / np.median(self.spread)
 
-        target = (panel.target - self.zero) / self.spread
-        filled = (without_gaps(panel) - self.zero) / self.spread
+        target, filled = panel.target - self.zero, without_gaps(panel) - self.zero
+        target /= self.spread
+        filled /= self.spread
         self._targets = WindowTable(target, 0, panel.rows + task.horizon)
         self._history = WindowTable(filled, -task.lookback, panel.rows)
         season = min(layout.periods, default=None)
@@ -106,23 +107,6 @@ class SeasonalFeatures:
         by_phase = phases(panel, task.horizon, layout.periods, layout.flags)
         self._profiles = {name: SeasonalProfile(target, phase) for name, phase in by_phase.items()}
         self._shortest_season, most_specific = next(iter(by_phase)), next(reversed(by_phase))
-        expected, usual = {}, filled
-        for name, profile in self._profiles.items():
-            own = profile.expected().T
-            usual = expected[name] = np.where(np.isnan(own) | ~panel.observed, usual, own)
-        self.centred, self.residuals = filled - self._mean, filled - usual  # [time, series]
-        self._recent = RecentMeans({"missing": ~panel.observed, "level": filled} | expected, self.spans)
-
-        if layout.cross_section:
-            # A series that training hardly saw has no scale to rely on, and could swamp the others.
-            weight = panel.observed * np.sqrt(self.series_weights) * arrays.get("in_cross_section", True)
-            total = np.maximum(weight.sum(axis=1, keepdims=True), 1e-30)
-            level, expected_level = ((weight * table).sum(axis=1, keepdims=True) / total for table in (filled, usual))
-            self._cross_section = RecentMeans({"level": level, "expected": expected_level}, self.spans)
-            observed_level = np.where(total > 1e-30, level, np.nan)
-            self._cross_section_profile = SeasonalProfile(observed_level, by_phase[most_specific][:1])
-
-        self._past = RecentMeans(scaled_covariates(panel, "past", arrays, panel.rows), self.spans)
         self._has_known = bool(panel.future)
         if self._has_known:
             known = scaled_covariates(panel, "future", arrays, panel.rows + task.horizon)
@@ -131,6 +115,29 @@ class SeasonalFeatures:
             effect = total_effect(known, arrays["effects"])
             self._effect = ColumnLookup({"effect": effect})
             self._profile_less_effect = SeasonalProfile(target - effect[: panel.rows], by_phase[self._shortest_season])
+        del target  # these tables set a large comparison's peak memory
+
+        expected, usual, missing = {}, filled, ~panel.observed
+        for name, profile in self._profiles.items():
+            own = profile.expected()
+            usual = expected[name] = np.where(np.isnan(own) | missing, usual, own)
+        if panel.graph is not None or "graph.source" in arrays:  # only a series' neighbours read these
+            self.centred, self.residuals = filled - self._mean, filled - usual  # [time, series]
+
+        if layout.cross_section:
+            # A series that training hardly saw has no scale to rely on, and could swamp the others.
+            weight = np.sqrt(self.series_weights) * arrays.get("in_cross_section", True)
+            total, level, expected_level = (
+                np.where(missing, 0, table) @ weight[:, None] for table in (1.0, filled, usual)
+            )
+            total = np.maximum(total, 1e-30)
+            level, expected_level = level / total, expected_level / total
+            self._cross_section = RecentMeans({"level": level, "expected": expected_level}, self.spans)
+            observed_level = np.where(total > 1e-30, level, np.nan)
+            self._cross_section_profile = SeasonalProfile(observed_level, by_phase[most_specific][:1])
+
+        self._recent = RecentMeans({"missing": missing, "level": filled} | expected, self.spans)
+        self._past = RecentMeans(scaled_covariates(panel, "past", arrays, panel.rows), self.spans)
 
         self._static = scaled_static(panel, arrays)
         self._calendar = Calendar(

@@ -4,11 +4,11 @@ Most models read too few rows to see a year, and a backtest seldom holds one, so
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
+from forecastlab.data.caching import derived_panel
 from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.time.clock import DAY, WEEK, YEAR, Clock
@@ -22,6 +22,7 @@ _LOADING_DEVIATION = 0.4  # of a series' multiple of the shared profile, around 
 _NEGLIGIBLE = 0.01
 _LEAST_FACTOR = 0.21
 _CELLS_AT_ONCE = 1 << 19
+_MOST_OWN_CELLS = 3_000_000  # a larger panel gets the shared profile alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,20 +53,19 @@ class YearlyEffects:
         common = _weighted_mean(deviations)
         several = panel.series > 2
         shared = profile_of(with_events_apart(common, calendar), calendar, _SHARED_PRIOR * several)[:, 0]
-        loading, own = np.ones(panel.series), np.zeros((calendar.phases, panel.series), np.float32)
-        for block in blocks if panel.series > 1 else ():
-            loading[block] = _loadings(deviations[:, block], common, calendar)
-            own[:, block] = profile_of(
-                smooth_bands(deviations[:, block] - loading[block] * common, calendar), calendar, 0
-            )
-        if abs(own).max() < _NEGLIGIBLE:
-            own = own[:1] * 0
+        loading, own = np.ones(panel.series), np.zeros((1, panel.series), np.float32)
+        if panel.series > 1:
+            loading = np.concatenate([_loadings(deviations[:, block], common, calendar) for block in blocks])
+        if panel.series > 1 and deviations.size <= _MOST_OWN_CELLS:
+            rests = (deviations[:, block] - loading[block] * common for block in blocks)
+            profiles = np.hstack([profile_of(smooth_bands(rest, calendar), calendar, prior=0) for rest in rests])
+            own = profiles.astype(np.float32) if abs(profiles).max() >= _NEGLIGIBLE else own
         if not own.any() and abs(shared).max() < _NEGLIGIBLE:
             return None
         return YearlyEffects(shared, loading, own, unit, panel.first_fractional >= end)
 
     def without(self, panel: Panel) -> Panel:
-        return _without(self, panel)
+        return _without(panel, self)
 
     def added(self, forecast: Forecast, panel: Panel, origins: np.ndarray) -> Forecast:
         """To a forecast from `without(panel)`."""
@@ -94,9 +94,9 @@ class YearlyEffects:
         return YearlyEffects(self.shared, loading, nothing, nothing[0], panel.first_fractional >= panel.rows)
 
 
-@lru_cache(maxsize=2)  # every run of a study asks for the same
-def _without(effects: YearlyEffects, panel: Panel) -> Panel:
-    return with_target(panel, taken_out(panel.target, *effects.at(panel.clock, np.arange(panel.rows))), effects.counts)
+@derived_panel
+def _without(panel: Panel, effects: YearlyEffects) -> Panel:
+    return with_target(panel, lambda rows, values: taken_out(values, *effects.at(panel.clock, rows)), effects.counts)
 
 
 def _phases(dates: pd.DatetimeIndex, phases: int) -> np.ndarray:
@@ -158,11 +158,9 @@ def _trend(values: np.ndarray, year: int) -> np.ndarray:
 def _weighted_mean(deviations: np.ndarray) -> np.ndarray:
     """[period, 1]. A noisy series counts less."""
     noise = mean_of(np.diff(deviations, axis=0) ** 2, 0)
-    weight = (~np.isnan(deviations)) / (noise + np.median(noise[noise > 0]) if noise.any() else 1)
-    total = weight.sum(axis=1, keepdims=True)
-    return np.asarray(
-        (np.nan_to_num(deviations) * weight).sum(axis=1, keepdims=True) / np.where(total > 0, total, np.nan)
-    )
+    weight = (1 / (noise + (np.median(noise[noise > 0]) if noise.any() else 1))).astype(np.float32)
+    total = ~np.isnan(deviations) @ weight
+    return np.asarray(np.nan_to_num(deviations) @ weight / np.where(total > 0, total, np.nan), float)[:, None]
 
 
 def _loadings(deviations: np.ndarray, common: np.ndarray, calendar: Calendar) -> np.ndarray:

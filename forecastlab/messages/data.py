@@ -273,6 +273,15 @@ class LastOffsetUsed(Message):
     words = "Times are in the last row's {timezone}; data.timezone keeps local time."
 
 
+class EarlyRowsApart(Message):
+    series: Names
+    start: str
+    words = (
+        "Long series: {series}. Their rows before {start} are held apart, and each model is fitted again on them with "
+        "all their rows. data.long_series=together keeps one table."
+    )
+
+
 class RowsBinned(Message):
     freq: str
     words = "Each row counts for its period of data.freq={freq}."

@@ -6,19 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.panel import Panel
+from forecastlab.data.panel import Panel, with_prefix
 from forecastlab.data.screening.guard import guarded, hindsight
 from forecastlab.data.screening.level_shifts import LevelShifts, level_shifts
 from forecastlab.data.screening.zeros import gone_to_zero
 from forecastlab.data.task import Task
-from forecastlab.errors import Diverged, UserError
+from forecastlab.errors import Diverged, Unsuitable, UserError
 from forecastlab.features.effects import NO_EFFECTS, STORED_NAMES, Effects
 from forecastlab.models.base import Context, Forecaster, Model, State
 from forecastlab.models.late_series import with_gaps_bridged
 from forecastlab.models.local.baselines import SeasonalNaive
+from forecastlab.models.long_series import long_panel, long_task, positions_of, with_long_series
 from forecastlab.models.renewal import Renewal
 
-_RENEWAL = "_renewal"
+_LONG, _RENEWAL = "_long_series", "_renewal"  # a fact or an array, or the start of some arrays' names
+_NOT_THE_MODELS = (*STORED_NAMES, _LONG, _RENEWAL)
 
 
 class _Recipe(NamedTuple):
@@ -34,10 +36,18 @@ class Fitted:
     effects: Effects
     recipe: _Recipe
     renewal: Renewal | None = None
+    long: "_LongFit | None" = None  # of a ragged panel's long series, which it forecasts
 
     @staticmethod
-    def fit(model: Model, panel: Panel, task: Task, context: Context, effects: Effects | None = None) -> "Fitted":
-        """The `effects` are learnt from the panel, unless they are given."""
+    def fit(
+        model: Model,
+        panel: Panel,
+        task: Task,
+        context: Context,
+        effects: Effects | None = None,
+        earlier: State | None = None,
+    ) -> "Fitted":
+        """The `effects` are learnt from the panel, unless they are given. `earlier` is the state that is refitted."""
         inputs = guarded(panel, task, task.train_end)
         if model.traits.adjusted and (shifts := _shifts_at_end(inputs, task, task.train_end)):
             inputs = shifts.undone(inputs)
@@ -54,19 +64,21 @@ class Fitted:
         fallback = np.isnan(task.training_rows(panel)).all(axis=0) & model.traits.per_series
         if forecaster.unfitted is not None:
             fallback |= forecaster.unfitted
-        return Fitted(forecaster, task, fallback, effects, _Recipe(model, context), Renewal.of(model, panel, task))
+        renewal, long = Renewal.of(model, panel, task), _LongFit.fit(model, panel, task, context, earlier)
+        return Fitted(forecaster, task, fallback, effects, _Recipe(model, context), renewal, long)
 
     @staticmethod
     def refit(model: Model, state: State, panel: Panel, task: Task, context: Context) -> "Fitted":
         """Fit again, with what the fit that left `state` chose on validation."""
-        return Fitted.fit(model, panel, task, replace(context, chosen=Fitted.unpack(state)[0]))
+        return Fitted.fit(model, panel, task, replace(context, chosen=Fitted.unpack(state)[0]), earlier=state)
 
     @staticmethod
     def load(model: Model, state: State, panel: Panel, task: Task, context: Context) -> "Fitted":
         own, fallback = Fitted.unpack(state)
         effects = Effects.from_stored(state.arrays, state.facts)
         renewal = Renewal(*state.arrays[_RENEWAL].tolist()) if _RENEWAL in state.arrays else None
-        return Fitted(model.load(own, panel, task, context), task, fallback, effects, _Recipe(model, context), renewal)
+        forecaster, long = model.load(own, panel, task, context), _LongFit.load(model, state, panel, task, context)
+        return Fitted(forecaster, task, fallback, effects, _Recipe(model, context), renewal, long)
 
     @staticmethod
     def pack(own: State, fallback: np.ndarray, effects: Effects = NO_EFFECTS) -> State:
@@ -76,14 +88,16 @@ class Fitted:
     @staticmethod
     def unpack(state: State) -> tuple[State, np.ndarray]:
         """The forecaster's own state and the fallback, from `Fitted.state`."""
-        arrays = {key: values for key, values in state.arrays.items() if not key.startswith((*STORED_NAMES, _RENEWAL))}
+        arrays = {key: values for key, values in state.arrays.items() if not key.startswith(_NOT_THE_MODELS)}
         fallback = arrays.pop("_fallback")
-        return State(arrays, {key: value for key, value in state.facts.items() if key not in STORED_NAMES}), fallback
+        return State(arrays, {key: value for key, value in state.facts.items() if key not in _NOT_THE_MODELS}), fallback
 
     @property
     def state(self) -> State:
         state = Fitted.pack(self.forecaster.state, self.fallback, self.effects)
-        return replace(state, arrays=state.arrays | {_RENEWAL: np.array(self.renewal)}) if self.renewal else state
+        if self.renewal:
+            state.arrays[_RENEWAL] = np.array(self.renewal)
+        return self.long.added_to(state) if self.long else state
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         if self.renewal is None:
@@ -109,7 +123,8 @@ class Fitted:
         made = self.effects.added(made, history, origins)
         if shifts:
             made = made.rescaled(shifts.factors_at(origins), 0.0)
-        return _zero_where_gone(made, history, task, origins) if task.guard else made
+        made = _zero_where_gone(made, history, task, origins) if task.guard else made
+        return self.long.put_into(made, panel, origins) if self.long else made
 
     def _of_forecaster(self, inputs: Panel, origins: np.ndarray) -> Forecast:
         if _reads_windows(self.recipe.model) and origins[-1] >= inputs.rows:
@@ -122,6 +137,55 @@ class Fitted:
         if split == "validation" and held_out is not None:
             return checked(held_out, panel, self.task, origins, self.fallback)
         return self.forecast(panel, origins)
+
+
+@dataclass(frozen=True, eq=False)
+class _LongFit:
+    """The same model, fitted on the `long_panel`."""
+
+    ids: tuple[str, ...]
+    fitted: Fitted
+
+    @staticmethod
+    def fit(model: Model, panel: Panel, task: Task, context: Context, earlier: State | None) -> "_LongFit | None":
+        """An ensemble leaves this to its members."""
+        if panel.early is None or not model.traits.adjusted:
+            return None
+        long = long_panel(panel, panel.early.ids)
+        own, context = long_task(model, panel, long, task), replace(context, checkpoint=None, chosen=None)
+        if earlier and _LONG in earlier.facts:
+            own = replace(own, lookback=earlier.facts[_LONG]["task"]["lookback"])
+            context = replace(context, chosen=Fitted.unpack(_LongFit._state_in(earlier))[0])
+        try:
+            model.check(long, own)
+        except Unsuitable:
+            return None
+        return _LongFit(long.ids, Fitted.fit(model, long, own, context))
+
+    @staticmethod
+    def load(model: Model, state: State, panel: Panel, task: Task, context: Context) -> "_LongFit | None":
+        if _LONG not in state.facts:
+            return None
+        ids, own = tuple(state.facts[_LONG]["ids"]), replace(task, **state.facts[_LONG]["task"])
+        return _LongFit(ids, Fitted.load(model, _LongFit._state_in(state), long_panel(panel, ids), own, context))
+
+    @staticmethod
+    def _state_in(state: State) -> State:
+        return State(with_prefix(state.arrays, f"{_LONG}."), state.facts[_LONG]["facts"])
+
+    def added_to(self, state: State) -> State:
+        own, keys = self.fitted.state, ("lookback", "train_start", "train_end", "validation_end", "test_end")
+        task = {key: int(getattr(self.fitted.task, key)) for key in keys}
+        return State(
+            state.arrays | {f"{_LONG}.{name}": values for name, values in own.arrays.items()},
+            state.facts | {_LONG: {"ids": list(self.ids), "task": task, "facts": own.facts}},
+        )
+
+    def put_into(self, forecast: Forecast, panel: Panel, origins: np.ndarray) -> Forecast:
+        if ((series := positions_of(panel, self.ids)) < 0).any():  # a panel of new series
+            return forecast
+        long = long_panel(panel, self.ids)
+        return with_long_series(forecast, self.fitted.forecast(long, origins + long.rows - panel.rows), series)
 
 
 def _shifts_at_end(panel: Panel, task: Task, rows: int) -> LevelShifts | None:

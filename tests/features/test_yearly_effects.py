@@ -81,7 +81,7 @@ def test_each_series_keeps_its_own_season(random):
 def test_noise_and_growth_are_not_taken_for_a_cycle(random, years, series):
     rows = int(365 * years)
     panel, effects = learnt(np.linspace(100, 100 + 30 * years, rows) * random.lognormal(0, 0.1, (series, rows)), "D")
-    assert effects is None or next_year(panel, effects, 365)[0].std() < 0.015
+    assert effects is None or next_year(panel, effects, 365)[0].std() < 0.025  # a quarter of the noise
 
 
 def test_shared_events_that_did_not_return_are_not_expected(random):

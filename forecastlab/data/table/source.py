@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from forecastlab.data.launches import Launches
 from forecastlab.data.panel import Panel, Source, stated_range
@@ -71,6 +72,8 @@ class Table(TableSettings, Source):
             if size > _MOST_BYTES_TRIED:
                 raise
             raise with_tried_advice(error, lambda keys: read(replace(self, **keys))) from None
+        finally:
+            pa.default_memory_pool().release_unused()  # Arrow would keep the memory of the file's cells
 
     def _what_if(
         self,
@@ -92,6 +95,7 @@ class Table(TableSettings, Source):
     def _actuals(self, like: Panel, frame: pd.DataFrame | None) -> Panel:
         sheet = self._sheet(frame)
         keys: dict[str, Any] = {"hierarchy": None, "holidays": None, "future_path": None, "edges": None, "nodes": None}
+        keys["long_series"] = "together"  # a forecast may be scored on any of the rows
         for key, names in like.source_columns.items():
             if names and getattr(self, key) is None and all(map(sheet.called, names)):
                 keys[key] = tuple(names)
@@ -127,7 +131,8 @@ class Table(TableSettings, Source):
         future_sheet = self._file("future_path", future_sheet)
         edges = self._file("edges", edges)
         nodes = self._file("nodes")
-        builder = PanelBuilder(sheet, self)
+        # A network over a graph reads all series at once.
+        builder = PanelBuilder(sheet, self if edges is None else replace(self, long_series="together"))
         panel = builder.panel(future_sheet)
         if edges is not None:
             graph, notes = read_graph(edges, panel.ids, builder.records.ids(builder.records.listed), self)
