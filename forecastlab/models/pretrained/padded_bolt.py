@@ -60,9 +60,9 @@ class PaddedBolt(Patched):
 
     def forward(self, history: np.ndarray, future: np.ndarray, groups: np.ndarray) -> np.ndarray:
         (windows, _, length), shape = history.shape, self._shape
-        values = np.full((shape.windows, shape.history + self.patch), np.nan)  # the last patch is the separator's place
-        values[:windows, shape.history - length : shape.history] = history[:, 0]
-        values = values.reshape(shape.windows, -1, self.patch)
+        padded = np.full((shape.windows, shape.history + self.patch), np.nan)  # the last patch is the separator's place
+        padded[:windows, shape.history - length : shape.history] = history[:, 0]
+        values = padded.reshape(shape.windows, -1, self.patch)
         known = ~np.isnan(values)
         patches = np.concatenate([np.where(known, values, 0), known], axis=-1, dtype=np.float32)
         present = known.any(axis=-1)
