@@ -59,25 +59,30 @@ def stop_workers() -> None:
 
 
 def alongside(count: int, work: Callable[[], Result], chores: Sequence[Callable[[], object]]) -> Result:
-    """On `count` cores: the workers begin the chores, and this process joins them once it has done the work."""
+    """On `count` cores: workers begin the chores, and once this process has done the work it meets them from the end.
+
+    So a chore may be called twice, also at once, and must return quickly where it is done.
+    """
     from joblib import delayed
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     wait_until_started()
-    waiting = iter(chores)  # each is taken once, by a worker or by this process
-    done = workers(count, pre_dispatch=count - 1)(delayed(chore)() for chore in waiting)
+    helpers = count - 1
+    done = workers(count)([delayed(_call_each)(chores[first::helpers]) for first in range(helpers)])
     try:
         result = work()
-        for chore in waiting:
-            chore()
-        list(done)
-    except TerminatedWorkerError:  # as for lack of memory
-        for chore in chores:
-            chore()
+        _call_each(chores[::-1])
+        with suppress(TerminatedWorkerError):  # as for lack of memory; this process has done that worker's chores
+            list(done)
     finally:
         with warnings.catch_warnings(action="ignore"):  # of the chores that a fault has cut short
             done.close()
     return result
+
+
+def _call_each(chores: Sequence[Callable[[], object]]) -> None:
+    for chore in chores:
+        chore()
 
 
 def _load(module: str) -> None:

@@ -52,7 +52,8 @@ def publish(study: Study, cores: int = 1) -> PublishedReport:
 
 
 def _publish_named(store: FolderStore, name: str) -> None:
-    publish_run(store, open_run(store.folder / name))
+    if not (store.folder / name / PICTURE).exists():
+        publish_run(store, open_run(store.folder / name))
 
 
 def _replace_forecast(store: FolderStore, record: StudyRecord, winner: Candidate | None) -> None:
