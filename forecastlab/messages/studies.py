@@ -39,7 +39,7 @@ class OneSeedOnManySeries(Reason):
 
 
 class OneSeedAtLongSteps(Reason):
-    words = "At steps of a day or more it gets one seed, since more hardly change the blend. study.every_seed runs all."
+    words = "It gets no more seeds, which add little at steps of a day or more. study.every_seed=true runs them."
 
 
 class Superseded(Reason):
