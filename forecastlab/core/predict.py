@@ -48,6 +48,7 @@ from forecastlab.runs.promise import Promise
 from forecastlab.runs.run import Run
 from forecastlab.runs.saved_model import SavedModel
 from forecastlab.support.code import edited_since
+from forecastlab.support.cores import blas_threads_for
 from forecastlab.support.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -116,7 +117,8 @@ def forecast_newer(candidate: Candidate, newer: NewerData, device: Settings, ask
     for run, model in zip(runs, saved, strict=True):
         loaded, past = _LoadedRun.of(run, model, device), Past(run, history) if history else None
         of_base = Delivery(side_by_side(*base), run.task, loaded.forecast(*base)[0], past) if base else None
-        marginals, of_new = loaded.forecast(known, new)
+        with blas_threads_for(whole.target.size, loaded.fitted.recipe.context.device):
+            marginals, of_new = loaded.forecast(known, new)
         deliveries.append(Delivery(whole, run.task, marginals, past, of_base))
         delivered = deliveries[-1].tables(extras)
         if of_base:

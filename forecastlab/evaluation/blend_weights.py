@@ -21,8 +21,8 @@ _ORDINARY = 2.0  # naive errors
 _SHORTEST_HORIZON = 4  # rows; evidence is counted in horizons, or in these
 # A member is dropped below the first weight on average, unless a series gives it the second.
 _NEGLIGIBLE, _NOTABLE = 0.02, 0.15
-# Pretrained models err unlike the others, so the two groups share the weight evenly unless one is far behind.
-_GROUP_POWER, _PRETRAINED_ODDS = 6.0, 1.0
+# Pretrained models err unlike the others, so they keep nearly half the weight unless they are far behind.
+_GROUP_POWER, _PRETRAINED_ODDS = 6.0, 0.75
 
 
 def memory_half_lives(task: Task) -> np.ndarray:
