@@ -17,6 +17,7 @@ from forecastlab.evaluation.calibration import Calibration
 from forecastlab.evaluation.calibrator import Calibrator
 from forecastlab.evaluation.known_errors import evenly_spread, fading_sums
 from forecastlab.evaluation.metrics import Scorer
+from forecastlab.evaluation.variability import Variability
 
 _CELLS_AT_ONCE, _SAMPLED_CELLS = 1 << 16, 100_000
 _LARGEST_ERROR = 5.0  # naive errors; a cell that most members miss by more is scaled down to it
@@ -106,9 +107,7 @@ class Blender:
         seen = guarded(panel, task, task.train_end)
         actual = task.actuals(seen, "validation", origins)
 
-        # Each series counts in units of its own naive error, so that a large one does not choose for the others.
-        unit = Scorer(seen, task).naive_error(self._rows)
-        unit = np.nan_to_num(np.where(unit > 0, unit, 0.1 * abs(seen.last_values(self._rows))))
+        unit = _units(seen, task, self._rows)
         sample, errors = evenly_spread(panel.series, max(1, _SAMPLED_CELLS // actual[..., 0].size)), []
 
         def losses() -> Iterator[np.ndarray]:
@@ -144,6 +143,17 @@ class Blender:
 
     def _sketch(self, forecast: Forecast, calibrator: Calibrator, origins: np.ndarray) -> Forecast:
         return _sketch(forecast, self.panel, self.task, origins, calibrator.calibrations(origins, _CELLS_AT_ONCE))
+
+
+def _units(panel: Panel, task: Task, rows: np.ndarray) -> np.ndarray:
+    """[row, series]: what a series' loss is measured in, so that a large one does not choose for the others.
+
+    That is its naive error or, under a metric of percentages, its level.
+    """
+    if task.metric in ("mape", "smape"):
+        return Variability.before(panel, task, rows).level
+    unit = Scorer(panel, task).naive_error(rows)
+    return np.nan_to_num(np.where(unit > 0, unit, 0.1 * abs(panel.last_values(rows))))
 
 
 def _sketch(
