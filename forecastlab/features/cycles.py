@@ -9,6 +9,7 @@ from forecastlab.data.forecast import chunks
 from forecastlab.data.panel import Panel, forward_fill
 from forecastlab.data.task import Task
 from forecastlab.data.time.clock import DAY, YEAR, Clock
+from forecastlab.data.time.year_positions import phases_of
 from forecastlab.features.decomposition import mean_of, moving_average
 
 _FEWEST_CYCLES = 1.5
@@ -29,8 +30,7 @@ class Cycle:
             return steps
         low = int(steps.min())
         dates = clock.dates(low, int(steps.max()) + 1)
-        day = np.asarray(dates.day_of_year - 1 - (dates.is_leap_year & (dates.month > 2)))
-        return (np.asarray(dates.year) * self.phases + day * self.phases // 365)[steps - low]
+        return (np.asarray(dates.year) * self.phases + phases_of(dates) * self.phases // 365)[steps - low]
 
     def read(self, profile: np.ndarray, clock: Clock, rows: np.ndarray) -> np.ndarray:
         """profile [phase, series] -> [..., series]"""

@@ -12,9 +12,10 @@ from forecastlab.data.caching import derived_panel
 from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.time.clock import DAY, WEEK, YEAR, Clock
+from forecastlab.data.time.year_positions import DAYS, YearCalendar, phases_of
 from forecastlab.features.adjusting import taken_out, with_target
 from forecastlab.features.decomposition import mean_of, moving_average
-from forecastlab.features.yearly_regression import Calendar, moving_mean, profile_of, smooth_bands, with_events_apart
+from forecastlab.features.yearly_regression import event_bands, moving_mean, profile_of, smooth_bands
 
 _MOST_YEARS = 12
 _SHARED_PRIOR = 0.4  # the gain of what several series share, before any year has repeated it
@@ -29,9 +30,10 @@ _MOST_OWN_CELLS = 3_000_000  # a larger panel gets the shared profile alone
 class YearlyEffects:
     """A series' profile is its multiple of the shared one, plus its own: shares of its level, or of its `unit`."""
 
-    shared: np.ndarray  # [phase]
+    shared: np.ndarray  # [day of the year]
+    events: np.ndarray  # [phase]: the shared profile's peaks and dips, which may move with Easter
     loading: np.ndarray  # [series]
-    own: np.ndarray  # [phase or 1, series]
+    own: np.ndarray  # [day of the year or 1, series]
     unit: np.ndarray  # [series]: of a shift; 0 where it is multiplied
     counts: np.ndarray  # [series]: its values are whole numbers, and stay so
 
@@ -51,18 +53,19 @@ class YearlyEffects:
         deviations, unit = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
 
         common = _weighted_mean(deviations)
-        several = panel.series > 2
-        shared = profile_of(with_events_apart(common, calendar), calendar, _SHARED_PRIOR * several)[:, 0]
+        odd, rest = event_bands(common, calendar)
+        events = profile_of(odd, periods.event_calendar)[:, 0]
+        shared = profile_of(smooth_bands(rest, calendar), calendar, _SHARED_PRIOR * (panel.series > 2))[:DAYS, 0]
         loading, own = np.ones(panel.series), np.zeros((1, panel.series), np.float32)
         if panel.series > 1:
             loading = np.concatenate([_loadings(deviations[:, block], common, calendar) for block in blocks])
-        if panel.series > 1 and deviations.size <= _MOST_OWN_CELLS:
+        if panel.series > 1 and panel.series * max(len(deviations), DAYS) <= _MOST_OWN_CELLS:
             rests = (deviations[:, block] - loading[block] * common for block in blocks)
-            profiles = np.hstack([profile_of(smooth_bands(rest, calendar), calendar, prior=0) for rest in rests])
+            profiles = np.hstack([profile_of(smooth_bands(rest, calendar), calendar)[:DAYS] for rest in rests])
             own = profiles.astype(np.float32) if abs(profiles).max() >= _NEGLIGIBLE else own
-        if not own.any() and abs(shared).max() < _NEGLIGIBLE:
+        if not own.any() and abs(shared).max() + abs(events).max() < _NEGLIGIBLE:
             return None
-        return YearlyEffects(shared, loading, own, unit, panel.first_fractional >= end)
+        return YearlyEffects(shared, events, loading, own, unit, panel.first_fractional >= end)
 
     def without(self, panel: Panel) -> Panel:
         return _without(panel, self)
@@ -75,15 +78,16 @@ class YearlyEffects:
         """rows [...] -> the factor and the shift, each [..., series]."""
         steps = clock.steps(rows)
         low = int(steps.min())
-        phase = _phases(clock.dates(low, int(steps.max()) + 1), len(self.shared))[steps - low]
-        profile = self.shared[phase] * self.loading + self.own[phase % len(self.own), np.arange(len(self.loading))]
+        dates = clock.dates(low, int(steps.max()) + 1)
+        day, phase = (phases_of(dates, by_easter)[steps - low] for by_easter in (False, True))
+        profile = (self.shared[day] + self.events[phase]) * self.loading
+        profile += self.own[day % len(self.own), np.arange(len(self.loading))]
         return np.maximum(1 + profile * (self.unit == 0), _LEAST_FACTOR), profile * self.unit
 
     def typical_change(self, panel: Panel, horizon: int) -> np.ndarray:
         """[series]: the root mean square of the cycle's change over a horizon, in the series' present units."""
-        phases = len(self.shared)
-        apart = int(np.clip(round(horizon * panel.clock.seconds / YEAR * phases), 1, phases // 4))
-        profile = self.shared[:, None] * self.loading + self.own
+        apart = int(np.clip(round(horizon * panel.clock.seconds / DAY), 1, DAYS // 4))
+        profile = (self.shared + self.events[:DAYS])[:, None] * self.loading + self.own
         size = np.where(self.unit == 0, mean_of(abs(panel.target[-4 * horizon :]), 0), self.unit)
         return np.asarray(size * np.sqrt(((profile - np.roll(profile, apart, axis=0)) ** 2).mean(axis=0)))
 
@@ -91,17 +95,14 @@ class YearlyEffects:
         """For other series, too young to show a cycle of their own. Only a factor carries over to another size."""
         loading = np.median(self.loading * (self.unit == 0)) * (panel.first_negative >= panel.rows)
         nothing = np.zeros((1, panel.series))
-        return YearlyEffects(self.shared, loading, nothing, nothing[0], panel.first_fractional >= panel.rows)
+        return YearlyEffects(
+            self.shared, self.events, loading, nothing, nothing[0], panel.first_fractional >= panel.rows
+        )
 
 
 @derived_panel
 def _without(panel: Panel, effects: YearlyEffects) -> Panel:
     return with_target(panel, lambda rows, values: taken_out(values, *effects.at(panel.clock, rows)), effects.counts)
-
-
-def _phases(dates: pd.DatetimeIndex, phases: int) -> np.ndarray:
-    day = np.asarray(dates.day_of_year - 1 - (dates.is_leap_year & (dates.month > 2)))
-    return day * phases // 365
 
 
 class _Periods:
@@ -110,17 +111,10 @@ class _Periods:
     def __init__(self, clock: Clock, rows: np.ndarray) -> None:
         self.rows = rows
         dates = clock.dates(clock.first_step + rows[0], clock.first_step + rows[-1] + 1).tz_localize(None).normalize()
-        is_weekly = clock.seconds > 3 * DAY
-        days = pd.date_range(dates[0], dates[-1], freq="7D" if is_weekly else "D")
-        self._period, phases = days.get_indexer(dates, method="pad"), 52 if is_weekly else 365
-        years_before = (
-            days - pd.DateOffset(years=years) for years in range(1, 1 + int((len(days) - 1) / (phases + 0.3)))
-        )
-        earlier = [
-            days.get_indexer(each, method="nearest", tolerance=pd.Timedelta(days=3 * is_weekly))
-            for each in years_before
-        ]
-        self.calendar = Calendar(_phases(days, phases), phases, np.array(earlier, int).reshape(-1, len(days)))
+        week = 1 if clock.seconds > 3 * DAY else 7
+        days = pd.date_range(dates[0], dates[-1], freq=f"{7 // week}D")
+        self._period = days.get_indexer(dates, method="pad")
+        self.calendar, self.event_calendar = (YearCalendar.of(days, week, by_easter) for by_easter in (False, True))
 
     def means(self, target: np.ndarray, series: slice) -> np.ndarray:
         """[period, series]"""
@@ -128,10 +122,10 @@ class _Periods:
         return means.reindex(range(len(self.calendar.phase))).to_numpy()
 
 
-def _deviations(values: np.ndarray, calendar: Calendar, multiplies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _deviations(values: np.ndarray, calendar: YearCalendar, multiplies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """[period, series]: from the trend and the weekdays' pattern, as shares of the trend or of a unit [series]."""
     values = np.where(np.maximum.accumulate(np.nan_to_num(values) != 0), values, np.nan)  # zeros before a launch
-    trend = _trend(values, calendar.phases)
+    trend = _trend(values, calendar.year)
     unit = np.sqrt(mean_of((values - trend) ** 2, 0)) * 5 * ~multiplies
     size = np.where(multiplies, trend, unit)
     deviations = (values - trend) / np.where(size > 0, size, np.nan)
@@ -163,7 +157,7 @@ def _weighted_mean(deviations: np.ndarray) -> np.ndarray:
     return np.asarray(np.nan_to_num(deviations) @ weight / np.where(total > 0, total, np.nan), float)[:, None]
 
 
-def _loadings(deviations: np.ndarray, common: np.ndarray, calendar: Calendar) -> np.ndarray:
+def _loadings(deviations: np.ndarray, common: np.ndarray, calendar: YearCalendar) -> np.ndarray:
     """[series]: the slope of its quicker changes on the common ones, shrunk to 1."""
     own, common = (each - moving_mean(each, 17 * calendar.week) for each in (deviations, common))
     known = ~np.isnan(own + common)

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
+from forecastlab.data.time.year_positions import PHASES, YearCalendar
+
 _WINDOW_WEEKS = (1, 5, 17)  # of the moving averages that part the bands
 _HALF_LIVES = (1.5, 4.0, 12.0)  # in years; the one that has foretold best is taken
 _EVIDENCE_HALF_LIFE = 4.0  # years
@@ -20,25 +22,13 @@ _EVENT_PRIOR, _EVENT_PRIOR_YEARS = 0.75, 0.3
 _SLOPES, _EVENT_SLOPES = (0.15, 0.85), (0.2, 0.8)
 
 
-class Calendar(NamedTuple):
-    """Of consecutive periods, which are days or weeks."""
-
-    phase: np.ndarray  # [period]: its place in the year
-    phases: int
-    earlier: np.ndarray  # [year, period]: the period that many years before it, from 1, or -1
-
-    @property
-    def week(self) -> int:
-        return max(1, round(self.phases / 52))
-
-
 class Band(NamedTuple):
     values: np.ndarray  # [period, series], with NaN for gaps
     periods: int  # that count as one observation
     is_event: bool = False
 
 
-def smooth_bands(values: np.ndarray, calendar: Calendar) -> list[Band]:
+def smooth_bands(values: np.ndarray, calendar: YearCalendar) -> list[Band]:
     """They add up to the values [period, series]."""
     bands, width, missing = [], 1, np.isnan(values)
     for window in (weeks * calendar.week for weeks in _WINDOW_WEEKS):
@@ -49,8 +39,8 @@ def smooth_bands(values: np.ndarray, calendar: Calendar) -> list[Band]:
     return [*bands, Band(values, width)]
 
 
-def with_events_apart(values: np.ndarray, calendar: Calendar) -> list[Band]:
-    """Of one series [period, 1]: odd days, then odd weeks, and the smooth bands of the rest."""
+def event_bands(values: np.ndarray, calendar: YearCalendar) -> tuple[list[Band], np.ndarray]:
+    """Of one series [period, 1]: its odd days and its odd weeks, and the rest of it."""
     bands, known = [], ~np.isnan(values[:, 0])
     for window in (9, 17 * calendar.week) if calendar.week > 1 else (17,):
         excess = np.zeros_like(values)
@@ -59,12 +49,12 @@ def with_events_apart(values: np.ndarray, calendar: Calendar) -> list[Band]:
         events = excess * np.interp(abs(excess) / deviation, _EVENT_DEVIATIONS, (0, 1))
         bands.append(Band(np.where(known[:, None], events, np.nan), 1, is_event=True))
         values = values - events
-    return bands + smooth_bands(values, calendar)
+    return bands, values
 
 
-def profile_of(bands: list[Band], calendar: Calendar, prior: float) -> np.ndarray:
+def profile_of(bands: list[Band], calendar: YearCalendar, prior: float = 0.0) -> np.ndarray:
     """[phase, series]"""
-    profile = np.zeros((calendar.phases, bands[0].values.shape[1]))
+    profile = np.zeros((PHASES, bands[0].values.shape[1]))
     for band in bands:
         half_lives = _HALF_LIVES if len(calendar.earlier) > 3 else _HALF_LIVES[1:2]
         fits = [_gain(band, calendar, life, prior) for life in half_lives]
@@ -80,23 +70,22 @@ def moving_mean(values: np.ndarray, window: int) -> np.ndarray:
     return np.asarray(total / np.where(count > 0.5 / window, count, np.nan))
 
 
-def _gain(band: Band, calendar: Calendar, half_life: float, prior: float) -> tuple[np.ndarray, float]:
+def _gain(band: Band, calendar: YearCalendar, half_life: float, prior: float) -> tuple[np.ndarray, float]:
     """[series], and the squared error that is left with it, as a share."""
     values, known = np.nan_to_num(band.values), ~np.isnan(band.values)
     total, count = np.zeros((2, *values.shape))
     for years, earlier in enumerate(calendar.earlier):
-        first, weight = int(np.argmax(earlier >= 0)), 0.5 ** (years / half_life)
-        total[first:] += weight * values[earlier[first:]]
-        count[first:] += weight * known[earlier[first:]]
+        weight = 0.5 ** (years / half_life) * (earlier >= 0)[:, None]
+        total += weight * values[earlier]
+        count += weight * known[earlier]
     past = total / np.maximum(count, 1e-9)
-    age = np.arange(len(values))[::-1, None] / calendar.phases
-    weight = (known & (count > 0)) * 0.5 ** (age / _EVIDENCE_HALF_LIFE)
+    weight = (known & (count > 0)) * 0.5 ** (calendar.age[:, None] / _EVIDENCE_HALF_LIFE)
     past_squares, products, squares, periods = (
         (weight * each).sum(0) for each in (past**2, past * values, values**2, 1)
     )
 
     if band.is_event:  # too few to show their own variance, so the prior is worth a part of a year's
-        prior_weight = _EVENT_PRIOR_YEARS * calendar.phases * (values**2).mean(axis=0) + 1e-12
+        prior_weight = _EVENT_PRIOR_YEARS * calendar.year * (values**2).mean(axis=0) + 1e-12
         gain = (products + _EVENT_PRIOR * prior_weight) / (past_squares + prior_weight)
         gain = np.interp(gain, _EVENT_SLOPES, (0, 1))
     else:
@@ -117,9 +106,7 @@ def _gain(band: Band, calendar: Calendar, half_life: float, prior: float) -> tup
     return gain, float(left.sum())
 
 
-def _mean_by_phase(values: np.ndarray, calendar: Calendar, half_life: float) -> np.ndarray:
+def _mean_by_phase(values: np.ndarray, calendar: YearCalendar, half_life: float) -> np.ndarray:
     """[phase, series], with 0 for a phase that was never seen."""
-    age = np.arange(len(values))[::-1] / calendar.phases
-    weight = 0.5 ** (age / half_life) * np.clip(age / _SETTLED, 0.01, 1) ** 2
-    by_phase = (calendar.phase == np.arange(calendar.phases)[:, None]) * weight
+    by_phase = calendar.covers() * 0.5 ** (calendar.age / half_life) * np.clip(calendar.age / _SETTLED, 0.01, 1) ** 2
     return np.asarray(by_phase @ np.nan_to_num(values) / np.maximum(by_phase @ ~np.isnan(values), 1e-12))

@@ -131,7 +131,7 @@ def test_a_pretrained_member_keeps_about_half_the_weight_unless_it_is_far_behind
 def test_the_metric_decides_whether_smooth_or_noisy_series_count_more(metric, favoured):
     noise = np.array([0.1, 0.1, 0.1, 20, 20, 20])
     target = 100 + np.random.default_rng(0).normal(0, noise, (400, 6))
-    members = off_by(noise * [1, 1, 1, 0.6, 0.6, 0.6], 1), off_by(noise * [2, 2, 2, 0.4, 0.4, 0.4], 2)
+    members = off_by(noise * [1, 1, 1, 0.6, 0.6, 0.6], 1), off_by(noise * [2, 2, 2, 0.4, 0.4, 0.4], 1)
     assert Study(target, *members, metric=metric).weights.mean(axis=0).argmax() == favoured
 
 

@@ -55,6 +55,27 @@ def test_a_long_daily_series_does_not_lag_its_year(random, end):
     assert rows["mean"][-15:].sum() / rows.y[-15:].sum() == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.parametrize("freq", ["D", "W-FRI"])
+def test_a_dip_on_good_friday_moves_with_easter(random, freq):
+    times = pd.date_range("2022-01-07", "2024-02-09", freq=freq)
+    values = random.lognormal(5, 0.02, (5, len(times))) * np.where(
+        times.isin(pd.to_datetime(["2022-04-15", "2023-04-07"])), 0.5, 1
+    )
+    panel, effects = learnt(values, freq, "2022-01-07")
+    coming = pd.date_range(times[-1], "2024-06-01", freq=freq)[1:]
+    assert next_year(panel, effects, len(coming))[0][:, 0] == pytest.approx(
+        np.where(coming == "2024-03-29", 0.5, 1), abs=0.05
+    )
+
+
+@pytest.mark.parametrize("week", range(20, 27))
+def test_a_weekly_peak_returns_52_weeks_later_though_its_date_moves(random, week):
+    for start in ("2015-01-01", "2015-01-05"):
+        values = random.lognormal(5, 0.02, (5, 66)) * np.where(np.arange(66) == week, 1.5, 1)
+        panel, effects = learnt(values, "7D", start)
+        assert 66 + next_year(panel, effects, 30)[0][:, 0].argmax() == week + 52
+
+
 def test_recent_years_count_most(random):
     days = pd.date_range("2015-01-01", periods=8 * 365)
     size = np.where(days.year < 2019, 0.1, 0.5)
