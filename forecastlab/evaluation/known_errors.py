@@ -46,7 +46,9 @@ def half_life(task: Task, horizons: float, least_rows: float) -> float:
     return max(horizons * task.horizon, least_rows) if task.rolling else np.inf
 
 
-def shrink_to_prior(total: np.ndarray, count: np.ndarray, prior: np.ndarray | float, weight: float) -> np.ndarray:
+def shrink_to_prior(
+    total: np.ndarray, count: np.ndarray, prior: np.ndarray | float, weight: np.ndarray | float
+) -> np.ndarray:
     """The mean `total / count`, as if `weight` more values had equalled the prior."""
     return (total + weight * prior) / (count + weight)
 

@@ -1,7 +1,7 @@
 """Estimate the yearly profile of series from how well each year has foretold the next.
 
 A series is split into bands: quick changes, slower ones, and events that stand out. Each band's profile is the mean
-of the years so far, times a gain: the slope of its values on those of earlier years, shrunk to a prior.
+of the years so far, times a gain: the share of that mean which is signal and not noise, as in a Wiener filter.
 """
 
 from typing import NamedTuple
@@ -10,16 +10,17 @@ import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from forecastlab.data.time.year_positions import PHASES, YearCalendar
+from forecastlab.evaluation.known_errors import shrink_to_prior
 
 _WINDOW_WEEKS = (1, 5, 17)  # of the moving averages that part the bands
 _HALF_LIVES = (1.5, 4.0, 12.0)  # in years; the one that has foretold best is taken
 _EVIDENCE_HALF_LIFE = 4.0  # years
 _SETTLED = 0.4  # of a year. Later rows show the present level, which is the models' to judge
-_GAIN_DEVIATION = 0.4  # of a gain around its prior
+_PRIOR_OBSERVATIONS, _POOLED_OBSERVATIONS = 2.0, 10.0  # what the prior is worth, and all series' share in one series'
+_LEAST_SIGNAL, _FULL_GAIN = 0.2, 0.9  # a pattern mostly either returns or does not, so gains are drawn to 0 and 1
 _EVENT_DEVIATIONS = (3.0, 4.5)  # a value counts as an event in part from the first, and in full from the second
 _EVENT_PRIOR, _EVENT_PRIOR_YEARS = 0.75, 0.3
-# A pattern mostly either returns or does not, so a slope beyond these gives the gain 0 or 1.
-_SLOPES, _EVENT_SLOPES = (0.15, 0.85), (0.2, 0.8)
+_EVENT_SLOPES = (0.2, 0.8)  # beyond these, the gain is 0 or 1
 
 
 class Band(NamedTuple):
@@ -42,12 +43,13 @@ def smooth_bands(values: np.ndarray, calendar: YearCalendar) -> list[Band]:
 def event_bands(values: np.ndarray, calendar: YearCalendar) -> tuple[list[Band], np.ndarray]:
     """Of one series [period, 1]: its odd days and its odd weeks, and the rest of it."""
     bands, known = [], ~np.isnan(values[:, 0])
-    for window in (9, 17 * calendar.week) if calendar.week > 1 else (17,):
-        excess = np.zeros_like(values)
-        excess[known] = values[known] - median_filter(values[known], (window, 1), mode="mirror")
+    odd_weeks = (calendar.week, 17 * calendar.week)
+    for length, window in ((1, 9), odd_weeks) if calendar.week > 1 else (odd_weeks,):
+        excess = moving_mean(values, length)[known] - median_filter(values[known], (window, 1), mode="mirror")
         deviation = 1.48 * np.median(abs(excess[excess != 0])) if excess.any() else 1.0
-        events = excess * np.interp(abs(excess) / deviation, _EVENT_DEVIATIONS, (0, 1))
-        bands.append(Band(np.where(known[:, None], events, np.nan), 1, is_event=True))
+        events = np.full_like(values, np.nan)
+        events[known] = excess * np.interp(abs(excess) / deviation, _EVENT_DEVIATIONS, (0, 1))
+        bands.append(Band(events, length, is_event=True))
         values = values - events
     return bands, values
 
@@ -71,39 +73,43 @@ def moving_mean(values: np.ndarray, window: int) -> np.ndarray:
 
 
 def _gain(band: Band, calendar: YearCalendar, half_life: float, prior: float) -> tuple[np.ndarray, float]:
-    """[series], and the squared error that is left with it, as a share."""
+    """[series], and the squared error with which the earlier years then foretell the later ones, as a share."""
     values, known = np.nan_to_num(band.values), ~np.isnan(band.values)
-    total, count = np.zeros((2, *values.shape))
-    for years, earlier in enumerate(calendar.earlier):
-        weight = 0.5 ** (years / half_life) * (earlier >= 0)[:, None]
-        total += weight * values[earlier]
-        count += weight * known[earlier]
-    past = total / np.maximum(count, 1e-9)
-    weight = (known & (count > 0)) * 0.5 ** (calendar.age[:, None] / _EVIDENCE_HALF_LIFE)
-    past_squares, products, squares, periods = (
-        (weight * each).sum(0) for each in (past**2, past * values, values**2, 1)
-    )
+    past, noise_in_past = _mean_of_earlier_years(values, known, calendar, half_life)
+    recency = known * 0.5 ** (calendar.age[:, None] / _EVIDENCE_HALF_LIFE)
+    weight = recency * (noise_in_past > 0)
+    variance = (recency * values**2).sum(axis=0) / (recency.sum(axis=0) + 1e-12) + 1e-12
 
-    if band.is_event:  # too few to show their own variance, so the prior is worth a part of a year's
-        prior_weight = _EVENT_PRIOR_YEARS * calendar.year * (values**2).mean(axis=0) + 1e-12
-        gain = (products + _EVENT_PRIOR * prior_weight) / (past_squares + prior_weight)
-        gain = np.interp(gain, _EVENT_SLOPES, (0, 1))
+    if band.is_event:
+        # They are too few to show a variance, so the gain is a slope whose prior is worth a part of a year's events.
+        prior_weight = _EVENT_PRIOR_YEARS * calendar.year * variance
+        products, squares = ((weight * past * each).sum(axis=0) for each in (values, past))
+        gain = np.interp(shrink_to_prior(products, squares, _EVENT_PRIOR, prior_weight), _EVENT_SLOPES, (0, 1))
     else:
-        observations = periods / band.periods
-        residual = (squares - products**2 / np.maximum(past_squares, 1e-12)).clip(0)
-        # A few observations fit any slope well, so two more are added that fit none.
-        typical = (values**2).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
-        variance = (residual / band.periods + 2 * typical) / (observations + 1) * band.periods + 1e-12
-        precision, evidence = past_squares / variance, products / variance
-        if values.shape[1] > 1:  # each series' prior is the gain of all
-            prior = (evidence.sum() + prior / _GAIN_DEVIATION**2) / (precision.sum() + _GAIN_DEVIATION**-2)
-            deviation = _GAIN_DEVIATION * np.clip(prior, 0.1, 0.5)
-        else:
-            deviation = _GAIN_DEVIATION
-        gain = (evidence + prior / deviation**2) / (precision + deviation**-2)
-        gain = np.interp(gain, _SLOPES, (0, 1))
-    left = (squares - 2 * gain * products + gain**2 * past_squares) / np.maximum(squares, 1e-12)
-    return gain, float(left.sum())
+        noise = (weight * (values - past) ** 2 / (1 + noise_in_past)).sum(axis=0) / variance / band.periods
+        observations = weight.sum(axis=0) / band.periods
+        noise_share = shrink_to_prior(noise.sum(), observations.sum(), 1 - prior, _PRIOR_OBSERVATIONS)
+        if values.shape[1] > 1:
+            noise_share = shrink_to_prior(noise, observations, noise_share, _POOLED_OBSERVATIONS)
+        signal = np.interp(1 - noise_share, (_LEAST_SIGNAL, 1), (0, 1))
+        years = np.clip(known.sum(axis=0) / calendar.year - _SETTLED, 1, 2 * half_life)
+        gain = np.minimum(signal / (signal + (1 - signal) / years) / _FULL_GAIN, 1)
+    errors, squares = ((weight * each**2).sum(axis=0) for each in (values - gain * past, values))
+    return gain, float((errors / (squares + 1e-12)).sum())
+
+
+def _mean_of_earlier_years(
+    values: np.ndarray, known: np.ndarray, calendar: YearCalendar, half_life: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """[period, series] twice: the weighted mean, and the share of one year's noise in it, which is 0 without any."""
+    total, weights, squared_weights = np.zeros((3, *values.shape))
+    for years, earlier in enumerate(calendar.earlier):
+        weight = 0.5 ** (years / half_life) * (earlier >= 0)[:, None] * known[earlier]
+        total += weight * values[earlier]
+        weights += weight
+        squared_weights += weight**2
+    weights = np.maximum(weights, 1e-9)
+    return total / weights, squared_weights / weights**2
 
 
 def _mean_by_phase(values: np.ndarray, calendar: YearCalendar, half_life: float) -> np.ndarray:
