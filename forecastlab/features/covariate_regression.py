@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from forecastlab.data.blocks import by_blocks
 from forecastlab.data.panel import Panel
 
 _MOST_VALUES, _FEWEST_ROWS = 10_000_000, 100  # of the regression's inputs; the latest rows are kept
@@ -51,9 +52,14 @@ def is_seasonal(values: np.ndarray, season: int) -> bool:
     """Whether the series' rises and falls [time, series] repeat a season later."""
     if season == 1 or len(values) < _FEWEST_SEASONS * season:
         return False
-    changes = np.nan_to_num(np.sign(np.diff(values, axis=0)))
-    later, earlier = changes[season:], changes[:-season]
-    return bool((later * earlier).sum() > _SEASONAL * abs(later * earlier).sum())
+
+    def agreement(own: np.ndarray) -> np.ndarray:
+        changes = np.nan_to_num(np.sign(np.diff(own, axis=0)))
+        products = changes[season:] * changes[:-season]
+        return np.array([products.sum(axis=0), abs(products).sum(axis=0)])
+
+    alike, moving = by_blocks(agreement, values).sum(axis=1)
+    return bool(alike > _SEASONAL * moving)
 
 
 def transformed(values: np.ndarray, logged: bool) -> np.ndarray:

@@ -57,6 +57,7 @@ def fit_profile(values: np.ndarray, cycle: Cycle, clock: Clock, rows: np.ndarray
     blocks = list(chunks(values.shape[1], len(rows), 1 << 18))
     parts = [_mean_and_noise(values[:, block].T, position[:, block].T, cycle) for block in blocks]
     mean, noise = map(np.concatenate, zip(*parts, strict=True))  # each [series, harmonic]
+    del parts
     shared = np.zeros_like(mean)
     if len(mean) >= _FEWEST_POOLED:
         unit = np.sqrt((abs(mean) ** 2).sum(axis=1, keepdims=True)) + 1e-300
