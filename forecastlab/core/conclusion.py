@@ -14,6 +14,7 @@ from forecastlab.core.progress import Progress
 from forecastlab.core.run import refit_earlier_run
 from forecastlab.core.schedule import Schedule
 from forecastlab.core.spec import RunSpec
+from forecastlab.data.caching import release_derived
 from forecastlab.errors import UserError, reason_of
 from forecastlab.features.inputs import inputs_of
 from forecastlab.messages.base import Message, Names
@@ -126,8 +127,10 @@ def _blend_each_task(study: Study) -> dict[str, Members]:
     """Add an ensemble to each task that has two candidates or more. Returns their members, by the ensemble's name."""
     spec_of, ensembles = {run: spec for spec, run in study.runs.items()}, {}
     for members in choose_members(list(spec_of)):
+        like = spec_of[next(iter(members.values()))[0]]
+        release_derived(like.panel)
         with muted():
-            spec, run = blend(members, spec_of[next(iter(members.values()))[0]])
+            spec, run = blend(members, like)
         if run.reason:
             study.failures.append(EnsembleFailed(run.reason.cause, run.reason.remedy))
             continue

@@ -14,6 +14,7 @@ from forecastlab.runs.run import Run
 from forecastlab.selection.ensemble import Members
 
 _SECONDS, _MOST_SECONDS = 3.0, 40.0  # as estimated: what the origins are thinned to, and where it is not worth it
+_SECONDS_A_VALUE = 5e-8  # each forecast first takes the covariates' effects out of the whole panel
 _FEWEST_ORIGINS, _MOST_ORIGINS = 2, 40
 _LEAST_WEIGHT = 0.01
 TEST_WEIGHTS = "test_weights"  # [test origin, series, member], in the state of a rolling study's ensemble
@@ -26,7 +27,8 @@ def covariate_gains(run: Run, panel: Panel, members: Members | None) -> pd.DataF
     task, inputs, every = run.task, inputs_of(panel), run.task.origins(panel, "test")
     specs = [(own, RunSpec.of(own.config(), panel), weight) for own, weight in _weighted_runs(run, panel, members)]
     seconds = (len(inputs) + 1) * sum(spec.cost.origin for _, spec, _ in specs)
-    if seconds * _FEWEST_ORIGINS > _MOST_SECONDS:
+    preparing = (len(inputs) + 1) * len(specs) * _SECONDS_A_VALUE * panel.target.size
+    if preparing + seconds * _FEWEST_ORIGINS > _MOST_SECONDS:
         return None
     count = int(np.clip(_SECONDS / seconds, _FEWEST_ORIGINS, _MOST_ORIGINS))
     at = np.unique(np.linspace(0, len(every) - 1, count).round().astype(int))
@@ -34,7 +36,8 @@ def covariate_gains(run: Run, panel: Panel, members: Members | None) -> pd.DataF
 
     changes = {each: np.zeros(mean.shape) for each in inputs}
     without = {each: at_usual_values(panel, task, [each]) for each in inputs}
-    without_columns = at_usual_values(panel, task, [each for each in inputs if each.role != "holidays"])
+    columns = [each for each in inputs if each.role != "holidays"]
+    without_columns = without[columns[0]] if len(columns) == 1 else at_usual_values(panel, task, columns)
     for own, spec, weight in specs:
         fitted = own.saved_model().load(spec.model, spec.context)
         plain = fitted.forecast(panel, origins).mean

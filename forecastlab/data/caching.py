@@ -75,6 +75,12 @@ def derived_panel(
     return cached
 
 
+def release_derived(data_set: _Panel) -> None:
+    """Before work that needs much memory, and few of the panels that were derived from this one."""
+    with _lock:
+        _held.pop(data_set, None)
+
+
 def _memo_of(panel: _Panel) -> _Memo:
     with _lock:
         if panel not in _memos:
