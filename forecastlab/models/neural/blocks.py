@@ -11,6 +11,7 @@ import numpy as np
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.models.base import Forecaster, State, stored_notes
+from forecastlab.support.memory import release_freed_memory
 
 MOST_EMBEDDED = 2048  # series; with more, a network has no weights of its own for each
 _CELLS_A_BLOCK = 2_000_000
@@ -51,6 +52,7 @@ class BlockForecaster(Forecaster):
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
         mean = quantiles = None
         for block, forecaster in zip(self._blocks, self._forecasters, strict=True):
+            release_freed_memory(panel.target.size)
             made = forecaster.forecast(panel.of_series(block), origins)
             if mean is None:
                 mean = np.empty((*made.mean.shape[:2], panel.series))

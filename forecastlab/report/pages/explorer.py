@@ -18,6 +18,7 @@ from forecastlab.report.wording.plain import step_name
 from forecastlab.report.wording.words import listed
 from forecastlab.runs.decisions import Ranking
 from forecastlab.runs.delivered import Delivered
+from forecastlab.support.memory import release_freed_memory
 
 # Compressed bytes of the series and of the files to download; the page holds them at four thirds of that.
 _MANY_SERIES = 5000
@@ -42,6 +43,7 @@ def explorer(ranking: Ranking, delivered: Delivered | None) -> Explorer:
     """Of the task's winner. Where not all fits, the series that are largest or miss most come first."""
     panel, whole, wild = ranking.panel, with_launch_series(ranking.panel), hidden_values(ranking)
     table, notes = _table(ranking, whole, wild)
+    release_freed_memory(panel.target.size)  # the charts are drawn, and the backtest's intervals are made again below
     order = _by_interest(table)
     short_enough = np.cumsum([len(whole.ids[series].encode()) for series in order]) <= _MOST_ID_BYTES
     order = order[: min(_MOST_LISTED, max(1, int(short_enough.sum())))]
