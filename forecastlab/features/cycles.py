@@ -10,6 +10,7 @@ from forecastlab.data.panel import Panel, forward_fill
 from forecastlab.data.task import Task
 from forecastlab.data.time.clock import DAY, YEAR, Clock
 from forecastlab.features.decomposition import mean_of, moving_average
+from forecastlab.support.memory import release_freed_memory
 
 _FEWEST_CYCLES = 1.5
 _MEMORY_CYCLES = 4.0  # a cycle counts half as much as the one this many later
@@ -58,6 +59,7 @@ def fit_profile(values: np.ndarray, cycle: Cycle, clock: Clock, rows: np.ndarray
     parts = [_mean_and_noise(values[:, block].T, position[:, block].T, cycle) for block in blocks]
     mean, noise = map(np.concatenate, zip(*parts, strict=True))  # each [series, harmonic]
     del parts
+    release_freed_memory(values.size)
     shared = np.zeros_like(mean)
     if len(mean) >= _FEWEST_POOLED:
         unit = np.sqrt((abs(mean) ** 2).sum(axis=1, keepdims=True)) + 1e-300
@@ -67,9 +69,13 @@ def fit_profile(values: np.ndarray, cycle: Cycle, clock: Clock, rows: np.ndarray
         multiple = (mean * others.conj()).real.sum(axis=1, keepdims=True) / size
         uncertainty = (noise * abs(others) ** 2).sum(axis=1, keepdims=True) / size / size
         shared = others * multiple * _gain(multiple**2, uncertainty)
-    own = mean - shared
+        del others
+    own = np.subtract(mean, shared, out=mean)
     power, noise = (uniform_filter1d(each, 3, axis=1, mode="nearest") for each in (abs(own) ** 2, noise))
-    harmonics = np.pad(shared + own * _gain(power, noise), ((0, 0), (1, 0)))
+    own *= _gain(power, noise)
+    del power, noise
+    harmonics = np.pad(np.add(shared, own, out=own), ((0, 0), (1, 0)))
+    del mean, own, shared  # each is a third as large as three years of daily values
     return np.ascontiguousarray(np.fft.irfft(harmonics, cycle.phases).T)
 
 
