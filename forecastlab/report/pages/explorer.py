@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from forecastlab.data.caching import release_derived
 from forecastlab.data.outlook.conform import with_launch_series
 from forecastlab.data.outlook.forecast_table import quantile_column, spreadsheet_safe, steps_ahead, with_dates
 from forecastlab.data.panel import Columns, Panel
@@ -43,6 +44,7 @@ def explorer(ranking: Ranking, delivered: Delivered | None) -> Explorer:
     """Of the task's winner. Where not all fits, the series that are largest or miss most come first."""
     panel, whole, wild = ranking.panel, with_launch_series(ranking.panel), hidden_values(ranking)
     table, notes = _table(ranking, whole, wild)
+    release_derived(panel)
     release_freed_memory(panel.target.size)  # the charts are drawn, and the backtest's intervals are made again below
     order = _by_interest(table)
     short_enough = np.cumsum([len(whole.ids[series].encode()) for series in order]) <= _MOST_ID_BYTES
