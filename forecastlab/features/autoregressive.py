@@ -18,7 +18,7 @@ class AutoregressiveInputs:
         self._horizon, self._span = horizon, periods[0] if periods else _SPAN_WITHOUT_SEASON
         self._target, self._filled = _Means(panel.target), np.nan_to_num(forward_fill(panel.target))
         self._profiles = [SeasonalProfile(panel.target, each) for each in phases(panel, horizon, periods, []).values()]
-        self._surprises = [_Means(panel.target - profile.expected().T) for profile in self._profiles]
+        self._surprises = [_Means(panel.target - profile.expected()) for profile in self._profiles]
         rows = np.arange(panel.rows + horizon)
         self._covariates = [_Means(forward_fill(each)[rows.clip(max=len(each) - 1)]) for each in panel.future.values()]
 

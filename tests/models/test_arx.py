@@ -41,6 +41,15 @@ def test_it_finds_a_known_autoregression_and_covariate_despite_spikes(spikes):
     assert inside.mean() == pytest.approx(0.8, abs=0.07)
 
 
+def test_it_follows_the_day_and_the_week_of_several_hourly_series():
+    hours, origins = np.arange(1500)[:, None], np.arange(1300, 1476)
+    usual = np.array([50, 80]) + 20 * np.sin(2 * np.pi * hours / 24) - 15 * (hours // 24 % 7 > 4)
+    panel = Panel(usual + np.random.default_rng(0).normal(0, 1, usual.shape), ("a", "b"), Clock("2024-01-01", "h"))
+    task = Task(1, 24, 24, train_end=1300, validation_end=1500, test_end=1500)
+    made = Fitted.fit(Arx(), panel, task, Context()).forecast(panel, origins)
+    assert abs(made.mean - usual[origins[:, None] + np.arange(24)]).mean() < 1.5
+
+
 @pytest.fixture
 def changing():
     """It alternates for 200 rows, and then persists."""

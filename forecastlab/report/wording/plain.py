@@ -26,6 +26,7 @@ _KINDS = {
     "lightgbm": "decision trees that learn from all series and their covariates",
     "ridge": "a linear regression on recent values and covariates",
     "linear": "one linear rule from a long stretch of the past, for all series",
+    "arx": "a regression of each series on its own past and its covariates",
     "mlp": "a plain neural network",
     "lstm": "a recurrent neural network",
     "diffusion": "a recurrent neural network that also reads a series' neighbours on the graph",
