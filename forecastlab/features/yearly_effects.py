@@ -11,6 +11,7 @@ import pandas as pd
 from forecastlab.data.caching import derived_panel
 from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.panel import Panel
+from forecastlab.data.screening.closed_seasons import DENSE, SHORTEST_DAYS, in_long_run
 from forecastlab.data.time.clock import DAY, WEEK, YEAR, Clock
 from forecastlab.data.time.year_positions import DAYS, YearCalendar, phases_of
 from forecastlab.features.adjusting import taken_out, with_target
@@ -124,7 +125,7 @@ class _Periods:
 
 def _deviations(values: np.ndarray, calendar: YearCalendar, multiplies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """[period, series]: from the trend and the weekdays' pattern, as shares of the trend or of a unit [series]."""
-    values = np.where(np.maximum.accumulate(np.nan_to_num(values) != 0), values, np.nan)  # zeros before a launch
+    values = np.where(_is_open(values, calendar), values, np.nan)
     trend = _trend(values, calendar.year)
     unit = np.sqrt(mean_of((values - trend) ** 2, 0)) * 5 * ~multiplies
     size = np.where(multiplies, trend, unit)
@@ -133,6 +134,16 @@ def _deviations(values: np.ndarray, calendar: YearCalendar, multiplies: np.ndarr
         own, usual = deviations[weekday::7], mean_of(deviations[weekday::7], 0)
         own[:] = (own - usual) / np.where(multiplies, np.where(usual > _LEAST_FACTOR - 1, 1 + usual, np.nan), 1)
     return deviations.astype(np.float32), unit
+
+
+def _is_open(values: np.ndarray, calendar: YearCalendar) -> np.ndarray:
+    """[period, series]: after the launch, and in no closure, whose sharp edges a smooth cycle cannot follow."""
+    has_value = abs(values) > 0
+    launched = np.maximum.accumulate(has_value)
+    closed = in_long_run(values, SHORTEST_DAYS * calendar.week // 7)
+    # A slow seller has long runs of zeros by chance.
+    is_dense = has_value.sum(axis=0) >= DENSE * (launched & ~closed & ~np.isnan(values)).sum(axis=0)
+    return np.asarray(launched & ~(closed & is_dense))
 
 
 def _trend(values: np.ndarray, year: int) -> np.ndarray:

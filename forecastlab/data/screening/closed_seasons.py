@@ -12,9 +12,9 @@ from forecastlab.data.forecast import chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.time.clock import DAY, YEAR, Clock
 
-_SHORTEST_DAYS = 28  # of a closed season; fewer zeros are a holiday or a stock-out
+SHORTEST_DAYS = 28  # of a closed season; fewer zeros are a holiday or a stock-out
 _AGREEMENT = 0.7  # with the year before, of the closed rows and of the open ones
-_DENSE = 0.6  # the share of open rows that have a sale. A slow seller has long runs of zeros by chance
+DENSE = 0.6  # the share of open rows that have a sale. A slow seller has long runs of zeros by chance
 _FEWEST_SALES = 3  # that repeat those of a year before; as many as a closed season has rows, where that is more
 _SLOW_SALE, _FEWEST_SLOW_ROWS = 10, 24  # smaller sales must repeat the year before on so many rows
 _YEARS = 3  # that vote on whether a date is closed
@@ -39,7 +39,7 @@ class ClosedSeasons:
         values = self.values
         found = (values == 0) & self.expected & self.seasonal
         if cutoff:
-            found[:cutoff] = _in_long_run(values[:cutoff], self.shortest) & self.seasonal[cutoff - 1]
+            found[:cutoff] = in_long_run(values[:cutoff], self.shortest) & self.seasonal[cutoff - 1]
         return np.asarray(found)
 
     def open_share(self, origins: np.ndarray, horizon: int) -> np.ndarray:
@@ -64,7 +64,7 @@ def closed_seasons(panel: Panel) -> ClosedSeasons | None:
     clock = panel.clock
     if not clock.dated or clock.seconds > YEAR / 3 or panel.rows * clock.seconds <= YEAR:
         return None
-    shortest = max(2, math.ceil(_SHORTEST_DAYS * DAY / clock.seconds))
+    shortest = max(2, math.ceil(SHORTEST_DAYS * DAY / clock.seconds))
     with_zeros = np.flatnonzero(((panel.target == 0).sum(axis=0) > shortest) & (panel.first_negative > 0))
     parts = [_judged(panel, with_zeros[part], shortest) for part in chunks(len(with_zeros), panel.rows, 1 << 18)]
     if not sum(len(series) for series, *_ in parts):
@@ -76,7 +76,7 @@ def closed_seasons(panel: Panel) -> ClosedSeasons | None:
 def _judged(panel: Panel, series: np.ndarray, shortest: int) -> tuple[np.ndarray, ...]:
     """The arrays of a ClosedSeasons."""
     values = panel.target[:, series]
-    closed = _in_long_run(values, shortest)
+    closed = in_long_run(values, shortest)
     series, values, closed = (each[..., closed.any(axis=0)] for each in (series, values, closed))
     zero, sale = values == 0, abs(values) > 0
     earlier = _rows_years_before(panel.clock, series, panel.rows, 1)
@@ -87,10 +87,10 @@ def _judged(panel: Panel, series: np.ndarray, shortest: int) -> tuple[np.ndarray
 
     closed_again, sold_again = so_far(expected & zero), so_far(sold & sale)
     seasonal = (closed_again > 0) & (closed_again >= _AGREEMENT * so_far(expected & (zero | sale)))
-    seasonal &= (sold_again >= max(_FEWEST_SALES, shortest)) & (sold_again >= _DENSE * so_far(sold & (zero | sale)))
+    seasonal &= (sold_again >= max(_FEWEST_SALES, shortest)) & (sold_again >= DENSE * so_far(sold & (zero | sale)))
     # A year before, every row was known to be open or closed.
     open_zeros = np.take_along_axis(zero & ~closed, earlier.clip(0), 0) & (earlier >= 0)
-    seasonal &= so_far(sold) >= _DENSE * so_far(sold | open_zeros)
+    seasonal &= so_far(sold) >= DENSE * so_far(sold | open_zeros)
     seasonal &= np.minimum(closed_again, sold_again) >= 3 * so_far((expected & sale) | (sold & zero))
     # Among many slow sellers with few rows a year, some repeat themselves by luck.
     is_count = np.arange(panel.rows)[:, None] < panel.first_fractional[series]
@@ -100,7 +100,7 @@ def _judged(panel: Panel, series: np.ndarray, shortest: int) -> tuple[np.ndarray
     return tuple(each[..., ever] for each in (series, closed, expected, seasonal, sure))
 
 
-def _in_long_run(values: np.ndarray, shortest: int) -> np.ndarray:
+def in_long_run(values: np.ndarray, shortest: int) -> np.ndarray:
     """[time, series]: within so many zeros in a row or more. A gap neither ends a run nor adds to it."""
     zero, sale = values == 0, abs(values) > 0
 
