@@ -5,7 +5,7 @@ from tinygrad import Tensor
 
 from forecastlab.data.graphs.graph import Graph
 from forecastlab.errors import UserError
-from forecastlab.kernels.graphs.sparse import CsrMatrices, neighbour_sums
+from forecastlab.kernels.graphs.sparse import CsrMatrices, WithTransposes, neighbour_sums
 from forecastlab.kernels.launching.memory import constant
 
 
@@ -20,13 +20,12 @@ class Diffuser:
         first_row = np.repeat([0, nodes], len(graph))  # of the forward matrix, then of the reverse one
         receiver = np.concatenate([graph.target, graph.source])
         sender = np.concatenate([graph.source, graph.target])
-        self.matrices = _compress(first_row + receiver, sender, weight, 2 * nodes)
-        self.transposed = _compress(first_row + sender, receiver, weight, 2 * nodes)
+        self.matrices = _with_transposes(first_row, receiver, sender, weight, 2 * nodes)
         self.undirected = graph.symmetric
 
     def __call__(self, x: Tensor) -> Tensor:
         """[node, ...] -> [forward and reverse, node, ...]."""
-        return neighbour_sums(x.reshape(1, x.shape[0], -1), self.matrices, self.transposed).reshape(2, *x.shape)
+        return neighbour_sums(x.reshape(1, x.shape[0], -1), self.matrices).reshape(2, *x.shape)
 
 
 class GraphDiffusion:
@@ -41,10 +40,7 @@ class GraphDiffusion:
         self.series, self.hops = series, hops
         forward, reverse = graph.transitions(graph.affinity("road"))
         ways = ((graph.target, graph.source, forward), (graph.source, graph.target, reverse))
-        self._ways = [
-            (_compress(receiver, sender, weight, series), _compress(sender, receiver, weight, series))
-            for receiver, sender, weight in ways
-        ]
+        self._ways = [_with_transposes(0, receiver, sender, weight, series) for receiver, sender, weight in ways]
 
     def __call__(self, x: Tensor) -> Tensor:
         """[example, series, ..., feature] -> [example, series, ..., (1 + 2 hops) feature].
@@ -57,12 +53,24 @@ class GraphDiffusion:
                 f"It must be [example, {self.series} series, ..., feature]; set all_series = True in the model.",
             )
         parts = [x]
-        for matrix, transposed in self._ways:
+        for matrix in self._ways:
             spread = x.float().flatten(2)
             for _ in range(self.hops):
-                spread = neighbour_sums(spread, matrix, transposed).squeeze(0)
+                spread = neighbour_sums(spread, matrix).squeeze(0)
                 parts.append(spread.reshape(x.shape))
         return Tensor.cat(*parts, dim=-1)
+
+
+def _with_transposes(
+    first_row: np.ndarray | int, receiver: np.ndarray, sender: np.ndarray, weight: np.ndarray, rows: int
+) -> WithTransposes:
+    """`first_row` is that of each entry's matrix, and `rows` those of all matrices."""
+    own, transposed = first_row + receiver, first_row + sender
+    return WithTransposes(
+        _compress(own, sender, weight, rows),
+        _compress(transposed, receiver, weight, rows),
+        _compress(np.append(own, rows + transposed), np.append(sender, receiver), np.tile(weight, 2), 2 * rows),
+    )
 
 
 def _compress(row: np.ndarray, column: np.ndarray, weight: np.ndarray, rows: int) -> CsrMatrices:

@@ -24,14 +24,24 @@ class CsrMatrices(NamedTuple):
     weight: Tensor  # [entry]
 
 
-def neighbour_sums(x: Tensor, matrices: CsrMatrices, transposed: CsrMatrices) -> Tensor:
+class WithTransposes(NamedTuple):
+    """A gradient needs the transposed matrices.
+
+    The plain kernel's gradient sees only that kernel's arguments, and a CUDA graph refuses an argument that its kernel
+    does not read. So `both` holds the matrices and then their transposes in one set of tensors.
+    """
+
+    own: CsrMatrices
+    transposed: CsrMatrices
+    both: CsrMatrices
+
+
+def neighbour_sums(x: Tensor, matrices: WithTransposes) -> Tensor:
     """[matrix, example, node, column]: each matrix times x [example, node, column]."""
-    count = (matrices.start.max_shape[0] - 1) // x.max_shape[1]
+    count = (matrices.own.start.max_shape[0] - 1) // x.max_shape[1]
     if FUSED.get():
-        return _fused((count, *x.max_shape), x, matrices, partial(_fused_gradient, transposed))
-    # The kernel never reads the transposed matrices. They are passed because its gradient sees only its arguments.
-    arguments = [row_major(x), *matrices, *transposed]
-    return Tensor.empty(count, *x.shape).custom_kernel(*arguments, fxn=_kernel, grad_fxn=_gradient)[0]
+        return _fused((count, *x.max_shape), x, matrices.own, partial(_fused_gradient, matrices.transposed))
+    return Tensor.empty(count, *x.shape).custom_kernel(row_major(x), *matrices.both, fxn=_kernel, grad_fxn=_gradient)[0]
 
 
 def _fused(shape: tuple[int, ...], x: Tensor, matrices: CsrMatrices, gradient: Gradient | None = None) -> Tensor:
@@ -47,11 +57,11 @@ def _fused_gradient(transposed: CsrMatrices, dy: Tensor, *_: list[Tensor]) -> li
 
 def _gradient(dy: UOp, call: UOp) -> tuple[UOp | None, ...]:
     arguments = [row_major(Tensor(dy)), *map(Tensor, call.src[-3:])]
-    dx = Tensor.empty(*dy.shape).custom_kernel(*arguments, fxn=_kernel)[0].sum(0)
-    return None, dx.reshape(call.src[2].shape).uop, *[None] * 6
+    dx = Tensor.empty(*dy.shape).custom_kernel(*arguments, fxn=partial(_kernel, transposed=True))[0].sum(0)
+    return None, dx.reshape(call.src[2].shape).uop, None, None, None
 
 
-def _kernel(out: UOp, x: UOp, start: UOp, neighbour: UOp, weight: UOp, *_: UOp) -> UOp:
+def _kernel(out: UOp, x: UOp, start: UOp, neighbour: UOp, weight: UOp, transposed: bool = False) -> UOp:
     """x is one array for all matrices, or one for each. A thread sums a few neighbouring columns of one row."""
     matrices, examples, nodes, columns = map(int, out.shape)
     on_gpu = Device.DEFAULT != "CPU"
@@ -64,7 +74,7 @@ def _kernel(out: UOp, x: UOp, start: UOp, neighbour: UOp, weight: UOp, *_: UOp) 
         ranges = [UOp.range(threads, 0)]
         place = ranges[0] * width
     plane, column = place // (nodes * columns), place % columns  # a plane is one matrix and example
-    row = plane // examples * nodes + place // columns % nodes
+    row = (plane // examples + matrices * transposed) * nodes + place // columns % nodes
     given = plane % (x.max_numel() // (nodes * columns))
     end = start[row + 1]
     position = UOp.placeholder((1,), dtypes.int, 0, AddrSpace.REG).after(*ranges)[0].set(start[row])

@@ -63,12 +63,12 @@ def live_tensors() -> list[Tensor]:
 
 
 @contextmanager
-def deferred() -> Iterator[None]:
+def deferred(subject: str = "network") -> Iterator[None]:
     """`realize` would cut the gradient off, so it does nothing. Reading a value is an error."""
 
     def read_values(_: Tensor) -> NoReturn:
         raise UserError(
-            "The network reads a tensor's values with numpy(), item() or tolist(), but its call is traced only once.",
+            f"The {subject} reads a tensor's values with numpy(), item() or tolist(), but it is traced only once.",
             "Compute with tensors; `condition.where(a, b)` takes the place of an `if`.",
         )
 
