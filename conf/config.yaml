@@ -27,6 +27,7 @@ task: # null follows from the data
   stride: null # 1, unless a rolling backtest would be large
   quantiles: [0.1, 0.5, 0.9]
   metric: rmse
+  metrics: null # further ones to score and test: built-in names, or import paths of your own
   units: raw
   clip: true
   rolling: false # count the periods back from the end; it yields to train_end and validation_end
@@ -44,8 +45,11 @@ trainer: # null leaves the choice to the model
   shuffle: true
   decay: null
   averaged: null
-  loss: null # mse, mae, huber or quantile
+  loss: null # mse, mae, huber, quantile, student_t or negative_binomial
   clip_norm: null # the longest gradient; 0 for any
+  schedule: null # constant, cosine, linear, or the import path of your own
+  warmup: null # steps, or a share of all steps
+  init_from: null # a run's folder, whose weights start the fit
 
 study: # what follows a sweep's runs
   select: false # skip poor candidates, blend the rest and refit the winner
@@ -53,7 +57,7 @@ study: # what follows a sweep's runs
   every_seed: false # true: a comparison also runs the seeds that would change little
   pictures: true # false: of the runs, only the winner's get a forecast.png, and no figure is written as PDF
   protocol: null # the name that a protocol adds to its models' labels
-  control: null # the model that the promotion rule compares with
+  control: null # the model that every variant is tested against
 
 hydra:
   output_subdir: null # each run has its own config.yaml

@@ -20,17 +20,22 @@ if TYPE_CHECKING:
     from forecastlab.models.base import Solved, State
     from forecastlab.models.neural.network import Network
     from forecastlab.models.training.contract import Recipe
+    from forecastlab.models.training.heads import DistributionHead, NegativeBinomial, Normal, StudentT
 
 __all__ = [
     "Comparison",
+    "DistributionHead",
     "Forecast",
+    "NegativeBinomial",
     "Network",
+    "Normal",
     "Prediction",
     "Recipe",
     "Result",
     "Scorecard",
     "Solved",
     "State",
+    "StudentT",
     "Table",
     "UserError",
     "compare",
@@ -44,6 +49,10 @@ shield_tinygrad()  # here, because a user's own network may be the first to impo
 # Imported on first use, so that --help does not wait for pandas.
 _MODULES = {
     "Comparison": "api.results",
+    "StudentT": "models.training.heads",
+    "Normal": "models.training.heads",
+    "NegativeBinomial": "models.training.heads",
+    "DistributionHead": "models.training.heads",
     "Forecast": "data.forecast",
     "Network": "models.neural.network",
     "Prediction": "api.forecasts",

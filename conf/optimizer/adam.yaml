@@ -1,4 +1,5 @@
 name: adam
+_target_: null # a tinygrad optimizer in its place, such as tinygrad.nn.optim.LAMB
 lr: null # the model chooses
 beta1: 0.9
 beta2: 0.999

@@ -18,7 +18,7 @@ from forecastlab.core.predict import NewerData, data_settings, forecast_newer
 from forecastlab.data.panel import Panel
 from forecastlab.data.time.clock import Clock
 from forecastlab.errors import UserError
-from forecastlab.evaluation.metrics import METRICS
+from forecastlab.evaluation.metrics import metric_names
 from forecastlab.report.formats import sheets
 from forecastlab.report.formats.sheets import Section, ShownTable
 from forecastlab.report.sections.planning import plan_sections
@@ -62,7 +62,7 @@ class Result(ForecastTables):
     @cached_property
     def scores(self) -> pd.DataFrame:
         """A row for validation and one for test, a column for each metric. Empty if the data is too short."""
-        columns = ["cells", *METRICS]
+        columns = ["cells", *metric_names(self._run.task)]
         rows = [[self._candidate.score(split, name) for name in columns] for split in self._splits]
         return pd.DataFrame(rows, pd.Index(self._splits, name="split"), columns).astype({"cells": "int64"})
 
@@ -72,7 +72,7 @@ class Result(ForecastTables):
         index = pd.MultiIndex.from_product(
             [self._splits, range(1, self._run.task.horizon + 1)], names=["split", "step"]
         )
-        table = pd.DataFrame(np.nan, index, list(METRICS))
+        table = pd.DataFrame(np.nan, index, list(metric_names(self._run.task)))
         for split in self._splits:
             by_metric = self._candidate.scores_by_step(split)
             table.loc[split] = np.transpose([seeds.mean(axis=0) for seeds in by_metric.values()])

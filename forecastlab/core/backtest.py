@@ -72,7 +72,10 @@ def fit_on_all_rows(spec: RunSpec, chosen: State) -> FitOutput:
     """With what validation chose in the fit that left that state, and the settings that this fit filled in."""
     used = spec.config_used(Fitted.unpack(chosen)[0])
     model = spec.model if used["model"] == spec.model_settings else build_model(used)
-    task, context = spec.task.on_all_rows(spec.panel.rows), _showing_progress(Context.of(used))
+    task, context = (
+        spec.task.on_all_rows(spec.panel.rows),
+        _showing_progress(replace(Context.of(used), initial=spec.initial)),
+    )
     return _output(spec, Fitted.refit(model, chosen, spec.panel, task, context))
 
 

@@ -131,7 +131,7 @@ def _member_config(seeds: list[Run]) -> Settings:
         "lookback": seeds[0].task.lookback,
         "seeds": [run.seed for run in seeds],
         "trainer": asdict(context.trainer),
-        "optimizer": asdict(context.optimizer),
+        "optimizer": context.optimizer.to_stored(),
     }
 
 

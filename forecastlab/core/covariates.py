@@ -46,7 +46,7 @@ def covariate_gains(run: Run, panel: Panel, members: Members | None) -> pd.DataF
             changes[each] += weight[at] * np.nan_to_num(fitted.forecast(without[each], origins).mean - plain)
 
     # A point forecast has no quantile loss to speak of.
-    scoring = replace(task, metric="mae") if task.metric == "pinball" else task
+    scoring = replace(task, metric="mae") if task.metric in ("pinball", "crps") else task
     backtest = Backtest(panel, scoring)
     error = backtest.score("test", origins, Forecast(mean))
     rows = []

@@ -62,7 +62,9 @@ def scored_run(spec: RunSpec, output: BacktestOutput) -> Run:
     calibration = output.calibration or backtest.calibration
     if output.training_sample is not None:
         origins, forecast = output.training_sample
-        metrics["train"] = scores(backtest.sums("train", origins, forecast)) | {"pinball": None, "coverage": None}
+        metrics["train"] = scores(backtest.sums("train", origins, forecast)) | dict.fromkeys(
+            ("pinball", "coverage", "crps", *task.own_metrics)
+        )
         if not task.backtested:
             calibration = backtest.calibrate_in_sample(origins, forecast)
     assert calibration is not None

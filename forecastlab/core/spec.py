@@ -8,17 +8,19 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property
 from importlib.metadata import version
+from pathlib import Path
 
+from forecastlab.core.transfer import check_unseen, initial_weights, weights_hash
 from forecastlab.data.outlook.future import outlook_warnings
 from forecastlab.data.panel import Panel, Source
 from forecastlab.data.screening.guard import screening_warnings
 from forecastlab.data.screening.last_period import is_left_out
 from forecastlab.data.screening.leaks import target_leak
-from forecastlab.data.task import Task
+from forecastlab.data.task import RANKING_METRICS, Task
 from forecastlab.data.task_settings import TaskSettings
 from forecastlab.messages.base import Message
 from forecastlab.messages.models import TrainingCutShort
-from forecastlab.models.base import Context, Cost, Model, State, build_model
+from forecastlab.models.base import Context, Cost, InitialWeights, Model, State, build_model
 from forecastlab.runs.identity import digest, run_name, task_key
 from forecastlab.runs.outputs import MemoryOutputs
 from forecastlab.runs.run import Run
@@ -27,6 +29,8 @@ from forecastlab.runs.study_record import now
 from forecastlab.support.code import OURS, Code, our_hash, script_hash, users_code
 from forecastlab.support.cores import blas_threads_for
 from forecastlab.support.garbage import searching_less_often
+from forecastlab.support.imported import Target
+from forecastlab.support.provenance import processor, users_commit
 from forecastlab.support.settings import (
     GROUPS,
     DeviceSettings,
@@ -37,6 +41,7 @@ from forecastlab.support.settings import (
     TrainerSettings,
     build,
     plain_values,
+    schedule_target,
 )
 from forecastlab.support.targets import build_target, users_targets, with_stable_names
 
@@ -63,21 +68,40 @@ class Options:
         context = Context.of(config)
         job = build(JobSettings, {key: value for key, value in config.items() if key not in GROUPS}, "")
         study, data = build(StudySettings, config.get("study", {}), "study"), with_stable_names(config["data"])
+        trainer = context.trainer
+        if trainer.init_from:  # the run's config must find it from any folder
+            trainer = replace(trainer, init_from=str(Path(trainer.init_from).expanduser().absolute()))
         return Options(
-            job, study, context.trainer, context.optimizer, context.device, data, command, sweep, started or time.time()
+            job, study, trainer, context.optimizer, context.device, data, command, sweep, started or time.time()
         )
 
 
 def check(config: Settings) -> None:
     """Raise UserError for a key or value that is not allowed, without reading any data."""
     data_source(config["data"])
-    build(TaskSettings, config["task"], "task")
-    device, model = Options.of(config).device, build_model(config)
+    task, options, model = build(TaskSettings, config["task"], "task"), Options.of(config), build_model(config)
+    device = options.device
+    for key, target in _own_targets(task, options, model):
+        target.imported(key)
+    if model.traits.trained and options.trainer.init_from:
+        initial_weights(options.trainer.init_from)
     if device.name not in ("cpu", "auto") or model.traits.on_device:
         with searching_less_often():
             from forecastlab.kernels.runtime.device import find_device
 
         find_device(device)
+
+
+def _own_targets(task: TaskSettings, options: Options, model: Model) -> list[tuple[str, Target]]:
+    """The user's metrics, optimizer and schedule, each with its key."""
+    found = [("task.metrics", each) for each in task.further_metrics if each.path not in RANKING_METRICS]
+    if model.traits.trained:
+        training = {
+            "optimizer": options.optimizer.target,
+            "trainer.schedule": schedule_target(options.trainer.schedule),
+        }
+        found += [(key, target) for key, target in training.items() if target]
+    return found
 
 
 def data_source(values: Settings) -> Source:
@@ -132,7 +156,19 @@ class RunSpec:
     @property
     def context(self) -> Context:
         options = self.options
-        return Context(options.job.seed, options.trainer, options.optimizer, options.device, deadline=self.deadline)
+        return Context(
+            options.job.seed,
+            options.trainer,
+            options.optimizer,
+            options.device,
+            initial=self.initial,
+            deadline=self.deadline,
+        )
+
+    @cached_property
+    def initial(self) -> InitialWeights | None:
+        folder = self.options.trainer.init_from
+        return initial_weights(folder) if folder and self.model.traits.trained else None
 
     @property
     def needs_much_memory(self) -> bool:
@@ -146,7 +182,8 @@ class RunSpec:
     def task(self) -> Task:
         task, _ = self._resolved
         if self.task_settings.lookback is None:
-            task = replace(task, lookback=self.model.lookback(self.panel, task))
+            lookback = self.initial.task.lookback if self.initial else self.model.lookback(self.panel, task)
+            task = replace(task, lookback=lookback)
         if self.panel.future and (task.rolling or self.study.select or self.model.traits.needs_covariate_effects):
             task = replace(task, covariate_effects=True)
         return task
@@ -168,6 +205,8 @@ class RunSpec:
     def check_suitable(self) -> None:
         """Raise Unsuitable, or another UserError, where the run should not start."""
         self.model.check(self.panel, self.task)
+        if self.initial:
+            check_unseen(str(self.options.trainer.init_from), self.panel, self.task)
         if self.study.select:
             self.model.check_worthwhile(self.panel, self.task)
         values_per_cell = 1 + len(self.task.quantiles) if self.model.traits.own_quantiles else 1
@@ -204,7 +243,7 @@ class RunSpec:
         del task["cumulative"], task["paths"]
         groups = {"model": self.model_settings, "task": task}
         if self.model.traits.trained:
-            groups |= {"trainer": asdict(options.trainer), "optimizer": asdict(options.optimizer)}
+            groups |= {"trainer": asdict(options.trainer), "optimizer": options.optimizer.to_stored()}
         if self.model.traits.on_device:
             groups["device"] = {"name": options.device.name, "fused": options.device.fused}
         return groups
@@ -214,6 +253,8 @@ class RunSpec:
         """Without the user's modules, which are all known only after the run. The store checks those."""
         model = self.model_settings | self.model.file_hashes()
         settings = self.effective | {"model": model, "task": asdict(self.task)}
+        if self.initial:
+            settings["trainer"] = settings["trainer"] | {"init_from": weights_hash(self.initial)}
         return digest([settings, self._seed, self.panel.fingerprint, self._fixed_code()])
 
     @property
@@ -225,7 +266,7 @@ class RunSpec:
         return task_key(self.panel.fingerprint, self.task)
 
     def code(self) -> Code:
-        """Ours and, for a model of the user's, all their modules that are loaded by now."""
+        """Ours and, where the run uses any of the user's, all their modules that are loaded by now."""
         packages = self._users_packages()
         return self._fixed_code() | (users_code(packages) if packages else {})
 
@@ -248,7 +289,8 @@ class RunSpec:
         names = list(users_targets(self.model_settings))
         if names:
             names += [base.__module__ for base in type(self.model).__mro__ if issubclass(base, Model)]
-        return {name.replace(":", ".").partition(".")[0] for name in names}
+        names += [target.path for _, target in _own_targets(self.task_settings, self.options, self.model)]
+        return {name.replace(":", ".").partition(".")[0] for name in names} - {"tinygrad"}  # its version is pinned
 
     # What is recorded
 
@@ -280,7 +322,7 @@ class RunSpec:
 
     def blank_run(self) -> Run:
         """A run with all that is known without a result."""
-        traits = self.model.traits
+        traits, code = self.model.traits, self.code()
         return Run(
             name=self.name,
             outputs=MemoryOutputs(self.config_used(), self.panel),
@@ -288,7 +330,9 @@ class RunSpec:
             data=str(self.options.data.get("name") or "data"),
             seed=self.options.job.seed,
             identity=self.identity,
-            code=self.code(),
+            code=code,
+            git=users_commit((name for name in code if name != OURS), self.options.started),
+            processor=processor(),
             fingerprint=self.panel.fingerprint,
             task=self.task,
             task_key=self.task_key,

@@ -10,8 +10,9 @@ from pydantic import Field
 from forecastlab.data.blocks import by_blocks
 from forecastlab.data.panel import Panel
 from forecastlab.errors import TooLarge
+from forecastlab.support.imported import Target
 
-Metric = Literal["rmse", "mse", "mae", "mase", "mape", "smape", "wape", "pinball"]
+RANKING_METRICS = ("rmse", "mse", "mae", "mase", "mape", "smape", "wape", "pinball", "crps")
 Units = Literal["raw", "standardised"]
 SCORED_SPLITS = ("validation", "test")
 # A rolling backtest also forecasts from a few origins late in each period, whose horizon reaches past its end. They
@@ -41,18 +42,26 @@ class Task:
     train_start: int = 0
     stride: int = 1
     quantiles: tuple[float, ...] = (0.1, 0.5, 0.9)
-    metric: Metric = "rmse"
+    metric: str = "rmse"
     units: Units = "raw"
     clip: bool = True
     rolling: bool = False  # the periods are counted back from the end, and an ensemble adapts as errors become known
     folds: int = 0  # the number of fits on all earlier rows within the test period; 0: the first fit forecasts it all
     guard: bool = False  # models do not see wild values, and a series that has gone to zero is forecast so
     covariate_effects: bool = False  # those of the known-future columns are taken out of a model's inputs, and put back
+    metrics: tuple[Target, ...] = ()  # further ones to test. A built-in one's path is its name
+
+    @property
+    def own_metrics(self) -> dict[str, Target]:
+        return {each.name: each for each in self.metrics if each.path not in RANKING_METRICS}
 
     @property
     def wants_mean(self) -> bool:
-        """Whether the metric's best point forecast is a mean. Otherwise it is, or is close to, a median."""
-        return self.metric in ("rmse", "mse")
+        """Whether the metric's best point forecast is a mean. Otherwise it is, or is close to, a median.
+
+        What a user's metric favours is not known.
+        """
+        return self.metric in ("rmse", "mse") or self.metric not in RANKING_METRICS
 
     @property
     def table_levels(self) -> tuple[float, ...]:

@@ -1,21 +1,22 @@
 """The `task` keys as a user gives them, and the Task that they make on a panel."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from forecastlab.data.panel import Panel
-from forecastlab.data.task import Metric, Rows, Task, Units, check_path_count
+from forecastlab.data.task import RANKING_METRICS, Rows, Task, Units, check_path_count
 from forecastlab.data.time.clock import DAY, HOUR, WEEK, Clock
 from forecastlab.errors import UserError
 from forecastlab.messages.base import Message
 from forecastlab.messages.data import SplitsMovedBack, TooShortToBacktest
-from forecastlab.support.settings import Group
+from forecastlab.support.imported import Target
+from forecastlab.support.settings import Group, closest
 
 _USUAL_SHARES = (0.7, 0.8)  # of the rows, at which training and validation end
 # The longest of these bounds a rolling test period.
@@ -23,6 +24,7 @@ _MOST_TEST_HORIZONS, _MOST_TEST_WEEKS, _MOST_TEST_ROWS, _MOST_TEST_SHARE = 12, 4
 _ROLLING_CELLS, _FEWEST_ORIGINS = 200_000, 10  # origins are thinned to the first, but not below the second
 _ORIGINS_IF_LARGE = 7
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d(:\d\d){0,2}(?P<offset>Z|[+-]\d\d:\d\d)?)?)?")
+_OTHER_SCORES = ("r2", "same_sign", "direction", "coverage", "bias", "relative_bias", "cells")  # they cannot rank
 End = int | float | str | None  # a row, a share of the rows, or a date
 
 
@@ -47,7 +49,8 @@ class TaskSettings(Group):
     quantiles: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Field(min_length=1, max_length=99)] = (
         Task.quantiles
     )
-    metric: Metric = "rmse"
+    metric: str = "rmse"
+    metrics: tuple[str | dict[str, Any], ...] | dict[str, str | dict[str, Any]] | None = None
     units: Units = "raw"
     clip: bool = True
     rolling: bool = False  # it yields to train_end and validation_end
@@ -57,7 +60,15 @@ class TaskSettings(Group):
     cumulative: bool = False
     paths: NonNegativeInt = 0
 
+    @property
+    def further_metrics(self) -> tuple[Target, ...]:
+        """`metrics` is a list, or a mapping from their names."""
+        if isinstance(self.metrics, dict):
+            return tuple(replace(Target.of(value, "task.metrics"), name=name) for name, value in self.metrics.items())
+        return tuple(Target.of(value, "task.metrics") for value in self.metrics or ())
+
     def __post_init__(self) -> None:
+        _check_metrics(self.metric, self.further_metrics)
         for key in ("train_end", "validation_end", "test_end"):
             value = getattr(self, key)
             bad_share = isinstance(value, float) and not 0 < value <= 1
@@ -86,6 +97,7 @@ class TaskSettings(Group):
             stride=self.stride or 1,
             quantiles=tuple(sorted(set(self.quantiles))),
             metric=self.metric,
+            metrics=self.further_metrics,
             units=self.units,
             clip=self.clip,
             rolling=rolling,
@@ -148,6 +160,25 @@ class TaskSettings(Group):
         if abs(value) > panel.rows:
             raise UserError(f"task.{key}={value} lies outside the data's {panel.rows} rows.", f"Change task.{key}.")
         return panel.rows + value if value < 0 else value
+
+
+def _check_metrics(ranking: str, further: tuple[Target, ...]) -> None:
+    names = [each.name for each in further]
+    for each in further:
+        if each.path.isidentifier() and not (each.name == each.path and each.path in RANKING_METRICS):
+            raise UserError(
+                f"task.metrics has {each.path}, which is no import path.", closest(each.path, list(RANKING_METRICS))
+            )
+        is_taken = each.path != each.name and each.name in (*RANKING_METRICS, *_OTHER_SCORES)
+        if is_taken or names.count(each.name) > 1 or not each.name.isidentifier():
+            raise UserError(
+                f"The metric {each.path} cannot be called {each.name}.",
+                f"Give it a new name of one word, as in task.metrics=[{{_target_:{each.path},name:mine}}].",
+            )
+    if ranking not in (choices := [*RANKING_METRICS, *names]):
+        raise UserError(
+            f"task.metric={ranking} is not allowed.", f"{closest(ranking, choices)} Your own goes in task.metrics."
+        )
 
 
 def _rows_through(date: str, key: str, panel: Panel) -> int:

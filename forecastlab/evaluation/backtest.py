@@ -69,7 +69,7 @@ class Backtest:
                 made = replace(made, mean=point)
             else:
                 median = marginals.median
-            tallies[split].add(self.scorer.losses(split, origins, made, median))
+            tallies[split].add(self.scorer.losses(split, origins, made, median, marginals))
         return {split: tally.by_axis() for split, tally in tallies.items()}
 
     def scores_median(self, forecast: Forecast) -> bool:
@@ -86,10 +86,10 @@ class Backtest:
             tally.add(self.scorer.losses(split, origins[part], self._clip(forecast[part], origins[part])))
         return tally.by_axis()["origin"]
 
-    def score(self, split: str, origins: np.ndarray, forecast: Forecast) -> float:
-        """The task's metric, for choosing among settings or checkpoints; MAE where it is undefined."""
+    def score(self, split: str, origins: np.ndarray, forecast: Forecast, name: str | None = None) -> float:
+        """By default the task's metric, for choosing among settings or checkpoints; MAE where it is undefined."""
         total = totals(self.sums(split, origins, forecast))
-        value = float(metric(self.task.metric, total))
+        value = float(metric(name or self.task.metric, total))
         return float(metric("mae", total)) if np.isnan(value) else value
 
     def calibrate_in_sample(self, origins: np.ndarray, forecast: Forecast) -> Calibration:

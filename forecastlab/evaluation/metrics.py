@@ -10,7 +10,10 @@ from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Panel
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
+from forecastlab.evaluation.crps import crps
+from forecastlab.evaluation.marginals import Marginals
 from forecastlab.evaluation.naive_errors import naive_errors
+from forecastlab.evaluation.own_metrics import own_losses
 
 Sums = Mapping[str, Any]  # loss name -> a number, or arrays of one shape
 
@@ -32,20 +35,30 @@ _FORMULAS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "pinball": (np.divide, ("pinball", "cells")),
     "coverage": (np.divide, ("covered", "cells")),
     "bias": (np.divide, ("signed", "cells")),
+    "crps": (np.divide, ("crps", "cells")),
 }
 METRICS = tuple(_FORMULAS)
+_OWN = "own_"  # the prefix of the sum of a user's metric
 _ROUNDING = 1e-14  # of the actual value. A smaller error is none, or a blend of exact forecasts would lose to them
+
+
+def metric_names(task: Task) -> tuple[str, ...]:
+    return (*METRICS, *task.own_metrics)
+
+
+def _formula(name: str) -> tuple[Callable[..., Any], tuple[str, ...]]:
+    return _FORMULAS.get(name) or (np.divide, (_OWN + name, "cells"))
 
 
 def needed(name: str, sums: Sums) -> Sums:
     """Only the sums that the metric reads."""
-    return {loss: sums[loss] for loss in _FORMULAS[name][1]}
+    return {loss: sums[loss] for loss in _formula(name)[1]}
 
 
 def metric(name: str, sums: Sums) -> np.ndarray:
     """NaN where it is undefined."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        values = np.asarray(_FORMULAS[name][0](*needed(name, sums).values()), np.float64)
+        values = np.asarray(_formula(name)[0](*needed(name, sums).values()), np.float64)
     return np.where(np.isfinite(values), values, np.nan)
 
 
@@ -56,7 +69,8 @@ def totals(sums: Sums) -> dict[str, np.float64]:
 def scores(sums: Sums) -> dict[str, Any]:
     """Every metric over all cells, None where undefined, and the counts of cells that some had to skip."""
     total = totals(sums)
-    values = {name: float(metric(name, total)) for name in METRICS}
+    own = [loss.removeprefix(_OWN) for loss in sums if loss.startswith(_OWN)]
+    values = {name: float(metric(name, total)) for name in (*METRICS, *own)}
     skipped = {"mase": "scaled_cells", "mape": "relative_cells", "smape": "symmetric_cells"}
     return (
         {"cells": int(total["cells"])}
@@ -83,7 +97,12 @@ class Scorer:
         return naive_errors(self.panel, self.lag, origins)
 
     def losses(
-        self, split: str, origins: np.ndarray, forecast: Forecast, median: np.ndarray | None = None
+        self,
+        split: str,
+        origins: np.ndarray,
+        forecast: Forecast,
+        median: np.ndarray | None = None,
+        marginals: Marginals | None = None,
     ) -> dict[str, np.ndarray]:
         """Each [origin, step, series], and 0 in cells that are not scored. A `median` takes the absolute errors."""
         actual = self.task.actuals(self.panel, split, origins)
@@ -141,6 +160,17 @@ class Scorer:
             pinball += np.maximum(level * miss, (level - 1) * miss)
         losses["pinball"] = in_units(kept(pinball)) / len(self.task.quantiles)
         losses["covered"] = (quantiles[..., 0] <= actual) & (actual <= quantiles[..., -1])
+        if marginals is None:  # a sketch, to choose a checkpoint by
+            losses["crps"] = losses["absolute"] if forecast.quantiles is None else 2 * losses["pinball"]
+        elif self.task.is_large(self.panel) and "crps" not in (
+            self.task.metric,
+            *(each.name for each in self.task.metrics),
+        ):
+            losses["crps"] = np.full(actual.shape, np.nan)  # it would take longer than all other metrics
+        else:
+            losses["crps"] = in_units(kept(crps(marginals, np.nan_to_num(actual))))
+        for name, own in self.task.own_metrics.items():
+            losses[_OWN + name] = own_losses(own, actual, Forecast(mean, quantiles, levels=self.task.quantiles))
         return losses
 
 

@@ -18,6 +18,7 @@ from forecastlab.messages.models import OutOfTime
 from forecastlab.support.settings import (
     DeviceSettings,
     Group,
+    LossName,
     OptimizerSettings,
     Settings,
     TrainerSettings,
@@ -40,6 +41,18 @@ def stored_notes(state: State) -> tuple[Message, ...]:
     return tuple(map(as_message, state.facts.get("notes", ())))
 
 
+class InitialWeights(NamedTuple):
+    """The fit that `trainer.init_from` names."""
+
+    state: State
+    task: Task
+    gave_quantiles: bool
+
+    @property
+    def loss(self) -> LossName | None:
+        return self.state.facts["recipe"].get("loss")
+
+
 @dataclass(frozen=True)
 class Context:
     """What a fit may need beside the data."""
@@ -49,6 +62,7 @@ class Context:
     optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
     device: DeviceSettings = field(default_factory=DeviceSettings)
     chosen: State | None = None  # in a refit, the backtest's state: reuse what validation chose
+    initial: InitialWeights | None = None
     checkpoint: Path | None = None  # where training keeps its last epoch, to resume after a kill
     jit: bool = True
     progress: bool = False  # show a bar while training
@@ -64,7 +78,7 @@ class Context:
         return Context(
             settings.get("seed") or 0,
             build(TrainerSettings, settings.get("trainer", {}), "trainer"),
-            build(OptimizerSettings, settings.get("optimizer", {}), "optimizer"),
+            OptimizerSettings.of(settings.get("optimizer", {})),
             build(DeviceSettings, settings.get("device", {}), "device"),
         )
 

@@ -40,7 +40,10 @@ class Member(Group):
     lookback: Rows | None = None  # None: the model's choice
     seeds: tuple[NonNegativeInt, ...] = ()
     trainer: TrainerSettings | None = None
-    optimizer: OptimizerSettings | None = None
+    optimizer: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        OptimizerSettings.of(self.optimizer or {})
 
     @property
     def recipe(self) -> Model:
@@ -50,7 +53,8 @@ class Member(Group):
         return replace(task, lookback=self.lookback or self.recipe.lookback(panel, task))
 
     def context(self, shared: Context, seed: int) -> Context:
-        trainer, optimizer = self.trainer or shared.trainer, self.optimizer or shared.optimizer
+        optimizer = OptimizerSettings.of(self.optimizer) if self.optimizer else shared.optimizer
+        trainer = self.trainer or shared.trainer
         return replace(shared, seed=seed, trainer=trainer, optimizer=optimizer, chosen=None, checkpoint=None)
 
 

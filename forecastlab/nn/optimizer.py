@@ -43,25 +43,12 @@ class Optimizer:
 
     def update(self, gradients: list[Tensor]) -> list[Tensor]:
         """Changes the parameters' memory. The gradients must be realized, or they could read new values."""
-        changed, clipping = [], self._clipping(gradients)
+        changed, clipping = [], clipping_factor(gradients, self.clip_norm)
         for weight, moments, gradient in zip(self.parameters.values(), self.moments.values(), gradients, strict=True):
             # Aliases keep the update out of the graph of the network's own tensors.
             changed += self._update(alias(weight), alias(moments), gradient, clipping)
         Tensor.realize(*changed)
         return []
-
-    def _clipping(self, gradients: list[Tensor]) -> Tensor:
-        """[1]: the factor that shortens all gradients together to `clip_norm`, if they are longer."""
-        if not self.clip_norm:
-            return stored(np.ones(1))
-        squares = stored(np.zeros(1))
-        for gradient in gradients:
-            if FUSED.get():
-                inputs = [squares, gradient, stored(np.array([gradient.numel()]))]
-                (squares,) = launch("add_squares", [Tensor.empty(1)], inputs, {})
-            else:
-                squares = (squares + gradient.square().sum()).contiguous()
-        return (self.clip_norm / (squares.sqrt() + 1e-6)).minimum(1).contiguous()
 
     def _update(self, weight: Tensor, moments: Tensor, gradient: Tensor, clipping: Tensor) -> list[Tensor]:
         if FUSED.get():
@@ -75,3 +62,17 @@ class Optimizer:
         moments.assign(Tensor.stack(*moved).contiguous())
         step = moments[0] / ((moments[1] * correction2).sqrt() + eps) if self._adam else moments[0]
         return [weight.assign(shrink * weight - rate * step), moments]
+
+
+def clipping_factor(gradients: list[Tensor], clip_norm: float) -> Tensor:
+    """[1]: the factor that shortens all gradients together to `clip_norm`, if they are longer."""
+    if not clip_norm:
+        return stored(np.ones(1))
+    squares = stored(np.zeros(1))
+    for gradient in gradients:
+        if FUSED.get():
+            inputs = [squares, gradient, stored(np.array([gradient.numel()]))]
+            (squares,) = launch("add_squares", [Tensor.empty(1)], inputs, {})
+        else:
+            squares = (squares + gradient.square().sum()).contiguous()
+    return (clip_norm / (squares.sqrt() + 1e-6)).minimum(1).contiguous()

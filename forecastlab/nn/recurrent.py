@@ -93,7 +93,7 @@ class DiffusionGru:
             gates, candidate = self.gates, self.candidate
             if diffuse.undirected:  # one sum with both weights takes a third less time
                 gates, candidate = (w[:, :1].cat(w[:, 1:].sum(1, keepdim=True), dim=1) for w in (gates, candidate))
-            return diffusion_gru(x, offset, gates, candidate, diffuse.matrices, diffuse.transposed)
+            return diffusion_gru(x, offset, gates, candidate, diffuse.matrices.own, diffuse.matrices.transposed)
         # A constant input carries the bias, which also keeps the shared inputs from being empty.
         shared = joined(Tensor.ones(*shared.shape[:2], 1), shared).permute(1, 0, 2)
         shared_weight = joined(self.bias.unsqueeze(1), self.shared.T).T.contiguous()

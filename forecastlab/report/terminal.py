@@ -44,6 +44,8 @@ def _task(findings: Findings) -> list[str]:
     answer, blocks = findings.answer, []
     if findings.ranking.candidates:
         blocks.append(f"Task: {findings.ranking.name}\n{terminal(display.leaderboard(findings))}")
+    if rows := display.against_control(findings):
+        blocks.append(f"Against the control:\n{terminal(rows)}")
     if findings.promotions:
         decisions = findings.promotion_sentences
         blocks.append("\n".join([terminal(display.promotion(findings)), *decisions]))

@@ -126,7 +126,7 @@ class Candidate:
     def scores_by_step(self, split: str) -> Columns:
         """Every metric, each [seed, step]."""
         sums = self.sums("step", split)
-        return {key: metrics.metric(key, sums) for key in metrics.METRICS}
+        return {key: metrics.metric(key, sums) for key in metrics.metric_names(self.first.task)}
 
     @cached_property
     def by_step(self) -> Columns:

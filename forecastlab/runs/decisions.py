@@ -45,6 +45,11 @@ class Ranking:
         return _panel(self.sample)
 
     @property
+    def further_metrics(self) -> list[str]:
+        """Those of task.metrics that do not rank."""
+        return [each.name for each in self.task.metrics if each.name != self.metric]
+
+    @property
     def blend_leads(self) -> bool:
         """True where the winner is a rolling study's ensemble, which no validation score had to choose."""
         return self.winner is not None and self.winner.chooses_as_it_goes
@@ -159,6 +164,8 @@ class TaskDecisions:
     promotions: list[Promotion]
     graph_values: list[GraphValue]
     trials: list[ScoredTrial]  # of a search on this task
+    tests_by_metric: dict[str, Comparisons]  # the ranking one's `comparisons` first, then those of task.metrics
+    against_control: dict[str, list[PairedComparison]]  # by metric: each variant against `control`
 
 
 @dataclass(frozen=True, eq=False)

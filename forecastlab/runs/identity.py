@@ -19,7 +19,9 @@ def task_key(fingerprint: str, task: Task) -> str:
     del values["lookback"], values["clip"], values["folds"], values["guard"], values["covariate_effects"]
     if task.metric != "mase":
         del values["season"]
-    if task.metric != "pinball":
+    if not task.metrics:
+        del values["metrics"]
+    if task.metric != "pinball" and task.metric not in task.own_metrics:
         del values["quantiles"]
     return digest([fingerprint, values])[:10]
 

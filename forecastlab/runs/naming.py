@@ -7,6 +7,8 @@ from pathlib import PurePath
 from typing import Any
 
 from forecastlab.runs.run import Run
+from forecastlab.support.imported import Target
+from forecastlab.support.settings import schedule_target
 
 Values = dict[str, Any]  # dotted key -> value
 
@@ -19,12 +21,22 @@ _NEVER_NAMED = ("model.name", "model._target_", "model.members", "data.name", "d
 def own_values(run: Run) -> Values:
     """The settings that tell runs of one task apart."""
     groups = run.settings | {"data": {}, "task": {key: getattr(run.task, key) for key in _WITHIN_A_TASK}}
+    if (optimizer := groups.get("optimizer", {})).get("_target_"):
+        # Arguments that one run gives and another leaves out must tell them apart, so they join the name.
+        target = Target.of({key: value for key, value in optimizer.items() if key != "lr"}, "optimizer")
+        groups["optimizer"] = {"name": str(target), "lr": optimizer["lr"], target.name: target.path}
+    if target_of_schedule := schedule_target(groups.get("trainer", {}).get("schedule")):
+        groups["trainer"] = groups["trainer"] | {
+            "schedule": str(target_of_schedule),
+            target_of_schedule.name: target_of_schedule.path,
+        }
     return _flat(groups)
 
 
 def task_values(run: Run) -> Values:
     """The settings that make one task differ from another."""
-    return _flat({group: run.settings.get(group, {}) for group in ("data", "task")})
+    task = run.settings.get("task", {}) | {"metrics": ",".join(map(str, run.task.metrics)) or None}
+    return _flat({"data": run.settings.get("data", {}), "task": task})
 
 
 def source(run: Run) -> str:
@@ -71,7 +83,7 @@ def text(key: str, value: Any) -> str:
     if value is None:
         return "default"
     if isinstance(value, str):
-        return PurePath(value).name if short_key(key) == "path" else value
+        return PurePath(value).name if short_key(key) in ("path", "init_from") else value
     if isinstance(value, float) and len(repr(value)) > _MOST_CHARACTERS:  # drawn by a search, not typed
         return f"{value:.4g}"
     return canonical(value).replace(" ", "")

@@ -15,6 +15,7 @@ from forecastlab.messages.base import Message, Reason, StatedReason, as_message
 from forecastlab.runs.outputs import Outputs
 from forecastlab.runs.saved_model import SavedModel
 from forecastlab.support.code import Code
+from forecastlab.support.provenance import Commit
 from forecastlab.support.settings import Settings
 
 Status = Literal["finished", "failed", "skipped"]
@@ -47,6 +48,8 @@ class Run:
     pretrained: bool
     looks_ahead: bool  # it can forecast beyond the data, unlike forecasts that were made elsewhere
     versions: dict[str, str]
+    git: Commit | None = None  # of the user's code
+    processor: str = ""
     command: str = ""
     protocol: str = ""  # the study whose settings it ran with, in place of the model's own
     data_end: str = ""  # the time of its last row

@@ -16,6 +16,7 @@ from forecastlab.models.fitted import Fitted
 from forecastlab.runs.files import read_arrays, read_parts, write_arrays, write_parts
 from forecastlab.runs.migrations.data import migrate_panel
 from forecastlab.runs.migrations.models import migrate_blend, migrate_calibration, migrate_state
+from forecastlab.support.settings import build
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class SavedModel:
         )
         calibration = read_arrays(folder / "calibration.safetensors")
         task, version = (
-            Task(**stored["task"] | {"quantiles": tuple(stored["task"]["quantiles"])}),
+            build(Task, stored["task"], "task"),
             stored["format_version"],
         )
         state, ahead = migrate_state(State(arrays, stored["facts"]), version, schema), folder / "ahead.safetensors"

@@ -98,7 +98,12 @@ def write_record(folder: Path, run: Run) -> None:
         messages[key] = [to_stored(message) for message in values[key]]
         values[key] = [str(message) for message in values[key]]
     del values["name"], values["outputs"], values["reason"]
-    derived = {"error": run.reason and str(run.reason), "backtested": run.task.backtested, "ranked": run.ranked}
+    derived: dict[str, Any] = {
+        "error": run.reason and str(run.reason),
+        "backtested": run.task.backtested,
+        "ranked": run.ranked,
+    }
+    derived |= {"git": run.git and asdict(run.git)}
     sizes = {file.relative_to(folder).as_posix(): file.stat().st_size for file in state_files(folder)}
     write_json(
         folder / "result.json", values | derived | {"task": asdict(run.task), "messages": messages, "files": sizes}

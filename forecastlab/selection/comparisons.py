@@ -40,6 +40,11 @@ def compare_candidates(ranking: Ranking) -> Comparisons:
     return Comparisons(pairing, intervals, compared, ranking.leader, _baselines_ahead(ranking), [zero] if zero else [])
 
 
+def compare_on(ranking: Ranking, metric: str) -> Comparisons:
+    """On a metric that does not rank."""
+    return compare_candidates(replace(ranking, metric=metric))
+
+
 def adjusted(family: list[PairedComparison]) -> list[PairedComparison]:
     """The same pairs, with p-values and verdicts that allow for their number."""
     found = []

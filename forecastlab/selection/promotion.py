@@ -5,14 +5,14 @@ import numpy as np
 from forecastlab.evaluation.promotion import PROMOTION_METRICS, passes
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import Promotion, Ranking
+from forecastlab.selection.control import controls_named, is_paired
 
 _USUAL_CONTROL = "diffusion_unit"  # of the weighted diffusion networks, where the study names none
 
 
 def decide_promotions(ranking: Ranking, control_name: str | None) -> list[Promotion]:
     """The variants are the other models of the control's kind, or, if a named control has none, all but baselines."""
-    wanted = control_name or _USUAL_CONTROL
-    controls = [each for each in ranking.ranked if wanted in (each.model, each.label, each.name)]
+    controls = controls_named(ranking, control_name or _USUAL_CONTROL)
     others = [each for each in ranking.ranked if each not in controls and not each.baseline]
     variants = [each for each in others if any(each.kind == control.kind for control in controls)]
     if control_name and not variants:
@@ -20,8 +20,7 @@ def decide_promotions(ranking: Ranking, control_name: str | None) -> list[Promot
     promotions = []
     for variant in sorted(variants, key=lambda each: each.name):
         for control in controls:
-            same_settings = all(variant.values.get(key, value) == value for key, value in control.varied.items())
-            if (same_settings or len(controls) == 1) and (seeds := _shared_seeds(variant, control)):
+            if is_paired(variant, control, controls) and (seeds := _shared_seeds(variant, control)):
                 promotions.append(_decide(variant, control, seeds))
     return promotions
 

@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import difflib
+import inspect
 import json
 import os
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
 
 from forecastlab.errors import UserError
+from forecastlab.support.imported import Target
 
 T = TypeVar("T")
 Settings = dict[str, Any]  # a whole resolved config: data, task, model, trainer, optimizer, device, seed, ...
@@ -19,7 +21,8 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 GROUPS = ("data", "task", "model", "trainer", "optimizer", "device", "study")
-LossName = Literal["mse", "mae", "huber", "quantile"]
+LossName = Literal["mse", "mae", "huber", "quantile", "student_t", "negative_binomial"]
+SCHEDULES = ("constant", "cosine", "linear")
 
 
 class Group:
@@ -34,7 +37,7 @@ class Group:
 class TrainerSettings(Group):
     """None leaves the choice to the model."""
 
-    epochs: PositiveInt | None = None
+    epochs: NonNegativeInt | None = None  # 0: forecast with the weights of `init_from`
     batch_size: PositiveInt | None = None
     steps_per_epoch: NonNegativeInt | None = None  # 0: every training example once
     patience: NonNegativeInt | None = None  # 0: never stop early
@@ -44,6 +47,26 @@ class TrainerSettings(Group):
     averaged: bool | None = None
     loss: LossName | None = None
     clip_norm: NonNegative | None = None  # 0: no clipping
+    schedule: str | dict[str, Any] | None = None  # one of SCHEDULES, or a user's
+    warmup: NonNegativeInt | Share | None = None  # steps, or a share of all steps
+    init_from: str | None = None  # a run's folder
+
+    def __post_init__(self) -> None:
+        schedule_target(self.schedule)
+        if self.epochs == 0 and not self.init_from:
+            raise UserError(
+                "trainer.epochs=0 would forecast with random weights.",
+                "Raise trainer.epochs, or set trainer.init_from.",
+            )
+
+
+def schedule_target(schedule: str | dict[str, Any] | None) -> Target | None:
+    """None for a built-in one."""
+    if schedule is None or schedule in SCHEDULES:
+        return None
+    if isinstance(schedule, str) and schedule.isidentifier():
+        raise UserError(f"trainer.schedule={schedule} is not a choice.", closest(schedule, list(SCHEDULES)))
+    return Target.of(schedule, "trainer.schedule")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,6 +78,24 @@ class OptimizerSettings(Group):
     eps: Positive = 1e-8
     momentum: Share = 0.0
     weight_decay: NonNegative = 0.0
+    target: Target | None = None  # a tinygrad optimizer, in place of all keys but `lr`
+
+    @staticmethod
+    def of(values: Mapping[str, Any]) -> "OptimizerSettings":
+        keys = {key: value for key, value in values.items() if key != "_target_"}
+        if not values.get("_target_"):
+            return build(OptimizerSettings, keys, "optimizer")
+        # Where `_target_` is set over the default file, that file's unchanged keys are no arguments of the target.
+        unchanged = OptimizerSettings().to_stored().items() if keys.get("name") == "adam" else ()
+        own = {key: value for key, value in values.items() if key != "lr" and (key, value) not in unchanged}
+        rate = build(OptimizerSettings, {"lr": keys.get("lr")}, "optimizer")
+        return dataclasses.replace(rate, target=Target.of(own, "optimizer"))
+
+    def to_stored(self) -> Settings:
+        """As `of` reads them."""
+        if self.target is None:
+            return {key: value for key, value in vars(self).items() if key != "target"}
+        return {"_target_": self.target.path, "name": self.target.name, "lr": self.lr} | self.target.keywords
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,6 +133,8 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
 
 def plain_values(group: Group) -> Settings:
     """As a YAML file holds them."""
+    if isinstance(group, OptimizerSettings):
+        return group.to_stored()
     kind: type = type(group)
     return _adapter(kind).dump_python(group, mode="json")
 
@@ -109,11 +152,13 @@ def unknown_key(key: str, config: Settings) -> UserError:
 
 
 def json_values(values: Mapping[str, Any]) -> Settings:
-    """As config.yaml can store them: NumPy's numbers, pandas' indexes and paths become numbers, lists and text."""
+    """As config.yaml can store them: NumPy's numbers, indexes, paths and functions become numbers, lists and text."""
 
     def convert(value: Any) -> Any:
         if hasattr(value, "tolist"):
             return value.tolist()
+        if inspect.isfunction(value) or inspect.isclass(value):
+            return f"{value.__module__}.{value.__qualname__}"
         if isinstance(value, os.PathLike | datetime.date):
             return str(value)
         raise UserError(f"{value!r} cannot be stored as a setting.", "Give numbers, text and lists of them.")

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -214,7 +214,7 @@ class _Trial:
         origins = np.union1d(task.origins(panel, "validation"), task.origins(panel, "test"))
         probes = np.unique(origins[np.linspace(0, len(origins) - 1, _PROBES).astype(int)])
         context = replace(spec.context, trainer=replace(spec.context.trainer, **_SHORT_TRAINING))  # type: ignore[arg-type]
-        return _Trial(model, _fewer_series(panel), _OpenTask(**asdict(task)), context, probes)
+        return _Trial(model, _fewer_series(panel), _OpenTask(**vars(task)), context, probes)
 
     def fit(self, panel: Panel | None = None, context: Context | None = None) -> Fitted:
         return Fitted.fit(self.model, panel or self.panel, self.task, context or self.context)

@@ -112,7 +112,7 @@ def run_lines(run: Run) -> Iterator[str]:
     size = f", {run.parameters:,} parameters" if run.parameters else ""
     yield f"\n{run.model}{seed}{size}, fitted in {run.fit_seconds:.1f} s"
     if splits := [split for split in ("validation", "test") if split in run.metrics]:
-        metrics = list(dict.fromkeys([run.task.metric, *_SHOWN]))
+        metrics = list(dict.fromkeys([run.task.metric, *_SHOWN, *(each.name for each in run.task.metrics)]))
         rows = [[split, run.score(split, "cells"), *(run.score(split, name) for name in metrics)] for split in splits]
         yield tabulate(rows, ["", "cells", *metrics], floatfmt=".6f", intfmt=",", missingval="-")
         if run.task.units != "raw":

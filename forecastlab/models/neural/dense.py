@@ -23,6 +23,7 @@ from forecastlab.models.neural.blocks import MOST_EMBEDDED
 from forecastlab.models.neural.recurrent import Width
 from forecastlab.models.neural.seasonal import SeasonalFeed, SeasonalNetwork
 from forecastlab.models.training.contract import Batch, Feed, Shapes
+from forecastlab.models.training.heads import TargetScale
 from forecastlab.support.settings import LossName, Share
 
 if TYPE_CHECKING:
@@ -89,6 +90,12 @@ class _DenseFeed(SeasonalFeed):
     def targets(self, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> np.ndarray:
         return (self.features.targets(origins, series) - inputs["start"]) / inputs["scale"]
 
+    def target_scale(self, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> TargetScale:
+        features = self.features
+        return TargetScale(
+            features.in_own_units(inputs["start"], series), inputs["scale"] * features.spread[series, None]
+        )
+
     def finish(self, outputs: np.ndarray, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> Forecast:
         values = self.features.in_own_units(outputs * inputs["scale"][..., None] + inputs["start"][..., None], series)
         return replace(self.point_forecast(values[..., 0]), quantiles=values[..., 1:])
@@ -145,7 +152,9 @@ class Dense(SeasonalNetwork):
 
         embedded = panel.series if 1 < panel.series <= MOST_EMBEDDED and "blocks" not in state.facts else 0
         hidden = self.filled_in(state)["hidden"]
-        return ResidualNetwork(shapes, hidden, _STEP_WIDTH, embedded, len(task.quantiles), self.dropout, random)
+        head = self.head(state.facts.get("recipe", {}).get("loss"))
+        levels, parameters = len(task.quantiles), head.parameters if head else 0
+        return ResidualNetwork(shapes, hidden, _STEP_WIDTH, embedded, levels, self.dropout, random, parameters)
 
     def filled_in(self, state: State) -> dict[str, int]:
         return {"hidden": self.hidden or (128 if state.facts["layout"]["values"] >= _WIDE_FROM else 64)}
@@ -156,8 +165,10 @@ class Dense(SeasonalNetwork):
         return point_and_pinball(outputs, batch["target"], task.quantiles, task.wants_mean)
 
     def named_loss(self, name: LossName | None, outputs: "Tensor", batch: Batch, task: Task) -> "Tensor":
-        """It is the point forecast's. The quantiles keep their pinball loss."""
+        """But for a distribution's, it is the point forecast's. The quantiles keep their pinball loss."""
         from forecastlab.nn.losses import pinball
 
+        if self.head(name):
+            return super().named_loss(name, outputs, batch, task)
         point = super().named_loss(name, outputs[..., 0], batch, task)
         return point + pinball(outputs[..., 1:], batch["target"], task.quantiles) if task.quantiles else point

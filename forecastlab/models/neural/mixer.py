@@ -55,6 +55,7 @@ class _MixerFeed(SeasonalFeed):
 @dataclass(frozen=True)
 class SeasonalMixer(SeasonalNetwork):
     rate, cells_per_batch, largest_batch, most_steps = 0.005, 768, 512, 250
+    predicts = "point"
     hidden: Width = 32
 
     def feed(self, panel: Panel, task: Task, state: State) -> Feed:

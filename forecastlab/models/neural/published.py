@@ -15,6 +15,7 @@ from forecastlab.models.base import Cost, State
 from forecastlab.models.neural.network import Network
 from forecastlab.models.neural.recurrent import Width
 from forecastlab.models.training.contract import Batch, Recipe, Shapes
+from forecastlab.models.training.heads import NAMED_HEADS
 from forecastlab.support.settings import Share
 
 if TYPE_CHECKING:
@@ -25,7 +26,9 @@ _MOST_SERIES_IN_LEARNT_GRAPH = 5000  # it has a weight for each pair
 
 
 def _outputs(task: Task, state: State) -> tuple[int, ...]:
-    """Under trainer.loss=quantile they give the quantiles themselves."""
+    """Under trainer.loss=quantile they give the quantiles themselves, and under a distribution its parameters."""
+    if head := NAMED_HEADS.get(state.facts["recipe"]["loss"]):
+        return task.horizon, head.parameters
     if state.facts["recipe"]["loss"] == "quantile" and min(task.quantiles) <= 0.5 <= max(task.quantiles):
         return task.horizon, len(task.quantiles)
     return (task.horizon,)
@@ -65,6 +68,7 @@ class PatchTst(Network):
         return PatchNetwork(
             task.lookback,
             _outputs(task, state),
+            head.restore if (head := self.head(state.facts["recipe"]["loss"])) else None,
             patch=patch,
             stride=min(self.stride, patch),
             width=self.embed_dim,

@@ -29,7 +29,7 @@ _EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 6, 15, 300
 
 
 class SeasonalFeed(Feed):
-    cells_gathered_ahead = 20_000
+    cells_gathered_ahead, has_own_outputs = 20_000, True
 
     def __init__(self, panel: Panel, task: Task, state: State) -> None:
         self.task, self.positive, self.counts = task, state.facts["positive"], state.facts["counts"]

@@ -21,6 +21,7 @@ from forecastlab.kernels.runtime.device import running_on
 from forecastlab.kernels.runtime.randomness import Noise
 from forecastlab.models.base import Context, Forecaster, State, stored_notes
 from forecastlab.models.training.contract import Batch, Feed, Trainable
+from forecastlab.models.training.outputs import check_outputs
 from forecastlab.models.training.rollout import Rollout, Stepwise
 from forecastlab.nn.built import BuiltNetwork
 from forecastlab.nn.traced import TracedFunction
@@ -47,6 +48,7 @@ class CompiledNetwork:
         saved: bool = False,
     ) -> None:
         self.model, self.task, self.series = model, task, panel.series
+        self.head = model.head(state.facts.get("recipe", {}).get("loss"))
         sample = feed.inputs(*self.address(np.ones(1, int), np.zeros(1, int)))
         self.shapes = shapes = {name: values.shape[1:] for name, values in sample.items()}
         self.traced_steps: dict[Hashable, Any] = {}  # of training, by their settings
@@ -77,7 +79,7 @@ class CompiledNetwork:
         task, weights = self.task, self.weights()
         shapes = (*self.shapes.items(), *((name, values.shape) for name, values in weights.items()))
         device = (context.device, context.jit, THREADS.get())
-        key = (self.model, shapes, task.horizon, task.quantiles, task.metric, device)
+        key = (self.model, self.head, shapes, task.horizon, task.quantiles, task.metric, device)
         kept = _kept[key] = _kept.pop(key, self)
         if len(_kept) > _KEPT_NETWORKS:
             _kept.popitem(last=False)
@@ -99,7 +101,7 @@ class CompiledNetwork:
             # The last batch is filled up with its last example.
             at, series = np.divmod(np.minimum(np.arange(start, start + size), examples - 1), per_origin)
             inputs = feed.inputs(*self.address(origins[at], series))
-            made = feed.finish(read(self.forward(inputs)[0]), *self.address(origins[at], series), inputs)
+            made = self._finish(feed, read(self.forward(inputs)[0]), *self.address(origins[at], series), inputs)
             at, series = self.address(at, series)
             mean[at, :, series] = made.mean
             if made.quantiles is not None:
@@ -107,6 +109,16 @@ class CompiledNetwork:
                     quantiles = np.empty((*mean.shape, len(self.task.quantiles)))
                 quantiles[at, :, series] = made.quantiles
         return Forecast(mean, quantiles, is_median=made.is_median)
+
+    def _finish(
+        self, feed: Feed, outputs: np.ndarray, origins: np.ndarray, series: np.ndarray, inputs: Columns
+    ) -> Forecast:
+        if self.head is None:
+            return feed.finish(outputs, origins, series, inputs)
+        levels, targets = self.task.quantiles, (*np.broadcast_shapes(origins.shape, series.shape), self.task.horizon)
+        check_outputs(outputs.shape, targets, levels, self.head)
+        distribution = self.head.distribution(outputs.astype(float), feed.target_scale(origins, series, inputs))
+        return Forecast(distribution.mean(), np.stack([distribution.ppf(level) for level in levels], axis=-1))
 
     def weights(self) -> Columns:
         """The buffers too."""

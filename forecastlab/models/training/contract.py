@@ -10,11 +10,13 @@ import numpy as np
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
-from forecastlab.errors import Unsuitable, UserError
+from forecastlab.errors import Unsuitable
 from forecastlab.features.scaling import fit_scalers
 from forecastlab.features.windows import Windows
 from forecastlab.messages.models import NoTrainingExample
 from forecastlab.models.base import Context, Cost, Model, State, Traits
+from forecastlab.models.training.heads import NAMED_HEADS, DistributionHead, TargetScale
+from forecastlab.models.training.outputs import Predicts, check_outputs
 from forecastlab.support.settings import LossName
 
 if TYPE_CHECKING:
@@ -37,9 +39,13 @@ class Recipe:
     averaged: bool = False  # validate and keep the mean of the weights over each epoch
     loss: LossName | None = None  # None: the model's method `loss`
     clip_norm: float = 0.0  # the longest that all gradients together may be; 0: any
+    schedule: str | dict[str, Any] | None = None  # as `trainer.schedule`; None: by `decay`
+    warmup: float = 0  # steps, or below 1 a share of all steps
 
     def overridden(self, context: Context) -> "Recipe":
         given: dict[str, Any] = vars(context.trainer) | {"lr": context.optimizer.lr}
+        if context.initial and context.initial.loss:  # the loss decides what the weights' outputs mean
+            given["loss"] = given["loss"] or context.initial.loss
         return replace(self, **{key: given[key] for key in vars(self) if given.get(key) is not None})
 
 
@@ -52,6 +58,7 @@ class Feed:
 
     # Examples times horizon. Only for a feed whose arrays for an example depend on nothing but that example.
     cells_gathered_ahead: ClassVar[int] = 0
+    has_own_outputs: ClassVar[bool] = False  # `finish` reads a layout that is neither a point's nor quantiles'
 
     def __init__(self, windows: Windows) -> None:
         self.windows = windows
@@ -71,28 +78,21 @@ class Feed:
         """How much each target counts in the loss; broadcasts to [..., horizon]."""
         return 1.0
 
+    def target_scale(self, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> TargetScale:
+        """What turns `targets` into the target's own units; it broadcasts to [..., horizon]."""
+        scaler = self.windows.target_scaler
+        return TargetScale(scaler.mean[series, None], scaler.scale[series, None])
+
     def finish(self, outputs: np.ndarray, origins: np.ndarray, series: np.ndarray, inputs: Columns) -> Forecast:
         """A mean [..., horizon], and maybe quantiles [..., horizon, level], in the target's own units."""
         levels = self.windows.levels
         wanted = (*np.broadcast_shapes(origins.shape, series.shape), self.windows.horizon)
-        _check_outputs(outputs.shape, wanted, levels)
+        check_outputs(outputs.shape, wanted, levels)
         if outputs.ndim == len(wanted):
             return Forecast(self.windows.unscale(outputs, series))
         by_level = self.windows.unscale(np.moveaxis(np.sort(outputs), -1, 0), series)
         shares = [np.interp(0.5, levels, row) for row in np.eye(len(levels))]  # of each level in the median
         return Forecast(np.tensordot(shares, by_level, 1), np.moveaxis(by_level, 0, -1), is_median=True)
-
-
-def _check_outputs(shape: tuple[int, ...], wanted: tuple[int, ...], levels: tuple[float, ...]) -> None:
-    """Point forecasts have the wanted shape, or 1 along an axis where they do not vary. Quantiles add an axis."""
-    if shape == (*wanted, len(levels)):
-        if not min(levels) <= 0.5 <= max(levels):
-            raise UserError("A network of quantiles gives their median as its forecast.", "Add 0.5 to task.quantiles.")
-    elif len(shape) != len(wanted) or any(size not in (1, full) for size, full in zip(shape, wanted, strict=True)):
-        raise UserError(
-            f"The network gave outputs of shape {shape}.",
-            f"They must be {wanted}, or for quantiles {(*wanted, len(levels))}.",
-        )
 
 
 class Trainable(Model):
@@ -102,6 +102,7 @@ class Trainable(Model):
     all_series: ClassVar[bool] = False  # an example is an origin with every series, not an (origin, series) pair
     # `build` and `loss` depend on no value of the data or the state, so fits with equal shapes can share one trace.
     fixed_by_shapes: ClassVar[bool] = False
+    predicts: ClassVar[Predicts | None] = None  # None: a point or quantiles, by the output's shape
 
     @abstractmethod
     def build(
@@ -109,7 +110,7 @@ class Trainable(Model):
     ) -> Callable[[Batch], "Tensor"]:
         """A callable object whose attributes hold its layers; it maps a batch to outputs [..., horizon].
 
-        Outputs [..., horizon, level] are the quantiles at `task.quantiles`.
+        Outputs with one more axis are the quantiles at `task.quantiles`, or the parameters of the head in `predicts`.
         The panel may have no rows. While training, the batch also holds `target`, with 0 for a missing one.
         """
 
@@ -124,11 +125,26 @@ class Trainable(Model):
         """[..., horizon]: the loop masks, weights and averages it."""
         return self.named_loss(None, outputs, batch, task)
 
+    def head(self, loss: LossName | None) -> DistributionHead | None:
+        """The distribution whose parameters it gives under that `trainer.loss`, if any."""
+        named = NAMED_HEADS.get(loss)
+        if self.predicts is None:
+            return named
+        own = self.predicts if isinstance(self.predicts, DistributionHead) else None
+        if loss and type(named) is not type(own):
+            what = type(own).__name__ if own else self.predicts
+            raise Unsuitable(
+                f"trainer.loss={loss} does not suit a network that predicts {what}.", "Leave out trainer.loss."
+            )
+        return own
+
     def named_loss(self, name: LossName | None, outputs: "Tensor", batch: Batch, task: Task) -> "Tensor":
         """Takes the place of `loss` where `trainer.loss` is set."""
         from forecastlab.nn.losses import named_loss
 
-        _check_outputs(outputs.max_shape, batch["target"].max_shape, task.quantiles)
+        if head := self.head(name):
+            return head.loss(outputs, batch["target"], TargetScale(batch["target_mean"], batch["target_deviation"]))
+        check_outputs(outputs.max_shape, batch["target"].max_shape, task.quantiles)
         return named_loss(name, outputs, batch["target"], task.quantiles)
 
     def recipe(self, panel: Panel, task: Task, examples: int) -> Recipe:

@@ -10,20 +10,21 @@ from tqdm import tqdm
 
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
-from forecastlab.errors import Diverged, Unsuitable
+from forecastlab.errors import Diverged, Unsuitable, UserError
 from forecastlab.evaluation.backtest import Backtest
 from forecastlab.kernels.compiling.programs import showing_progress
 from forecastlab.kernels.runtime.device import running_on
 from forecastlab.messages.models import NeverImproved, NoTrainingTarget, TrainingCutShort
 from forecastlab.models.base import Context, State
 from forecastlab.models.training.batches import Examples
-from forecastlab.models.training.compiled import CompiledNetwork, NetworkForecaster
+from forecastlab.models.training.compiled import WEIGHT, CompiledNetwork, NetworkForecaster
 from forecastlab.models.training.contract import Recipe, Trainable
 from forecastlab.models.training.resuming import TrainingHistory, resume, save_checkpoint
+from forecastlab.models.training.schedule import Schedule
 from forecastlab.models.training.step import TrainingStep
+from forecastlab.models.training.transfer import start_from
 
 log = logging.getLogger(__name__)
-_FINAL_RATE = 0.02  # of the first, where it decays
 _VALIDATED_PER_TRAINED = 2  # examples validated for each one trained on, which takes about as long as the epoch
 _FEWEST_VALIDATION_ORIGINS = 128
 _TRAINING_SHARE = 0.5  # of the time to a deadline; the rest is for the backtest, and for other candidates
@@ -33,6 +34,8 @@ _AVERAGED_STEPS = 16  # of an epoch
 def train(
     model: Trainable, panel: Panel, task: Task, context: Context, prepared: State | None = None
 ) -> NetworkForecaster:
+    if context.trainer.init_from and not context.initial:
+        raise UserError("An ensemble's member cannot have its own trainer.init_from.", "Set it for the whole run.")
     state = prepared or model.prepare(panel, task, context)
     feed, examples = model.feed(panel, task, state), Examples(panel, task, model.all_series)
     if not len(examples):
@@ -49,13 +52,20 @@ def train(
         recipe = Recipe(**context.chosen.facts["recipe"])
         last_epoch = context.chosen.facts["epoch"]
     state = State(state.arrays, state.facts | {"recipe": vars(recipe)})
+    schedule = Schedule(recipe, recipe.epochs * steps)
+    if head := model.head(recipe.loss):
+        head.check(task.training_rows(panel))
 
     def validate() -> dict[str, float]:
         if not len(origins):
             return {}
         with running_on(context.device):
-            score = backtest.score("validation", origins, compiled.forecast(feed, origins, context))
-        return {"validation": score} if math.isfinite(score) else {}
+            forecast = compiled.forecast(feed, origins, context)
+        scores = {"validation": backtest.score("validation", origins, forecast)}
+        # A metric of the point forecast is blind to a distribution's width, and may keep one that was never learnt.
+        if compiled.head and task.metric not in ("pinball", "crps", *task.own_metrics):
+            scores["validation_pinball"] = backtest.score("validation", origins, forecast, "pinball")
+        return scores if all(map(math.isfinite, scores.values())) else {}
 
     def run_epoch(epoch: int) -> tuple[float, Columns]:
         """Its mean loss, and the weights to validate: the last, or their mean over the epoch."""
@@ -70,20 +80,32 @@ def train(
                 take_step.batches.gather_ahead(order[index * batch_size : (index + steps_ahead) * batch_size])
             chosen = order[index * batch_size : (index + 1) * batch_size]
             steps_done = (epoch - 1) * steps + index
-            rate = _rate(recipe, steps_done / (recipe.epochs * steps))
-            total += len(chosen) * take_step(chosen, steps_done + 1, rate, random)
+            total += len(chosen) * take_step(chosen, steps_done + 1, schedule.rate(steps_done), random)
             bar.update()
             context.check_time()
             if not math.isfinite(total):
-                raise Diverged(f"The training loss is not finite in epoch {epoch}.", "Lower optimizer.lr.")
+                return total, {}
             if index in sampled:
                 floats = {name: values for name, values in compiled.weights().items() if values.dtype.kind == "f"}
                 summed = {name: values + summed.get(name, 0) for name, values in floats.items()}
         means = {name: np.asarray(values / len(sampled)) for name, values in summed.items()}
         return total / len(order), compiled.weights() | means
 
+    def run_finite_epoch(epoch: int) -> tuple[float, Columns]:
+        """Checks would slow every step, so an epoch that went wrong is run again with them."""
+        at_start = take_step.arrays()
+        loss, weights = run_epoch(epoch)
+        if math.isfinite(loss) and all(np.isfinite(weights[WEIGHT + name]).all() for name in compiled.parameters):
+            return loss, weights
+        take_step.restore(at_start)
+        take_step.checked = True
+        run_epoch(epoch)
+        raise Diverged(f"The training loss is not finite in epoch {epoch}.", "Lower optimizer.lr.")
+
     with running_on(context.device, training=True), showing_progress(context.progress):
         compiled = CompiledNetwork(model, feed, panel, task, state, context).shared(context)
+        if context.initial:
+            start_from(context.initial, compiled, recipe, task)
         compiled_earlier = compiled.forward.compile_seconds
         take_step = TrainingStep(compiled, feed, examples, replace(recipe, batch_size=batch_size), context)
         history = resume(context.checkpoint, take_step)
@@ -93,7 +115,7 @@ def train(
         with tqdm(desc="training", initial=done, total=total, leave=False, disable=not context.progress) as bar:
             while history.epoch < last_epoch and not history.stalled(recipe.patience):
                 epoch, started = history.epoch + 1, time.perf_counter()
-                loss, weights = run_epoch(epoch)
+                loss, weights = run_finite_epoch(epoch)
                 point = {"epoch": epoch, "train_loss": loss}
                 if epoch % context.trainer.validate_every == 0 or epoch == last_epoch:
                     latest = compiled.weights()
@@ -114,12 +136,12 @@ def train(
         compiled.restore(history.best)
 
     facts = state.facts | {"epoch": history.best_epoch}
-    if history.best_epoch == 0:
+    if history.best_epoch == 0 and not context.initial:
         facts["untrained"] = True
     forecaster = NetworkForecaster(model, State(state.arrays | history.best, facts), task, context, compiled)
     forecaster.curve = tuple(history.curve)
     forecaster.compile_seconds = take_step.compile_seconds + compiled.forward.compile_seconds - compiled_earlier
-    if history.best_epoch == 0 and history.validated:
+    if history.best_epoch == 0 and last_epoch and history.validated:
         forecaster.warnings = (NeverImproved(),)
     if cut_short:
         forecaster.warnings += (TrainingCutShort(history.epoch, last_epoch),)
@@ -138,8 +160,3 @@ def _order(examples: int, count: int, epoch: int, random: np.random.Generator | 
     if random is not None:
         return random.choice(examples, count, replace=False)
     return np.arange((epoch - 1) * count, epoch * count) % examples  # short epochs carry on where the last one ended
-
-
-def _rate(recipe: Recipe, done: float) -> float:
-    share = _FINAL_RATE + (1 - _FINAL_RATE) * (1 + math.cos(math.pi * done)) / 2
-    return recipe.lr * share if recipe.decay else recipe.lr

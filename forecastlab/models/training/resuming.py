@@ -9,7 +9,6 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from forecastlab.data.panel import Columns
-from forecastlab.kernels.launching.memory import read, write
 from forecastlab.models.training.step import TrainingStep
 from forecastlab.support.code import is_current, users_code
 from forecastlab.support.files import atomically
@@ -37,7 +36,7 @@ class TrainingHistory:
         """The earliest of the best; the last, where nothing is validated."""
         if not self.validated:
             return self.epoch
-        return int(min(self.validated, key=lambda point: point["validation"])["epoch"])
+        return int(min(self.validated, key=lambda point: point.get("validation_pinball", point["validation"]))["epoch"])
 
     def stalled(self, patience: int) -> bool:
         return 0 < patience <= sum(point["epoch"] > self.best_epoch for point in self.validated)
@@ -46,8 +45,7 @@ class TrainingHistory:
 def save_checkpoint(path: Path | None, step: TrainingStep, history: TrainingHistory) -> None:
     if path is None:
         return
-    arrays = step.compiled.weights() | {f"best.{name}": values for name, values in history.best.items()}
-    arrays |= {f"moments.{name}": read(tensor) for name, tensor in step.optimizer.moments.items()}
+    arrays = step.arrays() | {f"best.{name}": values for name, values in history.best.items()}
     with atomically(path) as scratch:
         scratch.write_bytes(save(arrays, {"curve": json.dumps(history.curve), "code": json.dumps(users_code())}))
 
@@ -66,9 +64,7 @@ def resume(path: Path | None, step: TrainingStep) -> TrainingHistory | None:
     if not is_current(code):
         log.info("Your code has changed since the checkpoint, so training starts again.")
         return None
-    step.compiled.restore(arrays)
-    for name, tensor in step.optimizer.moments.items():
-        write(tensor, arrays[f"moments.{name}"])
+    step.restore(arrays)
     log.info("Resuming after epoch %d.", len(curve) - 1)
     best = {name.removeprefix("best."): values for name, values in arrays.items() if name.startswith("best.")}
     return TrainingHistory(curve, best)

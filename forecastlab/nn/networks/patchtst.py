@@ -1,6 +1,6 @@
 """PatchTST (Nie et al., 2023): a transformer over patches of one series' window. It uses only public layers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import prod
 
 from tinygrad import Tensor, nn
@@ -29,12 +29,13 @@ class _EncoderLayer:
 
 
 class PatchNetwork:
-    """`outputs` is (horizon,), or (horizon, level) for quantiles."""
+    """`outputs` is (horizon,), (horizon, level), or (horizon, parameter) with the head's own `restore`."""
 
     def __init__(
         self,
         lookback: int,
         outputs: tuple[int, ...],
+        restore: Callable[[Tensor, WindowNorm], Tensor] | None,
         *,
         patch: int,
         stride: int,
@@ -45,6 +46,7 @@ class PatchNetwork:
         dropout: float,
     ) -> None:
         self.patch, self.stride, self.outputs, self.dropout = patch, stride, outputs, dropout
+        self.restore = restore
         patches = (lookback - patch) // stride + 2
         self.embed = nn.Linear(patch, width)
         self.position = Tensor.uniform(patches, width, low=-0.02, high=0.02)
@@ -58,4 +60,5 @@ class PatchNetwork:
         x = (self.embed(padded.unfold(1, self.patch, self.stride)) + self.position).dropout(self.dropout)
         for layer in self.layers:
             x = layer(x)
-        return window.restore(self.head(x.flatten(1)).unflatten(1, self.outputs))
+        outputs = self.head(x.flatten(1)).unflatten(1, self.outputs)
+        return self.restore(outputs, window) if self.restore else window.restore(outputs)

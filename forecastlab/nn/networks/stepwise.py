@@ -53,7 +53,10 @@ def count_loss(outputs: Tensor, target: Tensor, count: Tensor) -> Tensor:
 
 
 class ResidualNetwork:
-    """Gives [example, step, 1 + level]: a point forecast, then quantiles that rise by construction."""
+    """Gives [example, step, 1 + level]: a point forecast, then quantiles that rise by construction.
+
+    With `parameters`, it gives so many of a distribution instead, the first of which is its location.
+    """
 
     def __init__(
         self,
@@ -64,6 +67,7 @@ class ResidualNetwork:
         levels: int,
         dropout: float,
         random: np.random.Generator,
+        parameters: int = 0,
     ) -> None:
         horizon, features = shapes["steps"]
         self.encode = FullyConnected(shapes["summary"][-1], hidden, random)
@@ -75,7 +79,9 @@ class ResidualNetwork:
         self.steps = FullyConnected(features, step_width, random)
         self.step_block = FullyConnected(step_width, step_width, random, relu=True)
         rises = np.r_[0, -0.3, np.full(levels - 1, 0.6 / max(levels - 1, 1))]
-        self.head, self.head_bias = parameter(np.zeros((step_width, 1 + levels))), parameter(rises)
+        bias = np.zeros(parameters) if parameters else rises
+        self.head, self.head_bias = parameter(np.zeros((step_width, len(bias)))), parameter(bias)
+        self.is_location = constant(np.arange(parameters) == 0) if parameters else None
         self.skip = parameter(np.zeros((shapes["window"][-1], horizon)))
         self.is_rise = constant(np.arange(1 + levels) > 1)
         self.running_sum = constant(np.triu(np.ones((1 + levels, 1 + levels))))
@@ -90,8 +96,11 @@ class ResidualNetwork:
         decoded = self.decode(state).unflatten(1, (-1, int(steps.shape[-1]))).repeat_interleave(self.repeats, dim=1)
         steps = materialized((steps + decoded[:, : steps.shape[1]]).relu())
         raw = linear(steps + self.step_block(steps), self.head, self.head_bias)
+        skipped = linear(batch["window"], self.skip).unsqueeze(-1)
+        if self.is_location is not None:
+            return materialized(raw + skipped * self.is_location)
         made = linear((self.is_rise > 0).where(raw.abs(), raw), self.running_sum)
-        return materialized(made + linear(batch["window"], self.skip).unsqueeze(-1))
+        return materialized(made + skipped)
 
 
 def point_and_pinball(outputs: Tensor, target: Tensor, levels: tuple[float, ...], squared: bool) -> Tensor:

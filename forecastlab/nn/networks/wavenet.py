@@ -41,7 +41,7 @@ class _GraphConvolution:
 
 
 class WaveNetwork:
-    """`outputs` is (horizon,), or (horizon, level) for quantiles. Without `diffuse`, only a learnt graph is used."""
+    """`outputs` is (horizon,), or (horizon, level or parameter). Without `diffuse`, only a learnt graph is used."""
 
     def __init__(
         self,

@@ -77,6 +77,12 @@ class Palette:
     def colour(self, candidate: Candidate) -> str:
         return self._colours[candidate.model]
 
+    def distinct_colours(self, candidates: Sequence[Candidate]) -> dict[Candidate, str]:
+        """For a chart with many lines of each, in which dashes would not tell a model's settings apart."""
+        usual = list(map(self.colour, candidates))
+        free = cycle([colour for colour in (*_SPARES, *_COLOURS) if colour not in usual])
+        return {each: next(free) if usual[at] in usual[:at] else usual[at] for at, each in enumerate(candidates)}
+
     def style(self, candidate: Candidate, **changes: Any) -> dict[str, Any]:
         return {"color": self.colour(candidate), "marker": self._markers[candidate.label], "ms": 4.5} | changes
 

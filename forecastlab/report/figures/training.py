@@ -23,6 +23,7 @@ from forecastlab.runs.decisions import Ranking
 def curves(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
     trained = [candidate for candidate in ranking.candidates if candidate.curves]
     candidates = trained[:MOST_LINES]
+    colours = palette.distinct_colours(candidates)
     for column, name, title, label in (
         ("validation", "learning_curves", "Validation error while training", error_label(ranking, "Validation")),
         ("train_loss", "training_loss", "Training loss", "Loss (each model's own scale)"),
@@ -35,7 +36,9 @@ def curves(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
         axes = canvas(2.7, "Epoch", label)
         for candidate, seeds in drawn.items():
             for at, values in enumerate(seeds):
-                style = palette.line(candidate, ms=4, markevery=max(1, len(values) // 5), lw=1)
+                style = palette.line(
+                    candidate, color=colours[candidate], ms=4, markevery=max(1, len(values) // 5), lw=1
+                )
                 axes.plot(values.index, values, alpha=0.85, label=None if at else candidate.label, **style)
         plain_log(axes, "y", [value for seeds in drawn.values() for values in seeds for value in values])
         whole_numbers(axes)
@@ -48,9 +51,17 @@ def best_epochs(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
     if not (candidates := trained[:MOST_LINES]):
         return
     axes = canvas(2.7, "Best epoch", error_label(ranking, "Best validation"))
-    for candidate in candidates:
-        best = [(values.idxmin(), values.min()) for values in _measured(candidate, "validation")]
-        axes.plot(*np.transpose(best), ls="", alpha=0.85, label=candidate.label, **palette.style(candidate, ms=6))
+    for candidate, colour in palette.distinct_colours(candidates).items():
+        errors = _measured(candidate, "validation")
+        choosing = _measured(candidate, "validation_pinball") or errors
+        best = [(own.idxmin(), error[own.idxmin()]) for own, error in zip(choosing, errors, strict=True)]
+        axes.plot(
+            *np.transpose(best),
+            ls="",
+            alpha=0.85,
+            label=candidate.label,
+            **palette.style(candidate, color=colour, ms=6),
+        )
     whole_numbers(axes)
     axes.grid(axis="y")
     caption = "A point for each run. A model that was best at its last epoch might gain from more of them."

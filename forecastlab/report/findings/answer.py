@@ -165,8 +165,8 @@ def _warnings(task: TaskDecisions) -> Iterator[str]:
         yield from _own_warnings(candidate)
     if rest := [candidate.name for candidate in warned[_MOST_MODEL_WARNINGS:]]:
         yield f"{counted(len(rest), 'more setting')} left a warning in result.json: {listed(rest)}."
-    if task.control and not task.promotions:
-        yield f"No promotion is decided: study.control={task.control} has no run, or no variant has."
+    if task.control and not (task.promotions or any(task.against_control.values())):
+        yield f"No variant is tested: study.control={task.control} has no run, or no variant has."
 
 
 def _own_warnings(candidate: Candidate) -> Iterator[str]:

@@ -1,12 +1,12 @@
 """The paired comparisons as a table, and what they do not cover."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
 from forecastlab.report.wording.words import listed
 from forecastlab.runs.candidate import Candidate
-from forecastlab.runs.decisions import TaskDecisions
+from forecastlab.runs.decisions import PairedComparison, TaskDecisions
 
 _COLUMNS = (
     *("model_a", "model_b", "task", "metric", "difference", "ci_low", "ci_high"),
@@ -30,13 +30,15 @@ def caveats(task: TaskDecisions, candidates: Sequence[Candidate]) -> list[str]:
     return found
 
 
-def comparison_table(task: TaskDecisions) -> pd.DataFrame:
+def comparison_table(task: TaskDecisions, pairs: Mapping[str, Iterable[PairedComparison]]) -> pd.DataFrame:
+    """`pairs` are by metric."""
     rows = []
-    for pair in task.comparisons.pairs.values():
-        note = str(pair.obstacle) if pair.obstacle else " ".join(caveats(task, [pair.a, pair.b]))
-        if pair.by_ratio_alone:
-            note = f"The verdict rests on the ratio of the two errors, so there is no interval. {note}".strip()
-        names = (pair.a.name, pair.b.name, task.ranking.name, task.ranking.metric)
-        outcome = (*pair.difference, pair.p_adjusted, pair.verdict, pair.headline)
-        rows.append((*names, *outcome, task.comparisons.pairing.axis, note))
+    for metric, own in pairs.items():
+        for pair in own:
+            note = str(pair.obstacle) if pair.obstacle else " ".join(caveats(task, [pair.a, pair.b]))
+            if pair.by_ratio_alone:
+                note = f"The verdict rests on the ratio of the two errors, so there is no interval. {note}".strip()
+            names = (pair.a.name, pair.b.name, task.ranking.name, metric)
+            outcome = (*pair.difference, pair.p_adjusted, pair.verdict, pair.headline)
+            rows.append((*names, *outcome, task.comparisons.pairing.axis, note))
     return pd.DataFrame(rows, columns=_COLUMNS)

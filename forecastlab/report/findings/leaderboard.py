@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from forecastlab.evaluation.metrics import METRICS, metric
+from forecastlab.evaluation.metrics import metric, metric_names
 from forecastlab.report.findings.series_facts import series_scores, volumes
 from forecastlab.runs.candidate import Measure, deviation
 from forecastlab.runs.decisions import Comparisons, Ranking
 
 COSTS: tuple[Measure, ...] = ("parameters", "fit_seconds", "compile_seconds", "latency_seconds")
-_SCORES = [(split, name) for name in METRICS for split in ("validation", "test", "train")]
 
 
 def leaderboard(ranking: Ranking, comparisons: Comparisons) -> pd.DataFrame:
@@ -21,7 +20,7 @@ def leaderboard(ranking: Ranking, comparisons: Comparisons) -> pd.DataFrame:
         ranked = place <= len(ranking.ranked)
         row: dict[str, Any] = {"model": candidate.name, "task": ranking.name, "rank": place if ranked else None}
         row |= {"seeds": len(candidate.runs), "metric": ranking.metric}
-        for split, name in _SCORES:
+        for split, name in _scores(ranking):
             values = candidate.scores(split, name)
             row[f"{split}_{name}"] = values.mean()
             if split != "train":
@@ -41,7 +40,7 @@ def by_seed(ranking: Ranking) -> pd.DataFrame:
         ranking,
         [
             {"model": candidate.name, "seed": pd.array(candidate.seeds or [None], "Int64")}
-            | {f"{split}_{name}": candidate.scores(split, name) for split, name in _SCORES}
+            | {f"{split}_{name}": candidate.scores(split, name) for split, name in _scores(ranking)}
             | {key: candidate.measures(key) for key in COSTS}
             | {"run": [run.name for run in candidate.runs]}
             for candidate in ranking.candidates
@@ -67,7 +66,7 @@ def by_series(ranking: Ranking) -> pd.DataFrame:
         if candidate in (ranking.leader, ranking.best_baseline):
             sums = candidate.sums("series")
             part = {"model": candidate.name, "series": ranking.panel.ids, "cells": sums["cells"][0].astype(int)}
-            part |= {f"test_{name}": metric(name, sums).mean(axis=0) for name in METRICS}
+            part |= {f"test_{name}": metric(name, sums).mean(axis=0) for name in metric_names(ranking.task)}
             part |= {"volume": volumes(ranking), "test_relative_bias": series_scores(candidate)["relative_bias"]}
             parts.append(
                 part | {name: ids for name, ids in ranking.panel.id_columns.items() if name not in (*part, "task")}
@@ -84,6 +83,10 @@ def by_epoch(ranking: Ranking) -> pd.DataFrame:
             for seed, curve in candidate.curves.items()
         ],
     )
+
+
+def _scores(ranking: Ranking) -> list[tuple[str, str]]:
+    return [(split, name) for name in metric_names(ranking.task) for split in ("validation", "test", "train")]
 
 
 def _joined(ranking: Ranking, parts: list[dict[str, Any]]) -> pd.DataFrame:

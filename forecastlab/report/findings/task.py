@@ -20,7 +20,10 @@ class Findings(TaskDecisions):
         ranking = task.ranking
         tables = {
             "leaderboard": leaderboard.leaderboard(ranking, task.comparisons),
-            "comparisons": comparison_table(task),
+            "comparisons": comparison_table(
+                task, {name: own.pairs.values() for name, own in task.tests_by_metric.items()}
+            ),
+            "ablation": comparison_table(task, task.against_control).drop(columns="headline"),
             "seeds": leaderboard.by_seed(ranking),
             "steps": leaderboard.by_step(ranking),
             "series": leaderboard.by_series(ranking),

@@ -1,6 +1,6 @@
 """The tables that people read, as text cells. The terminal, Markdown, LaTeX and the page share them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -31,6 +31,10 @@ def leaderboard(findings: Findings) -> Rows:
                 "Against the winner": "winner" if candidate is ranking.winner else verdict,
                 "Skill": percent(ranking.skill(candidate), "+"),
                 f"Test {metric_name(other)}": _score(findings, candidate, "test", other),
+                **{
+                    f"Test {metric_name(each)}": _score(findings, candidate, "test", each)
+                    for each in ranking.further_metrics
+                },
                 "Seeds": str(len(candidate.runs)),
             }
         )
@@ -99,6 +103,20 @@ def comparisons(pairs: Iterable[PairedComparison]) -> Rows:
     ]
 
 
+def by_metric(pairs: Mapping[str, Iterable[PairedComparison]]) -> Rows:
+    """With a column for the metric, where there are several."""
+    rows = [(metric, row) for metric, own in pairs.items() for row in comparisons(own)]
+    return [({"Metric": metric_name(metric)} if len(pairs) > 1 else {}) | row for metric, row in rows]
+
+
+def against_winner(findings: Findings) -> Rows:
+    return by_metric({metric: tests.against_leader().values() for metric, tests in findings.tests_by_metric.items()})
+
+
+def against_control(findings: Findings) -> Rows:
+    return by_metric(findings.against_control)
+
+
 def _interval(pair: PairedComparison) -> str:
     _, low, high, _ = pair.difference
     return BLANK if np.isnan(low) else f"{brief(low, '+')} to {brief(high, '+')}"
@@ -155,8 +173,8 @@ def left_out(runs: list[LeftOut]) -> Rows:
 
 
 def _error_columns(findings: Findings) -> dict[str, tuple[str, str]]:
-    """The split and metric of each heading: the ranking error and the two usual ones."""
-    metrics = dict.fromkeys((findings.ranking.metric, "rmse", "mae"))
+    """The split and metric of each heading: the ranking error, the two usual ones and those asked for."""
+    metrics = dict.fromkeys((findings.ranking.metric, "rmse", "mae", *findings.ranking.further_metrics))
     return {f"{split.title()} {metric_name(name)}": (split, name) for split in SCORED_SPLITS for name in metrics}
 
 

@@ -25,9 +25,15 @@ _TABLES: dict[str, tuple[Callable[[Findings], Rows], str]] = {
     ),
     "seeds": (display.seeds, f"Each run's errors; lower is better. {_BOLD}"),
     "comparisons": (
-        lambda findings: display.comparisons(findings.comparisons.against_leader().values()),
+        display.against_winner,
         "The difference is the model's test error minus the winner's, and its 95% interval has no correction. "
         f"{_VERDICT}",
+    ),
+    "ablation": (
+        display.against_control,
+        "The difference is the variant's test error minus the control's, and its 95% interval has no correction. A "
+        "verdict comes from a paired two-sided test over time and seeds, at 5% after Holm's correction over the "
+        "variants of one task and metric.",
     ),
     "promotion": (
         display.promotion,

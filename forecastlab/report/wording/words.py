@@ -5,9 +5,10 @@ from collections.abc import Iterable
 
 from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
+from forecastlab.evaluation.metrics import METRICS
 
 BLANK = "-"
-MEANINGS = {
+_MEANINGS = {
     "rmse": "root mean squared error: the typical size of a miss, with large misses counting extra",
     "mse": "mean squared error: the average squared miss",
     "mae": "mean absolute error: the average size of a miss",
@@ -16,15 +17,23 @@ MEANINGS = {
     "smape": "symmetric percentage error: the average miss, in percent of the mean of actual value and forecast",
     "wape": "weighted percentage error: all misses, in percent of all actual values",
     "pinball": "quantile loss: it rewards ranges that are both narrow and honest",
+    "crps": "continuous ranked probability score: the average miss of the whole forecast distribution",
 }
 _NAMES = {"smape": "sMAPE", "pinball": "pinball loss", "r2": "R²"}
 
 
 def metric_name(metric: str) -> str:
-    return _NAMES.get(metric, metric.upper())
+    """A user's own keeps its spelling."""
+    return _NAMES.get(metric, metric.upper() if metric in METRICS else metric)
+
+
+def meaning(metric: str) -> str:
+    return _MEANINGS.get(metric, "mean of a loss that task.metrics defines")
 
 
 def metric_with_unit(metric: str, panel: Panel, task: Task) -> str:
+    if metric not in METRICS:
+        return metric
     unit = "standard deviations" if task.units == "standardised" else f"units of {panel.target_name}"
     unit = unit.replace("units of units", "units")
     special = {"mse": f"{unit}, squared", "mase": "1 = seasonal naive", "mape": "%", "smape": "%", "wape": "%"}

@@ -133,9 +133,10 @@ def _read_data(stem: Path) -> tuple[str, str]:
 
 
 def migrate_losses(sums: Columns) -> Columns:
-    """A sum of signed errors that was never stored is unknown."""
+    """A sum that was never stored is unknown."""
     cells = {name: values for name, values in sums.items() if name.rpartition(".")[2] == "cells"}
-    return {name.removesuffix("cells") + "signed": np.full(each.shape, np.nan) for name, each in cells.items()} | sums
+    unknown = {name.removesuffix("cells"): np.full(each.shape, np.nan) for name, each in cells.items()}
+    return {prefix + loss: values for prefix, values in unknown.items() for loss in ("signed", "crps")} | sums
 
 
 def migrate_promise(facts: dict[str, Any], file: Path) -> dict[str, Any]:
