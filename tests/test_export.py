@@ -78,7 +78,11 @@ def test_an_export_scores_as_its_run_did(run, tmp_path, times, name):
     export(ours.folder, tmp_path / name)
     again = run("model=external", f"model.path='{tmp_path / name}'", *keys)
     for split in ("validation", "test"):
-        assert again.metrics[split] == pytest.approx(ours.metrics[split])
+        # An export holds three quantiles, and the CRPS needs all.
+        crps = {"crps": pytest.approx(ours.metrics[split]["crps"], rel=0.02)}
+        assert (
+            again.metrics[split] == {name: pytest.approx(score) for name, score in ours.metrics[split].items()} | crps
+        )
     assert (again.ranked, list(again.warnings), again.forecast()) == (True, [], None)
 
 

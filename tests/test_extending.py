@@ -1,4 +1,4 @@
-"""The code in docs/extending.md and docs/networks.md, taken from the pages themselves."""
+"""The code in docs/extending.md and docs/network-reference.md, taken from the pages themselves."""
 
 import importlib
 import re
@@ -12,7 +12,9 @@ import pytest
 
 import forecastlab
 
-PAGES = "".join((Path(__file__).parents[1] / "docs" / name).read_text() for name in ("extending.md", "networks.md"))
+PAGES = "".join(
+    (Path(__file__).parents[1] / "docs" / name).read_text() for name in ("extending.md", "network-reference.md")
+)
 DAYS = np.arange(200)
 
 

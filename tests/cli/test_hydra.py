@@ -149,7 +149,8 @@ def test_a_run_is_repeated_from_its_folder(cli, results, model):
     if "dense" in model:
         recipe = json.loads((folder / "model/state.json").read_text())
         assert f'"lr": {used["optimizer"]["lr"]}' in json.dumps(recipe) and used["model"]["hidden"] == 64
-        assert [key for key, value in used["trainer"].items() if value is None] == ["loss"]  # the model's own
+        unset = [key for key, value in used["trainer"].items() if value is None]
+        assert unset == ["loss", "schedule", "init_from"]
 
 
 def test_the_first_releases_config_is_a_main_config(cli):

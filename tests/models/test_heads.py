@@ -108,15 +108,30 @@ def test_a_normal_head_forecasts_its_mean_and_its_interval(tmp_path):
     np.testing.assert_allclose(forecastlab.load(result.folder).predict(table)["q0.9"], result.forecast["q0.9"])
 
 
-def test_a_negative_binomial_head_recovers_the_true_interval():
-    times, size = dates(1200), 6
-    means = np.array([60, 150, 400, 90])[:, None] * np.array([1, 1, 1.2, 1.2, 1.5, 2, 0.7])[times.day_of_week]
+@dataclass(frozen=True)
+class Counts(Plain):
+    predicts = NegativeBinomial()
+
+
+def interval_beside_truth(model, weekly, settings):
+    """For every test cell: the ends of the 80% interval that was forecast, and of the true one."""
+    times, size, levels = dates(1400), 6, np.array([60, 150, 400, 90])
+    means = levels[:, None] * np.array(weekly)[times.day_of_week]
     table = long(times, np.random.default_rng(0).negative_binomial(size, size / (size + means)))
-    forecast = forecastlab.run(table, "dense", horizon=7, settings={"trainer.loss": "negative_binomial"}).forecast
-    truth = stats.nbinom(size, size / (size + means[:, -7:].ravel()))
-    low, high = truth.ppf(0.1), truth.ppf(0.9)
-    assert np.mean(abs(forecast["q0.1"] - low) / (high - low)) < 0.05
-    assert np.mean(abs(forecast["q0.9"] - high) / (high - low)) < 0.05
+    cells = forecastlab.run(table, model, horizon=7, settings=settings).backtest.query("split == 'test'")
+    mean = levels[cells.unique_id.factorize(sort=True)[0]] * np.array(weekly)[cells.ds.dt.day_of_week]
+    return cells[["q0.1", "q0.9"]].to_numpy(), stats.nbinom.ppf([0.1, 0.9], size, size / (size + mean[:, None]))
+
+
+def test_a_negative_binomial_head_recovers_the_true_interval():
+    ends, truth = interval_beside_truth(Counts((2,)), [1] * 7, {"task.lookback": 2, "optimizer.lr": 0.02})
+    assert (np.mean(abs(ends - truth) / np.diff(truth), axis=0) < 0.05).all()
+
+
+@pytest.mark.parametrize(("loss", "tolerance"), [("negative_binomial", 0.05), (None, 0.1)])
+def test_dense_finds_the_true_width_of_noisy_counts(loss, tolerance):
+    ends, truth = interval_beside_truth("dense", [1, 1, 1.2, 1.2, 1.5, 2, 0.7], {"trainer.loss": loss})
+    assert np.mean(np.diff(ends) / np.diff(truth)) == pytest.approx(1, abs=tolerance)
 
 
 @pytest.mark.slow
@@ -124,7 +139,7 @@ def test_a_negative_binomial_head_recovers_the_true_interval():
     ("model", "keys"),
     [
         ("patchtst", {"trainer.loss": "student_t", "model.layers": 1}),
-        ("patchtst", {"trainer.loss": "negative_binomial", "model.layers": 1}),
+        ("patchtst", {"trainer.loss": "negative_binomial", "model.layers": 1, "trainer.epochs": 10}),
         ("graph_wavenet", {"trainer.loss": "student_t", "model.hops": 1, "model.hidden": 4, "task.lookback": 2}),
     ],
 )

@@ -13,7 +13,7 @@ from forecastlab.errors import Diverged
 from forecastlab.kernels.runtime.device import running_on
 from forecastlab.models.base import Context
 from forecastlab.models.training import loop
-from forecastlab.models.training.schedule import Schedule
+from forecastlab.models.training.schedule import RateSchedule
 from forecastlab.support.settings import DeviceSettings, OptimizerSettings, TrainerSettings
 from tests.models.test_own_networks import PANEL, TASK, Own, training_data
 
@@ -112,7 +112,7 @@ def test_a_killed_fit_resumes_with_the_optimizers_state_and_its_place_in_the_sch
 
 def test_the_built_in_schedules():
     def rates(**keys):
-        return [Schedule(Recipe(lr=2.0, **keys), 10).rate(step) for step in range(10)]
+        return [RateSchedule(Recipe(lr=2.0, **keys), 10).rate(step) for step in range(10)]
 
     assert rates(schedule="constant", warmup=0.4) == [0.5, 1, 1.5, *[2] * 7] == rates(decay=False, warmup=4)
     np.testing.assert_allclose(rates(schedule="linear"), np.linspace(2, 0.04, 11)[:-1])

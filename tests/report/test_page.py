@@ -152,6 +152,14 @@ def test_each_model_has_one_colour_of_its_own(study):
     assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values())) == 4
 
 
+def test_learning_curves_tell_a_models_settings_apart(new_lab):
+    lab = new_lab()
+    for hidden in (2, 4, 8):
+        lab.run("net", hidden=hidden, miss=1 / hidden)
+    candidates = lab.report().tasks[0].ranking.candidates
+    assert len(set(canvas.Palette(candidates).distinct_colours(candidates).values())) == 3
+
+
 def test_the_pareto_front_equals_its_definition():
     cost, error = np.random.default_rng(0).integers(30, size=60), np.random.default_rng(1).random(60)
     expected = [at for at in range(60) if not ((cost <= cost[at]) & (error < error[at])).any()]

@@ -152,6 +152,19 @@ def test_a_named_control_is_paired_with_the_variant_of_its_own_settings(lab):
     assert "study.control=absent has no run" in lab.report().text(lab.folder / "report")
 
 
+def test_variants_are_tested_against_the_control_and_corrected_among_themselves(lab):
+    for name, miss in {"full": 0.3, "without_a": 0.35, "without_b": 0.5, "with_c": 0.1}.items():
+        lab.run(name, SEEDS, miss=miss)
+    lab.run("persistence"), lab.run("zero")
+    record = lab.store.record()
+    lab.store.write_record(replace(record, options=replace(record.options, control="full")))
+    table = lab.report().tables["ablation"]
+    assert table.model_a.tolist() == ["with_c", "without_a", "without_b"] and set(table.model_b) == {"full"}
+    assert table.p_adjusted.tolist() == pytest.approx(multipletests(table.p_value, method="holm")[1])
+    assert np.sign(table.difference).tolist() == [-1, 1, 1]
+    assert r"without\_b" in (lab.folder / "report/ablation.tex").read_text()
+
+
 def test_identifiability_counts_the_weights_that_normalising_leaves_changed(lab):
     lab.run("road", panel=lab.network(), affinity="road")
     lab.report()

@@ -15,7 +15,7 @@ import pytest
 
 import forecastlab
 from forecastlab.support import code
-from tests.helpers import report_tables, sweep
+from tests.helpers import report_tables, single_run, sweep
 
 MODEL = """
 import importlib, pkgutil
@@ -215,3 +215,38 @@ def test_a_file_dated_in_the_future_is_still_known():
         restart()
         rmse()
     assert fits() == 1
+
+
+PARTS = """
+from tinygrad.nn.optim import SGD
+
+def optimizer(params, lr):
+    return SGD(params, lr * {factor})
+
+def schedule(step, steps, start):
+    return start * {factor}
+
+def cost(actual, forecast):
+    return abs(actual - forecast.mean) * {factor}
+"""
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ["optimizer._target_=lab_training.optimizer"],
+        ["trainer.schedule={_target_:lab_training.schedule,start:0.5}"],
+        ["task.metrics=[lab_training.cost]", "task.metric=cost"],
+    ],
+)
+def test_an_edit_to_an_optimizer_a_schedule_or_a_metric_repeats_the_run(keys):
+    FRAME.assign(y=np.arange(200) % 7).to_csv("data.csv", index=False)
+
+    def run(factor):
+        write("lab_training.py", PARTS.format(factor=factor))
+        restart()
+        return single_run(*KEYS[:3], "model=mlp", "trainer.epochs=1", *keys)
+
+    first, again, edited = run(1), run(1), run(0.25)
+    assert again.finished_at == first.finished_at
+    assert edited.score("test") != first.score("test")

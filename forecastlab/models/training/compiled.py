@@ -172,5 +172,6 @@ class NetworkForecaster(Forecaster):
         loss = self.state.facts.get("recipe", {}).get("loss")
         if loss is not None:  # it takes the place of the model's own
             forecast = replace(forecast, is_median=loss in ("mae", "quantile"))
-        # The quantiles of initial weights say nothing about the data, so they are left to calibration.
-        return replace(forecast, quantiles=None) if self.state.facts.get("untrained") else forecast
+        # Quantiles that were not learnt say nothing about the data, so they are left to calibration.
+        not_learnt = self.state.facts.get("untrained") or self.state.facts.get("too_narrow")
+        return replace(forecast, quantiles=None) if not_learnt else forecast

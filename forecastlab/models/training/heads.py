@@ -33,7 +33,7 @@ class TargetScale(NamedTuple):
 
 
 class DistributionHead(ABC):
-    """The outputs are [..., horizon, parameter]."""
+    """Subclass it for a distribution of your own. The network's outputs are [..., horizon, parameter]."""
 
     parameters: ClassVar[int]
 

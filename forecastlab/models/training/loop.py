@@ -20,13 +20,14 @@ from forecastlab.models.training.batches import Examples
 from forecastlab.models.training.compiled import WEIGHT, CompiledNetwork, NetworkForecaster
 from forecastlab.models.training.contract import Recipe, Trainable
 from forecastlab.models.training.resuming import TrainingHistory, resume, save_checkpoint
-from forecastlab.models.training.schedule import Schedule
+from forecastlab.models.training.schedule import RateSchedule
 from forecastlab.models.training.step import TrainingStep
 from forecastlab.models.training.transfer import start_from
 
 log = logging.getLogger(__name__)
 _VALIDATED_PER_TRAINED = 2  # examples validated for each one trained on, which takes about as long as the epoch
 _FEWEST_VALIDATION_ORIGINS = 128
+_COVERAGE_SLACK = 0.1
 _TRAINING_SHARE = 0.5  # of the time to a deadline; the rest is for the backtest, and for other candidates
 _AVERAGED_STEPS = 16  # of an epoch
 
@@ -52,7 +53,7 @@ def train(
         recipe = Recipe(**context.chosen.facts["recipe"])
         last_epoch = context.chosen.facts["epoch"]
     state = State(state.arrays, state.facts | {"recipe": vars(recipe)})
-    schedule = Schedule(recipe, recipe.epochs * steps)
+    schedule = RateSchedule(recipe, recipe.epochs * steps)
     if head := model.head(recipe.loss):
         head.check(task.training_rows(panel))
 
@@ -135,9 +136,21 @@ def train(
                     break
         compiled.restore(history.best)
 
+    def lacks_width() -> bool:
+        """A built-in point forecast may be at its best before the quantiles beside it have spread out."""
+        if not len(origins):
+            return bool(context.chosen and context.chosen.facts.get("too_narrow"))
+        if task.rolling or compiled.head or not (feed.has_own_outputs and model.traits.own_quantiles):
+            return False
+        with running_on(context.device):
+            held = backtest.score("validation", origins, compiled.forecast(feed, origins, context), "coverage")
+        return held < task.quantiles[-1] - task.quantiles[0] - _COVERAGE_SLACK
+
     facts = state.facts | {"epoch": history.best_epoch}
     if history.best_epoch == 0 and not context.initial:
         facts["untrained"] = True
+    if lacks_width():
+        facts["too_narrow"] = True
     forecaster = NetworkForecaster(model, State(state.arrays | history.best, facts), task, context, compiled)
     forecaster.curve = tuple(history.curve)
     forecaster.compile_seconds = take_step.compile_seconds + compiled.forward.compile_seconds - compiled_earlier

@@ -18,7 +18,7 @@ _SCHEDULES: dict[str, Callable[[int, int], float]] = {
 }
 
 
-class Schedule:
+class RateSchedule:
     """A linear warm-up, and then the recipe's schedule over the remaining steps. It has no state, so a fit resumes."""
 
     def __init__(self, recipe: Recipe, steps: int) -> None:
