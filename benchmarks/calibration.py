@@ -4,7 +4,7 @@ python benchmarks/calibration.py [--pairs 500]
 """
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -110,7 +110,13 @@ class FewOrigins:
 
     def called_different(self, pairs: int) -> float:
         random = np.random.default_rng(0)
-        return float(np.mean([compare(*self.evidence(random)).p < ALPHA for _ in range(pairs)]))
+        return float(np.mean([self._p_value(random) < ALPHA for _ in range(pairs)]))
+
+    def _p_value(self, random: np.random.Generator) -> float:
+        """Validation is another period of the same world."""
+        (*tested, design), earlier = self.evidence(random), self.evidence(random)[:2]
+        pair = (replace(own, validation=before.score) for own, before in zip(tested, earlier, strict=True))
+        return compare(*pair, design).p
 
 
 # But for the first two, each model has a shock of its own.
@@ -139,9 +145,14 @@ def over_time(pairs: int) -> str:
 def over_series(pairs: int) -> str:
     rows = []
     for origins, series in product((1, 3, 8), (20, 100, 500)):
-        worlds = [FewOrigins(origins, series, shock) for shock in SHOCKS] + [FewOrigins(origins, series, ratio=1.1)]
+        worlds = [FewOrigins(origins, series, shock) for shock in SHOCKS] + [
+            FewOrigins(origins, series, "whole period", shock_size=3),
+            FewOrigins(origins, series, ratio=1.1),
+            FewOrigins(origins, series, "whole period", ratio=4),
+        ]
         rows.append([origins, series, *(f"{world.called_different(pairs):.1%}" for world in worlds)])
-    return tabulate(rows, ["Origins", "Series", *map(str.capitalize, SHOCKS), "10% apart, found"], "github")
+    others = ["Whole period, 3 times as large", "10% apart, found", "4 times apart with a shock, found"]
+    return tabulate(rows, ["Origins", "Series", *map(str.capitalize, SHOCKS), *others], "github")
 
 
 def power(pairs: int) -> str:

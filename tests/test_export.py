@@ -6,6 +6,7 @@ import pytest
 
 from forecastlab.core.run import make_run
 from forecastlab.core.spec import RunSpec, data_source
+from forecastlab.data.outlook.forecast_table import as_typed
 from forecastlab.errors import UserError
 from forecastlab.runs.folder_store import FolderStore
 from forecastlab.workflows.export import export
@@ -63,7 +64,8 @@ def test_an_export_holds_the_scored_cells_with_their_dates(run, theirs, tmp_path
     export(ours.folder, tmp_path / "out.csv")
     table = pd.read_csv(tmp_path / "out.csv", dtype={"unique_id": str}, parse_dates=["ds", "cutoff"])
     assert list(table) == ["unique_id", "ds", "cutoff", "split", "y", "mean", "q0.1", "q0.5", "q0.9"]
-    joined = table.merge(theirs, on=["unique_id", "ds", "cutoff", "y"])
+    assert "'=1+1" in set(table.unique_id)
+    joined = as_typed(table).merge(theirs, on=["unique_id", "ds", "cutoff", "y"])
     assert joined["mean"].tolist() == joined["Naive"].tolist() == table["mean"].tolist()
     test = table[table.split == "test"]
     assert len(test) == ours.score("test", "cells")

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import holidays
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -20,7 +21,7 @@ from forecastlab.cli.predict import predict
 from forecastlab.cli.score import score
 from forecastlab.workflows.export import export
 from forecastlab.workflows.publish import publish
-from tests.helpers import sweep
+from tests.helpers import single_run, sweep
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 WEEKS = pd.date_range("2022-01-03", periods=110, freq="W-MON")
@@ -245,6 +246,27 @@ def test_the_score_says_when_to_fit_again(linear):
     assert linear.score(SHOPS.assign(y=SHOPS.y + 20 * (SHOPS.ds >= END))).fit_again
 
 
+def test_errors_of_the_usual_size_that_all_point_one_way_are_a_reason_to_fit_again():
+    noisy = SHOPS.assign(y=np.random.default_rng(0).gamma(9, 100 / 9, len(SHOPS)))
+    result = forecastlab.run(noisy[noisy.ds < END][[*KEYS, "y"]], "train_mean", horizon=8)
+    card = result.score(noisy.assign(y=noisy.y / 1.19))
+    assert card.overall["mae"] < 1.2 * card.overall["backtest_mae"]
+    assert card.fit_again and "too high" in repr(card) and not result.score(noisy).fit_again
+
+
+@pytest.mark.slow
+def test_a_holidays_effect_stands_on_its_own_date_only():
+    days = pd.date_range("2021-01-01", "2024-05-02")  # it ends just after a holiday, and the next is on 9 May
+    closed = days.isin(pd.to_datetime(list(holidays.country_holidays("DE", years=range(2021, 2025)))))
+    values = np.where(closed, 40, 100) + np.random.default_rng(0).normal(0, 2, len(days))
+    pd.DataFrame({"ds": days, "y": values}).to_csv("daily.csv", index=False)
+    keys = ["data=table", "data.path=daily.csv", "data.holidays=DE", "task.horizon=10", "model=ets", "out=plan"]
+    predict([f"run={single_run(*keys).folder}", "out=next"])
+    effects = pd.read_csv("next/effects.csv", index_col="ds")
+    assert effects.holidays["2024-05-09"] == pytest.approx(-60, abs=3)
+    assert effects.holidays.drop("2024-05-09").abs().max() < 2 and effects.usual.between(96, 104).all()
+
+
 def test_one_week_of_actual_values_alone_can_be_scored(linear):
     week = SHOPS[SHOPS.ds == WEEKS[101]][["ds", "y", "unique_id"]]
     expected = abs(linear.forecast.merge(week, on=KEYS).eval("mean - y")).mean()
@@ -299,7 +321,7 @@ def test_the_weekly_routine_names_tasks_by_date_and_scores_the_last_forecast():
 def test_the_report_and_the_workbook_hold_the_plan_and_keep_text_as_text():
     compare(100, "data.hierarchy=[region]", "task.cumulative=true", "task.paths=20", "data.static=kind")
     page, gains = Path("plan/report/report.html").read_text(), pd.read_csv("plan/report/covariates.csv", index_col=0)
-    assert all(f'id="{part}"' in page for part in ("running-totals", "totals", "covariates"))
+    assert all(f'id="{part}"' in page for part in ("enough", "totals", "covariates"))
     assert "no proof of cause" in page and "<script>alert" not in page
     assert gains.gain["price"] > 0.5 and not gains.used["kind"]
     assert f"'{EVIL}" in pd.read_csv("plan/report/totals.csv").region.tolist()
@@ -307,7 +329,10 @@ def test_the_report_and_the_workbook_hold_the_plan_and_keep_text_as_text():
     for _ in range(2):
         export(Path("plan"), Path("plan.xlsx"))
     sheets, best = pd.read_excel("plan.xlsx", sheet_name=None, engine="calamine"), forecastlab.load("plan")
-    assert " ".join(sheets) == "forecast cumulative totals cumulative_totals levels covariates leaderboard backtest"
+    assert (
+        " ".join(sheets)
+        == "forecast cumulative totals cumulative_totals levels covariates effects leaderboard backtest"
+    )
     pd.testing.assert_frame_equal(pd.read_parquet("plan/report/paths.parquet"), best.paths(20))
     pd.testing.assert_frame_equal(sheets["totals"], best.totals, check_dtype=False)
     book = openpyxl.load_workbook("plan.xlsx")
@@ -343,7 +368,7 @@ def test_a_comparison_survives_pickling_when_its_folder_is_gone():
     for shown in (copy, copy.winner, plan):
         html = shown._repr_html_()
         assert "</table>" in html and "&lt;script&gt;" in html and "<script" not in html and "<style" not in html
-    assert "Promised" in pickle.loads(pickle.dumps(plan.score(SHOPS)))._repr_html_()
+    assert "On past dates" in pickle.loads(pickle.dumps(plan.score(SHOPS)))._repr_html_()
 
 
 @pytest.mark.parametrize(

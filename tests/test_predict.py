@@ -12,6 +12,7 @@ import pytest
 
 import forecastlab
 from forecastlab.cli.predict import predict
+from forecastlab.data.outlook.forecast_table import as_typed
 from forecastlab.errors import UserError
 from forecastlab.models.local.baselines import Persistence
 from tests.helpers import single_run
@@ -41,7 +42,7 @@ def predicted(folder, table, *arguments):
 
 
 def read(folder):
-    return pd.read_csv(f"{folder}/forecast.csv", dtype={"unique_id": str}, keep_default_na=False)
+    return as_typed(pd.read_csv(f"{folder}/forecast.csv", dtype={"unique_id": str}, keep_default_na=False))
 
 
 def means(table):

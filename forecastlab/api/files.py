@@ -10,7 +10,7 @@ from forecastlab.runs.run import Run
 from forecastlab.runs.stored_run import is_stored_in
 from forecastlab.runs.study_record import StudyRecord
 from forecastlab.support.logs import own_log
-from forecastlab.workflows.publish import publish_report, publish_run
+from forecastlab.workflows.publish import explain_winner, publish_report, publish_run
 
 
 @dataclass(eq=False)
@@ -40,6 +40,7 @@ class StudyFiles:
             store = self._temporary_store()
             if self._page is None:
                 assert self.record is not None
+                explain_winner(store, self.record)
                 self.report_folder = publish_report(store, self.record).folder
             else:
                 self.report_folder = store.folder / "report"

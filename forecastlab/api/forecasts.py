@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,8 @@ from forecastlab.report.formats import sheets
 from forecastlab.report.formats.sheets import Section, ShownTable
 from forecastlab.report.sections.planning import forecast_rows, plan_sections
 from forecastlab.report.sections.scoring import score_section, score_sentences
+from forecastlab.report.sections.what_if import WhatIf, what_if_sections
+from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import ScoredForecast
 from forecastlab.runs.delivered import Delivered, mean_over_seeds
 from forecastlab.runs.promise import Promise
@@ -158,8 +161,8 @@ class ForecastTables(ABC):
 class Prediction(ForecastTables):
     """A forecast from the end of newer data, with all its tables."""
 
-    def __init__(self, made: NewerForecast, types: FrameTypes) -> None:
-        self._made, self._types = made, types
+    def __init__(self, made: NewerForecast, types: FrameTypes, baseline: Candidate | None) -> None:
+        self._made, self._types, self._baseline = made, types, baseline
         self.notes: list[str] = list(map(str, made.delivered.notes))
         self.warnings: list[str] = list(map(str, made.warnings))
 
@@ -180,13 +183,20 @@ class Prediction(ForecastTables):
     def _panel(self) -> Panel:
         return self._made.panel
 
-    @property
+    @cached_property
     def _promise(self) -> Promise:
-        return self._made.promise
+        return self._made.promise(self._baseline)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        made = replace(self._made, candidate=self._made.candidate.in_memory())
+        return Prediction, (made, self._types, self._baseline and self._baseline.in_memory())
 
     def __repr__(self) -> str:
-        return f"<Prediction by {self._promise.model}, from data to {self._panel.last_label}>"
+        return f"<Prediction by {self._made.candidate.name}, from data to {self._panel.last_label}>"
 
     def _repr_html_(self) -> str:
-        sections = [self._first_rows(), *plan_sections(self._delivered, self._made.task, list(self._delivered.notes))]
+        delivered, made = self._delivered, self._made
+        sections = [self._first_rows(), *plan_sections(delivered, made.task, delivered.notes)]
+        if delivered.what_if is not None:
+            sections = [*what_if_sections(WhatIf.of(delivered.what_if, made.changes, made.panel, made.task)), *sections]
         return sheets.cell(repr(self).strip("<>"), self.warnings, sections)

@@ -24,6 +24,7 @@ from forecastlab.models.base import Model, settings_of
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.folder_store import FolderStore
 from forecastlab.runs.store import MemoryStore, Store
+from forecastlab.selection.track_record import best_baseline
 from forecastlab.support.logs import own_log, printing
 from forecastlab.support.out import check_out
 from forecastlab.support.settings import Settings, build, json_values
@@ -63,7 +64,7 @@ def run(
         if isinstance(store, FolderStore):
             publish_run(store, made)
         log.info("\n".join(run_lines(made)))
-    result = Result(Candidate.of_run(made), FrameTypes.of(frame, panel), StudyFiles([made], study.record))
+    result = Result(Candidate.of_run(made), FrameTypes.of(frame, panel), StudyFiles([made], study.record), None)
     for text in result.warnings:
         warnings.warn(text, stacklevel=2)
     return result
@@ -110,7 +111,7 @@ def compare(
         log.info("\n%s", text := report.text(folder))
 
     files = StudyFiles(list(study.runs.values()) if out is None else study.winner.runs, study.record, folder)
-    winner = Result(study.winner, FrameTypes.of(frame, panel), files)
+    winner = Result(study.winner, FrameTypes.of(frame, panel), files, report.tasks[0].ranking.best_baseline)
     for warning in (*winner.warnings, *report.warnings, *failures, *study.failures):
         warnings.warn(str(warning), stacklevel=2)
     return Comparison(winner, report.tables["leaderboard"], report.tables["comparisons"], text, report.answer)
@@ -123,7 +124,7 @@ def load(folder: str | os.PathLike[str]) -> Result:
         stored.outputs.check_whole()
     for warning in doubts:
         warnings.warn(str(warning), stacklevel=2)
-    return Result(candidate, FrameTypes(), StudyFiles(candidate.runs))
+    return Result(candidate, FrameTypes(), StudyFiles(candidate.runs), best_baseline(candidate))
 
 
 class _Inputs(NamedTuple):

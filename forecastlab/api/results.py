@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,7 +37,8 @@ if TYPE_CHECKING:
 class Result(ForecastTables):
     """One model's backtest and forecast. Where it ran with several seeds, every number is their mean."""
 
-    def __init__(self, candidate: Candidate, types: FrameTypes, files: StudyFiles) -> None:
+    def __init__(self, candidate: Candidate, types: FrameTypes, files: StudyFiles, baseline: Candidate | None) -> None:
+        self._baseline = baseline  # its study's best, which a score is set beside
         self._candidate, self._run, self._types, self._files = candidate, candidate.first, types, files
 
     @property
@@ -125,7 +126,7 @@ class Result(ForecastTables):
             made = forecast_newer(self._candidate, newer, groups["device"], groups["task"])
         for warning in made.warnings:
             warnings.warn(str(warning), stacklevel=3)
-        return Prediction(made, FrameTypes.of(frame, panel))
+        return Prediction(made, FrameTypes.of(frame, panel), self._baseline)
 
     @cached_property
     def _delivered(self) -> Delivered:
@@ -153,7 +154,7 @@ class Result(ForecastTables):
 
     @cached_property
     def _promise(self) -> Promise:
-        return promise_of(self._candidate)
+        return promise_of(self._candidate, self._baseline)
 
     def _sections(self) -> list[Section]:
         if not self._run.has_forecast:
@@ -179,8 +180,12 @@ class Result(ForecastTables):
         return sheets.cell(f"Result of {self.model}", self.warnings, [scores, *self._sections()])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        runs = [run.in_memory() for run in self._candidate.runs]
-        return Result, (replace(self._candidate, runs=runs), self._types, self._files)
+        return Result, (
+            self._candidate.in_memory(),
+            self._types,
+            self._files,
+            self._baseline and self._baseline.in_memory(),
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -25,7 +25,7 @@ def predict(arguments: list[str]) -> None:
     from forecastlab.core.predict import NewerData, data_settings, forecast_newer
     from forecastlab.core.spec import data_source
     from forecastlab.data.table import Table
-    from forecastlab.report.sections.planning import what_if_sentence
+    from forecastlab.report.sections.what_if import WhatIf
     from forecastlab.workflows.predict import check_forecast_folder, write_prediction
     from forecastlab.workflows.stored import open_candidate
 
@@ -44,17 +44,18 @@ def predict(arguments: list[str]) -> None:
     else:
         raise UserError("what_if needs a table of your own, with known-future columns.", "Leave it out.")
     newer = NewerData(panel, given, changes)
-    made = forecast_newer(candidate, newer, asked.groups["device"], asked.groups["task"])
-    files = write_prediction(out, made, run.model)
+    made = forecast_newer(candidate, newer, asked.groups["device"], asked.groups["task"], explain=True)
+    files = write_prediction(out, made)
 
     for note in made.delivered.notes:
         print(note)
     for warning in (*made.warnings, *warnings):
         print(f"WARNING: {warning}")
     if made.delivered.what_if is not None:
-        print(what_if_sentence(made.delivered.what_if))
+        print(*WhatIf.of(made.delivered.what_if, made.changes, made.panel, made.task).sentences, sep="\n")
     seeds = f", the mean of {len(candidate.runs)} seeds" if len(candidate.runs) > 1 else ""
     rows = "its training rows" if run.task.backtested and not run.refit else "all rows of the run's data"
-    print(f"Forecast by {run.model}{seeds}, fitted on {rows}: {out / 'forecast.csv'}")
+    print(f"Forecast by {run.model}{seeds}, fitted on {rows}.")
     if files:
-        print(f"Beside it: {', '.join(file.name for file in files)}")
+        print(f"Further tables: {', '.join(file.name for file in files)}")
+    print(f"Forecast: {out / 'forecast.csv'}\nPage:     {out / 'forecast.html'}")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.hierarchy import Level, levels_of
+from forecastlab.data.hierarchy import Level, levels_of, summable_levels
 from forecastlab.data.outlook.conform import with_launch_series
 from forecastlab.data.outlook.forecast_table import forecast_table, paths_table, totals_table
 from forecastlab.data.outlook.future import coming_cells, ended, launch_cells
@@ -85,8 +85,7 @@ class Delivery:
         return self._table(self._finished.at_levels(self.task.table_levels))
 
     def tables(self, extras: Extras) -> Delivered:
-        levels, notes = self.task.table_levels, list[Message]()
-        delivered = Delivered(self.forecast_table())
+        delivered, notes = Delivered(self.forecast_table()), list[Message]()
         if self.past is None:
             return replace(delivered, notes=tuple(notes))
         if extras.paths:
@@ -97,21 +96,36 @@ class Delivery:
         if not groupings:
             return replace(delivered, notes=tuple(notes))
 
-        sums = dict(zip(groupings, self.distribution.sums(groupings, levels), strict=True))
+        delivered = self._with_sums(delivered, totals, extras.cumulative)
         hits = self._backtest.coverage(self._levels, groupings)
         if totals:
-            by_step = self._totals({level: sums[level].by_step for level in totals})
-            delivered = replace(delivered, totals=by_step, levels=self._level_scores(hits))
-            if extras.cumulative:
-                running = self._totals({level: sums[level].running for level in totals})
-                delivered = replace(delivered, cumulative_totals=running)
+            delivered = replace(delivered, levels=self._level_scores(hits))
             notes.append(Reconciled(self._reconciliation.share if self._reconciliation else 0.0))
         if extras.cumulative:
-            delivered = replace(delivered, cumulative=self._table(sums[self._by_series].running))
             last = hits[self._by_series].running[:, -1]
             if (count := int((~np.isnan(last)).sum())) and (promised := np.ptp(self.task.quantiles)):
                 notes.append(RunningTotalsHeld(float(promised), float(np.nanmean(last)), count))
         return replace(delivered, notes=tuple(notes))
+
+    def sums(self) -> Delivered:
+        """The forecast with every kind of total that its data allows."""
+        return self._with_sums(Delivered(self.forecast_table()), summable_levels(self._panel), True)
+
+    def total_errors(self) -> pd.DataFrame:
+        levels = summable_levels(self._panel)
+        scores = [self._backtest.scores_by_total(level) for level in levels]
+        return pd.DataFrame(np.vstack([np.zeros((0, 3)), *scores]), columns=["mae", "wape", "relative_bias"])
+
+    def _with_sums(self, delivered: Delivered, totals: list[Level], running: bool) -> Delivered:
+        groupings = [*totals, self._by_series] if running else totals
+        sums = self.distribution.sums(groupings, self.task.table_levels)
+        of_totals = dict(zip(totals, sums, strict=False))
+        if totals:
+            delivered = replace(delivered, totals=self._totals({each: own.by_step for each, own in of_totals.items()}))
+        if totals and running:
+            cumulative_totals = self._totals({each: own.running for each, own in of_totals.items()})
+            delivered = replace(delivered, cumulative_totals=cumulative_totals)
+        return replace(delivered, cumulative=self._table(sums[-1].running)) if running else delivered
 
     def paths(self, count: int, seed: int = 0) -> pd.DataFrame:
         if self.past is None:

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.core.delivery import Delivery, Extras, Past
+from forecastlab.core.explain import effects_table
+from forecastlab.core.loaded_run import LoadedRun
 from forecastlab.data.outlook.conform import conform, side_by_side
 from forecastlab.data.outlook.contradictions import check_units, ends_earlier
 from forecastlab.data.outlook.future import (
@@ -19,13 +21,13 @@ from forecastlab.data.outlook.future import (
     range_warnings,
     silence_warnings,
 )
+from forecastlab.data.outlook.plan_changes import PlanChange, plan_changes
 from forecastlab.data.panel import Panel
 from forecastlab.data.screening.guard import screening_warnings
 from forecastlab.data.special_days.holiday_warnings import holiday_warnings
 from forecastlab.data.summary import describe, named
 from forecastlab.data.task import Task
 from forecastlab.errors import UserError
-from forecastlab.evaluation.marginals import Marginals
 from forecastlab.messages.base import Message, Names
 from forecastlab.messages.models import SeriesNotFitted
 from forecastlab.messages.planning import CovariatesIgnored, NoStudyData
@@ -37,16 +39,11 @@ from forecastlab.messages.studies import (
     NewSeries,
     NoKnownSeries,
 )
-from forecastlab.models.base import Context, build_model
-from forecastlab.models.ensemble import WeightedFit, weighted_fits
 from forecastlab.models.fitted import Fitted
-from forecastlab.models.new_series import forecast_new_series
-from forecastlab.models.what_if import ignored_columns, plans_to_compare, what_if_table, what_if_warnings
+from forecastlab.models.what_if import Parts, ignored_columns, plans_to_compare, what_if_table, what_if_warnings
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.delivered import Delivered
 from forecastlab.runs.promise import Promise
-from forecastlab.runs.run import Run
-from forecastlab.runs.saved_model import SavedModel
 from forecastlab.support.code import edited_since
 from forecastlab.support.cores import blas_threads_for
 from forecastlab.support.settings import Settings
@@ -55,8 +52,6 @@ log = logging.getLogger(__name__)
 _TABLE = {"_target_": "table", "name": "table"}
 # These are not read again: the saved model holds the graph, and an old future file is stale.
 _FILES_OF_THE_RUN = ("edges", "nodes", "future_path")
-_HORIZONS_BACK = (4, 3, 2, 1, 0.75, 0.5, 0.25, 0.1)  # from the newer data's end, the origins to learn from
-_FEW_HORIZONS_BACK = (1, 0.4)  # where the backtest too could afford only a few
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +67,17 @@ class NewerForecast:
     task: Task
     delivered: Delivered
     deliveries: list[Delivery]  # by seed
-    promise: Promise
     warnings: list[Message]
+    candidate: Candidate
+    parts: Parts  # of `panel`
+    changes: list[PlanChange]  # of a what-if, against its base plan
+
+    def promise(self, baseline: Candidate | None) -> Promise:
+        """`baseline` is the best of the candidate's study."""
+        if baseline is None:
+            return Promise.of(self.candidate, self.panel)
+        known, fitted = self.parts[0], LoadedRun.of(baseline.first, {}).fitted
+        return Promise.of(self.candidate, self.panel, baseline, fitted.forecast(known, np.array([known.rows])))
 
 
 def data_settings(stored: Settings, given: Settings, table: bool = False) -> Settings:
@@ -91,13 +95,18 @@ def data_settings(stored: Settings, given: Settings, table: bool = False) -> Set
     return {key: None if key in _FILES_OF_THE_RUN else value for key, value in stored.items()} | given
 
 
-def forecast_newer(candidate: Candidate, newer: NewerData, device: Settings, asked: Settings) -> NewerForecast:
-    """The mean over the candidate's seeds. It has the run's extras, but for the task keys that are `asked`."""
+def forecast_newer(
+    candidate: Candidate, newer: NewerData, device: Settings, asked: Settings, explain: bool = False
+) -> NewerForecast:
+    """The mean over the candidate's seeds. It has the run's extras, but for the task keys that are `asked`.
+
+    With `explain` it also has the table of effects.
+    """
     runs = candidate.runs
     if candidate.external:
         raise UserError(f"{candidate.model} holds a backtest and no model.", "Name another run's folder.")
-    saved = [run.saved_model(refit=run.refit) for run in runs]
-    task, schema, config = saved[0].task, saved[0].schema, runs[0].config()
+    saved = runs[0].saved_model(runs[0].refit)
+    task, schema, config = saved.task, saved.schema, runs[0].config()
     log.info("\n".join(describe(newer.panel, task.on_all_rows(newer.panel.rows))[:-1]))
     present = {key: value for key, value in Extras.of_run(runs[0])._asdict().items() if value}
     extras, history = Extras.of(config["task"] | present | asked), runs[0].panel() if runs[0].has_data else None
@@ -114,8 +123,9 @@ def forecast_newer(candidate: Candidate, newer: NewerData, device: Settings, ask
             )
 
     whole, deliveries, by_seed = side_by_side(known, new), [], []
-    for run, model in zip(runs, saved, strict=True):
-        loaded, past = _LoadedRun.of(run, model, device), Past(run, history) if history else None
+    changed = plan_changes(side_by_side(*base), whole, task.horizon) if base else []
+    for run in runs:
+        loaded, past = LoadedRun.of(run, device), Past(run, history) if history else None
         of_base = Delivery(side_by_side(*base), run.task, loaded.forecast(*base)[0], past) if base else None
         with blas_threads_for(whole.target.size, loaded.fitted.recipe.context.device):
             marginals, of_new = loaded.forecast(known, new)
@@ -123,6 +133,9 @@ def forecast_newer(candidate: Candidate, newer: NewerData, device: Settings, ask
         delivered = deliveries[-1].tables(extras)
         if of_base:
             delivered = replace(delivered, what_if=what_if_table(delivered.forecast, of_base.forecast_table()))
+        if explain:
+            effects = effects_table(loaded, (known, new), deliveries[-1], delivered.forecast)
+            delivered = replace(delivered, effects=effects)
         by_seed.append(delivered)
 
     warnings = _warnings(whole, known, loaded.fitted, pd.Index(whole.ids).isin(newer.panel.ids))
@@ -144,42 +157,7 @@ def forecast_newer(candidate: Candidate, newer: NewerData, device: Settings, ask
     if base:
         warnings += what_if_warnings(candidate.model, loaded.parts, base[0], known, ignored)
     delivered = Delivered.mean_over_seeds(by_seed)
-    return NewerForecast(whole, task, delivered, deliveries, Promise.of(candidate, whole), warnings)
-
-
-@dataclass(frozen=True, eq=False)
-class _LoadedRun:
-    saved: SavedModel
-    fitted: Fitted
-    parts: list[WeightedFit]
-
-    @staticmethod
-    def of(run: Run, saved: SavedModel, device: Settings) -> "_LoadedRun":
-        settings = run.config() | {"device": device}  # the machine that made the run may have had another
-        model = build_model(settings)
-        fitted = saved.load(model, Context.of(settings))
-        return _LoadedRun(saved, fitted, weighted_fits(run.model, model, fitted))
-
-    def forecast(self, known: Panel, new: Panel) -> tuple[Marginals, list[str]]:
-        """Of the series of both, and the models that served the new ones."""
-        of_known = self._from_the_end(known)
-        if not new.series:
-            return of_known, []
-        of_new, models = forecast_new_series(new, self.parts)
-        return Marginals.side_by_side([of_known, of_new]), models
-
-    def _from_the_end(self, panel: Panel) -> Marginals:
-        """After a rolling backtest, the blend and the intervals first learn from forecasts within the new rows."""
-        task, calibration, schema = self.saved.task, self.saved.calibration, self.saved.schema
-        end, first_new_row = np.array([panel.rows]), schema.rows + schema.clock.first_step - panel.clock.first_step
-        first = max(first_new_row, task.lookback)  # a file without the old rows must first supply the model's input
-        if not (task.rolling and first < panel.rows):
-            return calibration.marginals(self.fitted.forecast(panel, end), panel, task, end)
-        horizons = _HORIZONS_BACK if task.stride <= max(task.horizon // 2, 2) else _FEW_HORIZONS_BACK
-        rows_back = np.ceil(max(task.horizon, 4) * np.array(horizons)).astype(int)
-        origins = np.unique(np.maximum(panel.rows - rows_back, first))
-        forecasts = self.fitted.forecast(panel, np.append(origins, end))
-        return calibration.updated(forecasts[:-1], panel, task, origins).marginals(forecasts[-1:], panel, task, end)
+    return NewerForecast(whole, task, delivered, deliveries, warnings, candidate, (known, new), changed)
 
 
 def _warnings(whole: Panel, known: Panel, fitted: Fitted, present: np.ndarray) -> list[Message]:

@@ -49,3 +49,9 @@ def levels_of(panel: Panel) -> list[Level]:
         columns = {column: (panel.hierarchy or {})[column] for column in (*levels[-1].labels, name)}
         levels.append(Level(name, codes, {column: [texts[at] for at in first] for column, texts in columns.items()}))
     return levels
+
+
+def summable_levels(panel: Panel) -> list[Level]:
+    """Those of data.hierarchy. Without it, the grand total of several series that share their dates."""
+    can_total = panel.hierarchy is not None or (panel.series > 1 and not np.ptp(panel.clock.offsets))
+    return levels_of(panel) if can_total else []

@@ -50,6 +50,7 @@ class Panel:
     warnings: tuple[Message, ...] = ()
     hierarchy: Labels | None = None  # the columns to total by, coarsest first; empty for the grand total alone
     holidays: tuple[str, ...] = ()  # [series or 1]: the region whose holidays it keeps, such as US-CA
+    holidays_ahead: bool = True  # false asks for the forecast as if none were coming
     launches: Launches | None = None
     source_columns: Labels = field(default_factory=dict)  # the names of its file's columns, by role
     categories: Categories = field(default_factory=Categories)  # which covariates are indicators, and of what

@@ -27,6 +27,7 @@ ALPHA = 0.05
 _MOST_UNITS = 2000  # beyond this, neighbours are merged, so that no later step grows with the backtest
 _FEWEST_ORIGINS, _FEWEST_HORIZONS, _FEWEST_SERIES = 12, 3, 20
 _FEWEST_WAVES = 2
+_DRAWS_OF_MANY_SERIES = 5  # benchmarks/calibration.py measures the false verdicts that this allows
 _UNEVEN_SHOCK = 1.5  # the mean over series understates a shock that hits some harder than others
 _FEWEST_EXACT_CELLS = 12  # on counts, fewer cells than this are hit exactly by luck
 _SEED_INFLATION = 4.0  # three seeds often understate their variance, so the degrees of freedom allow for this factor
@@ -252,7 +253,8 @@ def ratio_bound(a: SeedLosses, b: SeedLosses, pairing: Pairing) -> float:
 
     At worst, all of a model's errors are one random draw, and the squared ratio follows F on 1 and 1 degrees of
     freedom: it takes a ratio of 25. It takes 6 where there are two draws: in twelve horizons, or in a test period
-    and a validation period that both show the ratio.
+    and a validation period that both show the ratio. Where many series miss independently, the better model's small
+    error cannot be one lucky draw, so the two periods count for more, down to a ratio of 2.2.
     """
     better, worse = (a, b) if a.score < b.score else (b, a)
     small, large = better.sizes.max(), worse.sizes.min()  # the two seeds that are closest
@@ -263,7 +265,9 @@ def ratio_bound(a: SeedLosses, b: SeedLosses, pairing: Pairing) -> float:
     p = 2 * float(fdtr(draws, draws, squared_ratio))
     if better.validation < worse.validation:
         earlier = (better.validation / worse.validation) ** (1 if a.metric == "mse" else 2)
-        p = min(p, 2 * float(fdtr(2, 2, max(squared_ratio, earlier))))
+        shared = 1.0 if better.common is None or not better.size else np.mean(better.common**2) / better.size**2
+        draws = 2 + _DRAWS_OF_MANY_SERIES * max(0.0, 1 - float(shared))
+        p = min(p, 2 * float(fdtr(draws, draws, max(squared_ratio, earlier))))
     return p if p < ALPHA else math.nan
 
 

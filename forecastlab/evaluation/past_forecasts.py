@@ -129,6 +129,14 @@ class PastForecasts:
         wape = 100 * mae / size if size else np.nan
         return LevelScores(len(errors), np.sqrt(np.mean(errors**2)), mae, wape, -errors.mean())
 
+    def scores_by_total(self, level: Level) -> np.ndarray:
+        """[total, 3] on test: the MAE, and the absolute error and the bias as shares of the actual values."""
+        cells = (level.sum(self.scored[self.tested]) > 0).sum(axis=(0, 1))
+        errors, actual = (level.sum(np.nan_to_num(each[self.tested])) for each in (self.errors, self.actual))
+        missed, size = abs(errors).sum(axis=(0, 1)), abs(actual).sum(axis=(0, 1))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.column_stack([missed / cells, missed / size, -errors.sum(axis=(0, 1)) / size])
+
     def _known_errors(self, row: int) -> Errors:
         earlier, horizon = np.flatnonzero(self.origins < row), self.task.horizon
         at = earlier[

@@ -42,6 +42,8 @@ class HolidayEffects:
         """To a forecast from `without(panel)`."""
         horizon = forecast.mean.shape[1]
         change = _applied(self, panel, horizon)[1][origins[:, None] + np.arange(horizon)]
+        if not panel.holidays_ahead:
+            change[origins >= panel.rows] = 0
         return forecast.rescaled(np.where(self.unit > 0, 1, 1 + change), self.unit * change)
 
     def of_typical_series(self, panel: Panel) -> "HolidayEffects":

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecastlab.data.panel import Panel
+from forecastlab.data.outlook.future import coming_values
+from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.scaling import Scaler
 from forecastlab.data.task import Task
+from forecastlab.data.time.clock import YEAR
 
 _ROUNDING = 1e-7
+_FEWEST_USUAL_ROWS = 52
 
 
 class Input(NamedTuple):
@@ -40,6 +43,27 @@ def at_usual_values(panel: Panel, task: Task, inputs: list[Input]) -> Panel:
                 columns[name] = np.where(np.isnan(values), np.nan, usual)
         panel = replace(panel, **{role: columns})  # type: ignore[arg-type]
     return panel
+
+
+def usual_values(panel: Panel, column: str, horizon: int) -> Columns:
+    """For a known-future column's coming cells: each series' median of the last year, or its commonest level.
+
+    Unlike a mean, that has no promotion in it. A launch has no usual value, and gets NaN.
+    """
+    rows = max(round(YEAR / (panel.clock.seconds or 1)), _FEWEST_USUAL_ROWS)
+    names = [name for name in panel.future if panel.categories.column_of(name) == column]
+    recent = np.array(np.broadcast_arrays(*(panel.future[name][: panel.rows][-rows:] for name in names)), float)
+    if panel.categories.is_indicator(names[0]):
+        usual = np.arange(len(names))[:, None] == np.nansum(recent, axis=1).argmax(axis=0)
+    else:
+        middle = np.maximum((~np.isnan(recent)).sum(axis=1, keepdims=True) - 1, 0) // 2
+        usual = np.take_along_axis(np.sort(recent, axis=1), middle, axis=1)[:, 0]  # NaN is sorted last
+    coming = coming_values(panel, horizon)
+    for name, own in zip(names, usual, strict=True):
+        of_series = coming[name][:, : panel.series]
+        of_series[:] = np.where(np.isnan(of_series), np.nan, own)
+        coming[name][:, panel.series :] = np.nan
+    return {name: coming[name] for name in names}
 
 
 def differs(one: np.ndarray, other: np.ndarray) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from forecastlab.data.outlook.forecast_table import is_text
 from forecastlab.data.outlook.future import coming_values
+from forecastlab.data.outlook.plan_changes import plan_changes
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.features.inputs import differs
 from forecastlab.messages.base import Message, Names
@@ -78,9 +79,7 @@ def _values_for(panel: Panel, source: Panel, horizon: int) -> Columns:
 
 
 def changed_columns(base: Panel, other: Panel, horizon: int) -> list[str]:
-    one, two = coming_values(base, horizon), coming_values(other, horizon)
-    changed = [name for name in one if (abs(one[name] - two[name]) > _ROUNDING * abs(one[name])).any()]
-    return base.categories.columns_of(changed)
+    return [change.column for change in plan_changes(base, other, horizon)]
 
 
 def ignored_columns(fitted: Fitted, panel: Panel, measured: pd.DataFrame | None) -> list[str]:

@@ -14,12 +14,10 @@ from forecastlab.report.formats import text as formats
 from forecastlab.report.formats.sheets import Section, ShownTable
 from forecastlab.report.sections import display
 from forecastlab.report.sections.across_tasks import summary_section, summary_table, tasks_table
-from forecastlab.report.sections.planning import plan_sections
-from forecastlab.report.sections.scoring import score_section
 from forecastlab.report.sections.typeset import typeset_tables
 from forecastlab.report.terminal import summary
 from forecastlab.runs.decisions import AcrossTasks, StudyDecisions
-from forecastlab.runs.delivered import ORDERED_FROM, Delivered, file_name
+from forecastlab.runs.delivered import ORDERED_FROM, Outlook, file_name
 from forecastlab.runs.study_record import LeftOut
 
 _ALWAYS_WRITTEN = ("leaderboard", "comparisons", "promotion")
@@ -63,24 +61,18 @@ class Report:
         files = [folder / file_name(name) for name in ORDERED_FROM if folder and name in winner.first.table_names()]
         return summary(self.tasks, self.study, files, folder and folder / "report.html")
 
-    def write(self, folder: Path) -> None:
-        """The tables, the figures and the page, into an empty folder."""
+    def write(self, folder: Path, outlook: Outlook | None) -> None:
+        """The tables, the figures and the page, into an empty folder. `outlook` is that of the delivered forecast."""
         from forecastlab.report.figures.gallery import draw_all  # matplotlib is slow to import
-        from forecastlab.report.pages import page
+        from forecastlab.report.pages.report import report_page
 
-        study, winner, sections = self.study, self.study.delivered, []
-        delivered = self.write_tables(folder)
-        if winner and delivered:
-            sections = plan_sections(delivered, winner.first.task, winner.notes)
-        if study.last_forecast:
-            sections.append(score_section(study.last_forecast, "score.csv"))
-        forecast = delivered.forecast if delivered else None
-        gallery = draw_all(folder / "figures", self.tasks, forecast, study.record.options.pictures)
-        html = page.render(study, self.tasks, gallery, delivered or self._why_no_forecast, sections, folder)
+        self.write_tables(folder)
+        forecast = outlook.tables.forecast if outlook else None
+        gallery = draw_all(folder / "figures", self.tasks, forecast, self.study.record.options.pictures)
+        html = report_page(self.study, self.tasks, gallery, outlook or self._why_no_forecast, folder)
         (folder / "report.html").write_text(html, "utf-8")
 
-    def write_tables(self, folder: Path) -> Delivered | None:
-        """Returns the winner's."""
+    def write_tables(self, folder: Path) -> None:
         from forecastlab.report.formats.latex import latex
 
         for name, table in self.tables.items():
@@ -96,7 +88,6 @@ class Report:
             formats.write_csv(folder / "score.csv", self.study.last_forecast.series)
         if delivered := self.study.delivered.delivered() if self.study.delivered else None:
             delivered.write(folder)
-        return delivered
 
     @property
     def _why_no_forecast(self) -> str:

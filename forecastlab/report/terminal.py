@@ -43,7 +43,7 @@ def summary(tasks: list[Findings], study: StudyDecisions, forecasts: list[Path] 
 def _task(findings: Findings) -> list[str]:
     answer, blocks = findings.answer, []
     if findings.ranking.candidates:
-        blocks.append(f"Task: {findings.ranking.name}\n{terminal(display.leaderboard(findings))}")
+        blocks.append(f"Task: {findings.ranking.name}, by test error\n{terminal(display.leaderboard(findings))}")
     if rows := display.against_control(findings):
         blocks.append(f"Against the control:\n{terminal(rows)}")
     if findings.promotions:

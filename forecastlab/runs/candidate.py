@@ -1,7 +1,7 @@
 """The runs that differ only in their seed, and their averages."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -123,6 +123,23 @@ class Candidate:
         seeds = [run.losses(split, axis) for run in self.runs]
         return {loss: np.stack([sums[loss] for sums in seeds]) for loss in seeds[0]}
 
+    def by_series(self, metric: str) -> np.ndarray:
+        """[series], on test."""
+        return np.asarray(metrics.metric(metric, self.sums("series")).mean(axis=0))
+
+    def mean_loss(self, axis: str, loss: str) -> np.ndarray:
+        """On test, along that axis."""
+        sums = self.sums(axis)
+        return np.asarray((sums[loss] / np.where(sums["cells"] > 0, sums["cells"], np.nan)).mean(axis=0))
+
+    def relative_bias(self, axis: str) -> np.ndarray:
+        """On test, along that axis: the share of the actual values by which the forecasts were too high."""
+        sums = self.sums(axis)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # `signed` is in the task's units, which may be standardised.
+            signed = np.where(sums["absolute"] == 0, 0, sums["signed"] / sums["absolute"]) * sums["raw_absolute"]
+            return np.asarray((signed / sums["raw_size"]).mean(axis=0))
+
     def scores_by_step(self, split: str) -> Columns:
         """Every metric, each [seed, step]."""
         sums = self.sums("step", split)
@@ -146,6 +163,9 @@ class Candidate:
     def forecast(self) -> pd.DataFrame | None:
         """Beyond the data."""
         return self.table("forecast")
+
+    def in_memory(self) -> "Candidate":
+        return replace(self, runs=[run.in_memory() for run in self.runs])
 
     def delivered(self) -> Delivered | None:
         tables: dict[str, Any] = {name: table for name in TABLES if (table := self.table(name)) is not None}

@@ -15,6 +15,7 @@ from forecastlab.evaluation.paired import Difference, Pairing, Verdict
 from forecastlab.messages.base import Message
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.naming import Values
+from forecastlab.runs.promise import Promise
 from forecastlab.runs.run import Run
 from forecastlab.runs.study_record import LeftOut, StudyRecord, Trial
 
@@ -115,10 +116,40 @@ class Comparisons:
             return {}
         return {other: self.between(other, self.leader) for other in self.intervals if other is not self.leader}
 
+    def likely_worse(self) -> list[Candidate]:
+        """The test cannot tell them from the leader, but their error is above that of one which it calls worse."""
+        against = self.against_leader()
+        gap = min((pair.difference.value for pair in against.values() if pair.verdict == "worse"), default=math.inf)
+        return [
+            each for each, pair in against.items() if pair.verdict == "cannot tell" and pair.difference.value >= gap
+        ]
+
     def tied_with_best(self) -> list[Candidate]:
-        """The leader, and all that cannot be told from it."""
-        tied = [other for other, pair in self.against_leader().items() if pair.verdict == "cannot tell"]
+        """The leader, and all that cannot be told from it and are not likely worse."""
+        behind = self.likely_worse()
+        tied = [
+            each for each, pair in self.against_leader().items() if pair.verdict == "cannot tell" and each not in behind
+        ]
         return [self.leader, *tied] if self.leader else []
+
+
+class TrackRecord(NamedTuple):
+    """How the model behind a forecast did on test."""
+
+    candidate: Candidate
+    baseline: Candidate | None = None  # the one that beat it most, or else the best on validation
+    verdict: Verdict = "cannot tell"  # against that baseline
+    gain: float = math.nan  # the share of that baseline's error that it saves
+    lost: bool = False
+
+    @staticmethod
+    def of(ranking: Ranking, comparisons: Comparisons) -> "TrackRecord":
+        own, ahead = ranking.leader or ranking.winner or ranking.candidates[0], comparisons.baselines_ahead
+        baseline = ahead[0] if ahead else ranking.best_baseline
+        if baseline is own or baseline not in ranking.tested or own not in ranking.tested:
+            return TrackRecord(own)
+        verdict = comparisons.between(own, baseline).verdict
+        return TrackRecord(own, baseline, verdict, own.gain_over(baseline, ranking.metric), bool(ahead))
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,19 +209,20 @@ class AcrossTasks:
     scores: TaskScores
 
 
-Advice = Literal["keep", "check series", "fit again", "no promise"]
+Advice = Literal["keep", "check series", "check bias", "fit again", "no promise"]
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredForecast:
     """A delivered forecast beside what then happened."""
 
-    model: str
-    levels: tuple[float, ...]  # of its quantiles
+    promise: Promise
+    forecast: pd.DataFrame  # all its rows
     rows: pd.DataFrame  # those of forecast.csv that have a value, with `y` and the `baseline`
     series: pd.DataFrame  # the worst against the backtest first
     overall: pd.Series  # the same scores over all rows
     ratio: float  # of the MAE to the backtest's on the same series and steps
+    relative_bias: float  # the share by which the forecast's sum was too high
     advice: Advice
     warnings: list[Message]
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,18 @@ from forecastlab.data.time.clock import DAY, Clock
 from forecastlab.messages.base import Message
 from forecastlab.support.files import atomically
 
-TABLES = ("forecast", "cumulative", "totals", "cumulative_totals", "levels", "covariates", "what_if", "paths")
+TABLES = (
+    "forecast",
+    "cumulative",
+    "totals",
+    "cumulative_totals",
+    "levels",
+    "covariates",
+    "effects",
+    "what_if",
+    "paths",
+)
+EFFECT_PREFIX = "effect_"  # before a known-future column's name, in the table of effects
 ORDERED_FROM = ("forecast", "cumulative", "totals", "cumulative_totals", "paths")  # those that the terminal names
 
 
@@ -26,6 +37,7 @@ class Delivered:
     cumulative_totals: pd.DataFrame | None = None
     levels: pd.DataFrame | None = None  # the test scores of each level of the totals
     covariates: pd.DataFrame | None = None  # how much each helped on test
+    effects: pd.DataFrame | None = None  # the forecast's usual level, and what holidays and covariates add to it
     what_if: pd.DataFrame | None = None
     paths: pd.DataFrame | None = None
     notes: tuple[Message, ...] = ()
@@ -59,9 +71,15 @@ class Delivered:
             if name == "paths":
                 with atomically(folder / file_name(name)) as scratch:
                     table.to_parquet(scratch, index=False)
-                continue
-            # Programs have always joined forecast.csv by its ids, so they stay as they are.
-            write_forecast_table(folder / f"{name}.csv", table if name == "forecast" else spreadsheet_safe(table))
+            else:
+                write_forecast_table(folder / file_name(name), spreadsheet_safe(table))
+
+
+class Outlook(NamedTuple):
+    """What a page shows of a forecast."""
+
+    tables: Delivered  # with totals and running totals, also where no key asked for their files
+    total_errors: pd.DataFrame | None = None  # on test, for each total of each level: mae, wape and relative_bias
 
 
 def _as_text(times: pd.Series, clock: Clock) -> pd.Index:

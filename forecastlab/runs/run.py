@@ -12,6 +12,7 @@ from forecastlab.data.launches import Launches
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.messages.base import Message, Reason, StatedReason, as_message
+from forecastlab.runs.delivered import Delivered
 from forecastlab.runs.outputs import Outputs
 from forecastlab.runs.saved_model import SavedModel
 from forecastlab.support.code import Code
@@ -155,6 +156,11 @@ class Run:
 
     def forecast(self) -> pd.DataFrame | None:
         return self.table("forecast")
+
+    def delivered(self) -> Delivered:
+        """All its tables. It must have a forecast."""
+        tables = {name: self.outputs.table(name) for name in self.table_names()}
+        return Delivered(**tables, notes=self.outputs.table_notes())
 
     def in_memory(self) -> "Run":
         """With all that it reads lazily read now."""

@@ -18,6 +18,8 @@ from forecastlab.runs.promise import Promise
 _NOISE_OF_ONE_ERROR = 0.75  # the deviation of an absolute error, as a share of its mean
 _LEAST_EXCESS, _DEVIATIONS = 0.2, 2.0  # over the promise, before all series' error counts as too high
 _DEVIATIONS_OF_A_SERIES = 4.0  # more, since some of many are always unlucky
+_LEAST_BIAS = 0.1  # a smaller share of the actual values is never reported as a fault
+_DEVIATION_OVER_MAE = 1.25  # of normal errors
 _MOST_WRONG = 0.2  # a share of the series
 _EARLIER_TASKS, _ROWS_COMPARED = 3, 8
 
@@ -53,14 +55,19 @@ def score_forecast(promise: Promise, forecast: pd.DataFrame, newer: Panel) -> Sc
     overall["rmse"] **= 0.5
     promised = cells.dropna(subset="backtest_mae")
     ratio = _ratio(promised["mae"].sum(), promised["backtest_mae"].sum()) if len(promised) else np.nan
+    size, steps = abs(rows["y"]).sum() or np.nan, len(np.unique(step))
+    bias = error.sum() / size
+    noise = _DEVIATION_OVER_MAE * np.sqrt(np.square(promised["backtest_mae"]).sum()) / size
+    advice = _advice(promise, by_series, float(ratio), len(promised), steps)
     return ScoredForecast(
-        model=promise.model,
-        levels=levels,
+        promise=promise,
+        forecast=forecast,
         rows=rows,
         series=by_series,
         overall=overall,
         ratio=float(ratio),
-        advice=_advice(promise, by_series, float(ratio), len(promised), len(np.unique(step))),
+        relative_bias=float(bias),
+        advice=_weighing_bias(advice, promise, abs(bias), noise, steps),
         warnings=_warnings(delivered, by_series["unique_id"], newer),
     )
 
@@ -70,7 +77,7 @@ def score_last_forecast(newest: Ranking, earlier: list[Ranking]) -> ScoredForeca
     shorter = [ranking for ranking in earlier if ranking.source == newest.source and ranking.end != newest.end]
     for ranking in shorter[:_EARLIER_TASKS]:
         if ranking.winner and (forecast := ranking.winner.forecast()) is not None:
-            promise = Promise.of(ranking.winner, ranking.panel)
+            promise = Promise.of(ranking.winner, ranking.panel, ranking.best_baseline)
             if _continues(newest.panel, promise.end):
                 try:
                     return score_forecast(promise, forecast, newest.panel)
@@ -163,6 +170,15 @@ def _advice(promise: Promise, by_series: pd.DataFrame, ratio: float, cells: int,
     if ratio > 1 + max(_LEAST_EXCESS, _DEVIATIONS * deviation) or wrong.mean() > _MOST_WRONG:
         return "fit again"
     return "check series" if wrong.any() else "keep"
+
+
+def _weighing_bias(advice: Advice, promise: Promise, bias: float, noise: float, steps: int) -> Advice:
+    """Errors of the usual size still mislead an order if they all point one way. `noise` is their sum's by chance."""
+    if advice in ("fit again", "no promise") or not bias > max(_LEAST_BIAS, _DEVIATIONS * noise):
+        return advice
+    past = promise.bias_by_origin[np.isfinite(promise.bias_by_origin)]
+    usual = np.sqrt(np.mean(past**2)) * (promise.task.horizon / steps) ** 0.25 if len(past) else 0
+    return "fit again" if bias > _DEVIATIONS * usual else "check bias"
 
 
 def _warnings(delivered: pd.Series, scored: pd.Series, newer: Panel) -> list[Message]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from forecastlab.core.outlook import outlook_of
 from forecastlab.errors import UserError
 from forecastlab.report.build import Report
 from forecastlab.runs.folder_store import FolderStore
@@ -35,6 +36,11 @@ def report_of(stores: Sequence[Store], record: StudyRecord | None = None) -> Rep
     return Report(decide(collect(stores, record)))
 
 
+def write_report(report: Report, folder: Path) -> None:
+    winner = report.study.delivered
+    report.write(folder, outlook_of(winner) if winner else None)
+
+
 def aggregate(folders: list[Path]) -> PublishedReport:
     """Write the report of the studies in `folders` into the first of them."""
     stores = [FolderStore(folder) for folder in {folder.resolve(): folder for folder in folders}.values()]
@@ -45,7 +51,7 @@ def aggregate(folders: list[Path]) -> PublishedReport:
     first, home = FolderStore(folders[0]), report_folder(folders[0])
     with first.lock("report"), first.scratch("forecastlab-report") as scratch:
         report = report_of(stores)
-        report.write(scratch)
+        write_report(report, scratch)
         home.publish(scratch)
     return PublishedReport(report, home.path)
 

@@ -12,7 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from forecastlab.data.outlook.forecast_table import QUANTILE_COLUMN, forecast_table, with_dates
+from forecastlab.data.outlook.forecast_table import (
+    QUANTILE_COLUMN,
+    as_typed,
+    forecast_table,
+    spreadsheet_safe,
+    with_dates,
+)
 from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.data.time.clock import Clock
 from forecastlab.errors import ForeignFile, UserError
@@ -140,7 +146,7 @@ def _is_export(file: Path, run: Run) -> bool:
         if file.suffix.lower() == ".parquet":
             columns = pyarrow.parquet.read_schema(file).names
         else:
-            columns = list(pd.read_csv(file, sep=_separator(file), nrows=0))
+            columns = list(as_typed(pd.read_csv(file, sep=_separator(file), nrows=0)))
     except (OSError, EOFError, ValueError):
         return False
     has_quantiles = any(map(QUANTILE_COLUMN.fullmatch, columns))
@@ -164,7 +170,9 @@ def _write_text(file: Path, run: Run) -> int:
         for table in backtest_tables(run):
             if clock.dated:
                 table = table.assign(ds=clock.texts(table["ds"]), cutoff=clock.texts(table["cutoff"]))
-            table.to_csv(stream, sep=_separator(file), header=not rows, index=False, lineterminator="\n")
+            spreadsheet_safe(table).to_csv(
+                stream, sep=_separator(file), header=not rows, index=False, lineterminator="\n"
+            )
             rows += len(table)
     return rows
 

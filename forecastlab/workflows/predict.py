@@ -3,14 +3,19 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from forecastlab.core.outlook import outlook
 from forecastlab.core.predict import NewerForecast
 from forecastlab.errors import UserError
 from forecastlab.report.drawing.forecast import draw_forecast
-from forecastlab.report.formats import sheets
-from forecastlab.report.sections.planning import plan_sections
+from forecastlab.report.pages.plans import forecast_page
+from forecastlab.report.pages.subject import Subject
+from forecastlab.report.sections.what_if import WhatIf
 from forecastlab.runs.delivered import file_name
 from forecastlab.runs.stored_tables import write_archive
+from forecastlab.selection.track_record import best_baseline, track_record
 from forecastlab.workflows.stored import PREDICTED_TABLES, forecast_folder
+
+_MOST_DRAWN = 4
 
 
 def check_forecast_folder(folder: Path) -> None:
@@ -21,24 +26,31 @@ def check_forecast_folder(folder: Path) -> None:
         )
     if folder.is_file():
         raise UserError(f"{folder} is a file.", "Set out to a folder; forecast.csv is written into it.")
-    forecast_folder(folder).check(["forecast.csv", "forecast.png"])
+    forecast_folder(folder).check(["forecast.csv", "forecast.png", "forecast.html"])
 
 
-def write_prediction(folder: Path, made: NewerForecast, model: str) -> list[Path]:
-    """Returns the files beside forecast.csv and its picture."""
+def write_prediction(folder: Path, made: NewerForecast) -> list[Path]:
+    """Returns the tables beside forecast.csv."""
     folder.mkdir(parents=True, exist_ok=True)
-    delivered = made.delivered.as_stored(made.panel, made.task)
-    names = [file_name(name) for name in delivered.tables if name != "forecast"]
+    delivered, candidate = made.delivered.as_stored(made.panel, made.task), made.candidate
+    what_if = None if delivered.what_if is None else WhatIf.of(delivered.what_if, made.changes, made.panel, made.task)
+    subject = Subject(
+        made.panel,
+        made.task,
+        outlook(delivered, made.deliveries),
+        track_record(candidate),
+        made.warnings,
+        last_forecast=None if what_if else candidate.forecast(),
+        what_if=what_if,
+    )
     with TemporaryDirectory(prefix=".forecastlab-", dir=folder, ignore_cleanup_errors=True) as name:
         scratch = Path(name)
         delivered.write(scratch)
         write_archive(scratch / PREDICTED_TABLES, delivered)
-        made.promise.write(scratch)
-        draw_forecast(scratch / "forecast.png", made.panel, made.task, delivered.forecast, f"Forecast by {model}")
-        if sections := plan_sections(delivered, made.task, list(delivered.notes)):
-            title = f"Forecast by {model}, from data to {made.panel.last_label}"
-            page = sheets.page(title, made.warnings, sections, (scratch / "forecast.png").read_bytes())
-            (scratch / "forecast.html").write_text(page, "utf-8")
-            names.append("forecast.html")
+        made.promise(best_baseline(candidate)).write(scratch)
+        changed = [each for each in what_if.most_changed if each < made.panel.series] if what_if else []
+        title = f"Forecast by {candidate.model}"
+        draw_forecast(scratch / "forecast.png", made.panel, made.task, delivered.forecast, title, changed[:_MOST_DRAWN])
+        (scratch / "forecast.html").write_text(forecast_page(subject, candidate.model, scratch), "utf-8")
         forecast_folder(folder).publish(scratch)
-    return [folder / name for name in names]
+    return [folder / file_name(name) for name in delivered.tables if name != "forecast"]

@@ -8,6 +8,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from forecastlab.core.conclusion import Study
+from forecastlab.core.explain import add_effects
 from forecastlab.core.summary import remarks_of
 from forecastlab.report.drawing.forecast import draw_forecast
 from forecastlab.runs.candidate import Candidate
@@ -18,9 +19,10 @@ from forecastlab.runs.identity import digest
 from forecastlab.runs.run import Run
 from forecastlab.runs.stored_run import open_run
 from forecastlab.runs.study_record import StudyRecord
+from forecastlab.support.logs import muted
 from forecastlab.support.output_folder import OutputFolder
 from forecastlab.support.pool import alongside
-from forecastlab.workflows.aggregate import PublishedReport, report_folder, report_of
+from forecastlab.workflows.aggregate import PublishedReport, report_folder, report_of, write_report
 
 _SHOWN = ("mae", "rmse", "mase", "smape", "pinball", "coverage", "bias")
 _FEWEST_SHARED = 4  # pictures; a worker takes as long to import matplotlib as to draw three
@@ -37,6 +39,7 @@ def publish(study: Study, cores: int = 1) -> PublishedReport:
     store, record = study.store, study.record
     assert isinstance(store, FolderStore) and record is not None
     _replace_forecast(store, record, study.winner)
+    explain_winner(store, record)
     winners = {run.name: run for run in (study.winner.runs if study.winner else ())}
     runs = {run.name: run for run in study.runs.values() if run.finished} | winners
     pictured = [name for name in runs if record.options.pictures or name in winners]
@@ -49,6 +52,15 @@ def publish(study: Study, cores: int = 1) -> PublishedReport:
         return publish_report(store, record)
     chores = [partial(_publish_named, store, name) for name in shared]
     return alongside(cores, partial(publish_report, store, record), chores)
+
+
+def explain_winner(store: FolderStore, record: StudyRecord) -> None:
+    """Give the delivered forecast its effects. Under a time limit, only if there was time to measure covariates."""
+    if record.winners and record.winners[0].runs and _is_latest(store, record):
+        for run in store.runs_of(record.winners[0]):
+            if not record.options.time_limit or "covariates" in run.table_names():
+                with muted():
+                    add_effects(store, run)
 
 
 def _publish_named(store: FolderStore, name: str) -> None:
@@ -94,7 +106,7 @@ def publish_report(store: FolderStore, record: StudyRecord) -> PublishedReport:
     with store.lock("report"), store.scratch("forecastlab-report") as scratch:
         report, shared = report_of([store], record), report_folder(store.folder)
         (files := scratch / "files").mkdir()
-        report.write(files)
+        write_report(report, files)
         is_shared = store.is_in_use()
         is_latest = _is_latest(store, record)
         home = shared

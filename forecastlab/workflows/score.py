@@ -14,13 +14,13 @@ from forecastlab.data.outlook.forecast_table import spreadsheet_safe, write_fore
 from forecastlab.data.panel import Panel
 from forecastlab.data.table import Table
 from forecastlab.errors import NoOverlap, UserError
-from forecastlab.report.formats import sheets
 from forecastlab.report.formats import text as formats
-from forecastlab.report.sections.scoring import score_section
+from forecastlab.report.pages.plans import score_page
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import ScoredForecast
 from forecastlab.runs.promise import Promise
 from forecastlab.selection.scoring import score_forecast
+from forecastlab.selection.track_record import best_baseline
 from forecastlab.support.output_folder import OutputFolder
 from forecastlab.support.settings import Settings
 from forecastlab.workflows.stored import delivered_in, predicted_tables, prediction_is_latest
@@ -40,9 +40,9 @@ def score_folder(folder: Path, given: Settings) -> ScoredForecast:
     raise first_fault or UserError(f"{folder} holds no forecast beyond its data.", "Name one with a forecast.csv.")
 
 
-def promise_of(candidate: Candidate) -> Promise:
+def promise_of(candidate: Candidate, baseline: Candidate | None) -> Promise:
     run = candidate.runs[0]
-    return Promise.of(candidate, run.panel() if run.has_data else run.saved_model().schema)
+    return Promise.of(candidate, run.panel() if run.has_data else run.saved_model().schema, baseline)
 
 
 def score_on_newer_data(
@@ -63,10 +63,10 @@ def write_score(folder: Path, scored: ScoredForecast) -> None:
     home.check(_FILES)
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".forecastlab-", dir=folder, ignore_cleanup_errors=True) as name:
-        scratch, section = Path(name), score_section(scored, "series.csv")
+        scratch = Path(name)
         formats.write_csv(scratch / "series.csv", scored.series)
         write_forecast_table(scratch / "rows.csv", spreadsheet_safe(scored.rows))
-        (scratch / "score.html").write_text(sheets.page("Forecast check", scored.warnings, [section]), "utf-8")
+        (scratch / "score.html").write_text(score_page(scored, scratch), "utf-8")
         home.publish(scratch)
 
 
@@ -78,6 +78,6 @@ def _forecasts(folder: Path) -> Iterator[tuple[Promise, pd.DataFrame]]:
     winners = (winner for winner, _ in delivered_in(folder) if winner)
     for winner in islice(winners, _TASKS_TRIED):
         if (forecast := winner.forecast()) is not None:
-            yield promise_of(winner), forecast
+            yield promise_of(winner, best_baseline(winner)), forecast
     if Promise.is_in(folder):
         yield Promise.read(folder), predicted_tables(folder).table("forecast")

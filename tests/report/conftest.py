@@ -1,7 +1,10 @@
+import os
+import shutil
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+from playwright.sync_api import sync_playwright
 
 from forecastlab.cli.config import Composer
 from forecastlab.core.conclusion import conclude_single
@@ -16,6 +19,7 @@ from tests.helpers import report_tables, spec_of
 
 BASE = Composer().settings(["model=persistence", "task.horizon=3"])
 BASELINES = {name: Composer().settings([f"model={name}"])["model"] for name in ("persistence", "train_mean", "zero")}
+FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 def rhythm(rows):
@@ -100,3 +104,32 @@ def new_lab(tmp_path_factory):
 @pytest.fixture
 def lab(new_lab):
     return new_lab()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not program:
+        (pytest.fail if os.environ.get("FORECASTLAB_NEEDS_BROWSER") else pytest.skip)("Chromium is not on the path")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+
+
+@pytest.fixture
+def opened(browser):
+    """Opens a page, and fails the test on any console message, dialog or request."""
+    faults, contexts = [], []
+
+    def open_page(file, width=1280, **options):
+        contexts.append(browser.new_context(viewport={"width": width, "height": 900}, **options))
+        page, address = contexts[-1].new_page(), file.as_uri()
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda fault: faults.append(str(fault)))
+        page.on("request", lambda asked: asked.url.startswith((address, "blob:", "data:")) or faults.append(asked.url))
+        page.goto(address)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert faults == []

@@ -114,6 +114,26 @@ def test_a_hopeless_forecast_is_worse_with_one_origin_and_many_rivals(lab, serie
     assert not report.tables["leaderboard"].set_index("model").tied_with_best["zero"]
 
 
+def test_three_times_the_error_over_many_series_is_worse_with_three_origins(lab):
+    panel = lab.panel(list(map(str, range(40))), 60, noise=7.0)
+    for name in ("net", "zero"):
+        lab.run(name, panel=panel, task={"train_end": -10, "validation_end": -5})
+    tables = lab.report().tables
+    assert 2.5 < tables["leaderboard"].test_rmse[1] / tables["leaderboard"].test_rmse[0] < 3.5
+    assert tables["comparisons"].loc[0, ["verdict", "paired_over"]].tolist() == ["better", "series"]
+
+
+def test_an_error_above_a_worse_ones_is_never_called_a_tie(lab):
+    lab.run("net", SEEDS), lab.run("steady", SEEDS, miss=1.0), lab.run("persistence")
+    for seed, miss in enumerate((0.1, 0.1, 9.0)):
+        (run,) = lab.run(f"seed{seed}", (seed,), miss=miss)
+        rewrite(run, model="erratic", settings=run.settings | {"model": {"_target_": "toys.Toy", "name": "erratic"}})
+    report = lab.report()
+    verdicts = report.tables["comparisons"].query("model_a == 'net'").set_index("model_b").verdict
+    assert (verdicts["steady"], verdicts["erratic"]) == ("better", "cannot tell")
+    assert "Likely worse: erratic." in report.text() and "cannot be told" not in report.text()
+
+
 def test_a_loss_to_a_baseline_comes_first_even_where_chance_could_explain_it(lab):
     lab.run("fading", task={"stride": 20}, later=4.0), lab.run("persistence", task={"stride": 20})
     report, title = lab.report(), "fading won on validation, but lost to a baseline on test"

@@ -1,40 +1,24 @@
 """report.html in a real browser, at the widths of a desktop and of a phone."""
 
-import os
 import re
-import shutil
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from forecastlab.core.delivery import Extras, deliver
 from forecastlab.data.time.clock import Clock
 from forecastlab.runs.stored_run import open_run
 from forecastlab.workflows.aggregate import aggregate
 from forecastlab.workflows.export import backtest_tables
+from tests.report.browsing import CUT_OFF, downloaded, numbers, show, terms
 
 pytestmark = pytest.mark.slow
 
 HOSTILE = ("</script><img src=x onerror=alert(1)>", "=1+1", "東京 " + "long" * 40, 'Müller, "Nord"')
 IDS = (*HOSTILE, *(f"shop {number}" for number in range(26)))
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-# Whatever is wider than the window, or than its own box.
-CUT_OFF = """[...document.querySelectorAll('body, .scroll, table, td, h1, h2, h3, p')]
-    .filter(each => each.offsetHeight > 1 && !each.closest('.stacks thead'))
-    .filter(each => each.getBoundingClientRect().right > innerWidth + 1 || each.scrollWidth > each.clientWidth + 1)
-    .map(each => each.outerHTML.slice(0, 80))"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
-        (pytest.fail if os.environ.get("FORECASTLAB_NEEDS_BROWSER") else pytest.skip)("Chromium is not on the path")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
 
 
 def report_of(lab):
@@ -59,51 +43,19 @@ def study(new_lab):
     return folder, open_run(lab.folder / winner), panel
 
 
-@pytest.fixture
-def opened(browser):
-    """Opens a report, and fails the test on any console message, dialog or request."""
-    faults, contexts = [], []
-
-    def open_page(folder, width=1280, **options):
-        contexts.append(browser.new_context(viewport={"width": width, "height": 900}, **options))
-        page, address = contexts[-1].new_page(), (folder / "report.html").as_uri()
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda fault: faults.append(str(fault)))
-        page.on("request", lambda asked: asked.url.startswith((address, "blob:", "data:")) or faults.append(asked.url))
-        page.goto(address)
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-def show(page, name):
-    page.fill("#search", name)
-    expect(page.locator("#series-name")).to_have_text(name)
-
-
-def numbers(texts):
-    return [float(re.sub("[,%]", "", text)) for text in texts]
-
-
 def readout(page):
-    return dict(zip(*(page.locator(f"#readout {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True))
-
-
-def downloaded(page, selector):
-    with page.expect_download() as download:
-        page.click(selector)
-    return pd.read_csv(download.value.path())
+    return terms(page, "#readout")
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (390, "dark")])
 def test_any_series_shows_the_numbers_of_the_files_and_nothing_is_cut_off(study, opened, width, scheme):
-    page, forecast = opened(study[0], width, color_scheme=scheme), pd.read_csv(study[0] / "forecast.csv")
+    page, forecast = (
+        opened(study[0] / "report.html", width, color_scheme=scheme),
+        pd.read_csv(study[0] / "forecast.csv"),
+    )
     for name in (*HOSTILE, "shop 1"):
         show(page, name)
-        own = forecast[forecast.unique_id == name]
+        own = forecast[forecast.unique_id.str.removeprefix("'") == name]
         cells = np.reshape(page.locator("#steps td").all_text_contents(), (3, -1))
         assert [cell.strip() for cell in cells[:, 0]] == own.ds.str[:16].tolist()
         assert numbers(cells[:, 1:4].ravel()) == pytest.approx(
@@ -117,12 +69,15 @@ def test_any_series_shows_the_numbers_of_the_files_and_nothing_is_cut_off(study,
 
 
 def test_the_table_sorts_every_series_as_the_file_does(study, opened):
-    page, series = opened(study[0]), pd.read_csv(study[0] / "series.csv").query("task == task[0] and model == model[0]")
+    page, series = (
+        opened(study[0] / "report.html"),
+        pd.read_csv(study[0] / "series.csv").query("task == task[0] and model == model[0]"),
+    )
     series["series"] = series.series.str.removeprefix("'")
     for heading, column, place, scale in (
-        ("Scaled error", "test_mase", 2, 1),
+        ("Scaled error", "test_mase", 6, 1),
         ("Bias", "test_relative_bias", 4, 100),
-        ("Volume", "volume", 1, 1),
+        ("Volume", "volume", 5, 1),
     ):
         for ascending in (False, True):
             page.get_by_role("button", name=heading).click()
@@ -130,7 +85,7 @@ def test_the_table_sorts_every_series_as_the_file_does(study, opened):
             assert page.locator("#series-table .name").all_text_contents() == expected.series.tolist()
             shown = page.locator(f"#series-table td:nth-child({place + 1})").all_inner_texts()
             assert numbers(shown) == pytest.approx(
-                (scale * expected[column]).tolist(), abs=0.051 if scale > 1 else 0.001
+                (scale * expected[column]).tolist(), abs=0.051 if scale > 1 else 0.006
             )
     page.click("#next"), page.click("#next")
     assert page.inner_text("#place") == "25 to 30 of 30" and page.is_disabled("#next")
@@ -142,66 +97,67 @@ def test_the_table_sorts_every_series_as_the_file_does(study, opened):
 
 def test_the_pointer_and_the_keyboard_read_the_history_the_backtest_and_the_covariate(study, opened):
     folder, run, panel = study
-    page, backtest = opened(folder), pd.concat(backtest_tables(run)).query("unique_id == 'shop 3'")
+    page, backtest = opened(folder / "report.html"), pd.concat(backtest_tables(run)).query("unique_id == 'shop 3'")
     page.focus("#search")
     page.keyboard.type("shop 3")
     expect(page.locator("#series-name")).to_have_text("shop 3")
-    assert page.locator("#matches button").all_inner_texts() == ["shop 3", "shop 23", "shop 13"]
+    assert page.locator("#matches button").all_inner_texts() == ["shop 3", "shop 13", "shop 23"]
     for key in ["Tab"] * 5 + ["ArrowLeft"]:  # past the matches and a button
         page.keyboard.press(key)
     last, read = backtest.iloc[-1], readout(page)
-    assert read["Time"] == str(last.ds)[:16]
-    shown = [read["riders"], read["Backtest, 3 hours ahead"], *read["Interval"].split(" to "), read["@price"]]
+    assert read["Date"] == str(last.ds)[:16]
+    shown = [read["riders"], read["Forecast 3 hours before"], *read["80% range"].split(" to "), read["@price"]]
     assert numbers(shown) == pytest.approx(
         [*last[["y", "mean", "q0.1", "q0.9"]], panel.future["@price"][599, 7]], rel=1e-4
     )
 
     page.hover("#chart .u-over")
-    expect(page.locator("#readout dd").first).not_to_have_text(read["Time"])
-    row = (pd.Timestamp(readout(page)["Time"]) - pd.Timestamp("2024-01-01")) // pd.Timedelta(hours=1)
+    expect(page.locator("#readout dd").first).not_to_have_text(read["Date"])
+    row = (pd.Timestamp(readout(page)["Date"]) - pd.Timestamp("2024-01-01")) // pd.Timedelta(hours=1)
     assert 540 < row < 570 and float(readout(page)["riders"]) == pytest.approx(panel.target[row, 7], rel=1e-4)
 
 
 def test_downloads_equal_the_files_and_hold_no_formula(study, opened):
-    page, forecast = opened(study[0]), pd.read_csv(study[0] / "forecast.csv")
-    safe = forecast.replace({"unique_id": {"=1+1": "'=1+1"}})
-    pd.testing.assert_frame_equal(downloaded(page, "[data-file='forecast.csv']"), safe)
+    page, forecast = opened(study[0] / "report.html"), pd.read_csv(study[0] / "forecast.csv")
+    pd.testing.assert_frame_equal(downloaded(page, "[data-file='forecast.csv']"), forecast)
     pd.testing.assert_frame_equal(downloaded(page, "[data-file='series.csv']"), pd.read_csv(study[0] / "series.csv"))
     show(page, "=1+1")
     own = downloaded(page, "#download-series")
     assert set(own.unique_id) == {"'=1+1"} and "'@price" in own
     assert own.y[:600].tolist() == pytest.approx(study[2].target[:, 1].tolist(), rel=1e-6)
-    expected = safe[safe.unique_id == "'=1+1"].reset_index(drop=True)
+    expected = forecast[forecast.unique_id == "'=1+1"].reset_index(drop=True)
     pd.testing.assert_frame_equal(own[600:][list(forecast)].reset_index(drop=True), expected, rtol=1e-6)
 
 
 def test_on_paper_it_is_light_and_without_a_script_it_still_has_the_forecast(study, opened):
-    page = opened(study[0], color_scheme="dark")
+    page = opened(study[0] / "report.html", color_scheme="dark")
     show(page, "shop 1")
     assert page.pdf().startswith(b"%PDF")
     page.emulate_media(media="print")
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
     assert page.is_visible("#chart canvas") and page.is_hidden("#search")
-    still = opened(study[0], java_script_enabled=False)
+    still = opened(study[0] / "report.html", java_script_enabled=False)
     assert still.is_visible("#pictures table") and still.is_hidden("#explorer")
 
 
 def test_a_page_past_its_size_says_what_it_left_out(new_lab, opened, monkeypatch):
     for limit, value in {
-        "_SERIES_BYTES": 20_000,
-        "_FILE_BYTES": 3000,
-        "_BLOCK_CELLS": 1000,
-        "_MOST_LISTED": 150,
+        "explorer._SERIES_BYTES": 20_000,
+        "downloads._FILE_BYTES": 3000,
+        "explorer._BLOCK_CELLS": 1000,
+        "explorer._MOST_ENTRIES": 150,
     }.items():
-        monkeypatch.setattr(f"forecastlab.report.pages.explorer.{limit}", value)
+        monkeypatch.setattr(f"forecastlab.report.pages.{limit}", value)
     lab = new_lab()
     lab.run("persistence", panel=lab.panel([f"s{number}" for number in range(200)], 100))
     folder = report_of(lab)
-    page, volumes = opened(folder), pd.read_csv(folder / "series.csv", index_col="series").volume
+    page, volumes = opened(folder / "report.html"), pd.read_csv(folder / "series.csv", index_col="series").volume
     assert re.search(
-        r"lists 150 and draws \d+ of the 200 series.*forecast\.csv.*last 24 of 100", page.inner_text("#not-in-page")
+        r"lists 150 and draws \d+ of the 201 series and totals.*CSV files.*last 24 of 100",
+        page.inner_text("#not-in-page"),
     )
     assert "Too large for this page" in page.inner_text("#downloads")
-    expect(page.locator("#series-name")).to_have_text(volumes.idxmax())
+    show(page, volumes.idxmax())
+    assert page.is_visible("#chart")
     show(page, page.evaluate("JSON.parse(document.getElementById('explorer-index').textContent).ids.at(-1)"))
     assert page.is_visible("#series-absent") and page.is_hidden("#chart")

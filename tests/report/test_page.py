@@ -176,7 +176,7 @@ def test_the_page_stands_alone_and_shows_names_as_text(study):
     links = [value for _, attributes in page.tags for key, value in attributes.items() if key in ("src", "href")]
     assert len(links) > 30 and all(link.startswith(("data:", "#")) for link in links) and "url(" not in html
     sections = [attributes["id"] for tag, attributes in page.tags if tag == "section"]
-    assert sections[:5] == ["summary", "forecast", "leaderboard", "comparisons", "errors"]
+    assert sections[:6] == ["summary", "forecast", "look", "listing", "downloads", "leaderboard"]
     assert [link[1:] for link in links if link.startswith("#")][: len(sections)] == sections
     assert "python -m forecastlab model=mlp" in page.text and f"numpy {np.__version__}" in page.text
 

@@ -70,7 +70,8 @@ def test_the_forecast_is_the_winners_mean_over_seeds_under_the_users_own_ids(lab
     lab.run("persistence", panel=panel)
     lab.report()
     forecast = pd.read_csv(lab.folder / "report/forecast.csv", dtype={"unique_id": str}, keep_default_na=False)
-    assert list(forecast.unique_id.unique()) == ["=1+1", "001", "NA"]
+    assert list(forecast.unique_id.unique()) == ["'=1+1", "001", "NA"]
+    assert runs[0].forecast().unique_id[0] == "=1+1"
     assert forecast.ds[0] == "2024-01-26 00:00:00"
     for column in ("mean", "q0.1", "q0.9"):
         np.testing.assert_allclose(forecast[column], np.mean([run.forecast()[column] for run in runs], axis=0))

@@ -1,6 +1,7 @@
 """Forecasts as tables with the user's ids and dates."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from pyarrow import compute
 
 from forecastlab.data.forecast import Forecast, chunks
 from forecastlab.data.hierarchy import Level
-from forecastlab.data.panel import Panel
+from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
 from forecastlab.data.time.clock import Clock
 from forecastlab.messages.base import some
@@ -90,6 +91,15 @@ def steps_ahead(table: pd.DataFrame, panel: Panel, horizon: int) -> tuple[np.nda
     first, end = panel.rows + clock.first_step, panel.rows + int(clock.offsets.max()) + horizon
     steps = clock.locate(pd.Index(table["ds"]), first, end)[0]
     return series, (steps - panel.rows - clock.offsets[series % len(clock.offsets)]).clip(0, horizon - 1)
+
+
+def by_step(table: pd.DataFrame, columns: Sequence[str], panel: Panel, horizon: int) -> Columns:
+    """Those columns of a forecast from the panel's end, each [step, series], with NaN where it has no row."""
+    series, step = steps_ahead(with_dates(table[["unique_id", "ds"]], panel.clock), panel, horizon)
+    arrays, known = {column: np.full((horizon, panel.series), np.nan) for column in columns}, series >= 0
+    for column, values in arrays.items():
+        values[step[known], series[known]] = table[column][known]
+    return arrays
 
 
 def is_text(cells: pd.Series) -> bool:

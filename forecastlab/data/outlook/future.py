@@ -109,20 +109,32 @@ def launch_warning(panel: Panel, task: Task) -> LaunchesForecast | None:
 
 def range_warnings(panel: Panel, task: Task, history: Panel, rows: int) -> Iterator[OutsideTrainingRange]:
     """Of coming values far outside what their series had in the first `rows` of `history`, which has the same ids."""
+    for name, (beyond, low, high) in _beyond_range(panel, task, history, rows).items():
+        if outside := int((beyond > _RANGE_MARGIN).sum()):
+            step, series = np.unravel_index(beyond.argmax(), beyond.shape)
+            figures = (float(each[series % len(each)]) for each in (panel.future[name][panel.rows + step], low, high))
+            time = panel.clock.label(panel.rows + int(step), int(series))
+            yield OutsideTrainingRange(name, outside, panel.ids[series], time, *figures)
+
+
+def outside_range(panel: Panel, task: Task) -> Columns:
+    """By column, [series]: it has a coming value far outside all that it has had."""
+    found = _beyond_range(panel, task, panel, panel.rows)
+    return {name: beyond.max(axis=0) > _RANGE_MARGIN for name, (beyond, _, _) in found.items()}
+
+
+def _beyond_range(panel: Panel, task: Task, history: Panel, rows: int) -> dict[str, tuple[np.ndarray, ...]]:
+    """By column: how many widths of its range each coming value [step, series] lies outside it; and the two ends."""
+    found: dict[str, tuple[np.ndarray, ...]] = {}
     for name, values in panel.future.items():
         coming, seen = values[panel.rows : panel.rows + task.horizon], history.future[name][:rows]
         if panel.categories.is_indicator(name) or not len(coming):
             continue
         low, high = np.fmin.reduce(seen, axis=0), np.fmax.reduce(seen, axis=0)
         scale = np.maximum(high - low, 1e-3 * np.maximum(abs(low), abs(high))) + 1e-12
-        beyond = (
-            np.nan_to_num(np.maximum(low - coming, coming - high) / scale) * coming_cells(panel, task)[: len(coming)]
-        )
-        if outside := int((beyond > _RANGE_MARGIN).sum()):
-            step, series = np.unravel_index(beyond.argmax(), beyond.shape)
-            figures = (float(each[series % len(each)]) for each in (coming[step], low, high))
-            time = panel.clock.label(panel.rows + int(step), int(series))
-            yield OutsideTrainingRange(name, outside, panel.ids[series], time, *figures)
+        beyond = np.nan_to_num(np.maximum(low - coming, coming - high) / scale)
+        found[name] = beyond * coming_cells(panel, task)[: len(coming)], low, high
+    return found
 
 
 def closed_steps_warning(panel: Panel, task: Task) -> ClosedStepsLeftOut | None:

@@ -84,6 +84,11 @@ def hidden_wild_values(panel: Panel, season: int) -> np.ndarray:
     return wild
 
 
+def has_closed_season(panel: Panel) -> np.ndarray:
+    """[series]"""
+    return np.bincount(_closed_cells(panel, panel.rows)[1], minlength=panel.series) > 0
+
+
 @per_panel
 def screening_warnings(panel: Panel, season: int, horizon: int) -> list[Message]:
     """Of all that the guard keeps from the models at the data's end."""
@@ -94,7 +99,7 @@ def screening_warnings(panel: Panel, season: int, horizon: int) -> list[Message]
         values, found = getattr(panel, role)[name], np.transpose(cells)
         places = (f"{panel.clock.label(row, series)} ({values[row, series]:,.10g})" for row, series in found[:_NAMED])
         warnings.append(WildCovariate(name, Names(tuple(places), len(found))))
-    if (closing := np.bincount(_closed_cells(panel, panel.rows)[1], minlength=panel.series) > 0).any():
+    if (closing := has_closed_season(panel)).any():
         warnings.append(ClosedSeason(named(panel, closing)))
     if shifts := level_shifts(_screened(panel, season, panel.rows), season, horizon):
         shifted = np.flatnonzero(shifts.factor != 1)

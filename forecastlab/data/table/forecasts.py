@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.data.forecast import Forecast
-from forecastlab.data.outlook.forecast_table import quantile_column
+from forecastlab.data.outlook.forecast_table import as_typed, quantile_column
 from forecastlab.data.panel import Panel
 from forecastlab.data.table.detect.settings import TableSettings
 from forecastlab.data.table.detect.sheet import Sheet
@@ -46,7 +46,7 @@ class ForecastTable:
         if panel.series == len(ids.ids) == 1:  # a single series needs no matching id
             series = np.zeros(len(sheet), int)
         else:
-            series = pd.Index(panel.ids).get_indexer(ids.ids)[ids.codes]
+            series = _positions(ids.ids, panel)[ids.codes]
         target, on_step = _steps(sheet, "ds", panel, task)
         cutoff, on_origin = _steps(sheet, "cutoff", panel, task)
         origin = cutoff + 1 - np.broadcast_to(panel.clock.offsets, panel.series)[series]
@@ -115,6 +115,13 @@ class ForecastTable:
             unit=self.sheet.unit,
             line=int(self.sheet.lines[self.rows[inside][first]]),
         )
+
+
+def _positions(ids: list[str], panel: Panel) -> np.ndarray:
+    """Among the panel's, or -1. Our own CSV export has an apostrophe before an id that looks like a formula."""
+    known, unmarked = pd.Index(panel.ids), as_typed(pd.DataFrame({"id": ids}, dtype="str"))["id"]
+    positions = known.get_indexer(unmarked)
+    return np.where(positions >= 0, positions, known.get_indexer(ids))
 
 
 def _error_with_export_hint(cause: str, remedy: str = "") -> UserError:

@@ -180,9 +180,11 @@ def draw_series(axes: "Axes", panel: Panel, task: Task, series: int, forecast: p
     axes.grid(axis="y")
 
 
-def draw_forecast(path: Path, panel: Panel, task: Task, forecast: pd.DataFrame, title: str) -> None:
+def draw_forecast(
+    path: Path, panel: Panel, task: Task, forecast: pd.DataFrame, title: str, shown: list[int] | None = None
+) -> None:
     with drawing(texts_of(panel)):
-        forecast_figure(panel, task, forecast, title).savefig(path, dpi=100, pil_kwargs={"compress_level": 3})
+        forecast_figure(panel, task, forecast, title, shown).savefig(path, dpi=100, pil_kwargs={"compress_level": 3})
 
 
 def forecast_figure(

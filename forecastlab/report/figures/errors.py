@@ -24,7 +24,6 @@ from forecastlab.report.figures.canvas import (
     shown,
     whole_numbers,
 )
-from forecastlab.report.findings.series_facts import series_scores
 from forecastlab.report.sections.display import HARDEST_SERIES
 from forecastlab.report.wording.plain import step_name
 from forecastlab.runs.candidate import Candidate
@@ -118,7 +117,7 @@ def over_time(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
 def by_series(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
     if not ranking.leader or ranking.panel.series < 2:
         return
-    panel, errors = ranking.panel, {each: series_scores(each)["mase"] for each in _leader_and_baseline(ranking)}
+    panel, errors = ranking.panel, {each: each.by_series("mase") for each in _leader_and_baseline(ranking)}
     ours = errors[ranking.leader]
     if len(scored := np.flatnonzero(np.isfinite(ours))):
         worst = scored[np.argsort(-ours[scored], kind="stable")[:HARDEST_SERIES]]

@@ -116,7 +116,11 @@ def measures(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
         "mae": (f"Test {metric_name('mae')}", error_label(ranking, metric="mae"), "Shorter is better."),
         "r2": ("Variation explained", "Test R² (1 is perfect)", "Below zero is worse than knowing only the mean."),
         "same_sign": ("Right side of the average", "Same sign (% of test values)", "It asks only: above or below?"),
-        "direction": ("Right direction of change", "Direction (% of test steps)", "Up, down or level, step by step."),
+        "direction": (
+            "Right direction of change",
+            "Direction (% of test steps)",
+            "Up, down or level, from one date to the next.",
+        ),
     }
     for metric, (title, label, caption) in described.items():
         scores = [candidate.scores("test", metric) * (100 if "% of" in label else 1) for candidate in candidates]

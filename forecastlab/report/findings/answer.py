@@ -50,8 +50,11 @@ def _standing(task: TaskDecisions, winner: Candidate) -> tuple[str, str, list[st
     """The title, outcome and sentences of a tested winner."""
     ranking, sentences = task.ranking, [_choice(task.ranking, winner)]
     if headline := task.comparisons.headline:
+        against = task.comparisons.against_leader()
+        beats_all = all(pair.verdict == "worse" for each, pair in against.items() if each.baseline)
+        beaten = "the baselines" if beats_all else headline.b.name
         titles = {
-            "better": f"{winner.name} wins, and its lead over the baselines is real",
+            "better": f"{winner.name} wins, and its lead over {beaten} is real",
             "worse": f"{_chosen(ranking, winner)}, but lost to a baseline on test",
             "cannot tell": f"{winner.name} ranks first, but is not shown to beat a baseline",
         }
@@ -127,8 +130,13 @@ def _remarks(task: TaskDecisions, winner: Candidate) -> Iterator[str]:
     if against and obstacle and not comparisons.headline:
         yield f"Cannot tell two models apart unless one's error is many times the other's, because of {obstacle}."
     yield from caveats(task, ranking.tested)
-    if tied := [each.name for each, pair in against.items() if pair.testable and pair.verdict == "cannot tell"]:
+    if tied := [each.name for each in comparisons.tied_with_best() if each in against and against[each].testable]:
         yield f"On test, {listed(tied)} cannot be told from the winner."
+    if behind := [each.name for each in comparisons.likely_worse()]:
+        yield (
+            f"Likely worse: {listed(behind)}. Such an error is above that of a model which is worse, "
+            "but varies too much for the test to confirm it."
+        )
     if ranking.ranked[0] is not winner:
         yield f"{ranking.ranked[0].name} ranks higher, but was made elsewhere and cannot supply the forecast."
     if unranked := [candidate.name for candidate in ranking.tested if candidate not in ranking.ranked]:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from forecastlab.evaluation.metrics import metric, metric_names
-from forecastlab.report.findings.series_facts import series_scores, volumes
-from forecastlab.runs.candidate import Measure, deviation
+from forecastlab.report.drawing.forecast import recent_rows
+from forecastlab.runs.candidate import Candidate, Measure, deviation
 from forecastlab.runs.decisions import Comparisons, Ranking
 
 COSTS: tuple[Measure, ...] = ("parameters", "fit_seconds", "compile_seconds", "latency_seconds")
@@ -63,15 +63,25 @@ def by_series(ranking: Ranking) -> pd.DataFrame:
     """Of the leader and the best baseline only, so that it does not grow with the study."""
     parts = []
     for candidate in ranking.tested:
+        recent = ranking.panel.target[recent_rows(ranking.panel, ranking.task)]
         if candidate in (ranking.leader, ranking.best_baseline):
             sums = candidate.sums("series")
             part = {"model": candidate.name, "series": ranking.panel.ids, "cells": sums["cells"][0].astype(int)}
             part |= {f"test_{name}": metric(name, sums).mean(axis=0) for name in metric_names(ranking.task)}
-            part |= {"volume": volumes(ranking), "test_relative_bias": series_scores(candidate)["relative_bias"]}
+            part |= {"volume": volumes(ranking.leader, recent), "test_relative_bias": candidate.relative_bias("series")}
             parts.append(
                 part | {name: ids for name, ids in ranking.panel.id_columns.items() if name not in (*part, "task")}
             )
     return _joined(ranking, parts)
+
+
+def volumes(tested: Candidate | None, recent: np.ndarray) -> np.ndarray:
+    """[series]: the mean size of the test values, or of the `recent` ones [time, series] where it has none."""
+    sizes = pd.DataFrame(abs(recent)).mean().to_numpy(copy=True)
+    if tested:
+        on_test = tested.mean_loss("series", "raw_size")
+        np.copyto(sizes[: len(on_test)], on_test, where=~np.isnan(on_test))
+    return np.asarray(sizes)
 
 
 def by_epoch(ranking: Ranking) -> pd.DataFrame:

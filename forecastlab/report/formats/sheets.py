@@ -1,6 +1,8 @@
-"""Sentences and tables as HTML: a short page of their own, or a notebook's cell."""
+"""Sentences and tables as values, and as the HTML of a notebook's cell."""
 
 import base64
+import html
+import re
 from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,11 +14,13 @@ from forecastlab.report.wording.plain import plain
 if TYPE_CHECKING:
     import jinja2
 
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 Rows = list[dict[str, str]]  # heading -> cell
 TEXT_COLUMNS = (
     "Model",
     "Task",
-    "Time",
+    "Date",
+    "Dates",
     "Series",
     "Against",
     "Against the winner",
@@ -25,7 +29,7 @@ TEXT_COLUMNS = (
     "Split",
     "Total",
     "Level",
-    "Covariate",
+    "Column",
     "Data",
     "Metric",
     "Through",
@@ -66,18 +70,14 @@ def templates() -> "jinja2.Environment":
     )
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     environment.filters["plain"] = plain
+    environment.filters["unbroken_dates"] = lambda text: _DATE.sub(r"<span>\g<0></span>", html.escape(text))
     environment.tests["best"] = lambda cell: isinstance(cell, Best)
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.globals |= {"words": words, "counted": counted, "text_columns": TEXT_COLUMNS}
     return environment
 
 
-def page(title: str, warnings: Iterable[object], sections: list[Section], picture: bytes | None = None) -> str:
-    values = {"title": title, "warnings": list(map(str, warnings)), "sections": sections, "picture": picture}
-    return templates().get_template("sheet.html").render(values, baselines=())
-
-
 def cell(title: str, warnings: Iterable[object], sections: list[Section]) -> str:
     """Without a style, which would change the whole notebook's."""
     values = {"title": title, "warnings": list(map(str, warnings)), "sections": sections}
-    return templates().get_template("cell.html").render(values, baselines=())
+    return templates().get_template("cell.html").render(values, baselines=(), explorer=None)

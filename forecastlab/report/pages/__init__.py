@@ -1,1 +1,1 @@
-"""report.html, and the data behind its view of every series."""
+"""The HTML pages, and the data behind their view of any series or total."""

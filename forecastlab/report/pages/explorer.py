@@ -1,59 +1,67 @@
-"""The data behind the page's view of every series, packed so that a browser unpacks only what is looked at."""
+"""All that a page's script reads: the index of the series and totals, and their values in blocks."""
 
 import base64
-import gzip
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from forecastlab.data.caching import release_derived
-from forecastlab.data.outlook.conform import with_launch_series
-from forecastlab.data.outlook.forecast_table import quantile_column, spreadsheet_safe, steps_ahead, with_dates
-from forecastlab.data.panel import Columns, Panel
-from forecastlab.evaluation.backtest import Backtest
-from forecastlab.report.findings.series_facts import cautions, hidden_values, series_scores, volumes
-from forecastlab.report.wording.plain import step_name
+from forecastlab.data.panel import Panel
+from forecastlab.report.pages.cautions import MOST_LISTED, Caution, cautions, needing_a_look
+from forecastlab.report.pages.chart_values import ChartValues
+from forecastlab.report.pages.facts import EarlierPeriod, facts
+from forecastlab.report.pages.subject import Subject
+from forecastlab.report.wording.plain import simple_rule_verdict, step_name, steps
 from forecastlab.report.wording.words import listed
-from forecastlab.runs.decisions import Ranking
-from forecastlab.runs.delivered import Delivered
 from forecastlab.support.memory import release_freed_memory
 
-# Compressed bytes of the series and of the files to download; the page holds them at four thirds of that.
+# Compressed bytes of the values; the page holds them at four thirds of that.
 _MANY_SERIES = 5000
-_SERIES_BYTES, _SERIES_BYTES_IF_MANY = 4_200_000, 12_000_000
-_FILE_BYTES = 1_200_000
-_MOST_LISTED, _MOST_ID_BYTES = 50_000, 2_000_000
+_SERIES_BYTES, _SERIES_BYTES_IF_MANY = 4_200_000, 11_000_000
+_MOST_ENTRIES, _MOST_ID_BYTES = 50_000, 2_000_000
 _MOST_HISTORY, _MOST_HISTORY_CELLS, _LEAST_HISTORY = 3000, 4_000_000, 24
-_MOST_COVARIATES, _MOST_QUANTILES = 12, 9
 _BLOCK_CELLS = 60_000
-_EXACT_IN_FLOAT32 = 1e7
-_DOWNLOADS = ("forecast", "cumulative", "totals", "series", "leaderboard", "summary", "levels", "covariates", "score")
+_FOR_CAUTIONS_ONLY = ["steps", "last_forecast", "revision", "revised", "coverage"]
+
+
+class Look(NamedTuple):
+    """A series that needs one."""
+
+    name: str
+    reasons: list[str]
 
 
 @dataclass(frozen=True)
 class Explorer:
-    index: dict[str, Any]  # as JSON: the table of series, and the layout of a block
-    blocks: list[str]  # each holds the values of some series, as base64 of gzip
+    index: dict[str, Any]  # as JSON: the table of entries, and the layout of a block
+    blocks: list[str]  # each holds the values of some entries, as base64 of gzip
+    looks: list[Look]  # the first few
+    flagged: int  # how many series need a look
     left_out: list[str]  # sentences
 
 
-def explorer(ranking: Ranking, delivered: Delivered | None) -> Explorer:
-    """Of the task's winner. Where not all fits, the series that are largest or miss most come first."""
-    panel, whole, wild = ranking.panel, with_launch_series(ranking.panel), hidden_values(ranking)
-    table, notes = _table(ranking, whole, wild)
+def explorer(subject: Subject) -> Explorer:
+    """Where not all fits, the entries that need a look, are largest or miss most come first."""
+    panel, whole, horizon, table = subject.panel, subject.whole, subject.task.horizon, facts(subject)
+    found = cautions(subject, table)
+    flagged = needing_a_look(subject, found, table)
+    looks = [
+        Look(whole.ids[series], [each.of(series) for each in found if each.entries[series] and each.needs_a_look])
+        for series in flagged[:MOST_LISTED]
+    ]
+    order = _by_interest(table, [_opening(subject, table), *flagged[:MOST_LISTED]])
+    short_enough = np.cumsum([len(subject.names[entry].encode()) for entry in order]) <= _MOST_ID_BYTES
+    order = order[: min(_MOST_ENTRIES, max(1, int(short_enough.sum())))]
+    notes = [_for_script(each, order) for each in found]
     release_derived(panel)
-    release_freed_memory(panel.target.size)  # the charts are drawn, and the backtest's intervals are made again below
-    order = _by_interest(table)
-    short_enough = np.cumsum([len(whole.ids[series].encode()) for series in order]) <= _MOST_ID_BYTES
-    order = order[: min(_MOST_LISTED, max(1, int(short_enough.sum())))]
+    release_freed_memory(panel.target.size)  # the backtest's intervals are made again below
 
-    horizon, budget = ranking.task.horizon, _SERIES_BYTES_IF_MANY if whole.series > _MANY_SERIES else _SERIES_BYTES
+    budget = _SERIES_BYTES_IF_MANY if whole.series > _MANY_SERIES else _SERIES_BYTES
     least = min(panel.rows, max(_LEAST_HISTORY, 2 * horizon))
     rows = max(least, min(panel.rows, _MOST_HISTORY, _MOST_HISTORY_CELLS // whole.series))
-    values = _Values.of(ranking, whole, delivered, wild, rows)
+    values = ChartValues.of(subject, rows)
     sample = order[:: -(-len(order) // 64)]
     while rows > least and (excess := len(values.packed(sample, rows)) * len(order) / len(sample) / budget) > 0.95:
         rows = max(least, int(0.9 * rows / excess))
@@ -63,171 +71,79 @@ def explorer(ranking: Ranking, delivered: Delivered | None) -> Explorer:
         block = values.packed(order[first : first + size], rows)
         if (spent := spent + len(block)) > budget:
             break
-        blocks.append(_base64(block))
+        blocks.append(base64.b64encode(block).decode())
     drawn = min(len(order), size * len(blocks))
+
+    earlier = EarlierPeriod.of(panel, horizon)
     index = {
-        "ids": [whole.ids[series] for series in order],
-        "groups": {name: [labels[series] for series in order] for name, labels in (whole.hierarchy or {}).items()},
-        "table": {name: _rounded(cells.to_numpy()[order]) for name, cells in table.items()},
+        "kind": "score" if subject.scored else "what-if" if subject.what_if else "forecast",
+        "ids": [subject.names[entry] for entry in order],
+        "totals": np.flatnonzero(order >= whole.series).tolist(),
+        "groups": {
+            name: [labels[entry] if entry < whole.series else "" for entry in order]
+            for name, labels in (whole.hierarchy or {}).items()
+            if name not in whole.id_columns
+        },
+        "table": {name: _rounded(table[name].to_numpy()[order]) for name in table if name not in _FOR_CAUTIONS_ONLY},
         "cautions": notes,
         "target": panel.target_name,
         "step": step_name(panel.clock),
+        "period": steps(panel.clock, horizon),
+        "yearEarlier": earlier.is_year,
+        "rule": simple_rule_verdict(subject.record),
         "drawn": drawn,
         "blockSize": size,
         "history": rows,
         "horizon": horizon,
     }
-    index |= values.layout(rows) | _times(whole, order, rows, horizon)
-    return Explorer(index, blocks, _left_out(ranking, whole, len(order), drawn, rows, values))
+    index |= values.layout() | _times(whole, order, rows, horizon)
+    return Explorer(index, blocks, looks, len(flagged), _left_out(subject, len(order), drawn, rows, values))
 
 
-def downloads(folder: Path, delivered: Delivered | None) -> tuple[dict[str, str], list[str]]:
-    """The report's main CSV files by name, as base64 of gzip; and the names of those that are too large."""
-    packed, too_large, left = {}, [], _FILE_BYTES
-    for path in filter(Path.exists, (folder / f"{name}.csv" for name in _DOWNLOADS)):
-        content = None
-        if path.stat().st_size <= 10 * left:
-            content = path.read_bytes()
-            if (
-                path.stem == "forecast" and delivered
-            ):  # the file keeps ids as typed, and a download is for a spreadsheet
-                safe = spreadsheet_safe(delivered.forecast)
-                content = content if safe.equals(delivered.forecast) else safe.to_csv(index=False).encode()
-            content = gzip.compress(content, 6, mtime=0)
-        if content is None or len(content) > left:
-            too_large.append(path.name)
-        else:
-            packed[path.name], left = _base64(content), left - len(content)
-    return packed, too_large
+def _opening(subject: Subject, table: pd.DataFrame) -> int:
+    """The entry that the page opens on: what a what-if changed most, the grand total, or the largest series."""
+    series = subject.whole.series
+    if subject.what_if and subject.what_if.changed.any():
+        return subject.what_if.most_changed[0]
+    # Without data.hierarchy, values on both sides of zero are probably no amounts that add up.
+    if subject.levels and (
+        subject.whole.hierarchy is not None or (subject.panel.first_negative >= subject.panel.rows).all()
+    ):
+        return series
+    return int(table["volume"].where(table["total"].notna() | table["total"].isna().all())[:series].fillna(-1).argmax())
 
 
-@dataclass(frozen=True, eq=False)
-class _Values:
-    """Arrays [time, series or 1] by name. Those of the past end at the data's end, and covariates a horizon later."""
-
-    past: Columns
-    ahead: Columns
-    covariates: Columns
-    lead: np.ndarray  # [time]: how many steps before it the backtest's forecast was made; 0 for none
-    dtype: type
-
-    @staticmethod
-    def of(ranking: Ranking, whole: Panel, delivered: Delivered | None, wild: np.ndarray, rows: int) -> "_Values":
-        panel, horizon = ranking.panel, ranking.task.horizon
-        ahead = {}
-        if delivered and ranking.winner:
-            levels = ranking.winner.first.task.quantiles
-            levels = levels if len(levels) <= _MOST_QUANTILES else (levels[0], levels[len(levels) // 2], levels[-1])
-            columns = ["mean", *map(quantile_column, levels)]
-            ahead = _as_arrays(delivered.forecast, columns, whole, horizon, "")
-            if delivered.cumulative is not None:
-                ahead |= _as_arrays(delivered.cumulative, columns, whole, horizon, "cumulative_")
-        covariates = {}
-        for name, values in list((panel.future | panel.past).items())[:_MOST_COVARIATES]:
-            shown = values[panel.rows - rows : panel.rows + horizon].astype(float)
-            covariates[name] = np.pad(shown, ((0, rows + horizon - len(shown)), (0, 0)), constant_values=np.nan)
-        actual = panel.target[-rows:]
-        largest = max(np.fmax.reduce(abs(each), axis=None, initial=0) for each in (actual, *covariates.values()))
-        dtype = np.float32 if largest < _EXACT_IN_FLOAT32 else np.float64
-        backtest, lead = _backtest(ranking, rows, dtype)
-        past = {"actual": actual} | backtest | ({"wild": wild[-rows:]} if wild.any() else {})
-        return _Values(past, ahead, covariates, lead, dtype)
-
-    def cells(self, rows: int) -> int:
-        """Of one series."""
-        return sum(len(values) for values in self._cut(rows))
-
-    def layout(self, rows: int) -> dict[str, Any]:
-        names = {role: list(getattr(self, role)) for role in ("past", "ahead", "covariates")}
-        return names | {"lead": self.lead[-rows:].tolist(), "bytes": np.dtype(self.dtype).itemsize}
-
-    def packed(self, series: np.ndarray, rows: int) -> bytes:
-        """Series after series, with each one's arrays in the order of `layout`."""
-        parts, own = [], self.past["actual"].shape[1]
-        for values in self._cut(rows):
-            part: np.ndarray = values[:, series % values.shape[1]].astype(self.dtype)
-            if values.shape[1] <= own:
-                part[:, series >= own] = np.nan  # a launch has only its forecast
-            parts.append(part)
-        return gzip.compress(np.vstack(parts).T.astype(np.dtype(self.dtype).newbyteorder("<")).tobytes(), 3, mtime=0)
-
-    def _cut(self, rows: int) -> list[np.ndarray]:
-        earlier = len(self.lead) - rows
-        past, covariates = ([values[earlier:] for values in role.values()] for role in (self.past, self.covariates))
-        return [*past, *self.ahead.values(), *covariates]
-
-
-def _backtest(ranking: Ranking, rows: int, dtype: type) -> tuple[Columns, np.ndarray]:
-    """The leader's scored forecasts within the last rows, of its first seed: the latest ones that do not overlap."""
-    panel, task, lead = ranking.panel, ranking.task, np.zeros(rows, int)
-    if not ranking.leader:
-        return {}, lead
-    run, first, chosen = ranking.leader.runs[0], panel.rows - rows, [panel.rows]
-    scored = [split for split in ("validation", "test") if split in run.metrics]
-    for origin in np.unique(np.concatenate([task.origins(panel, split) for split in scored]))[::-1]:
-        if first <= origin <= chosen[-1] - task.horizon:
-            chosen.append(origin)
-    names = ("backtest", "backtest_low", "backtest_high")
-    arrays: Columns = {name: np.full((rows, panel.series), np.nan, dtype) for name in names}
-    backtest = Backtest(panel, run.task, external=not run.looks_ahead)
-    for split, origins, marginals in backtest.walk(run.backtests(), np.array(chosen)):
-        ends = marginals.quantiles((run.task.quantiles[0], run.task.quantiles[-1]))
-        for at in range(len(origins)):
-            own = slice(origins[at] - first, origins[at] - first + task.horizon)
-            members, lead[own] = task.members(panel, split, origins[at : at + 1])[0], np.arange(task.horizon) + 1
-            made = marginals.mean[at], ends[at, ..., 0], ends[at, ..., 1]
-            for name, values in zip(names, made, strict=True):
-                arrays[name][own, members] = values[:, members]
-    return arrays if len(run.task.quantiles) > 1 else {"backtest": arrays["backtest"]}, lead
-
-
-def _as_arrays(table: pd.DataFrame, columns: list[str], panel: Panel, horizon: int, prefix: str) -> Columns:
-    """Each [step, series], from the rows of a forecast."""
-    arrays = {prefix + column: np.full((horizon, panel.series), np.nan) for column in columns}
-    series, step = steps_ahead(with_dates(table[["unique_id", "ds"]], panel.clock), panel, horizon)
-    for column, values in zip(columns, arrays.values(), strict=True):
-        values[step[series >= 0], series[series >= 0]] = table[column][series >= 0]
-    return arrays
-
-
-def _table(ranking: Ranking, whole: Panel, wild: np.ndarray) -> tuple[pd.DataFrame, list[list[str]]]:
-    """A row for each series. Its column `cautions` has a bit for each of the tags and sentences beside it."""
-    unknown = np.full(ranking.panel.series, np.nan)
-    scores = dict.fromkeys(("mase", "mae", "bias", "coverage", "relative_bias"), unknown)
-    if ranking.leader:
-        scores = series_scores(ranking.leader)
-    baseline = ranking.best_baseline
-    theirs = series_scores(baseline)["mase"] if baseline and baseline in ranking.tested else unknown
-    table = pd.DataFrame(scores | {"volume": volumes(ranking), "baseline": theirs}).reindex(range(whole.series))
-    found = cautions(ranking, scores, theirs, wild)
-    table["cautions"] = sum(each.series * 2**bit for bit, each in enumerate(found))
-    return table, [[each.tag, each.sentence] for each in found]
-
-
-def _by_interest(table: pd.DataFrame) -> np.ndarray:
-    """Launches, then by turns the largest series and the one with the highest scaled error."""
+def _by_interest(table: pd.DataFrame, first: list[int]) -> np.ndarray:
+    """Those, then launches, and then by turns the largest entry and the one with the largest error for its size."""
     by_volume = table["volume"].rank(ascending=False, method="first", na_option="top")
-    by_error = table["mase"].rank(ascending=False, method="first", na_option="bottom")
-    return np.argsort(np.minimum(by_volume, by_error + 0.5).to_numpy(), kind="stable")
+    by_error = (table["mae"] / table["volume"]).rank(ascending=False, method="first", na_option="bottom")
+    rest = np.argsort(np.minimum(by_volume, by_error + 0.5).to_numpy(), kind="stable")
+    return np.asarray(pd.unique(np.concatenate([first, rest])))
+
+
+def _for_script(caution: Caution, order: np.ndarray) -> dict[str, Any]:
+    places = np.flatnonzero(caution.entries[order]).tolist()
+    details = {place: caution.detail(order[place]) if caution.detail else "" for place in places}
+    return {"tag": caution.tag, "sentence": caution.sentence, "details": details}
 
 
 def _times(panel: Panel, order: np.ndarray, rows: int, horizon: int) -> dict[str, Any]:
-    """The label of every step that is shown, and where each series' first one is among them, if they differ."""
+    """The label of every step that is shown, and where each entry's first one is among them, if they differ."""
     firsts = panel.rows - rows + panel.clock.offsets
-    steps = np.unique(np.unique(firsts)[:, None] + np.arange(rows + horizon))
-    stamps = pd.Series(panel.clock.stamps(steps))
+    shown = np.unique(np.unique(firsts)[:, None] + np.arange(rows + horizon))
+    stamps = pd.Series(panel.clock.stamps(shown))
     labels = panel.clock.texts(stamps) if panel.clock.dated else stamps.astype("str")
-    starts = np.searchsorted(steps, firsts)
-    return {"times": list(labels), "starts": (starts[order] if len(starts) > 1 else starts).tolist()}
+    starts = np.searchsorted(shown, firsts)
+    return {"times": list(labels), "starts": (starts[order] if np.ptp(starts) else starts[:1]).tolist()}
 
 
-def _left_out(ranking: Ranking, whole: Panel, in_table: int, drawn: int, rows: int, values: _Values) -> list[str]:
-    panel, sentences = ranking.panel, []
-    if drawn < whole.series:
-        lists = f"lists {in_table:,} and " if in_table < whole.series else ""
+def _left_out(subject: Subject, in_table: int, drawn: int, rows: int, values: ChartValues) -> list[str]:
+    panel, entries, sentences = subject.panel, len(subject.names), []
+    if drawn < entries:
+        lists = f"lists {in_table:,} and " if in_table < entries else ""
         sentences.append(
-            f"To stay small enough to mail, this page {lists}draws {drawn:,} of the {whole.series:,} series: those "
-            "that are largest or miss most. The report's folder has all, in forecast.csv and series.csv."
+            f"To stay small enough to mail, this page {lists}draws {drawn:,} of the {entries:,} series and totals: "
+            "those that are largest or miss most. The CSV files in its folder have all."
         )
     if rows < panel.rows:
         sentences.append(
@@ -235,16 +151,10 @@ def _left_out(ranking: Ranking, whole: Panel, in_table: int, drawn: int, rows: i
             "the data's own file has the rest."
         )
     if others := [name for name in panel.future | panel.past if name not in values.covariates]:
-        sentences.append(f"Of the covariates, {listed(others, 3)} are not drawn.")
+        sentences.append(f"Of the other columns, {listed(others, 3)} are not drawn.")
     return sentences
 
 
-def _rounded(values: np.ndarray) -> list[float | int | None]:
-    """To seven digits."""
-    if values.dtype.kind != "f":
-        return list(map(int, values))
-    return [float(f"{value:.7g}") if np.isfinite(value) else None for value in values.tolist()]
-
-
-def _base64(content: bytes) -> str:
-    return base64.b64encode(content).decode()
+def _rounded(values: np.ndarray) -> list[float | None]:
+    """To six digits."""
+    return [float(f"{value:.6g}") if np.isfinite(value) else None for value in values.tolist()]

@@ -14,43 +14,59 @@ from forecastlab.runs.decisions import PairedComparison
 from forecastlab.runs.study_record import NO_FAULT, LeftOut
 
 HARDEST_SERIES = 10
+LIKELY_WORSE = "likely worse"
 
 
 def leaderboard(findings: Findings) -> Rows:
-    ranking, rows = findings.ranking, []
+    """In the order of the score that the verdicts are about."""
+    rows = {candidate: _standing(findings, candidate) for candidate in findings.ranking.candidates}
+    for candidate in findings.comparisons.likely_worse():
+        rows[candidate]["Against the winner"] = LIKELY_WORSE
+    return _in_test_order(findings, rows)
+
+
+def differences(findings: Findings) -> Rows:
+    """From the winner, in the order and with the words of the `leaderboard`."""
     against = findings.comparisons.against_leader()
-    name, other = metric_name(ranking.metric), "rmse" if ranking.metric == "mae" else "mae"
-    for place, candidate in enumerate(ranking.candidates, 1):
-        verdict = against[candidate].verdict if candidate in against else BLANK
-        rows.append(
-            {
-                "Rank": str(place) if place <= len(ranking.ranked) else BLANK,
-                "Model": candidate.title,
-                f"Validation {name}": _score(findings, candidate, "validation", ranking.metric),
-                f"Test {name}": _score(findings, candidate, "test", ranking.metric),
-                "Against the winner": "winner" if candidate is ranking.winner else verdict,
-                "Skill": percent(ranking.skill(candidate), "+"),
-                f"Test {metric_name(other)}": _score(findings, candidate, "test", other),
-                **{
-                    f"Test {metric_name(each)}": _score(findings, candidate, "test", each)
-                    for each in ranking.further_metrics
-                },
-                "Seeds": str(len(candidate.runs)),
-            }
-        )
-        if not ranking.best_baseline:
-            del rows[-1]["Skill"]
-    return rows
+    rows = dict(zip(against, comparisons(against.values()), strict=True))
+    for candidate in findings.comparisons.likely_worse():
+        rows[candidate]["Verdict"] = LIKELY_WORSE
+    return _in_test_order(findings, rows)
+
+
+def _in_test_order(findings: Findings, by_candidate: Mapping[Candidate, dict[str, str]]) -> Rows:
+    """The lowest test error first. Those without one keep their order, at the end."""
+    errors = {each: np.nan_to_num(each.score("test", findings.ranking.metric), nan=np.inf) for each in by_candidate}
+    return [by_candidate[each] for each in sorted(errors, key=errors.__getitem__)]
+
+
+def shown_metrics(findings: Findings) -> list[str]:
+    """The ranking one first."""
+    ranking = findings.ranking
+    return list(dict.fromkeys([ranking.metric, "rmse" if ranking.metric == "mae" else "mae", *ranking.further_metrics]))
+
+
+def _standing(findings: Findings, candidate: Candidate) -> dict[str, str]:
+    ranking, (metric, *others) = findings.ranking, shown_metrics(findings)
+    pair = findings.comparisons.against_leader().get(candidate)
+    row = {"Model": candidate.title, f"Test {metric_name(metric)}": _score(findings, candidate, "test", metric)}
+    row["Against the winner"] = "winner" if candidate is ranking.winner else pair.verdict if pair else BLANK
+    if ranking.best_baseline:
+        row["Skill"] = percent(ranking.skill(candidate), "+")
+    row[f"Validation {metric_name(metric)}"] = _score(findings, candidate, "validation", metric)
+    row |= {f"Test {metric_name(each)}": _score(findings, candidate, "test", each) for each in others}
+    return row | {"Seeds": str(len(candidate.runs))}
 
 
 def scores(findings: Findings) -> Rows:
-    """The two usual errors on both splits, and the interval of the ranking one."""
+    """For a paper, in the order of validation: the two usual errors on both splits, and the ranking one's interval."""
     ranking, rows = findings.ranking, []
-    for candidate, row in zip(ranking.candidates, leaderboard(findings), strict=True):
+    for place, candidate in enumerate(ranking.candidates, 1):
         errors = {heading: _score(findings, candidate, *key) for heading, key in _error_columns(findings).items()}
         low, high = findings.comparisons.intervals.get(candidate, (np.nan, np.nan))
         interval = BLANK if np.isnan(low) else f"{number(low)} to {number(high)}"
-        rows.append({"Rank": "", "Model": "", "Seeds": ""} | errors | {"95% interval": interval} | row)
+        first = {"Rank": str(place) if place <= len(ranking.ranked) else BLANK, "Model": "", "Seeds": ""}
+        rows.append(first | errors | {"95% interval": interval} | _standing(findings, candidate))
     for heading, (split, metric) in _error_columns(findings).items():
         _mark_best(rows, heading, [candidate.score(split, metric) for candidate in ranking.candidates])
     return rows

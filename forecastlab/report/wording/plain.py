@@ -6,9 +6,9 @@ from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.data.time.clock import DAY, HOUR, WEEK, YEAR, Clock
 from forecastlab.messages.base import counted
 from forecastlab.messages.models import EnsembleWeights
-from forecastlab.report.wording.words import listed
+from forecastlab.report.wording.words import change, listed
 from forecastlab.runs.candidate import Candidate
-from forecastlab.runs.decisions import Ranking
+from forecastlab.runs.decisions import Ranking, TrackRecord
 
 _UNITS = {"year": YEAR, "quarter": YEAR / 4, "month": YEAR / 12, "week": WEEK, "day": DAY, "hour": HOUR, "minute": 60}
 _KINDS = {
@@ -77,11 +77,32 @@ def steps(clock: Clock, count: int) -> str:
     return f"{text} of {clock.seconds / seconds:.3g} {unit}s"
 
 
+def period(clock: Clock, first: int, last: int, series: int = 0) -> str:
+    """Of two rows, such as `from 2025-01-06 to 2025-02-10`."""
+    start, end = (re.sub(r"(\d\d:\d\d):00", r"\1", clock.label(row, series)) for row in (first, last))
+    if not clock.dated:
+        return f"at step {start}" if first == last else f"from step {start} to {end}"
+    if first != last:
+        return f"from {start} to {end}"
+    return f"on {start}" if clock.seconds <= DAY else f"in the {step_name(clock)} of {start}"
+
+
+def simple_rule_verdict(record: TrackRecord | None) -> dict[str, str | bool]:
+    """For a page's script: does the model beat the best baseline?"""
+    if record is None or record.baseline is None:
+        is_one = bool(record and record.candidate.baseline)
+        answer, detail = (
+            ("It is one", "No other model was chosen over it") if is_one else ("Unknown", "None was tested")
+        )
+        return {"answer": answer, "detail": detail, "compared": False, "lost": False}
+    answer = "No" if record.lost else "Yes" if record.verdict == "better" else "Not proven"
+    rule = f"{record.baseline.name}, which {_KINDS.get(record.baseline.kind, 'is a baseline')}"
+    detail = f"Error {change(record.gain)} than {rule}"
+    return {"answer": answer, "detail": detail, "compared": True, "lost": record.lost}
+
+
 def data_sentences(ranking: Ranking) -> list[str]:
     panel, task, clock = ranking.panel, ranking.task, ranking.panel.clock
-
-    def span(first: int, last: int) -> str:
-        return f"from {clock.label(first)} to {clock.label(last)}"
 
     weekday = ""
     if clock.dated and step_name(clock) == "week":
@@ -89,17 +110,17 @@ def data_sentences(ranking: Ranking) -> list[str]:
     whose = f" The series differ in their dates; these are those of {panel.ids[0]}." if len(clock.offsets) > 1 else ""
     lines = [
         f"{panel.series:,} series of {panel.target_name}, over {steps(clock, panel.rows)} "
-        f"{span(0, panel.rows - 1)}{weekday}. They hold {int(panel.observed.sum()):,} values.{whose}"
+        f"{period(clock, 0, panel.rows - 1)}{weekday}. They hold {int(panel.observed.sum()):,} values.{whose}"
     ]
     if panel.graph is not None:
         lines.append(f"A graph of {len(panel.graph):,} one-way links joins them.")
     if task.backtested and not panel.examples:
-        lines.append(f"The models learnt from the data {span(task.train_start, task.train_end - 1)}.")
+        lines.append(f"The models learnt from the data {period(clock, task.train_start, task.train_end - 1)}.")
         for split in SCORED_SPLITS:
             starts = task.origins(panel, split)
             lines.append(
                 f"{split.title()}: {counted(len(starts), 'forecast')} of each series, {steps(clock, task.horizon)} "
-                f"ahead, {span(starts[0], starts[-1] + task.horizon - 1)}."
+                f"ahead, {period(clock, starts[0], starts[-1] + task.horizon - 1)}."
             )
     return lines
 

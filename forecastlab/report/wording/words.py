@@ -1,6 +1,7 @@
 """Numbers, metrics and units as a reader sees them."""
 
 import math
+import re
 from collections.abc import Iterable
 
 from forecastlab.data.panel import Panel
@@ -96,3 +97,13 @@ def listed(items: Iterable[str], most: int = 5) -> str:
     if len(names) < 2:
         return "".join(names)
     return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def total_name(labels: Iterable[str]) -> str:
+    """From its labels, coarsest first."""
+    return " / ".join(filter(None, labels)) or "All series"
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A key that sorts s2 before s10."""
+    return [int(part) if at % 2 else part.casefold() for at, part in enumerate(re.split(r"(\d{1,18})", name))]

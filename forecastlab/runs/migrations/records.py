@@ -139,9 +139,10 @@ def migrate_losses(sums: Columns) -> Columns:
     return {prefix + loss: values for prefix, values in unknown.items() for loss in ("signed", "crps")} | sums
 
 
-def migrate_promise(facts: dict[str, Any], file: Path) -> dict[str, Any]:
+def migrate_promise(arrays: Columns, facts: dict[str, Any], file: Path) -> tuple[Columns, dict[str, Any]]:
     written = datetime.fromtimestamp(file.stat().st_mtime, UTC).isoformat()
-    return {"by_median": False, "made_at": written} | facts
+    lacking = {"baseline_name": "seasonal_naive", "by_median": False, "made_at": written}
+    return {"bias_by_origin": np.full(1, np.nan)} | arrays, lacking | facts
 
 
 class OldRun(NamedTuple):

@@ -1,70 +1,68 @@
-"""report.html: one file that asks nothing of the network, and runs no script but its own."""
+"""report.html: the forecast, and the contest of models behind it."""
 
-import base64
-import hashlib
-import re
 from collections.abc import Iterable
-from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-
+from forecastlab.messages.base import counted
 from forecastlab.messages.data import NoFutureInputs
 from forecastlab.messages.models import EnsembleWeights
 from forecastlab.messages.planning import DeliveryNote
-from forecastlab.report.drawing.forecast import largest_series
 from forecastlab.report.figures.gallery import Gallery
 from forecastlab.report.findings.task import Findings
-from forecastlab.report.formats.sheets import Section, templates
-from forecastlab.report.pages.explorer import downloads, explorer
+from forecastlab.report.pages.downloads import REPORT_FILES, downloads
+from forecastlab.report.pages.layout import forecast_title, render
+from forecastlab.report.pages.subject import Subject
 from forecastlab.report.sections import display
 from forecastlab.report.sections.across_tasks import summary_section
+from forecastlab.report.sections.planning import plan_sections
+from forecastlab.report.sections.scoring import score_section
 from forecastlab.report.wording import plain, words
-from forecastlab.runs.decisions import Ranking, StudyDecisions
-from forecastlab.runs.delivered import Delivered
+from forecastlab.runs.decisions import Ranking, StudyDecisions, TrackRecord
+from forecastlab.runs.delivered import Outlook
 from forecastlab.runs.run import Run
 from forecastlab.runs.study_record import NO_FAULT
+from forecastlab.support.targets import BUILT_IN
 
-_MOST_TASKS, _MOST_COMMANDS, _FORECAST_STEPS = 20, 12, 14
-_SECTION_START = re.compile(r'<section id="([\w-]+)">\s*<h2>(.*?)</h2>')
+_MOST_TASKS, _MOST_COMMANDS = 20, 12
 
 
-def render(
+def report_page(
     study: StudyDecisions,
     tasks: list[Findings],
     gallery: Gallery,
-    delivered: Delivered | str,
-    sections: list[Section],
+    outlook: Outlook | str,
     folder: Path,
 ) -> str:
-    """`delivered` is the winner's forecast, or why there is none. `folder` holds the report's tables."""
+    """`outlook` is the winner's forecast, or why there is none. `folder` holds the report's tables."""
     ranking = tasks[0].ranking
     candidates = [candidate for task in tasks for candidate in task.ranking.candidates]
     runs = [run for candidate in candidates for run in candidate.runs] or [ranking.sample]
     runs.sort(key=lambda run: run.finished_at)
     commands = _distinct([*(run.command for run in runs), study.record.command])
     notes = ranking.winner.notes if ranking.winner else []
-    levels = (ranking.winner.first.task if ranking.winner else ranking.task).quantiles
-    tables = None if isinstance(delivered, str) else delivered
-    offered, too_large = downloads(folder, tables)
-    script = f"/*\n{_asset('uplot/LICENSE')}*/\n{_asset('uplot/uPlot.iife.min.js')}\n{_asset('explorer.js')}"
-    template = templates().get_template("page.html")
-    return template.render(
+    subject = _subject(study, tasks[0], None if isinstance(outlook, str) else outlook)
+    sections = plan_sections(subject.outlook.tables, subject.task, notes, on_page=True) if subject.outlook else []
+    if study.last_forecast:
+        sections.append(score_section(study.last_forecast, "score.csv"))
+    no_forecast = [outlook] if isinstance(outlook, str) else []
+    failures = sum(run.status not in NO_FAULT for run in study.left_out)
+    failed = [f"{counted(failures, 'run')} failed or could not be read. The list is near the end of this page."]
+    return render(
+        "report.html",
+        subject,
+        downloads(folder, REPORT_FILES),
+        explored=bool(ranking.candidates),
+        forecast_first=not no_forecast and _is_users_data(ranking) and not tasks[0].about_graph,
+        title=forecast_title(subject),
+        warnings=no_forecast + tasks[0].answer.warnings + (failed if failures else []),
         main=tasks[0],
         others=tasks[1 : 1 + _MOST_TASKS],
         tasks=len(tasks),
         ranking=ranking,
-        ahead=plain.steps(ranking.panel.clock, ranking.task.horizon),
-        interval=f"{100 * (levels[-1] - levels[0]):g}%" if len(levels) > 1 else "",
         members=plain.members_sentence(ranking),
         tiles=_tiles(tasks[0]),
         summary=study.across and summary_section(study.across),
-        no_forecast=None if tables else delivered,
-        first_steps=tables and _first_steps(ranking, tables.forecast),
-        explorer=explorer(ranking, tables) if ranking.candidates else None,
-        files=offered,
-        too_large=too_large,
+        no_forecast="".join(no_forecast),
         notes=[str(note) for note in notes if not isinstance(note, NoFutureInputs | DeliveryNote | EnsembleWeights)],
         sections=sections,
         leaderboard=display.leaderboard(tasks[0]),
@@ -75,21 +73,30 @@ def render(
         models=plain.model_descriptions(candidates),
         description=[*plain.data_sentences(ranking), *ranking.panel.notes],
         left_out=display.left_out(study.left_out),
-        failures=sum(run.status not in NO_FAULT for run in study.left_out),
         commands=commands[-_MOST_COMMANDS:],
         earlier_commands=max(0, len(commands) - _MOST_COMMANDS),
         versions=_versions(runs),
         finished=runs[-1].finished_at[:16].replace("T", " "),
         display=display,
-        contents_of=_SECTION_START.findall,
-        styles=_asset("uplot/uPlot.min.css") + _asset("page.css"),
-        script=script,
-        script_hash=f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}",
     )
 
 
-def _asset(name: str) -> str:
-    return files("forecastlab.report").joinpath("templates", name).read_text("utf-8")
+def _subject(study: StudyDecisions, findings: Findings, outlook: Outlook | None) -> Subject:
+    ranking, last = findings.ranking, study.last_forecast
+    if not ranking.candidates:
+        return Subject(ranking.panel, ranking.task, None)
+    record = TrackRecord.of(ranking, findings.comparisons)
+    model = record.candidate
+    warnings = [*model.data_warnings, *model.warnings, *model.notes]
+    return Subject(
+        ranking.panel, model.first.task, outlook, record, warnings, bool(ranking.leader), last and last.forecast
+    )
+
+
+def _is_users_data(ranking: Ranking) -> bool:
+    """The named data sets belong to studies, whose readers want the result of the contest."""
+    source = ranking.sample.settings["data"].get("_target_")
+    return source == "table" or (source is not None and source not in BUILT_IN)
 
 
 def _tiles(findings: Findings) -> list[tuple[str, str, str]]:
@@ -108,24 +115,8 @@ def _tiles(findings: Findings) -> list[tuple[str, str, str]]:
         tiles.append(("More than chance?", real, evidence))
     if len(levels := winner.first.task.quantiles) > 1:
         held = words.percent(winner.score("test", "coverage"))
-        tiles.append((f"Inside its {100 * (levels[-1] - levels[0]):g}% interval", held, "of the test values"))
+        tiles.append((f"Inside its {100 * (levels[-1] - levels[0]):g}% range", held, "of the test values"))
     return tiles
-
-
-def _first_steps(ranking: Ranking, forecast: pd.DataFrame) -> dict[str, Any] | None:
-    """The start of the largest series' forecast, in numbers."""
-    if not (largest := largest_series(ranking.panel, ranking.task)):
-        return None
-    series = ranking.panel.ids[largest[0]]
-    steps = forecast[forecast["unique_id"] == series].head(_FORECAST_STEPS)
-    values = steps.select_dtypes(float)
-    like, (mean, *quantiles) = float(abs(values.to_numpy()).max()), values.columns
-    columns = {"Forecast": mean} | ({"Low": quantiles[0], "High": quantiles[-1]} if len(quantiles) > 1 else {})
-    rows = [
-        {"Time": step["ds"]} | {heading: words.number(step[name], like) for heading, name in columns.items()}
-        for step in steps.to_dict("records")
-    ]
-    return {"series": series, "rows": rows, "count": forecast["unique_id"].nunique()}
 
 
 def _versions(runs: list[Run]) -> dict[str, list[str]]:
