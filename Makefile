@@ -6,7 +6,7 @@ CHECK_VENV = @$(BIN)/python -c '$(SUPPORTED)' || { echo '$(NEEDED) .venv has ano
 # Each core has a worker, so BLAS and LightGBM get one thread.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: run test test-slow check install
+.PHONY: run test test-slow check docs install
 
 run: .venv/installed
 	$(BIN)/python -m forecastlab sweep=quickstart
@@ -22,6 +22,11 @@ check: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Two pages are generated from the code. A broken link fails the build.
+docs: .venv/installed-dev
+	$(BIN)/python docs/generate.py
+	$(BIN)/zensical build --clean --strict
 
 install: .venv/installed
 

@@ -1,6 +1,9 @@
 """Which model forecasts your series best, is the difference real, and what is the forecast?
 
-The names exported here and in `forecastlab.nn` are the Python interface; all else in the package is private.
+Only the names that `forecastlab` and `forecastlab.nn` export are public. Results show as tables in a notebook.
+
+Any thread may call these functions, but a process fits one model at a time. To fit several at once, use the `jobs` key.
+Warnings go to Python's `warnings`. For more detail, set the level of the logger `forecastlab` to `INFO`.
 """
 
 from importlib import import_module

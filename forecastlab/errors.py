@@ -6,7 +6,7 @@ from forecastlab.messages.base import Reason, StatedReason
 
 
 class UserError(ValueError):
-    """A cause, and a remedy that names the key to set."""
+    """A mistake in the data or the settings. Its message gives the cause, and then the remedy."""
 
     def __init__(self, cause: str, remedy: str = "") -> None:
         super().__init__(cause, remedy)

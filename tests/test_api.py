@@ -43,7 +43,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 def test_every_exported_name_exists_and_is_documented(pytestconfig):
     page = (pytestconfig.rootpath / "docs" / "python.md").read_text()
     for name in forecastlab.__all__:
-        assert getattr(forecastlab, name).__doc__ and f"`{name}" in page
+        assert getattr(forecastlab, name).__doc__ and f"### `{name}`" in page
     assert not hasattr(forecastlab, "rnu")
 
 

@@ -1,4 +1,4 @@
-"""The code in docs/extending.md and docs/network-reference.md, taken from the pages themselves."""
+"""The code in the pages on models and networks of one's own, taken from the pages themselves."""
 
 import importlib
 import re
@@ -13,7 +13,8 @@ import pytest
 import forecastlab
 
 PAGES = "".join(
-    (Path(__file__).parents[1] / "docs" / name).read_text() for name in ("extending.md", "network-reference.md")
+    (Path(__file__).parents[1] / "docs" / name).read_text()
+    for name in ("extending.md", "networks.md", "network-reference.md")
 )
 DAYS = np.arange(200)
 
@@ -36,7 +37,7 @@ def test_drift_continues_a_line(documented):
 
 def test_a_network_of_tinygrads_own_layers_learns_and_is_saved(documented):
     weekly = frame(10.0 + DAYS % 7)
-    result = forecastlab.run(weekly, documented.Small(), horizon=3, settings={"optimizer.lr": 0.02})
+    result = forecastlab.run(weekly, documented.Mixer(), horizon=3, settings={"optimizer.lr": 0.02})
     np.testing.assert_allclose(result.forecast["mean"], 10 + np.arange(200, 203) % 7, atol=0.3)
     np.testing.assert_allclose(result.predict(weekly)["mean"], result.forecast["mean"], rtol=1e-6)
 

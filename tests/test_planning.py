@@ -1,7 +1,6 @@
 """What a planner does with a forecast, from Python and from the command line."""
 
 import pickle
-import re
 import shlex
 import shutil
 import subprocess
@@ -15,6 +14,7 @@ import pandas as pd
 import pytest
 
 import forecastlab
+from benchmarks.manual import blocks
 from forecastlab import UserError
 from forecastlab.cli.main import command
 from forecastlab.cli.predict import predict
@@ -390,25 +390,20 @@ def test_the_forecast_merges_with_a_frame_whose_dates_have_a_zone_or_are_periods
 
 
 @pytest.mark.slow
-def test_the_planners_page_runs(pytestconfig, capsys):
-    """With fewer models."""
-    commands = {
-        "forecastlab": lambda words: command([*words, "model=seasonal_naive,linear"]),
-        "forecastlab.export": lambda words: export(*map(Path, words)),
-        "forecastlab.predict": predict,
-        "forecastlab.score": score,
-    }
-    page = (pytestconfig.rootpath / "docs" / "planning.md").read_text("utf-8")
-    for kind, code in re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL):
-        if kind == "python":
-            exec(code, {})
+def test_the_guide_to_planning_stock_runs(capsys):
+    """With fewer models. benchmarks/manual.py runs every guide as it stands."""
+    exec(blocks("tutorial.md")[0].text, {})
+    for block in blocks("plan-stock.md"):
+        if block.language == "python":
+            exec(block.text, {})
+        elif "export" in (words := shlex.split(block.text.replace("\\\n", " ")))[2]:
+            export(*map(Path, words[3:]))
         else:
-            name, *words = shlex.split(code.replace("\\\n", " ").removeprefix("python -m "))
-            commands[name](words)
-    assert "safety stock" in capsys.readouterr().out
-    orange = pd.read_csv("promotion/what_if.csv").query("change != 0")
-    assert set(orange["product"]) == {"orange"} and (orange.change > 0).all()
-    assert len(pd.read_csv("check/series.csv")) == 11 and Path("next/totals.csv").is_file()
+            command([*words[1:], "model=seasonal_naive,linear", "study.pictures=false"])
+    assert "safety stock" in capsys.readouterr().out and Path("plan.xlsx").is_file()
+    needed = pd.read_csv("plan/report/cumulative.csv").query("ds == '2025-04-20' and product == 'orange'")
+    recent = pd.read_csv("sales.csv").query("date > '2025-03-23' and product == 'orange'")
+    assert needed["mean"].sum() == pytest.approx(recent.units.sum(), rel=0.15)
 
 
 def test_totals_are_reconciled_beside_a_planned_promotion():

@@ -3,7 +3,9 @@
 data:
   _target_: energy
   name: energy
+  # The generator's seed.
   seed: 42
+  # The standard deviation of added noise, in units of demand.
   noise: 0.0
 task:
   horizon: 8

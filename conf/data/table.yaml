@@ -1,48 +1,88 @@
 # @package _global_
-# Your own CSV, TSV, Parquet or Excel file, zipped or not. null is worked out from the file; docs/data.md has every key.
+# The keys of `data=table`, which reads a file of your own. Most of those that are `null` are found from the file.
 data:
   _target_: table
   name: table
+  # The file, or a folder of Parquet files.
   path: null
-  layout: null # long, wide, or rows (a series in each row)
-  time: null # these take a column or a list of columns
+  # `long`, `wide` or `rows`.
+  layout: null
+  # The time column, or several such as `[year,month,day]`. `[]` says that there is none.
+  time: null
+  # The column or columns that tell the series apart.
   id: null
+  # The column to forecast. With several, each is a series.
   target: null
+  # Columns that are known only up to the present.
   past: null
-  future: null # known in advance
+  # Columns that are known in advance.
+  future: null
+  # Columns that never change within a series.
   static: null
-  categorical: null # covariates whose numbers are only labels
+  # Those of the covariates whose numbers are only labels.
+  categorical: null
+  # A file with the coming values of `data.future`. Without id columns, all series share them.
   future_path: null
-  hierarchy: null # the columns to total by, coarsest first; [] for the grand total alone
-  holidays: null # a country such as DE, a subdivision such as US-CA, or the column that holds one
-  bounds: auto # what the values can be: auto, none, or [low,high], where either may be null
-  last_period: auto # or whole, or partial: it is still in progress
+  # The columns to total by, from the coarsest to the finest. `[]` gives only the grand total.
+  hierarchy: null
+  # A country such as `DE`, a part of one such as `US-CA`, or the column that holds one for each series.
+  holidays: null
+  # What the values can be: `auto`, `none`, or `[low,high]`, where either end may be `null`.
+  bounds: auto
+  # Whether the last period is `whole`, or `partial` and so left out. `auto` judges by the data and the clock.
+  last_period: auto
 
-  missing: null # markers such as -999
-  gaps: missing # or zero
-  duplicates: error # or sum, mean, min, max, first, last
-  align: calendar # or end
-  long_series: auto # or together: never hold the early rows of a few long series apart
+  # Further markers of a gap, such as `-999`.
+  missing: null
+  # `zero` reads absent rows and empty cells as 0, as a till's export needs. `missing` leaves them as gaps.
+  gaps: missing
+  # What to do with several rows for one series and time: `error`, `sum`, `mean`, `min`, `max`, `first` or `last`.
+  duplicates: error
+  # `end` forecasts each series from its own last date. `calendar` forecasts all from the same date.
+  align: calendar
+  # `auto` fits a few very long series separately from many short ones. `together` never does.
+  long_series: auto
+  # A pandas frequency, such as `15min`, `h`, `D`, `B`, `W` or `MS`. Each row counts for the period that it lies in.
   freq: null
-  start: null # the date of the first row, where rows have none; needs freq
+  # The date of the first row, where rows have none. It needs `data.freq`.
+  start: null
+  # A timezone such as `Europe/Berlin`.
   timezone: null
 
+  # The text encoding, such as `cp1252` or `utf-16`.
   encoding: utf-8
+  # The sheet of a workbook, the file in a zip, or the array in a `.npz` or `.h5` file.
   sheet: null
-  table: null # which of a file's several tables, from 1
-  header: null # the line of the names; 0 for none
-  decimal: null # point or comma
-  dash: null # zero or missing, for a cell that holds only a dash
+  # Which of several tables in the file to read, counted from 1.
+  table: null
+  # The line of the column names, counted from 1. `0` says that there is none.
+  header: null
+  # `point` or `comma`, where the numbers could be read either way.
+  decimal: null
+  # `zero` or `missing`, for a cell that holds only a dash.
+  dash: null
+  # `true` reads `01/02/2024` as 1 February, and `false` as 2 January.
   dayfirst: null
-  time_format: null # a pattern such as %d/%m/%Y, or excel, unix, steps
-  weeks: null # iso or us, for numbered weeks
-  empty_rows: error # without a time column: skip or gap
-  similar_ids: error # or merge, keep
+  # A pattern such as `%d/%m/%Y`. For numbers, `excel`, `unix` or `steps`.
+  time_format: null
+  # How weeks are numbered: `iso` from Monday, or `us` from Sunday.
+  weeks: null
+  # Without a time column, whether an empty row is a `gap` or is to `skip`.
+  empty_rows: error
+  # Whether to `merge` or `keep` ids such as `North` and `north.` that never share a time.
+  similar_ids: error
 
+  # A file with the graph's edges.
   edges: null
-  edge_layout: null # list or matrix
-  edge_columns: null # [FROM, TO, WEIGHT]
-  edge_weight: null # distance or affinity
+  # `list` or `matrix`, for a small file that could be either.
+  edge_layout: null
+  # `[FROM,TO,WEIGHT]`, where the columns' names do not say.
+  edge_columns: null
+  # Whether a weight is a `distance` or an `affinity`.
+  edge_weight: null
+  # `false` adds the reverse of each edge.
   directed: true
-  unknown_nodes: error # or drop
+  # `drop` leaves out edges to ids that are no series. `error` refuses them.
+  unknown_nodes: error
+  # A file of ids with `lon,lat` or `x,y`, for maps and `diffusion_coordinate`.
   nodes: null

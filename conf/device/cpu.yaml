@@ -1,3 +1,5 @@
 name: cpu
-fused: true # the fused kernels run on a CPU only
-threads: null # all cores, divided by jobs
+# Use the fast kernels, which run only on a CPU.
+fused: true
+# The most threads. By default, the cores divided by `jobs`.
+threads: null

@@ -5,5 +5,6 @@ stages: [cross, memory]
 embed_dim: 48
 heads: 4
 dropout: 0.1
-memory_size: 32 # rows of the table
+# The rows of the learnt table.
+memory_size: 32
 calendar: true

@@ -1,5 +1,5 @@
-# Amazon's pretrained Chronos-Bolt: no training, and reads the target alone. Its weights are downloaded once.
+# Amazon's pretrained Chronos-Bolt: no training, and reads the target alone. `amazon/chronos-bolt-tiny` is a smaller checkpoint.
 _target_: chronos_bolt
 name: chronos_bolt
-checkpoint: amazon/chronos-bolt-small # 191 MB; amazon/chronos-bolt-tiny is 35 MB; or a folder
-context: null # rows of history; null: 2048, or fewer where a rolling backtest would be slow
+checkpoint: amazon/chronos-bolt-small
+context: null

@@ -1,6 +1,8 @@
 # A residual network on normalised windows, with covariates, quantiles and, given a graph, its neighbours' values.
 _target_: dense
 name: dense
-hidden: null # null follows from the data's size
+# The width of the hidden layers.
+hidden: null
 dropout: 0.3
-edges: real # real, none, reversed or shuffled
+# `real`, or a placebo: `none`, `reversed` or `shuffled`.
+edges: real

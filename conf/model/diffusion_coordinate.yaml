@@ -2,6 +2,6 @@
 _target_: diffusion
 name: diffusion_coordinate
 affinity: coordinate
-edges: real # real, none, reversed or shuffled
+edges: real
 hidden: 8
 calendar: true

@@ -2,6 +2,8 @@
 _target_: graph_wavenet
 name: graph_wavenet
 hidden: 32
+# The steps of diffusion along the graph.
 hops: 2
-adaptive: true # also learn a graph
+# Also learn a graph, for up to 5,000 series.
+adaptive: true
 dropout: 0.3

@@ -1,5 +1,7 @@
 # One ridge map from a long normalised window to the whole horizon, shared by all series.
 _target_: linear
 name: linear
-penalty: null # relative to the inputs' mean square; null is chosen on validation
-covariates: true # remove the known-future covariates' linear effect first, if validation gains by it
+# The ridge penalty, relative to the inputs' mean square. By default validation chooses it.
+penalty: null
+# First remove the effect of the known-future columns, if validation gains by it.
+covariates: true

@@ -1,4 +1,4 @@
 # The training mean of each phase of the season.
 _target_: seasonal_mean
 name: seasonal_mean
-season: null # rows, day or week; null is task.season
+season: null

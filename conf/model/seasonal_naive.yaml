@@ -1,4 +1,5 @@
 # The value one season earlier.
 _target_: seasonal_naive
 name: seasonal_naive
-season: null # rows, day or week; null is task.season
+# The season in rows, or `day` or `week`. By default it is `task.season`.
+season: null

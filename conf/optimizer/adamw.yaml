@@ -1,6 +1,7 @@
 name: adamw
-lr: null # the model chooses
+lr: null
 beta1: 0.9
 beta2: 0.999
 eps: 1.0e-8
+# The weight decay.
 weight_decay: 0.01

@@ -1,4 +1,5 @@
 name: sgd
-lr: null # the model chooses
+lr: null
+# The momentum of `sgd`.
 momentum: 0.9
 weight_decay: 0.0

@@ -46,7 +46,11 @@ _HOW_TO_GET = {
 
 
 class Scorecard:
-    """A delivered forecast against what happened. Printing it shows the verdict in sentences."""
+    """A forecast beside what then happened. Printing it shows the advice in sentences.
+
+    `series` has the scores of each series, the worst first, and `overall` those of all together. `rows` has every
+    scored forecast. `fit_again` is true where that is the advice.
+    """
 
     def __init__(self, scored: ScoredForecast, types: FrameTypes) -> None:
         self._scored = scored
@@ -89,7 +93,9 @@ class ForecastTables(ABC):
 
     @cached_property
     def forecast(self) -> pd.DataFrame:
-        """The steps after the data's end: unique_id, ds, mean and a column for each quantile."""
+        """The forecast, with the columns of `forecast.csv`. Dates and ids keep their types, so it merges with your
+        frame.
+        """
         return self._table("forecast")
 
     @cached_property
@@ -159,7 +165,11 @@ class ForecastTables(ABC):
 
 
 class Prediction(ForecastTables):
-    """A forecast from the end of newer data, with all its tables."""
+    """A forecast from the end of newer data. `notes` and `warnings` are lists of sentences.
+
+    As a `Result` does, it has `forecast`, `cumulative`, `totals`, `cumulative_totals`, `levels`, `paths`, `plot`
+    and `score`.
+    """
 
     def __init__(self, made: NewerForecast, types: FrameTypes, baseline: Candidate | None) -> None:
         self._made, self._types, self._baseline = made, types, baseline

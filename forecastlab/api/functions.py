@@ -48,9 +48,12 @@ def run(
 ) -> Result:
     """Backtest one model on `frame`, and forecast the `horizon` steps after its end.
 
-    `model` is a name, as after `model=` on the command line, or an instance of your own model. `future` holds the
-    coming values of known-future columns, and `edges` a graph. `settings` takes the command line's other keys, as in
-    `{"data.target": "sales", "refit": True}`. Without `out`, it all happens in memory.
+    `frame` is read as a file is: long or wide, with its time in a column or in the index. `model` is a name such
+    as `"ets"`, or an instance of your own model. `future` holds the coming values of known-future columns, and
+    `edges` a graph.
+
+    `settings` takes any other key but Hydra's own, as in `{"data.target": "sales"}`. `out` names a folder for the
+    results. Without it, they stay in memory. `verbose` prints what the command would print.
     """
     if not isinstance(model, str | Model):
         raise UserError(f"{model!r} is not a model.", 'Give a name such as "dense", or an instance of your own model.')
@@ -82,9 +85,10 @@ def compare(
     out: str | os.PathLike[str] | None = None,
     verbose: bool = False,
 ) -> Comparison:
-    """Run the candidates that suit `frame`, blend them, and refit on all rows, as `sweep=compare` does.
+    """Backtest the models that suit `frame`, and forecast with their ensemble, as `sweep=compare` does.
 
-    `pretrained` adds the pretrained candidates, and `models` replaces all candidates. The rest is as for `run`.
+    `pretrained=True` adds `chronos2`, and `models` replaces the whole list of models. The other arguments are as
+    for `run`. A model that fails gives a warning, and the others go on.
     """
     name, values = "compare_pretrained" if pretrained else "compare", _values("compare", settings, horizon)
     sweep = api_settings.Sweep.named(name)

@@ -35,7 +35,10 @@ if TYPE_CHECKING:
 
 
 class Result(ForecastTables):
-    """One model's backtest and forecast. Where it ran with several seeds, every number is their mean."""
+    """One model's backtest and forecast. Where it ran with several seeds, every number is their mean.
+
+    It can be pickled for use with the same release. To keep a result for longer, set `out`.
+    """
 
     def __init__(self, candidate: Candidate, types: FrameTypes, files: StudyFiles, baseline: Candidate | None) -> None:
         self._baseline = baseline  # its study's best, which a score is set beside
@@ -43,6 +46,7 @@ class Result(ForecastTables):
 
     @property
     def model(self) -> str:
+        """The model's name."""
         return self._candidate.model
 
     @property
@@ -190,7 +194,12 @@ class Result(ForecastTables):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """The outcome of `compare`. Printing it shows the leaderboard and the answer in sentences."""
+    """The outcome of `compare`. Printing it shows `summary`: the leaderboard, and the answer in sentences.
+
+    `winner` is the winner's `Result`. `leaderboard` and `comparisons` are the report's tables, as DataFrames. For
+    short, it also has the winner's `forecast`, `cumulative`, `totals`, `cumulative_totals`, `paths`, `plot` and
+    `score`.
+    """
 
     winner: Result
     leaderboard: pd.DataFrame
@@ -200,12 +209,11 @@ class Comparison:
 
     @property
     def report(self) -> Path:
-        """report.html. Without `out`, it is drawn into a temporary folder when it is first asked for."""
+        """The path of `report.html`. Without `out`, it is drawn into a temporary folder on first use."""
         return self.winner._files.report()
 
     @property
     def forecast(self) -> pd.DataFrame:
-        """The winner's, refitted on all rows."""
         return self.winner.forecast
 
     @property

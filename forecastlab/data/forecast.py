@@ -13,7 +13,11 @@ _CELLS_AT_ONCE = 1 << 17  # float64 temporaries of this size stay in cache
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """What a model says, in the target's own units. Calibration makes a distribution of it."""
+    """What a model returns, in the target's own units.
+
+    `mean` is [origin, step, series]. Set `is_median=True` if it holds medians. `quantiles` is optional, and has
+    `task.quantiles` on a further axis.
+    """
 
     mean: np.ndarray  # [origin, step, series]: the point forecast, which is the mean unless `is_median`
     quantiles: np.ndarray | None = None  # [origin, step, series, level]

@@ -30,7 +30,7 @@ from forecastlab.support.targets import BUILT_IN, build_target, stable_name, wit
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """All that a fit learnt. It is stored as safetensors and JSON."""
+    """All that a fit learnt: `arrays` are NumPy arrays by name, and `facts` are JSON values."""
 
     arrays: Columns = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
@@ -183,16 +183,25 @@ class Model(Group, ABC):
 
 
 class Solved(Model):
-    """A model without a training loop: its fit is a State, and its forecast a function of that."""
+    """Subclass it for a model without a training loop, and write `learn` and `predict`.
+
+    Set the class attribute `deterministic = False` if it uses `context.seed`, and `own_quantiles = True` if it
+    returns quantiles.
+    """
 
     traits = Traits(deterministic=True)
 
     def learn(self, panel: Panel, task: Task, context: Context) -> State:
-        """Optional in the result: the facts `parameters` (a count) and `notes`, and the array `unfitted` [series]."""
+        """Fit on the training rows, and return a `State`.
+
+        It may hold the facts `parameters`, a count, and `notes`, a list of sentences. Its array `unfitted` may
+        mark the series that `seasonal_naive` should forecast instead.
+        """
         return State()
 
     @abstractmethod
-    def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast: ...
+    def predict(self, state: State, panel: Panel, task: Task, origins: np.ndarray) -> Forecast:
+        """Forecast from each origin, reading only the rows before it."""
 
     def fit(self, panel: Panel, task: Task, context: Context) -> Forecaster:
         return self.load(self.learn(panel, task, context), panel, task, context)

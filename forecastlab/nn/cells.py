@@ -29,6 +29,8 @@ class _Cell:
 
 
 class LSTM(_Cell):
+    """PyTorch's LSTM. It maps [..., step, input] to the state after each step, [..., step, hidden]."""
+
     _gates = 4
 
     def _states(self, x: Tensor) -> Tensor:
@@ -36,6 +38,8 @@ class LSTM(_Cell):
 
 
 class GRU(_Cell):
+    """PyTorch's GRU, with the shapes of `LSTM`."""
+
     _gates = 3
 
     def _states(self, x: Tensor) -> Tensor:

@@ -29,9 +29,10 @@ class Diffuser:
 
 
 class GraphDiffusion:
-    """Each series' values, beside their weighted sums over its neighbours up to `hops` edges away (Li et al., 2018).
+    """Joins each series' features with weighted sums over its neighbours, up to `hops` edges away (Li et al., 2018).
 
-    It has no weights. Time and memory grow with the edges, not with the square of the series.
+    It takes [example, series, ..., feature]. The sums run along and against the edges, so it gives 1 + 2 * hops
+    times as many features. It has no weights, and its cost grows with the number of edges.
     """
 
     def __init__(self, graph: Graph | None, series: int, hops: int = 1) -> None:

@@ -31,9 +31,9 @@ def rms_norm(x: Tensor, scale: Tensor, eps: float) -> Tensor:
 
 
 class WindowNorm:
-    """Each window less its own mean, over its own deviation, and the way back (Kim et al., 2022).
+    """Standardises each window by its own mean and deviation (Kim et al., 2022).
 
-    Make one in each call, from windows that run along `axis`.
+    Make one in each call, from windows that run along `axis`. `normalised` is the result.
     """
 
     def __init__(self, x: Tensor, axis: int = 1, eps: float = 1e-5) -> None:
@@ -42,7 +42,7 @@ class WindowNorm:
         self.normalised = (x - self.mean) / self.deviation
 
     def restore(self, y: Tensor) -> Tensor:
-        """y has x's axes, with the horizon along `axis`, and maybe more at the end."""
+        """Undo that on a forecast. `y` has the horizon along `axis`, and may have further axes at its end."""
         if y.ndim < self.mean.ndim:  # broadcasting would mix the windows up
             raise UserError(
                 f"WindowNorm cannot restore shape {y.shape}, as its windows have {self.mean.ndim} axes.",

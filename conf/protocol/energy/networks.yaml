@@ -1,4 +1,5 @@
-# Every network trains until validation stops improving. docs/attention.md says how this schedule was chosen.
+# Every network trains until validation stops improving. The schedule was chosen on validation, with
+# attentive_cross and seeds 100 and 101: a cosine with averaged weights beat constant rates and shorter cosines.
 model:
   calendar: false # the data has its own
 trainer:

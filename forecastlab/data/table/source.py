@@ -30,13 +30,15 @@ _MOST_BYTES_TRIED = 30_000_000  # advice on more data is not tried, since each t
 
 @dataclass(frozen=True)
 class Table(TableSettings, Source):
+    """Subclass it for a data source of your own. It takes all the keys of `data=table`."""
+
     def load(self) -> Panel:
         return self._advised(lambda table: table._panel(table._sheet()))
 
     def read_frame(
         self, frame: pd.DataFrame, future: pd.DataFrame | None = None, edges: pd.DataFrame | None = None
     ) -> Panel:
-        """As `load`, with DataFrames in place of data.path, data.future_path and data.edges."""
+        """Read DataFrames in place of `data.path`, `data.future_path` and `data.edges`. Return this from `load`."""
 
         def read(table: Table) -> Panel:
             return table._panel(

@@ -76,7 +76,7 @@ def running_on(device: DeviceSettings, training: bool = False) -> Iterator[None]
 
 
 def is_training() -> bool:
-    """True inside `running_on(device, training=True)`."""
+    """True while training, and false while forecasting."""
     return bool(TRAINING)
 
 

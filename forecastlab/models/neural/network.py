@@ -7,7 +7,7 @@ from forecastlab.models.training.contract import Trainable
 
 
 class Network(Trainable):
-    """A model that the one training loop fits. A subclass needs only `build`."""
+    """Subclass it for a neural network, and write `build`. The network reference lists the other methods."""
 
     # The loop is imported on use, so that a command without a network never waits for tinygrad.
 

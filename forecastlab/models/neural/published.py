@@ -1,4 +1,4 @@
-"""PatchTST and Graph WaveNet, the usual baselines of papers. They use only what docs/extending.md offers to anyone."""
+"""PatchTST and Graph WaveNet, the usual baselines of papers. They use only the public interface."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

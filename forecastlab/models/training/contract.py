@@ -28,7 +28,7 @@ Shapes = Mapping[str, tuple[int, ...]]  # of each input, without its first axis
 
 @dataclass(frozen=True)
 class Recipe:
-    """A model's own training settings. Those that the `trainer` and `optimizer` groups set replace them."""
+    """A network's own defaults for the `trainer` keys and `optimizer.lr`. Keys that the user sets replace them."""
 
     epochs: int = 20
     batch_size: int = 64

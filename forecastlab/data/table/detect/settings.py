@@ -1,4 +1,4 @@
-"""The keys of data=table. docs/data.md explains each."""
+"""The keys of data=table. conf/data/table.yaml explains each."""
 
 import zoneinfo
 from dataclasses import dataclass
