@@ -24,6 +24,7 @@ from forecastlab.models.fitted import Fitted
 from forecastlab.support.logs import is_muted
 
 log = logging.getLogger(__name__)
+# The budget for the training score: its forecast cells and, in a rolling task, its estimated seconds.
 _TRAINING_SAMPLE_CELLS, _TRAINING_SAMPLE_SECONDS = 500_000, 0.5
 
 

@@ -40,7 +40,7 @@ from forecastlab.selection.ensemble import Members
 from forecastlab.support.code import Code
 from forecastlab.support.settings import Settings
 
-_SHARE_A_SEED = 0.15  # of the weight
+_SHARE_A_SEED = 0.15  # a rolling study refits one seed of a member for each such share of the weight
 _ENSEMBLE = {"_target_": "ensemble", "name": "ensemble"}
 _REFITTED = "refitted_runs"  # a fact of the ensemble's refit
 

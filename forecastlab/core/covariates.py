@@ -13,10 +13,11 @@ from forecastlab.features.inputs import at_usual_values, differs, inputs_of
 from forecastlab.runs.run import Run
 from forecastlab.selection.ensemble import Members
 
-_SECONDS, _MOST_SECONDS = 3.0, 40.0  # as estimated: what the origins are thinned to, and where it is not worth it
+# Origins are thinned to an estimated _SECONDS. If even the fewest would take over _MOST_SECONDS, there is no table.
+_SECONDS, _MOST_SECONDS = 3.0, 40.0
 _SECONDS_A_VALUE = 5e-8  # each forecast first takes the covariates' effects out of the whole panel
 _FEWEST_ORIGINS, _MOST_ORIGINS = 2, 40
-_LEAST_WEIGHT = 0.01
+_LEAST_WEIGHT = 0.01  # members with a lower mean weight are not run again
 TEST_WEIGHTS = "test_weights"  # [test origin, series, member], in the state of a rolling study's ensemble
 
 

@@ -14,7 +14,7 @@ from forecastlab.runs.delivered import EFFECT_PREFIX
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import Store
 
-_MOST_SECONDS = 40.0  # as estimated
+_MOST_SECONDS = 40.0  # estimated; beyond this there is no effects.csv
 _SECONDS_A_VALUE = 5e-8  # each forecast first takes the effects out of the whole panel
 _ROUNDING = 1e-9
 

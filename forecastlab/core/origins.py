@@ -10,8 +10,8 @@ from forecastlab.core.spec import RunSpec
 from forecastlab.errors import UserError
 from forecastlab.runs.identity import digest
 
-_PRETRAINED_SECONDS = 12.0  # for their whole backtest
-# A late origin in each period is worth more than that, as long as an origin takes no longer than this.
+_PRETRAINED_SECONDS = 12.0  # the budget for the pretrained models' whole backtest
+# Four origins allow a late one in each period, so they are kept even over budget, unless one takes over 30 seconds.
 _ORIGINS_WITH_LATE_ONES, _SECONDS_FOR_LATE_ONES = 4, 30.0
 _SHARE_OF_LIMIT = 0.25  # for all candidates' forecasts from past origins
 

@@ -9,8 +9,8 @@ from forecastlab.runs.run import Run
 _SAFE_MODELS = ("seasonal_naive", "persistence")  # in order of preference; they serve any series
 # The blend and the report take that long, and as long as that many baselines.
 _CLOSING_SECONDS, _CLOSING_RUNS = 8.0, 7.0
-_CANDIDATES_SHARE = 0.8  # of the time that is left for them and the refits
-_BASELINE_PRICE = 6.0
+_CANDIDATES_SHARE = 0.8  # of the time before the blend and the report; the refits get the rest
+_BASELINE_PRICE = 6.0  # in the running order a baseline counts as this many times as costly, since it adds little
 _REFIT_MARGIN = 1.3  # a refit has more rows than the fit
 
 

@@ -19,7 +19,7 @@ SCORED_SPLITS = ("validation", "test")
 # are not scored, but blend weights and intervals learn from them, since their errors are the latest.
 BACKTEST_SPLITS = ("validation", "late_validation", "test", "late_test")  # in time order
 _LATE_ORIGINS = (0.5, 0.1, 0.25, 0.75)  # in horizons before the period's end; a long stride keeps the first few
-_LARGE_CELLS = 100_000  # of one origin
+_LARGE_CELLS = 100_000  # series x horizon, above which a rolling task is large
 MAX_FORECAST_CELLS = 400_000_000
 MAX_PATH_ROWS = 50_000_000
 MAX_WINDOW = 100_000

@@ -22,7 +22,7 @@ _USUAL_SHARES = (0.7, 0.8)  # of the rows, at which training and validation end
 # The longest of these bounds a rolling test period.
 _MOST_TEST_HORIZONS, _MOST_TEST_WEEKS, _MOST_TEST_ROWS, _MOST_TEST_SHARE = 12, 4, 100, 0.1
 _ROLLING_CELLS, _FEWEST_ORIGINS = 200_000, 10  # origins are thinned to the first, but not below the second
-_ORIGINS_IF_LARGE = 7
+_ORIGINS_IF_LARGE = 7  # replaces _FEWEST_ORIGINS in a large task, to save disk and time
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d(:\d\d){0,2}(?P<offset>Z|[+-]\d\d:\d\d)?)?)?")
 _OTHER_SCORES = ("r2", "same_sign", "direction", "coverage", "bias", "relative_bias", "cells")  # they cannot rank
 End = int | float | str | None  # a row, a share of the rows, or a date
@@ -138,7 +138,10 @@ class TaskSettings(Group):
         return _Ends(train, validation, test), [SplitsMovedBack(train, validation)]
 
     def _counted_back(self, panel: Panel, horizon: int, end: int) -> tuple[int, int]:
-        """The ends of training and validation, as shares of a young series' rows, so that it too is trained on."""
+        """The ends of training and validation, as shares of a young series' rows, so that it too is trained on.
+
+        Its age is the lower quartile among the series that are still running and longer than three horizons.
+        """
         first, still_there = panel.first_observed, panel.observed[max(0, end - 2 * horizon) : end].any(axis=0)
         ages = end - first[still_there & (end - first > 3 * horizon)]
         age = int(np.quantile(ages, 0.25)) if len(ages) else min(end, 3 * horizon + 1)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-LEAST_RATIO, MOST_RATIO = 0.01, 100.0
-RESAMPLES = 1000
+LEAST_RATIO, MOST_RATIO = 0.01, 100.0  # each task's error ratio is clipped to these, as in fev
+RESAMPLES = 1000  # of the tasks, for the bootstrap intervals
 
 
 class Estimates(NamedTuple):

@@ -1,7 +1,8 @@
-"""The weights of a blend: an exponentially weighted average of its members, by the quantile loss known at each origin.
+"""The weights of a blend, from the members' exponentially weighted losses as known at each origin.
 
-The panel's losses set the weights, each series tilts them by its own, and a member that has just failed on a series
-loses its weight there at once. That last rule is how a change of level is followed.
+A weight falls as a power of the member's loss over the panel; otherwise poor members would count as much as good ones.
+Each series then tilts the weights by its own losses, more so the longer its record. Last, a member that has just failed
+on a series loses its weight there at once; otherwise a change of level would not be followed.
 """
 
 from dataclasses import dataclass, replace
@@ -12,12 +13,14 @@ from forecastlab.data.task import Task
 from forecastlab.evaluation.known_errors import half_life
 
 _PANEL_POWER = 16.0  # a weight is proportional to the member's loss over the panel, to minus this power
-_SERIES_POWER, _SERIES_HORIZONS = 12.0, 4.0  # the same for a series' own loss; it counts half after so many horizons
+# The same for a series' own loss, which counts half once its record is so many horizons long. Without this term,
+# quantile loss is 0.4% higher on the public tasks of docs/accuracy.md, on their rows before the hidden ones.
+_SERIES_POWER, _SERIES_HORIZONS = 12.0, 4.0
 _FAILURE_POWER, _FAILURE_RATIO = 20.0, 2.0  # the same for the very latest loss, from so many times the best member's
-_RATES = (1.0, 0.7, 0.5, 0.35, 0.25, 0.18, 0.125)  # factors on the first two powers
-_LEAST_GAIN = 0.1  # in the squared error, for which a lower rate is taken
-_FAIR_RATIO = 2.0  # to the best member's loss
-_ORDINARY = 2.0  # naive errors
+_RATES = (1.0, 0.7, 0.5, 0.35, 0.25, 0.18, 0.125)  # learning rates: factors on the first two powers
+_LEAST_GAIN = 0.1  # a rate below 1 is taken only if it lowers the blend's squared error by this share
+_FAIR_RATIO = 2.0  # a baseline under this multiple of the best member's loss is kept in reserve
+_ORDINARY = 2.0  # in naive errors: the most that counts as an ordinary loss, in the test for failure
 _SHORTEST_HORIZON = 4  # rows; evidence is counted in horizons, or in these
 # A member is dropped below the first weight on average, unless a series gives it the second.
 _NEGLIGIBLE, _NOTABLE = 0.02, 0.15
@@ -26,7 +29,7 @@ _GROUP_POWER, _PRETRAINED_ODDS = 6.0, 0.75
 
 
 def memory_half_lives(task: Task) -> np.ndarray:
-    """[memory], in rows: the slow one and the fast one."""
+    """[memory], in rows: the slow memory sets the weights, and the fast one detects a failure."""
     return np.array([half_life(task, 5.0, 30), half_life(task, 0.1, 1.5)])
 
 
@@ -112,7 +115,10 @@ class Evidence:
         return np.where(members.is_baseline, loss_ratio[:, None] ** -_PANEL_POWER, 1.0)
 
     def _learning_rate(self, of_panel: np.ndarray) -> np.ndarray:
-        """[row, 1, 1]. Members whose errors differ gain from being averaged, so their weights should stay closer."""
+        """[row, 1, 1]. Members whose errors differ gain from being averaged, so their weights should stay closer.
+
+        Without this, a blend of three dissimilar baselines is 25% worse.
+        """
         rates = np.array(_RATES)
         weights = _normalised(np.ones(1), _PANEL_POWER * rates[:, None] * of_panel)  # [row, rate, member]
         squared_error = np.einsum("rkm,rmn,rkn->rk", weights, self.products, weights)

@@ -21,7 +21,7 @@ from forecastlab.evaluation.variability import Variability
 
 _CELLS_AT_ONCE, _SAMPLED_CELLS = 1 << 16, 100_000
 _LARGEST_ERROR = 5.0  # naive errors; a cell that most members miss by more is scaled down to it
-_DERIVED = 0.25  # how far a mean counts that was derived from a median and the skew of its errors
+_DERIVED = 0.25  # a factor on a member's weight in the blend's mean, where its own mean was derived from a median
 Forecasts = Iterable[Callable[[], Forecast]]  # each member's, read only where it has weight
 
 

@@ -14,7 +14,11 @@ _FEWEST_BLOCKS = 3
 
 
 def interval(losses: SeedLosses, pairing: Pairing) -> tuple[float, float]:
-    """The 95% interval of the mean score over seeds; NaN where the origins are too few."""
+    """The 95% interval of the mean score over seeds; NaN where the origins are too few.
+
+    Under a pairing over series it resamples series, and takes them as independent. Two such intervals can overlap
+    although the paired test finds a difference, since models share their hard days.
+    """
     if pairing.obstacle or np.isnan(losses.influence).any():
         return math.nan, math.nan
     units, seeds = len(losses.influence), len(losses.scores)

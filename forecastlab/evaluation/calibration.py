@@ -35,7 +35,7 @@ from forecastlab.evaluation.marginals import (
 )
 from forecastlab.evaluation.variability import Variability
 
-_SAVED_HORIZONS = 3.0  # what a saved calibration is worth beside the errors on newer data
+_SAVED_HORIZONS = 3.0  # the weight of a saved calibration against the errors on newer data, in horizons of errors
 _MOST_WIDENING = 2.0  # of a model's own quantiles
 _VALUES_AT_ONCE = 1 << 15
 

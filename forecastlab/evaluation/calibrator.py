@@ -1,7 +1,7 @@
 """Learn a model's calibration from the errors known at each origin.
 
-A log-linear regression predicts the size of each cell's error. The quantiles of the past errors, each divided by its
-predicted size, then give the distribution's shape.
+One gamma regression for all series predicts the size of each cell's error. The quantiles of the past errors, each
+divided by its predicted size, then give the distribution's shape.
 """
 
 from collections.abc import Iterator
@@ -32,13 +32,15 @@ from forecastlab.evaluation.marginals import knot_levels
 from forecastlab.evaluation.variability import Variability
 
 _MOST_CELLS = 20_000
-_UPDATES = 8  # of the regression and the shape
+_UPDATES = 8  # how often the regression and the shapes are fitted anew during a backtest
 _ITERATIONS = 8
 _CELL_WORTH = 0.3  # of an independent observation, since neighbouring rows and series err together
 _PENALTY, _INTERCEPT_PENALTY = 8.0, 0.5  # the weight of the coefficients' priors, in observations
 _MEMORY_HORIZONS, _LEAST_MEMORY_ROWS = 8.0, 50  # the half-life of an error in the regression
-_OWN_SHARE = 0.5  # how far a model's own quantiles count, where they are not kept as they are
-_PRIOR_DISPERSION, _PRIOR_SALES = 1.5, 5.0  # the second is the weight of all series' dispersion in one series'
+_OWN_SHARE = 0.5  # the weight of a model's own quantiles in the shape, unless they are kept as they are
+# The prior ratio of variance to mean for small counts; and the weight, in units sold, with which a series' ratio is
+# shrunk towards that of all series.
+_PRIOR_DISPERSION, _PRIOR_SALES = 1.5, 5.0
 
 
 class Calibrator:

@@ -1,4 +1,7 @@
-"""What the series of a panel miss together. A test over series must count that once, and not once for each series."""
+"""What the series of a panel miss together. A test over series must count that once, and not once for each series.
+
+The shock is measured by the mean error over series, so one that raises some series and lowers as many is not seen.
+"""
 
 import numpy as np
 from scipy.fft import dctn

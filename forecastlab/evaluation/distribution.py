@@ -14,7 +14,8 @@ from forecastlab.evaluation.marginals import Marginals, interpolation
 
 _SCORES = np.linspace(-4, 4, 513)  # a path's value is looked up at the nearest of these normal scores
 _VALUES_AT_ONCE = 1 << 19
-# Tables take as many paths as make the first number of values, within these limits; fewer if groups fill the memory.
+# The quantiles of totals come from sample paths: as many as fit into _TABLE_VALUES, within the two limits. Thousands of
+# groups would fill the memory, so _GROUP_VALUES may lower that to LEAST_PATHS.
 _TABLE_VALUES, _FEWEST_PATHS, _MOST_PATHS = 30_000_000, 600, 20_000
 _GROUP_VALUES, LEAST_PATHS = 20_000_000, 200
 

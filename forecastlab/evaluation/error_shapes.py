@@ -9,10 +9,10 @@ from forecastlab.evaluation.marginals import integration, open_levels
 
 # Noisy series have skewed errors, and those with many zeros more so. Each class between these limits has its own shape.
 _VARIATION_LIMITS = (0.35,)  # typical change over level
-_ZERO_LIMITS = (0.15, 0.4, 0.6, 0.8)
+_ZERO_LIMITS = (0.15, 0.4, 0.6, 0.8)  # recent share of zeros
 DENSE_CLASSES = len(_VARIATION_LIMITS) + 1
 CLASSES = DENSE_CLASSES + len(_ZERO_LIMITS)
-_PRIOR_WEIGHT = 15.0  # observations
+_PRIOR_WEIGHT = 15.0  # in observations: how far a shape is shrunk towards the prior, a skewed Student's t
 _DEGREES = 8  # of the prior, Student's t
 _NORMAL_WIDTH = 2.56  # of an 80% interval, in standard deviations
 _MOST_VARIATION = 0.7  # of the prior: the deviation of its logarithm

@@ -1,4 +1,4 @@
-"""The inputs of the log-linear regression that predicts the size of each cell's error."""
+"""The inputs of the gamma regression that predicts the size of each cell's error."""
 
 import numpy as np
 

@@ -89,7 +89,7 @@ class Scorer:
         self.per_unit = 1 / self.training.scale if standardised else None
         # R² does not depend on a common centre, and one keeps its sums exact for large values.
         self.centre = self.training.mean if standardised else self.training.mean.mean()
-        self.lag = task.season if task.season < task.train_end else 1
+        self.lag = task.season if task.season < task.train_end else 1  # of MASE's naive forecast
         self.flat = self.naive_error(np.array([task.train_end]))[0] == 0  # [series]: MASE is undefined
 
     def naive_error(self, origins: np.ndarray) -> np.ndarray:

@@ -25,6 +25,8 @@ from forecastlab.messages.studies import TooFewOrigins
 Verdict = Literal["better", "worse", "cannot tell"]
 ALPHA = 0.05
 _MOST_UNITS = 2000  # beyond this, neighbours are merged, so that no later step grows with the backtest
+# A test over time needs so many origins, and they must span so many horizons. Otherwise the losses are paired over
+# series, if there are enough of those.
 _FEWEST_ORIGINS, _FEWEST_HORIZONS, _FEWEST_SERIES = 12, 3, 20
 _FEWEST_WAVES = 2
 _DRAWS_OF_MANY_SERIES = 5  # benchmarks/calibration.py measures the false verdicts that this allows
@@ -79,6 +81,9 @@ class Pairing:
         """[wave]: the share of the long-run variance that each of the slow cosine waves of `series` [unit] should hold.
 
         Overlap acts as a moving sum, and what correlation outlasts it as a first-order autoregression.
+
+        There are at most 0.5 n^(2/3) waves for n units, and at most one for each horizon. Autocorrelation that outlasts
+        the overlap leaves fewer, down to _FEWEST_WAVES.
         """
         count = len(series)
         if self.axis == "series":
@@ -252,9 +257,12 @@ def ratio_bound(a: SeedLosses, b: SeedLosses, pairing: Pairing) -> float:
     """A p-value from the ratio of the two errors alone, or NaN where it is not below ALPHA.
 
     At worst, all of a model's errors are one random draw, and the squared ratio follows F on 1 and 1 degrees of
-    freedom: it takes a ratio of 25. It takes 6 where there are two draws: in twelve horizons, or in a test period
-    and a validation period that both show the ratio. Where many series miss independently, the better model's small
-    error cannot be one lucky draw, so the two periods count for more, down to a ratio of 2.2.
+    freedom: it takes a ratio of 25. It takes 6 where there are two draws: in twelve horizons, or in a test period and a
+    validation period that both show the ratio. Where many series miss independently, the better model's small error
+    cannot be one lucky draw, so the two periods count for more, down to a ratio of 2.2.
+
+    If each period's errors really are one draw, simulation gives 6.5% false verdicts for independent periods, and 11%
+    for periods correlated at 0.95.
     """
     better, worse = (a, b) if a.score < b.score else (b, a)
     small, large = better.sizes.max(), worse.sizes.min()  # the two seeds that are closest

@@ -19,9 +19,11 @@ from forecastlab.evaluation.known_errors import evenly_spread, origin_weights
 from forecastlab.evaluation.marginals import Marginals
 from forecastlab.evaluation.variance_ratios import windows
 
+# A large backtest is thinned to evenly spread origins: to _MOST_CELLS for the scores of totals, and to
+# _MOST_LEARNT_CELLS for the copula.
 _MOST_CELLS, _MOST_LEARNT_CELLS, _FEWEST_ORIGINS = 2_000_000, 300_000, 8
 _CHECKED_VALUES, _MOST_CHECKED_ORIGINS = 10_000_000, 24  # of the paths that check the sums' intervals on test
-_LARGEST_ERROR = 8.0  # standard deviations
+_LARGEST_ERROR = 8.0  # standard deviations; larger errors are clipped before correlations are estimated
 _CHANGE_ROWS = 100
 
 

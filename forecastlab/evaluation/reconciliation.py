@@ -5,8 +5,10 @@ import numpy as np
 from forecastlab.data.hierarchy import Level
 from forecastlab.evaluation.past_forecasts import PastForecasts
 
-_SHARES = np.array([0, 0.25, 0.5, 0.75, 1])
-_LEAST_GAIN, _MOST_LOSS = 0.02, 0.01  # in the mean error over the levels, and at any one
+_SHARES = np.array([0, 0.25, 0.5, 0.75, 1])  # of the full adjustment; the one with the lowest error so far is made
+# A share must lower the root mean squared error by _LEAST_GAIN on average over the levels, the series included,
+# and may raise it by at most _MOST_LOSS at any level.
+_LEAST_GAIN, _MOST_LOSS = 0.02, 0.01
 _FEWEST_ROWS = 10  # of known errors, and no fewer than two horizons
 
 

@@ -10,7 +10,7 @@ from forecastlab.data.panel import Panel, running_sums
 from forecastlab.data.task import Task
 
 _LEAST_ROWS, _SEASONS = 100, 4  # the window holds the larger of these many values
-_ENOUGH_CHANGES = 8  # a series with fewer borrows from the others
+_ENOUGH_CHANGES = 8  # a series with fewer borrows the others' ratio of change to level
 _LEAST_FAR_LAG = 3  # a short horizon too needs a drift, for series that report late
 _BORROWED_CHANGES = 2  # the weight of what it borrows
 _USUAL_VARIATION = 0.2  # change over level, where no series is long enough to tell

@@ -13,7 +13,7 @@ from forecastlab.data.time.year_positions import phases_of
 from forecastlab.features.decomposition import mean_of, moving_average
 from forecastlab.support.memory import release_freed_memory
 
-_FEWEST_CYCLES = 1.5
+_FEWEST_CYCLES = 1.5  # the training rows must hold a cycle this many times for it to get a profile
 _MEMORY_CYCLES = 4.0  # a cycle counts half as much as the one this many later
 _FEWEST_POOLED = 4  # series
 

@@ -1,4 +1,4 @@
-"""Measure what holidays do to series: a ridge regression whose penalties follow from the data's own evidence."""
+"""Measure what holidays do to series: a ridge regression whose penalties are chosen by empirical Bayes."""
 
 from typing import NamedTuple
 

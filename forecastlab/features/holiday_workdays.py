@@ -28,7 +28,7 @@ class WorkedDays:
 
     @staticmethod
     def learn(panel: Panel, plain: Panel, task: Task) -> "WorkedDays":
-        """By least squares, as if one more day had gone the whole way."""
+        """By least squares, with a prior of one more worked day that was fully like a working day."""
         moved, whole_way, steps = np.zeros((3, panel.series))
         for group in _groups(panel, task.horizon):
             target = plain.target[: task.train_end, group.series]

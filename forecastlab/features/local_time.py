@@ -45,7 +45,10 @@ class LocalTime:
         return replace(self, evidence=np.zeros((2, panel.series)), evidence_end=panel.clock.offsets)
 
     def keeps_utc(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
-        """[origin, series]. Later rows count in whole days, so that few origins differ."""
+        """[origin, series]. Later rows count in whole days, so that few origins differ.
+
+        Without an earlier clock change to judge by, a series is taken to follow local time.
+        """
         rows, gains = _utc_gains(panel)
         start, day = self.evidence_end - panel.clock.offsets, _rows_in(DAY, panel.clock)
         gains = gains * (rows[:, None] >= start)

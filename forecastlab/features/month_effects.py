@@ -14,7 +14,7 @@ from forecastlab.features.adjusting import taken_out, with_target
 from forecastlab.features.holidays import Periods
 from forecastlab.features.month_regression import MonthFit, choose_positions, fit_positions
 
-_FEWEST_DAYS, _MOST_DAYS = 100, 3 * 365  # of the training rows, from their end
+_FEWEST_DAYS, _MOST_DAYS = 100, 3 * 365  # the training days that it needs, and the latest ones that it reads
 _CELLS_AT_ONCE = 1 << 19  # a larger panel's positions are chosen on a sample of its series
 
 

@@ -14,7 +14,7 @@ from forecastlab.features.named import Features
 DECAYS = {"slow_mean": 0.97, "fast_mean": 0.75, "last_value": 0.0}
 _COLUMNS = ("scarcity", *DECAYS)  # scarcity falls from 1 towards 0 as the slow mean gathers values
 _NEGLIGIBLE_WEIGHT = 1e-3
-_MOST_FLAGS = 2
+_MOST_FLAGS = 2  # known-future 0/1 columns that get a seasonal profile of their own
 _LEAST_EXPLAINED = 0.02  # of the variance that the phase leaves
 
 

@@ -10,7 +10,7 @@ from forecastlab.data.task import Task
 
 Role = Literal["past", "future", "static"]
 _LEAST_DEVIATION = 0.05  # of the series' own, so that a flat window does not magnify what follows it
-_VALUES_FOR_SPREAD = 16
+_VALUES_FOR_SPREAD = 16  # a series with no more training values than this may borrow its spread
 
 
 def fit_scalers(panel: Panel, task: Task) -> Columns:
@@ -57,6 +57,8 @@ def with_borrowed_spread(scales: np.ndarray, values: np.ndarray) -> np.ndarray:
     """`series_scales`, where a series of few values [time, series] takes the others' ratio of spread to mean.
 
     The spread of two values may be tiny, and such a series would then swamp whatever is pooled over series.
+
+    On short panels, scaling by the level did better than logarithms, in which growth compounds too fast.
     """
     mean, spread = scales
     count = (~np.isnan(values)).sum(axis=0)

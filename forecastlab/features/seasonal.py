@@ -18,9 +18,9 @@ from forecastlab.features.windows import WindowTable, without_gaps
 
 _FARTHEST = 6.0  # deviations; an input beyond that is clipped
 _LEVEL_DECAYS = (0.0, 0.75, 0.95, 1.0)  # of weighted means over the window, from its last value to its plain mean
-_FEWEST_FOR_CROSS_SECTION = 8  # series
-_FEWEST_FOR_SCALE = 8  # values
-_LONG_ROWS, _LONG_HORIZONS = 200, 12
+_FEWEST_FOR_CROSS_SECTION = 8  # series, from which the mean over all series is an input
+_FEWEST_FOR_SCALE = 8  # training values, for a series to count in that mean
+_LONG_ROWS, _LONG_HORIZONS = 200, 12  # training must span both for the layout to be `long`
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from forecastlab.features.named import Features
 
 _LAGS = 4
 _SAME_PHASE = 4  # the earlier cycles that are averaged
-_MOST_NUMBERED_SERIES = 64
+_MOST_NUMBERED_SERIES = 64  # up to this many series, a series' number is a feature
 
 
 class Cells(NamedTuple):

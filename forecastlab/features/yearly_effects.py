@@ -21,7 +21,7 @@ from forecastlab.features.yearly_regression import event_bands, moving_mean, pro
 _MOST_YEARS = 12
 _SHARED_PRIOR = 0.4  # the gain of what several series share, before any year has repeated it
 _LOADING_DEVIATION = 0.4  # of a series' multiple of the shared profile, around 1
-_NEGLIGIBLE = 0.01
+_NEGLIGIBLE = 0.01  # a profile that never reaches this size is dropped
 _LEAST_FACTOR = 0.21
 _CELLS_AT_ONCE = 1 << 19
 _MOST_OWN_CELLS = 3_000_000  # a larger panel gets the shared profile alone

@@ -14,11 +14,11 @@ from forecastlab.data.task import Task
 from forecastlab.evaluation.marginals import Marginals, integration, open_levels, shift_to_mean
 from forecastlab.features.covariate_effects import CovariateEffects
 
-_SHRINKAGES = (0.01, 0.3, 3.0)  # in series: how firmly a group's effect is drawn to none
+_SHRINKAGES = (0.01, 0.3, 3.0)  # ridge penalties on a group's effect, in series; cross-validation chooses one
 _FOLDS, _ROUNDS = 10, 6
 _MOST_DISTINCT, _BINS = 12, 6  # a static number with more values is cut into that many groups
-_MOST_DONORS = 5000
-_OF_BEING_NEW = 0.5  # in logarithms: the doubt that is left even where all like series agree
+_MOST_DONORS = 5000  # donors are the series with a forecast that a launch learns from; more are sampled
+_OF_BEING_NEW = 0.5  # a standard deviation on the log scale, which remains even where all similar series agree
 _WIDENING = 1.12  # of the normal distribution, so that its 80% interval is that of Student's t on six degrees
 
 

@@ -18,7 +18,7 @@ from forecastlab.features.covariate_effects import CovariateEffects
 from forecastlab.models.base import Context
 from forecastlab.models.fitted import Fitted
 
-_MOST_TOTALS = 2000  # of a level
+_MOST_TOTALS = 2000  # a level with this many totals or more is not forecast directly
 _ENOUGH_CYCLES = 6  # seasons or horizons, from which a shorter newer file can forecast its totals
 
 

@@ -8,8 +8,10 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.models.base import Model
 
-_FEWEST_ROWS, _MOST_VALUES = 150, 30_000  # of a few long series. More of them hold enough to learn from already
-_GROWTH = 0.25  # of the rows, from one fit to the next
+# Only a few long series are refitted: at least so many training rows, and at most so many values. A larger panel
+# already holds enough to learn from.
+_FEWEST_ROWS, _MOST_VALUES = 150, 30_000
+_GROWTH = 0.25  # the rows between two fits, as a share of the first fit's rows
 
 
 class Renewal(NamedTuple):

@@ -16,7 +16,7 @@ from forecastlab.messages.planning import ChangesIgnored, CovariatesPartlyIgnore
 from forecastlab.models.ensemble import WeightedFit
 from forecastlab.models.fitted import Fitted
 
-_NOTABLE_WEIGHT = 0.15
+_NOTABLE_WEIGHT = 0.15  # members that ignore a what-if are warned of once they hold this share of the weight
 _ROUNDING = 1e-9
 Parts = tuple[Panel, Panel]  # as `conform` gives them: the model's series, and the new ones
 

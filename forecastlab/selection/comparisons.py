@@ -16,7 +16,7 @@ from forecastlab.runs.decisions import Comparisons, PairedComparison, Ranking
 from forecastlab.runs.run import Run
 from forecastlab.selection.zero_forecast import metric_favours_zero
 
-_NO_LOSS = 0.0005  # a smaller share of the error rounds to 0.0%
+_NO_LOSS = 0.0005  # a baseline must lead by this share of the error to count as ahead; less rounds to 0.0%
 
 
 def compare_candidates(ranking: Ranking) -> Comparisons:

@@ -45,6 +45,7 @@ def _answer(placebos: dict[str, PairedComparison]) -> Literal["helps", "hurts", 
 
 
 def _why_not_reversed(ranking: Ranking, network: Candidate) -> Message | None:
+    """A symmetric graph is its own reverse. Where a network diffuses both ways, reversing only swaps its weights."""
     graph = ranking.panel.graph
     if graph is not None and graph.symmetric:
         return GraphSymmetric()

@@ -16,11 +16,15 @@ from forecastlab.runs.decisions import Advice, Ranking, ScoredForecast
 from forecastlab.runs.promise import Promise
 
 _NOISE_OF_ONE_ERROR = 0.75  # the deviation of an absolute error, as a share of its mean
-_LEAST_EXCESS, _DEVIATIONS = 0.2, 2.0  # over the promise, before all series' error counts as too high
-_DEVIATIONS_OF_A_SERIES = 4.0  # more, since some of many are always unlucky
+# The advice is to fit again if the overall MAE exceeds the backtest's by this share, and by this many standard
+# deviations of the error between the backtest's origins.
+_LEAST_EXCESS, _DEVIATIONS = 0.2, 2.0
+# One series went wrong if its MAE is over twice the backtest's, and this many standard errors above it. That is
+# stricter than the overall test, since among many series some are always unlucky.
+_DEVIATIONS_OF_A_SERIES = 4.0
 _LEAST_BIAS = 0.1  # a smaller share of the actual values is never reported as a fault
 _DEVIATION_OVER_MAE = 1.25  # of normal errors
-_MOST_WRONG = 0.2  # a share of the series
+_MOST_WRONG = 0.2  # if a larger share of the series went wrong, the advice is also to fit again
 _EARLIER_TASKS, _ROWS_COMPARED = 3, 8
 
 

@@ -16,7 +16,10 @@ def why_no_more_seeds(first_seed: Run, runs: list[Run], panel: Panel) -> Reason 
     score = first_seed.score("validation")
     if not first_seed.task.rolling or score is None:
         return None
-    if panel.clock.seconds >= DAY:  # the blend's many other members already average out a network's luck
+    # The blend's many other members already average out a network's luck. Against up to three seeds, one seed left the
+    # quantile loss unchanged on average over 12 public and 16 synthetic tasks, and raised it by 0.5% at worst. On
+    # hourly power prices it raised it by 1.3%, so shorter steps keep their seeds.
+    if panel.clock.seconds >= DAY:
         return OneSeedAtLongSteps()
     rivals = [run for run in runs if run.task_key == first_seed.task_key and run.looks_ahead]
     best, leader = min((run.score("validation") or float("inf"), run.model) for run in [first_seed, *rivals])

@@ -8,9 +8,9 @@ from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import Ranking
 
 _ABSOLUTE_METRICS = ("mae", "mase", "wape", "mape", "smape")
-_AS_GOOD = 1.01
+_AS_GOOD = 1.01  # `zero` is warned of if its validation error is within this factor of the best
 _RECENT_HORIZONS, _RECENT_ROWS = 2, 28
-_ALMOST_ZERO = 0.1  # of the recent mean
+_ALMOST_ZERO = 0.1  # a forecast under this share of the recent mean counts as zero
 _ALMOST_ALL = 0.8  # of the series that sold recently
 
 

@@ -1,4 +1,8 @@
-"""The checks of the audit. Each changes what must not matter, and sees whether the result stays."""
+"""The checks of the audit. Each changes what must not matter, and sees whether the result stays.
+
+The model is cut down to a few series, origins and batches. So a fault that appears only later in training, or only in
+another series, is missed.
+"""
 
 import sys
 from collections.abc import Iterator
@@ -27,6 +31,8 @@ from forecastlab.models.fitted import Fitted
 _MOST_SERIES, _MOST_ORIGINS, _PROBES, _PATHS = 16, 16, 4, 64
 # A JIT replays from its third call, so two such epochs replay four different batches.
 _SHORT_TRAINING = {"epochs": 2, "steps_per_epoch": 3, "batch_size": 8, "patience": 0, "validate_every": 1}
+# Tolerances, with forecasts in each series' standard deviations. The second is for a reloaded model and for a fit
+# without the JIT, where rounding may differ.
 _SAME, _SAME_BUT_FOR_ROUNDING = 1e-6, 1e-4
 
 

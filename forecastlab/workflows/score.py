@@ -26,7 +26,7 @@ from forecastlab.support.settings import Settings
 from forecastlab.workflows.stored import delivered_in, predicted_tables, prediction_is_latest
 
 _FILES = ("series.csv", "rows.csv", "score.html")
-_TASKS_TRIED = 3
+_TASKS_TRIED = 3  # a study's latest forecasts, among which one is sought that the newer data overlaps
 
 
 def score_folder(folder: Path, given: Settings) -> ScoredForecast:

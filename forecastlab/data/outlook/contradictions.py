@@ -10,7 +10,7 @@ from forecastlab.messages.studies import NewerDataEndsEarlier
 _FEWEST_ROWS = 3
 _REVISION = 1.1  # the largest factor that passes for a revision of the old values
 _SCATTER, _MOSTLY = 0.05, 0.8  # a factor is constant where that share of the rows lie so near it
-_ORDERS_OF_MAGNITUDE = 30.0  # between the typical new value and the typical old one
+_ORDERS_OF_MAGNITUDE = 30.0  # the ratio of typical new to typical old values that suggests other units
 _BEYOND_IN_MOST, _BEYOND_IN_ONE = 3.0, 50.0  # times outside all old values. One series alone may really grow fast
 _LAST_ROWS = 400  # of the old ones, which show the range of a series
 

@@ -16,7 +16,7 @@ from forecastlab.messages.base import Message, Names
 from forecastlab.messages.data import ClosedStepsLeftOut, NoFutureInputs, StoppedSeriesLeftOut
 from forecastlab.messages.planning import LaunchesForecast, OutsideTrainingRange, SeriesLate, TotalsLackSeries
 
-_RANGE_MARGIN = 0.1  # of its width
+_RANGE_MARGIN = 0.1  # a planned value is warned of once it lies outside its series' range by this share of the width
 _LATE_SHARE = 0.25  # of its values; a young series that is silent for longer has ended
 _LONGEST_GAP = 2048  # rows; a longer silence counts as this long
 
@@ -180,7 +180,13 @@ def _lacking_inputs(panel: Panel, task: Task) -> Columns:
 
 
 def _outlook(panel: Panel, task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Which [series] continue, which coming cells [step, series] are closed, and the `late_cells`."""
+    """Which [series] continue, which coming cells [step, series] are closed, and the `late_cells`.
+
+    A series without a last value is late, and still forecast, if its silence is within a reporting delay. It is also
+    late if the silence is under a season or horizon and it is expected back: the silence is short, it once returned
+    from a gap two thirds as long, or its coming covariates are all given. Otherwise it has ended. So has one that has
+    no coming covariates while others have some.
+    """
     # Without what differs among the runs of a study, so that they share the work.
     return _shared_outlook(panel, Task(1, task.horizon, task.season, panel.rows, panel.rows, panel.rows))
 

@@ -23,7 +23,8 @@ from forecastlab.data.time.clock import DAY, WEEK
 _FEWEST_VISITS = 4  # separate stays at the highest value. One long stay is a level, and no ceiling
 _MISSING_ABOVE = 6.0  # values that would be expected above the highest, if nothing held them back
 _FEWEST_STEPS, _FEWEST_RISES = 30, 12  # without a fall, before a series counts as a meter's reading
-_FEWEST_ZEROS, _CHANCE = 4, 0.001  # for a time of day or of the week to count as always zero
+# A time of day or of the week is always zero after this many zeros, at this Bonferroni-corrected significance level.
+_FEWEST_ZEROS, _CHANCE = 4, 0.001
 
 
 class ValueBounds(NamedTuple):

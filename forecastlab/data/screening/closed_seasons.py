@@ -1,4 +1,7 @@
-"""Find series that close for a season each year, such as an outdoor pool, and tell when they will be open."""
+"""Find series that close for a season each year, such as an outdoor pool, and tell when they will be open.
+
+A closure must have been seen to repeat, so this needs more than a year of rows.
+"""
 
 import math
 from dataclasses import dataclass

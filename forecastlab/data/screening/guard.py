@@ -20,7 +20,8 @@ from forecastlab.messages.base import Message, Names
 from forecastlab.messages.data import ClosedSeason, LevelShifted, WildCovariate, WildValues
 
 _NAMED = 5
-_MOST_TIMES = 20  # that a holiday or a common flag makes a value
+# A holiday or a common flag explains a spike of up to this multiple of its highest neighbour.
+_MOST_TIMES = 20
 
 
 def wild_values(panel: Panel, season: int, cutoff: int) -> np.ndarray:
@@ -144,7 +145,7 @@ def _unexplained_spikes(
     panel: Panel, season: int, cutoff: int, upside_down: bool, jumped: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Rows, series and excesses, a batch at a time. Marks in `jumped` every cell that stands out, wild or not."""
-    size = min(max(4 * season, 56), 1500)
+    size = min(max(4 * season, 56), 1500)  # the neighbours that a value is compared with
     for part in chunks(panel.series if panel.rows else 0, panel.rows, 1 << 18):
         target = np.ascontiguousarray(panel.target[:, part].T)
         packed = Packed.of(target, cutoff, upside_down)

@@ -16,10 +16,11 @@ from forecastlab.messages.data import LastPeriodLeftOut
 
 LastPeriod = Literal["auto", "whole", "partial"]
 _FEWEST_ROWS, _MOST_ROWS = 8, 1500  # that show how the series usually move
-_SMALL_SHARE = 0.8  # of the lowest value that could have been expected
-_DEVIATIONS = 5.0  # of the total's usual change
-_NEARLY_ALL = 0.85
-_LIKE = 0.3  # in logarithms: how far the middle half of the shares may spread, beyond twice the usual
+_SMALL_SHARE = 0.8  # a partial period holds less than this share of the lowest value that could be expected
+_DEVIATIONS = 5.0  # the total must fall by this many robust standard deviations of its usual change
+_NEARLY_ALL = 0.85  # the share of the series that must fall with the total
+# Series must fall alike: the interquartile range of their log shares may exceed twice its usual size by this much.
+_LIKE = 0.3
 
 
 def without_period_in_progress(panel: Panel, stated: LastPeriod, earlier: Panel | None = None) -> Panel:

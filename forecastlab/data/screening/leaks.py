@@ -6,7 +6,7 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.messages.data import TargetLeak
 
-_LEAK_R2 = 0.98
+_LEAK_R2 = 0.98  # the R², on both the target and its changes, from which columns count as a leak
 _MOST_CELLS = 200_000
 
 

@@ -22,9 +22,9 @@ from forecastlab.data.time.clock import WEEK, YEAR, Clock
 _MOST_ROWS, _FEWEST_STEPS = 1200, 12  # that show how a series usually moves
 _RECENT_HORIZONS, _RECENT_ROWS = 2, 8  # after so long, the blend has weighed its members on the new level
 _SIDE, _OLD_ROWS = 6, 12  # rows on each side that measure a shift, and those that must show the old level
-_SMALLEST = math.log(1.2)
-_DEVIATIONS = 6.0  # of the usual step
-_BEYOND_EARLIER = 2.0  # times the largest change that lasted as long, and passed
+_SMALLEST = math.log(1.2)  # a smaller factor is no level shift
+_DEVIATIONS = 6.0  # a shift must be this many times the series' usual step
+_BEYOND_EARLIER = 2.0  # it must also be this many times any earlier change that lasted as long and then passed
 
 
 @dataclass(frozen=True, eq=False)

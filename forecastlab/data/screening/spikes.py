@@ -74,7 +74,11 @@ def find_jumps(packed: Packed) -> Jumps:
 
 
 def recurring(packed: Packed, jumps: Jumps, clock: Clock, season: int) -> np.ndarray:
-    """[jump]: its series has jumps of a like height, often or a cycle away."""
+    """[jump]: its series has jumps of a like height, often or a cycle away.
+
+    Any of these is enough: three other such jumps; some that lie a season, week or month away; or one a year away, give
+    or take 9 days. So four similar typos in one series pass for a recurring peak.
+    """
     known = packed.known(jumps.series, jumps.place)
     # Peaks vary a lot from one time to the next; dips, which end at zero, do not.
     like = jumps.height * (0.75 if packed.upside_down else 0.25)
@@ -121,7 +125,11 @@ class Spikes:
 def find_spikes(
     packed: Packed, series: np.ndarray, place: np.ndarray, zeros: np.ndarray, size: int, longest: int
 ) -> Spikes:
-    """Compare cells with their `size` nearest known values. `zeros` [series, time] counts the zeros up to each row."""
+    """Compare cells with their `size` nearest known values. `zeros` [series, time] counts the zeros up to each row.
+
+    A spike exceeds the range of its ordinary neighbours by more than twice that range's width, or by more where the
+    neighbours are few. A short run is judged as one value, if the old level returns after it.
+    """
     known = packed.known(series, place)
     start = np.maximum(0, np.minimum(place - size // 2, known - size - 1))
     places = start[:, None] + np.arange(size + 1)
@@ -148,14 +156,17 @@ def find_spikes(
     gap, times = value - high, value / np.where(high == 0, np.nan, high)
     far = (gap > 2 * width * np.maximum(1, np.sqrt(24 / count))) & (count >= _ENOUGH)
     if packed.upside_down:
-        # A wide seasonal range may not reach twice down to zero, though the series never comes near it.
+        # A wide seasonal range would hide every dip. So in a series that keeps well above zero, a tenth of the lowest
+        # neighbour is far enough.
         far |= (high < low / 4) & (times <= 0.1) & (gap > 2 * least_width) & (count >= _ENOUGH)
         far &= high != 0
     else:
         # Skewed sales have a long upper tail, which is ordinary on a log scale.
         noise = _log_noise(np.where(ordinary, near, np.nan)) * np.maximum(1, np.sqrt(40 / count))
         far &= (low <= 0) | (times > np.exp(np.minimum(2.5 * noise, np.log(100))))
+        # Among mostly zeros, a sale must be 20 times the other sales.
         far &= ~sparse | (times > 20)
+        # A gross error stands out even among few neighbours.
         far |= (low > 0) & (times > np.where(count >= 5, 100, 1000)) & (count >= 2)
         first_sale = (place == 0) & (zeros[series, row] > 0)
         far &= ~first_sale | (times > 1000)

@@ -9,8 +9,8 @@ from forecastlab.data.forecast import chunks
 from forecastlab.data.panel import Panel
 from forecastlab.data.time.clock import DAY, Clock
 
-_LONGER_BY = 1.5  # an off-season varies in length from year to year
-_CHANCE = 0.001
+_LONGER_BY = 1.5  # times the longest earlier run of zeros, since an off-season varies in length from year to year
+_CHANCE = 0.001  # the run's probability, given the series' earlier share of zeros, must be below this
 _FEWEST_SALES = 6  # fewer may be one burst of a slow seller
 
 

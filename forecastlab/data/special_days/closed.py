@@ -6,7 +6,7 @@ from forecastlab.data.blocks import by_blocks
 from forecastlab.data.panel import first_true
 from forecastlab.data.time.clock import DAY, WEEK, Clock
 
-_FEWEST_TIMES = 3
+_FEWEST_TIMES = 3  # that a time must have been missed, before it can count as closed
 _CHANCE = 0.001  # that random gaps pass for a closure anywhere in the panel
 
 

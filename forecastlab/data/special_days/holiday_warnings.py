@@ -21,7 +21,7 @@ from forecastlab.messages.planning import (
 _REGULAR = 5  # years in a row, which tell a yearly holiday from a single event
 _WELL_COVERED_YEAR = 2020  # every table of lunar dates holds it
 _BEGIN_TOGETHER = 3  # so many lunar holidays begin in one year only where their table does
-_MOST = 2 / 3  # of a country's subdivisions
+_MOST = 2 / 3  # a holiday that this share of a country's subdivisions keep is warned of, if the country lacks it
 _ANNOUNCED_LATELY = 2  # years; a country with no exchange for longer has given them up
 
 

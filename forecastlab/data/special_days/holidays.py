@@ -190,6 +190,7 @@ def _closed_holidays(panel: Panel, closed: np.ndarray) -> np.ndarray:
                 ordinary = own_due & ~on[: panel.rows]
                 gap = ((ordinary & ~seen).sum(axis=0) + 1) / (ordinary.sum(axis=0) + 2)
             times = (on[: panel.rows] & own_due).sum(axis=0) / steps_a_day
+            # `times` counts days, so the holiday must have been missed about twice.
             never = ~(on[: panel.rows] & seen).any(axis=0) & (times > 1.5) & (gap**times < _CHANCE)
             found[:, series] |= on & never
     return found

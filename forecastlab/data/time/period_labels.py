@@ -8,7 +8,7 @@ import pandas as pd
 
 from forecastlab.data.time.weeks import WeekCalendar, read_weeks
 
-LAST_SHORT_YEAR = 2039
+LAST_SHORT_YEAR = 2039  # two-digit years run from 1940 to this
 _GAP = r"[-/_ .,:']*"
 _YEAR = rf"(?P<fiscal>fy{_GAP})?(?P<year>\d{{4}}|\d\d)(?:[-/](?P<until>\d{{4}}|\d\d))?"
 _PART = rf"(?P<kind>q|qtr|quarter|h|s|w|wk|week|cw|kw){_GAP}(?P<part>\d\d?)"

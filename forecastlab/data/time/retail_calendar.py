@@ -11,7 +11,7 @@ import pandas as pd
 
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _NAME = re.compile(r"(\d)-(\d)-(\d) (starts|ends), year (nearest|within) ([A-Z]{3})")
-_FEWEST_DATES = 6
+_FEWEST_DATES = 6  # to recognise such a calendar
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from forecastlab.kernels.launching.patching import overlaid
 
 Command = tuple[str, ...]
 _OBJECT_FILE = b"\x7fELF"
-_FILE, _IDLE_SECONDS = "kernels.db", 30 * 86400
+_FILE, _IDLE_SECONDS = "kernels.db", 30 * 86400  # another host's file is removed after this long without use
 _broken: set[Command] = set()
 
 

@@ -15,7 +15,7 @@ from typing import Any
 from forecastlab.support.files import discard
 
 log = logging.getLogger(__name__)
-MOST_BYTES = 256 << 20
+MOST_BYTES = 256 << 20  # beyond this, the older half of the entries is removed
 
 
 class KernelDatabase:

@@ -10,7 +10,7 @@ from tinygrad.helpers import ALLOW_DEVICE_USAGE
 from forecastlab.kernels.launching.launch import Gradient, launch
 from forecastlab.kernels.launching.memory import constant
 
-_MOST_SMALL_WORK = 2e7  # multiply-adds
+_MOST_SMALL_WORK = 2e7  # multiply-adds; smaller layers share one kernel, whatever their sizes
 
 
 def dense(x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool = False) -> Tensor:

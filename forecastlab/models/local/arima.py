@@ -1,4 +1,8 @@
-"""Seasonal ARIMA up to (2, 2, 2)(1, 1, 1). Tests choose the differences, and AICc the other orders."""
+"""Seasonal ARIMA up to (2, 2, 2)(1, 1, 1). Tests choose the differences, and AICc the other orders.
+
+The strength of the season decides the seasonal difference, and the KPSS test the others. Coefficients are fitted by
+conditional least squares.
+"""
 
 from dataclasses import dataclass
 from functools import partial

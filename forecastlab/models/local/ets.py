@@ -1,4 +1,8 @@
-"""Exponential smoothing: every suitable form is fitted to each series, and the best few are averaged by AICc."""
+"""Exponential smoothing: every suitable form is fitted to each series, and the best few are averaged by AICc.
+
+There are up to 15 forms: no, a damped or a full trend; no, an additive or a multiplicative season; and additive or
+relative errors. A multiplicative season always has relative errors.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -14,8 +14,8 @@ from forecastlab.models.base import Context
 from forecastlab.support.cores import thread_count
 
 FITTED_ROWS, _FITTED_SEASONS = 400, 6  # the larger of these, from the end of the training rows
-_LONGEST_SEASON = 336
-_FEWEST_VALUES = 5
+_LONGEST_SEASON = 336  # rows; a longer season is ignored
+_FEWEST_VALUES = 5  # a series with fewer training values gets seasonal_naive
 CELLS_A_BLOCK = 1 << 18
 
 

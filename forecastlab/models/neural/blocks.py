@@ -14,7 +14,7 @@ from forecastlab.models.base import Forecaster, State, stored_notes
 from forecastlab.support.memory import release_freed_memory
 
 MOST_EMBEDDED = 2048  # series; with more, a network has no weights of its own for each
-_CELLS_A_BLOCK = 2_000_000
+_CELLS_A_BLOCK = 2_000_000  # rows x series; it bounds a network's memory, whatever the panel's size
 _BY_SERIES = (
     "scales",
     "effects",

@@ -29,8 +29,8 @@ from forecastlab.support.settings import LossName, Share
 if TYPE_CHECKING:
     from tinygrad import Tensor
 
-_WIDE_FROM = 3000  # training values
-_DETAIL = 48  # rows
+_WIDE_FROM = 3000  # training values, from which the default width is 128 and not 64
+_DETAIL = 48  # the latest rows of the window, which are read one by one; earlier ones are pooled
 _BLEND_CELLS, _BLEND_PENALTY = 100_000, 0.02
 _MOST_PAST_INPUTS = 192
 _STEP_WIDTH = 32

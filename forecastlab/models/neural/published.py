@@ -36,6 +36,8 @@ def _outputs(task: Task, state: State) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class PatchTst(Network):
+    """Nie et al., 2023. The default sizes are the paper's for small data. It reads no covariates."""
+
     patch: Width = 16
     stride: Width = 8
     embed_dim: Width = 16

@@ -22,9 +22,10 @@ from forecastlab.models.neural.blocks import BlockForecaster, block_count, of_bl
 from forecastlab.models.neural.network import Network
 from forecastlab.models.training.contract import Feed, Recipe, Shapes
 
-_FEWEST_VALUES = 500
+_FEWEST_VALUES = 500  # a comparison skips these networks with fewer training values
 _LONGEST_READ_SEASON, _LONGEST_LOOKBACK = 512, 1024
-_PLENTY = 12_000  # examples; with fewer, the rate is lower
+_PLENTY = 12_000  # examples; with fewer, the learning rate is lowered in proportion, down to 0.3 of it
+# Where epochs are short there are more of them, up to _MOST_EPOCHS, so that training has about _FEWEST_STEPS steps.
 _EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 6, 15, 300
 
 

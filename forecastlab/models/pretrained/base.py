@@ -33,7 +33,7 @@ Name = Annotated[str, Field(min_length=1)]
 MOST_TOKENS = 32_768  # in one window, over all its variates
 _GROUP_TOKENS = 16_384  # a group passes the network at once, and each token takes about 40 kB
 _OPERATIONS_A_MINUTE = 60 * 60e9  # of one core
-_PATIENT_MINUTES = 5
+_PATIENT_MINUTES = 5  # a backtest that is estimated to take longer gets a warning, with a stride that fits
 _LOADING_SECONDS = 5.0
 _HEADROOM = 1.15  # so that one trace also serves newer data
 _USUAL_CONTEXT, _LEAST_CONTEXT = 2048, 512

@@ -15,7 +15,7 @@ from forecastlab.nn.pretrained.blocks import Weights
 from forecastlab.nn.pretrained.config import Config
 from forecastlab.nn.traced import TracedFunction
 
-BATCH_TOKENS = 1536
+BATCH_TOKENS = 1536  # in one pass, however many series there are; a token is one patch of one variate
 _KEPT_TRACES = 4
 _LEAST_SCALE = 1e-5  # the makers' scale for a constant covariate
 
@@ -85,7 +85,11 @@ class Patched(ABC):
         return min(self.longest_history, history + (horizon - 1) // self.own_horizon * self.own_horizon)
 
     def predict(self, history: np.ndarray, future: np.ndarray, groups: np.ndarray) -> np.ndarray:
-        """[window, variate, step, level] in the data's units, for as many steps as `future` has."""
+        """[window, variate, step, level] in the data's units, for as many steps as `future` has.
+
+        Beyond its own horizon it does as the makers' code does: each of the `path_levels` quantiles continues the
+        history, and the forecasts from those paths are pooled.
+        """
         steps = self.own_horizon
         parts = [self._once(history, future[..., :steps], groups)]
         paths = [history] * len(self.path_levels)

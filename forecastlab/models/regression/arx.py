@@ -1,4 +1,8 @@
-"""A robust autoregression with covariates (ARX) for each series and step, for a few long series."""
+"""A robust autoregression with covariates (ARX) for each series and step, for a few long series.
+
+Each is a Huber regression on recent values, seasonal means and the known-future covariates, shrunk towards the fit of
+all series. Values pass through the inverse hyperbolic sine, so that spikes have little influence.
+"""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -20,8 +24,8 @@ from forecastlab.features.scaling import fit_scalers
 from forecastlab.messages.models import NotFewLongSeries, NoTrainingExample, TooManyZeros
 from forecastlab.models.base import Context, Cost, Solved, State
 
-_FEWEST_ROWS, _MOST_REGRESSIONS = 150, 2000  # in a comparison
-_MOST_ORIGINS, _MOST_CELLS = 3000, 200_000  # of a series' training
+_FEWEST_ROWS, _MOST_REGRESSIONS = 150, 2000  # a comparison skips it with fewer rows, or more series x horizon
+_MOST_ORIGINS, _MOST_CELLS = 3000, 200_000  # each series trains on its latest origins, within both limits
 _SPREAD = 1.85  # median absolute deviations. The inverse hyperbolic sine compresses what lies beyond it
 _POOLED_PENALTY, _OWN_PENALTY = 40.0, 30.0  # in observations: towards zero, and towards the fit of all series
 _HUBER = 0.5  # mean absolute residuals. A larger one counts by its size, and not by its square

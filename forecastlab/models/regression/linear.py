@@ -21,8 +21,9 @@ from forecastlab.models.base import Context, Solved, State
 from forecastlab.support.settings import Positive
 
 _PENALTIES = tuple(10 ** (power / 2) for power in range(-8, 3))  # relative to the inputs' mean square
+# Without a backtest: the penalty, and the fewest training values for it to join a comparison.
 _UNVALIDATED_PENALTY, _FEWEST_UNVALIDATED_VALUES = 0.01, 300
-_LONGEST_DEFAULT, _LONGEST = 720, 4096
+_LONGEST_DEFAULT, _LONGEST = 720, 4096  # of the lookback, in rows
 _MOST_PRODUCTS = 2e10  # multiplications; more windows are sampled
 _MOST_VALIDATION_CELLS = 200_000
 _SPARSE_QUANTILE = 0.5  # windows with fewer observed targets than this quantile are left out

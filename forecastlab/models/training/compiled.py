@@ -28,7 +28,7 @@ from forecastlab.nn.traced import TracedFunction
 
 log = logging.getLogger(__name__)
 WEIGHT, BUFFER = "weight.", "buffer."  # the prefixes of trained and untrained tensors among a state's arrays
-_MOST_WORKING_FLOATS = 1 << 27
+_MOST_WORKING_FLOATS = 1 << 27  # 512 MB; a batch that needs more is run in parts
 _FORECAST_EXAMPLES = 256
 _KEPT_NETWORKS = 4
 _kept: OrderedDict[Hashable, "CompiledNetwork"] = OrderedDict()  # the latest used comes last

@@ -27,7 +27,7 @@ from forecastlab.models.training.transfer import start_from
 log = logging.getLogger(__name__)
 _VALIDATED_PER_TRAINED = 2  # examples validated for each one trained on, which takes about as long as the epoch
 _FEWEST_VALIDATION_ORIGINS = 128
-_COVERAGE_SLACK = 0.1
+_COVERAGE_SLACK = 0.1  # quantiles whose validation coverage falls further short of nominal count as not learnt
 _TRAINING_SHARE = 0.5  # of the time to a deadline; the rest is for the backtest, and for other candidates
 _AVERAGED_STEPS = 16  # of an epoch
 

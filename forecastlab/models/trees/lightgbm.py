@@ -23,12 +23,13 @@ from forecastlab.models.trees.forest import fast_forest
 from forecastlab.support.cores import sleeping_when_idle, threads_for
 
 Loss = Literal["regression_l1", "poisson", "regression_l2"]  # LightGBM's names
-_FEWEST_VALUES = 300
-_FEWEST_CELLS, _MOST_CELLS, _CELLS_A_VALUE = 40_000, 240_000, 8  # of training
+_FEWEST_VALUES = 300  # a comparison skips it with fewer training values
+# It trains on a sample of forecast cells: so many for each training value, within these limits.
+_FEWEST_CELLS, _MOST_CELLS, _CELLS_A_VALUE = 40_000, 240_000, 8
 _CELLS_IF_LARGE = 80_000  # more cells grow more trees, which every cell of a forecast must pass
 _VALIDATION_CELLS = 15_000
 _PATIENCE = 30  # trees
-_UNVALIDATED_TREES = 100
+_UNVALIDATED_TREES = 100  # where there is no validation period to stop on
 _CELLS_A_BLOCK, _CELLS_AT_ONCE = 1 << 20, 1 << 15
 _FARTHEST = 30.0  # units; a target beyond that is clipped
 

@@ -263,6 +263,7 @@ def _refuse_outliers(timestamps: Timestamps) -> None:
     values = timestamps.values.asi8 if timestamps.dated else timestamps.values.to_numpy()
     if (count := len(np.unique(values))) >= 10:
         code, fewer, share = _across_the_widest_gap(values)
+        # One gap takes over three quarters of the span, and cuts off a single time or at most 2% of them.
         if share > 0.75 and fewer <= max(1, count // 50):
             raise UserError(
                 f"The time {timestamps.name(code)} is far from nearly all others.",

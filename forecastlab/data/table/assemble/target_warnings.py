@@ -19,6 +19,7 @@ from forecastlab.messages.data import (
 )
 
 _NEVER_ZERO = 1000  # a count whose least value is this high
+# Common codes for a missing reading. One that lies far from all other values gets a warning.
 _SENTINELS = (-99, -99.9, -99.99, -200, -999, -999.9, -999.99, -9999, -99999, 9999, 99999, 999999)
 
 

@@ -15,7 +15,7 @@ _NO_TABLE = re.compile(r"\.(md|pdf|html?|json|xml|docx?|png|jpe?g|crc|ya?ml|py|r
 _ABOUT_THE_DATA = re.compile(r"\b(meta ?dat[a-z]*|read ?me|licen[sc]e|citation|codebook|dictionary)\b")
 _LOOKUPS = {"note", "notes", "codes", "flags"}
 _PARQUET_PART = re.compile(r"((?:[^=/]*/)*)(?:part[^/]*|[^/]*=.*)\.parquet")
-_MUCH_LARGER = 20
+_MUCH_LARGER = 20  # a table this many times as large as every other is read without asking for data.sheet
 
 
 def is_archive(file: Path) -> bool:

@@ -22,8 +22,8 @@ from forecastlab.errors import UserError
 from forecastlab.messages.base import Names, some
 from forecastlab.messages.data import AmbiguousHeader, LeadingLinesSkipped, OtherTablesIgnored, TablesJoined
 
-HEAD_ROWS = 200
-_MUCH_LONGER = 10
+HEAD_ROWS = 200  # the lines in which the column names are looked for
+_MUCH_LONGER = 10  # a table this many times as long as another is preferred to it
 _MOST_OFFERED = 6
 
 

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from forecastlab.data.table.detect.kinds import SCALES, SUFFIX
 
-_OUT_OF_PROPORTION = 1e4
+_OUT_OF_PROPORTION = 1e4  # times the largest plain value, beyond which a rare suffix is no multiplier
 
 
 def split_suffixes(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray | None]:
