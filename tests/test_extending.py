@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import forecastlab
+from tests.models.test_heads import Gaussian
 
 PAGES = "".join(
     (Path(__file__).parents[1] / "docs" / name).read_text()
@@ -46,7 +47,8 @@ def test_a_loss_of_ones_own_moves_the_forecast(documented):
     values = np.arange(2000) % 2 * 10 + np.random.default_rng(0).normal(size=2000)
     settings = {"task.lookback": 2, "optimizer.lr": 0.02, "trainer.epochs": 8, "trainer.validate_every": 8}
     result = forecastlab.run(frame(values), documented.RatherTooHigh(hidden=8), horizon=1, settings=settings)
-    assert result.scores.loc["test", "bias"] == pytest.approx(0.67, abs=0.25)  # the noise's upper quartile
+    # The upper quartile of the error, which has the noise of the window and of the target.
+    assert result.scores.loc["test", "bias"] == pytest.approx(0.67 * 2**0.5, abs=0.25)
 
 
 def test_a_network_on_a_graph_learns_from_a_neighbour_and_gives_quantiles(documented):
@@ -58,6 +60,17 @@ def test_a_network_on_a_graph_learns_from_a_neighbour_and_gives_quantiles(docume
     widths = forecast["q0.9"] - forecast["q0.1"]
     assert forecast["mean"]["follower"] == pytest.approx(leader[-1], abs=0.4)
     assert 0 < widths["follower"] < widths["leader"] / 2
+
+
+def test_a_distribution_an_optimizer_a_schedule_and_a_metric_of_ones_own(documented, monkeypatch):
+    monkeypatch.setattr(Gaussian, "predicts", documented.Laplace())
+    settings = {"optimizer._target_": "documented_models.SignDescent", "optimizer.lr": 0.02, "task.lookback": 2}
+    settings["trainer.schedule"] = {"_target_": "documented_models.polynomial", "power": 2}
+    settings |= {"task.metrics": ["documented_models.cost"]}
+    values = np.random.default_rng(0).laplace(50, 2, 2000)
+    result = forecastlab.run(frame(values), Gaussian((2,)), horizon=1, settings=settings)
+    np.testing.assert_allclose(result.forecast[["q0.1", "q0.9"]], [[50 - 2 * np.log(5), 50 + 2 * np.log(5)]], atol=0.5)
+    assert result.scores.loc["test", "cost"] == pytest.approx(2, rel=0.15)
 
 
 def test_a_data_source_of_ones_own(documented, tmp_path):

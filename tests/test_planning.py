@@ -267,6 +267,16 @@ def test_a_holidays_effect_stands_on_its_own_date_only():
     assert effects.holidays.drop("2024-05-09").abs().max() < 2 and effects.usual.between(96, 104).all()
 
 
+def test_a_launch_that_misses_is_no_reason_to_fit_again():
+    launch = COMING[COMING.unique_id == 0].assign(unique_id=99)
+    card = run(future=pd.concat([COMING, launch])).score(pd.concat([SHOPS, launch.assign(y=9000.0)]))
+    assert card.series.mae.max() > 5000 and not card.fit_again
+    assert (
+        f"Without 1 new series, the average miss per series and week was {card.series.mae.nsmallest(9).mean():.3g},"
+        in repr(card)
+    )
+
+
 def test_one_week_of_actual_values_alone_can_be_scored(linear):
     week = SHOPS[SHOPS.ds == WEEKS[101]][["ds", "y", "unique_id"]]
     expected = abs(linear.forecast.merge(week, on=KEYS).eval("mean - y")).mean()
@@ -368,7 +378,7 @@ def test_a_comparison_survives_pickling_when_its_folder_is_gone():
     for shown in (copy, copy.winner, plan):
         html = shown._repr_html_()
         assert "</table>" in html and "&lt;script&gt;" in html and "<script" not in html and "<style" not in html
-    assert "On past dates" in pickle.loads(pickle.dumps(plan.score(SHOPS)))._repr_html_()
+    assert "Usual miss" in pickle.loads(pickle.dumps(plan.score(SHOPS)))._repr_html_()
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_a_fine_tuned_model_forecasts_without_its_source_but_is_no_source_itself
 
 
 def test_shapes_that_differ_are_named(source):
-    with pytest.raises(UserError, match=r"layer.weight is \(3, 9\) there and \(5, 9\) here"):
+    with pytest.raises(UserError, match=r"layer.weight is \(3, 9\) in that run and \(5, 9\) in this one"):
         run(OTHER, source, horizon=5)
 
 

@@ -67,7 +67,7 @@ data:
   time_format: null
   # How weeks are numbered: `iso` from Monday, or `us` from Sunday.
   weeks: null
-  # Without a time column, whether an empty row is a `gap` or is to `skip`.
+  # Without a time column, `gap` keeps an empty row as a missing value, and `skip` drops it.
   empty_rows: error
   # Whether to `merge` or `keep` ids such as `North` and `north.` that never share a time.
   similar_ids: error

@@ -51,7 +51,7 @@ class Result(ForecastTables):
 
     @property
     def folder(self) -> Path:
-        """The run's folder; of several seeds, the first's. Without `out`, it is a temporary one."""
+        """The run's folder, or the first seed's. Without `out`, it is a temporary one."""
         return self._files.folder_of(self._run)
 
     @property
@@ -85,7 +85,7 @@ class Result(ForecastTables):
 
     @cached_property
     def backtest(self) -> pd.DataFrame:
-        """Every scored forecast beside its actual value, as the export writes them; of several seeds, the first's."""
+        """Every scored forecast beside its actual value. With several seeds, it has only the first."""
         tables = list(backtest_tables(self._run))
         return self._types.restored(pd.concat(tables, ignore_index=True)) if tables else pd.DataFrame()
 
@@ -196,8 +196,8 @@ class Result(ForecastTables):
 class Comparison:
     """The outcome of `compare`. Printing it shows `summary`: the leaderboard, and the answer in sentences.
 
-    `winner` is the winner's `Result`. `leaderboard` and `comparisons` are the report's tables, as DataFrames. For
-    short, it also has the winner's `forecast`, `cumulative`, `totals`, `cumulative_totals`, `paths`, `plot` and
+    `winner` is the winner's `Result`. `leaderboard` and `comparisons` are the report's tables, as DataFrames. As
+    shortcuts, it also has the winner's `forecast`, `cumulative`, `totals`, `cumulative_totals`, `paths`, `plot` and
     `score`.
     """
 

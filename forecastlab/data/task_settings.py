@@ -180,7 +180,8 @@ def _check_metrics(ranking: str, further: tuple[Target, ...]) -> None:
             )
     if ranking not in (choices := [*RANKING_METRICS, *names]):
         raise UserError(
-            f"task.metric={ranking} is not allowed.", f"{closest(ranking, choices)} Your own goes in task.metrics."
+            f"task.metric={ranking} is not allowed.",
+            f"{closest(ranking, choices)} For your own, set task.metrics=[mine.cost] task.metric=cost.",
         )
 
 

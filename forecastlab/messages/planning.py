@@ -13,10 +13,7 @@ class RunningTotalsHeld(DeliveryNote):
     promised: float
     held: float
     totals: int
-    words = (
-        "On test, the {promised:.0%} interval of the whole horizon's total held {held:.0%} of the time, "
-        "over {totals:,} totals."
-    )
+    words = "On past dates, {held:.0%} of {totals:,} totals over the horizon fell inside their {promised:.0%} range."
 
 
 class Reconciled(DeliveryNote):
@@ -24,7 +21,7 @@ class Reconciled(DeliveryNote):
 
     def __str__(self) -> str:
         if not self.share:
-            return "The totals are sums of the series' forecasts: the backtest shows no gain from reconciling them."
+            return "The totals are sums of the series' forecasts: forecasting them directly did not help on past dates."
         return (
             f"The series' forecasts were moved {self.share:.0%} of the way to agreeing with forecasts of their "
             "totals, since that lowered the backtest's errors."

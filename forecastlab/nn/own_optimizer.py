@@ -68,7 +68,10 @@ class OwnOptimizer:
         """The weights and moments that the step changed, each with its new value."""
         for name, value in python_values(self._optimizer).items():
             if at_first.get(name) != value:
-                raise UserError(f"The optimizer changes `{name}`, but its Python runs only once.", _KEEP_IN_TENSORS)
+                raise UserError(
+                    f"The optimizer changes `{name}`, but its step is recorded once and then replayed.",
+                    _KEEP_IN_TENSORS,
+                )
         changes = {}
         for name, tensor in members(self._optimizer, Tensor):
             if name not in before.values:

@@ -221,6 +221,7 @@ class ScoredForecast:
     rows: pd.DataFrame  # those of forecast.csv that have a value, with `y` and the `baseline`
     series: pd.DataFrame  # the worst against the backtest first
     overall: pd.Series  # the same scores over all rows
+    tested: pd.Series  # and over those of the series that had a backtest, if any had
     ratio: float  # of the MAE to the backtest's on the same series and steps
     relative_bias: float  # the share by which the forecast's sum was too high
     advice: Advice

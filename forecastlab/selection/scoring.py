@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from forecastlab.data.outlook.conform import conform
+from forecastlab.data.outlook.conform import conform, with_launch_series
 from forecastlab.data.outlook.forecast_table import quantile_column, steps_ahead, with_dates
 from forecastlab.data.panel import Panel
 from forecastlab.errors import NoOverlap, UserError
@@ -48,19 +48,20 @@ def score_forecast(promise: Promise, forecast: pd.DataFrame, newer: Panel) -> Sc
         "mae": abs(median - rows["y"]),
         "rmse": error**2,
         "bias": error,
-        "coverage": rows["y"].between(low, high).astype(float),
+        "coverage": rows["y"].between(low, high).astype(float) if len(levels) > 1 else np.nan,
         "backtest_mae": np.append(promise.mae, np.nan)[series] * ease[step],
         "backtest_coverage": np.append(promise.coverage, np.nan)[series],
         "baseline_mae": abs(rows["baseline"] - rows["y"]),
     }
     cells = pd.DataFrame(losses)
-    by_series = _by_series(cells, rows, [name for name in end.id_columns if name in rows and name != "unique_id"])
+    by_series = _by_series(cells, rows["unique_id"], with_launch_series(end))
     overall = cells.mean()
     overall["rmse"] **= 0.5
     promised = cells.dropna(subset="backtest_mae")
     ratio = _ratio(promised["mae"].sum(), promised["backtest_mae"].sum()) if len(promised) else np.nan
-    size, steps = abs(rows["y"]).sum() or np.nan, len(np.unique(step))
-    bias = error.sum() / size
+    # A launch or a new series promised nothing, so the advice leaves it out.
+    size, steps = abs(rows["y"][promised.index]).sum() or np.nan, len(np.unique(step))
+    bias = promised["bias"].sum() / size
     noise = _DEVIATION_OVER_MAE * np.sqrt(np.square(promised["backtest_mae"]).sum()) / size
     advice = _advice(promise, by_series, float(ratio), len(promised), steps)
     return ScoredForecast(
@@ -70,7 +71,8 @@ def score_forecast(promise: Promise, forecast: pd.DataFrame, newer: Panel) -> Sc
         series=by_series,
         overall=overall,
         ratio=float(ratio),
-        relative_bias=float(bias),
+        tested=promised.mean() if len(promised) else overall,
+        relative_bias=float(error.sum() / (abs(rows["y"]).sum() or np.nan)),
         advice=_weighing_bias(advice, promise, abs(bias), noise, steps),
         warnings=_warnings(delivered, by_series["unique_id"], newer),
     )
@@ -145,16 +147,17 @@ def _no_overlap(rows: pd.DataFrame, newer: Panel) -> NoOverlap:
     )
 
 
-def _by_series(cells: pd.DataFrame, rows: pd.DataFrame, id_columns: list[str]) -> pd.DataFrame:
+def _by_series(cells: pd.DataFrame, ids: pd.Series, panel: Panel) -> pd.DataFrame:
     """Those whose error lies furthest above the promise come first."""
-    grouped = cells.groupby(rows["unique_id"], sort=False)
+    grouped = cells.groupby(ids, sort=False)
     table = grouped.mean()
     table.insert(0, "cells", grouped.size())
     table["rmse"] **= 0.5
     table["ratio"] = _ratio(table["mae"], table["backtest_mae"])
     allowed = 1 + np.maximum(1, _DEVIATIONS_OF_A_SERIES * _NOISE_OF_ONE_ERROR / np.sqrt(table["cells"]))
     table["went_wrong"] = table["ratio"] > allowed
-    table = table.join(rows.groupby("unique_id")[[name for name in id_columns if name not in table]].first())
+    parts = {name: texts for name, texts in panel.id_columns.items() if name not in (*table, "unique_id")}
+    table = table.join(pd.DataFrame(parts, panel.ids, dtype="str"))
     return table.sort_values(["went_wrong", "ratio", "mae"], ascending=False, kind="stable").reset_index()
 
 

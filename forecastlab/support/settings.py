@@ -142,6 +142,8 @@ def plain_values(group: Group) -> Settings:
 def unknown_key(key: str, config: Settings) -> UserError:
     """Names the key of `config` that was probably meant."""
     group, _, name = key.partition(".")
+    if key.startswith("trainer.schedule."):
+        return UserError(f"{key} is not a setting.", "Write 'trainer.schedule={_target_:mine.schedule,argument:2}'.")
     keys = [f"{section}.{name}" for section in GROUPS for name in config[section] if name != "_target_"]
     if name and group in GROUPS:
         nearby = [known for known in keys if known.startswith(f"{group}.")]
@@ -190,7 +192,8 @@ def build(kind: type[T], values: Mapping[str, Any], group: str) -> T:
         if not problems[0]["loc"]:  # raised by the class's own __post_init__
             raise UserError(f"The {group} settings are not allowed: {raised}", f"Change the {group} keys.") from None
         key = str(problems[0]["loc"][0])
-        wanted = dict.fromkeys(p["msg"].removeprefix("Input should be ") for p in problems if p["loc"][0] == key)
+        expected = (p["msg"].removeprefix("Input should be ") for p in problems if p["loc"][0] == key)
+        wanted = dict.fromkeys(text.replace("a valid tuple", "a list in square brackets") for text in expected)
         raise UserError(
             f"{prefix}{key}={values.get(key)} is not allowed.",
             f"Set {prefix}{key}; expected: {', or '.join(wanted)}.",

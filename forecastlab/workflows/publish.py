@@ -126,7 +126,7 @@ def run_lines(run: Run) -> Iterator[str]:
     if splits := [split for split in ("validation", "test") if split in run.metrics]:
         metrics = list(dict.fromkeys([run.task.metric, *_SHOWN, *(each.name for each in run.task.metrics)]))
         rows = [[split, run.score(split, "cells"), *(run.score(split, name) for name in metrics)] for split in splits]
-        yield tabulate(rows, ["", "cells", *metrics], floatfmt=".6f", intfmt=",", missingval="-")
+        yield tabulate(rows, ["", "values", *metrics], floatfmt=".6f", intfmt=",", missingval="-")
         if run.task.units != "raw":
             yield f"Scores are in {run.task.units} units."
     else:

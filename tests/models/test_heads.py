@@ -1,6 +1,7 @@
 """What a network says that it predicts, and distribution heads."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -51,6 +52,12 @@ class Gaussian(Plain):
 
 
 @dataclass(frozen=True)
+class Uncallable(Plain):
+    def build(self, *arguments):
+        return SimpleNamespace(forward=super().build(*arguments))
+
+
+@dataclass(frozen=True)
 class Averaged(Plain):
     axis: int | None = None
 
@@ -66,6 +73,7 @@ class Averaged(Plain):
         (Averaged(axis=1), {}, r"the shape \(64, 1\)"),
         (Gaussian((3,)), {}, "Normal needs"),
         (Gaussian((2,)), {"trainer.loss": "mae"}, "predicts Normal"),
+        (Uncallable(), {}, "takes the place of PyTorch's forward"),
         (Declared(), {}, r"They must be \(64, 2, 3\)"),
         ("mlp", {"trainer.loss": "student_t"}, "dense, patchtst and graph_wavenet"),
         ("seasonal_mixer", {"trainer.loss": "student_t"}, "predicts point"),
@@ -92,7 +100,8 @@ def test_a_loss_is_the_negative_log_likelihood_of_the_distribution_that_is_forec
     values = distribution.rvs(random_state=random)
     with running_on(DeviceSettings()):
         given, target, *tensors = (
-            Tensor(np.array(each, np.float32)) for each in (outputs, (values - scale.mean) / scale.deviation, *scale)
+            Tensor(np.array(each, np.float32))
+            for each in (outputs, (values - scale.mean) / scale.deviation, scale.mean, scale.deviation)
         )
         loss = head.loss(given, target, TargetScale(*tensors)).numpy()
     is_count = isinstance(head, NegativeBinomial)

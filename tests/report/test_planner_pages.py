@@ -13,7 +13,7 @@ from forecastlab.cli.score import score
 from forecastlab.runs.stored_run import open_run
 from forecastlab.workflows.export import backtest_tables
 from forecastlab.workflows.publish import publish
-from tests.helpers import sweep
+from tests.helpers import single_run, sweep
 from tests.report.browsing import CUT_OFF, downloaded, numbers, numbers_in, rows, show, terms
 
 pytestmark = pytest.mark.slow
@@ -179,7 +179,9 @@ def test_a_what_if_names_the_change_and_its_lift_and_draws_both_plans(folder, op
     promoted = change[(change.brand == "b1") & (change.ds == str(PROMOTED.date()))]
     lift = promoted.change.sum() / promoted.base.sum()
     assert lift == pytest.approx(0.5, abs=0.08) and f"{lift:+.1%}" in page.inner_text("h1")
-    assert f"price from 2 to 1.6 for 7 series, in the week of {PROMOTED.date()}" in page.inner_text("header")
+    assert f"price from 2 to 1.6 for 7 series of brand b1, in the week of {PROMOTED.date()}" in page.inner_text(
+        "header"
+    )
     expect(page.locator("#series-name")).to_have_text(re.compile("/b1$"))
     own = change[change.unique_id.str.removeprefix("'") == page.inner_text("#series-name")]
     drawn = downloaded(page, "#download-series").tail(HORIZON)
@@ -204,6 +206,19 @@ def test_a_score_draws_what_happened_weighs_the_bias_and_has_the_reports_baselin
     run = open_run(folder / "plan" / table(folder, "seeds.csv").set_index("model").run[baseline])
     both = scored.merge(run.forecast(), on=["unique_id", "ds"], suffixes=("", "_of_rule")).query("store != 's5'")
     assert both.baseline.tolist() == pytest.approx(both.mean_of_rule.tolist())
+
+
+def test_a_forecast_is_set_beside_the_last_one_only_on_the_dates_that_they_share(tmp_path):
+    days = pd.date_range("2024-01-01", periods=147)
+    weekly = pd.DataFrame({"ds": days, "y": np.where(days.day_of_week == 6, 300, 100)})
+    with chdir(tmp_path):
+        weekly[:140].to_csv("old.csv", index=False), weekly.to_csv("new.csv", index=False)
+        weekly.assign(y=weekly.y * np.where(weekly.index > 135, 2, 1))[:143].to_csv("doubled.csv", index=False)
+        run = single_run("data=table", "data.path=old.csv", "model=seasonal_naive", "task.horizon=7", "out=plan")
+        for name in ("new", "doubled"):
+            predict([f"run={run.folder}", f"data.path={name}.csv", f"out={name}"])
+    assert "the last forecast" not in (tmp_path / "new/forecast.html").read_text()
+    assert "100% above the last forecast" in (tmp_path / "doubled/forecast.html").read_text()
 
 
 def test_a_newer_forecast_has_running_totals_that_no_key_asked_for(folder, opened):

@@ -85,12 +85,16 @@ def with_dates(table: pd.DataFrame, clock: Clock) -> pd.DataFrame:
 
 
 def steps_ahead(table: pd.DataFrame, panel: Panel, horizon: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each [row] of a forecast from the panel's end, `with_dates`: its series, or -1 for another, and its step."""
+    """Each [row] of a forecast from the panel's end, `with_dates`: its series and its step.
+
+    The series is -1 where the panel lacks it, or the row's time is not one of the coming steps.
+    """
     ids, clock = pd.Index(panel.ids), panel.clock
     series = ids.get_indexer(table["unique_id"])
     first, end = panel.rows + clock.first_step, panel.rows + int(clock.offsets.max()) + horizon
-    steps = clock.locate(pd.Index(table["ds"]), first, end)[0]
-    return series, (steps - panel.rows - clock.offsets[series % len(clock.offsets)]).clip(0, horizon - 1)
+    steps, found = clock.locate(pd.Index(table["ds"]), first, end)
+    step = steps - panel.rows - clock.offsets[series % len(clock.offsets)]
+    return np.where(found & (step >= 0) & (step < horizon), series, -1), step.clip(0, horizon - 1)
 
 
 def by_step(table: pd.DataFrame, columns: Sequence[str], panel: Panel, horizon: int) -> Columns:

@@ -71,8 +71,7 @@ class Batches:
             counted &= examples.members[positions, :, None]
         weight = np.where(counted, feed.weights(origins, series, inputs), 0).astype(np.float32)
         if self._compiled.head:
-            mean, deviation = (
-                np.broadcast_to(each, target.shape) for each in feed.target_scale(origins, series, inputs)
-            )
+            scale = feed.target_scale(origins, series, inputs)
+            mean, deviation = (np.broadcast_to(each, target.shape) for each in (scale.mean, scale.deviation))
             inputs |= {"target_mean": mean, "target_deviation": deviation}
         return inputs | {"target": np.where(np.isnan(target), 0, target), "weight": weight}

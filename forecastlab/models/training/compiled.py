@@ -58,6 +58,9 @@ class CompiledNetwork:
             checked=not saved,
         )
         self.network = network = self.built.network
+        if not callable(network):
+            remedy = "Give it a method __call__, which in tinygrad takes the place of PyTorch's forward."
+            raise UserError(f"`build` returned a {type(network).__name__}, which cannot be called.", remedy)
         self.parameters = self.built.parameters
         fitting = max(1, _MOST_WORKING_FLOATS // max(1, model.working_floats(shapes, task)))
         # Whole vectors of examples: the recurrent kernels take as long for one example as for a vector of them.

@@ -10,7 +10,7 @@ import numpy as np
 from forecastlab.data.forecast import Forecast
 from forecastlab.data.panel import Columns, Panel
 from forecastlab.data.task import Task
-from forecastlab.errors import Unsuitable
+from forecastlab.errors import Unsuitable, UserError
 from forecastlab.features.scaling import fit_scalers
 from forecastlab.features.windows import Windows
 from forecastlab.messages.models import NoTrainingExample
@@ -131,6 +131,11 @@ class Trainable(Model):
         if self.predicts is None:
             return named
         own = self.predicts if isinstance(self.predicts, DistributionHead) else None
+        if own and not isinstance(getattr(own, "parameters", None), int):
+            raise UserError(
+                f"{type(own).__name__} does not say how many parameters it has.",
+                "Set their number, as in parameters = 2.",
+            )
         if loss and type(named) is not type(own):
             what = type(own).__name__ if own else self.predicts
             raise Unsuitable(

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -21,7 +21,8 @@ _LEAST_DISPERSION = 1e-4  # closer to Poisson's distribution, float32 loses the 
 _LEAST_WINDOW_DEVIATION = 0.2  # so that a window of zeros can still be followed by a sale
 
 
-class TargetScale(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class TargetScale:
     """How the target was standardised. Both are [..., horizon]: tensors in training, and arrays in a forecast."""
 
     mean: Any
@@ -49,7 +50,7 @@ class DistributionHead(ABC):
         """Raise where it cannot describe these training values."""
 
     def restore(self, outputs: "Tensor", window: "WindowNorm") -> "Tensor":
-        """Undo a window's normalisation, for parameters that begin with a location and the log of a scale."""
+        """Call it in your network to undo a `WindowNorm`. The first two parameters must be location and log scale."""
         log_scale = outputs[..., 1:2] + window.deviation.log().unsqueeze(-1)
         rest = [outputs[..., 2:]] if self.parameters > 2 else []
         return window.restore(outputs[..., :1]).cat(log_scale, *rest, dim=-1)

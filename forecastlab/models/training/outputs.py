@@ -42,5 +42,5 @@ def check_losses(shape: Shape, targets: Shape) -> None:
         given = f"the shape {shape}" if shape else "one number"
         raise UserError(
             f"`loss` gave {given}, and must give a loss for each target: {targets}.",
-            "Return the loss before its mean, as in `(outputs - batch['target']) ** 2`, so that gaps can be masked.",
+            "Return the loss before its mean, as in `(outputs - target) ** 2`, so that gaps can be masked.",
         )

@@ -16,7 +16,7 @@ def start_from(initial: InitialWeights, compiled: CompiledNetwork, recipe: Recip
     }
     ours = {name: tensor.shape for name, tensor in compiled.parameters.items()}
     differing = [
-        f"{name} is {theirs.get(name, 'absent')} there and {ours.get(name, 'absent')} here"
+        f"{name} is {theirs.get(name, 'absent')} in that run and {ours.get(name, 'absent')} in this one"
         for name in ours | theirs
         if theirs.get(name) != ours.get(name)
     ]

@@ -38,7 +38,7 @@ def leaderboard(ranking: Ranking, palette: Palette) -> Iterator[Chart]:
     test = [candidate.score("test", ranking.metric) for candidate in candidates]
     axes.plot(test, rows, "D", ms=4.5, mfc="white", mec=INK, label="test")
     axes.set_xlim(left=0)
-    caption = "Bars are validation errors, which decide the ranking; shorter is better. Diamonds are test errors."
+    caption = "Bars are validation errors, in whose order the models stand here. Diamonds are test errors."
     caption += seeds_note(candidates, "Whiskers")
     if ranking.blend_leads:
         caption += " The ensemble is listed first in any case."

@@ -22,6 +22,7 @@ class Answer:
     sentences: list[str]  # the winner, its test score, its lead, and whether that is real
     remarks: list[str]  # what qualifies them
     warnings: list[str]
+    about_rivals: tuple[str, ...] = ()  # those of the warnings that are about the fit of another model than the winner
 
 
 def answer(task: TaskDecisions) -> Answer:
@@ -38,12 +39,14 @@ def answer(task: TaskDecisions) -> Answer:
         return Answer(f"{winner.name} forecasts, untested", "untested", [sentence], [], warnings)
 
     title, outcome, sentences = _standing(task, winner)
+    rivals = [each for each in ranking.candidates if each.warnings and each is not winner]
+    about_rivals = tuple(text for each in rivals for text in _own_warnings(each) if text in warnings)
     if ahead := task.comparisons.baselines_ahead:
         # Whatever else is true of the winner, this must be read first.
         which = "another baseline" if winner.baseline else "a baseline"
         title, outcome = f"{_chosen(ranking, winner)}, but lost to {which} on test", "lost"
         sentences = [_loss(task, winner, ahead), *sentences]
-    return Answer(title, outcome, sentences, list(_remarks(task, winner)), warnings)
+    return Answer(title, outcome, sentences, list(_remarks(task, winner)), warnings, about_rivals)
 
 
 def _standing(task: TaskDecisions, winner: Candidate) -> tuple[str, str, list[str]]:
@@ -65,7 +68,7 @@ def _standing(task: TaskDecisions, winner: Candidate) -> tuple[str, str, list[st
         why = "no other model beat it on validation" if others else "no model but baselines competed"
         sentences.append(f"It is itself the best baseline: {why}, so there is no lead to test.")
         return f"A simple baseline, {winner.name}, ranks first", "baseline", sentences
-    sentences.append("The study has no baseline, such as model=seasonal_naive, to measure its lead against.")
+    sentences.append("The study has no baseline. To compare with one, add seasonal_naive to the models.")
     return f"{winner.name} ranks first", "no baseline", sentences
 
 
@@ -97,7 +100,7 @@ def _choice(ranking: Ranking, winner: Candidate) -> str:
     ):
         among = "which no model beats on validation by more than its seeds differ"
     if ranking.blend_leads:
-        among = "which weighs the other candidates for each series by the errors known at each forecast"
+        among = "a blend that favours the models that have missed least"
     seeds = f" (the mean of {len(winner.seeds)} seeds)" if len(winner.seeds) > 1 else ""
     score = number(winner.score("test", ranking.metric))
     return f"The winner is {winner.name}, {among}. Its test {metric_name(ranking.metric)} is {score}{seeds}."
@@ -133,10 +136,9 @@ def _remarks(task: TaskDecisions, winner: Candidate) -> Iterator[str]:
     if tied := [each.name for each in comparisons.tied_with_best() if each in against and against[each].testable]:
         yield f"On test, {listed(tied)} cannot be told from the winner."
     if behind := [each.name for each in comparisons.likely_worse()]:
-        yield (
-            f"Likely worse: {listed(behind)}. Such an error is above that of a model which is worse, "
-            "but varies too much for the test to confirm it."
-        )
+        yield f"Likely worse: {listed(behind)}. The error is higher, but too erratic for the test to confirm that."
+    if ranking.blend_leads and any(pair.difference.value < 0 for pair in against.values()):
+        yield "The ensemble wins though it is not first on test, since picking by the test would flatter the score."
     if ranking.ranked[0] is not winner:
         yield f"{ranking.ranked[0].name} ranks higher, but was made elsewhere and cannot supply the forecast."
     if unranked := [candidate.name for candidate in ranking.tested if candidate not in ranking.ranked]:

@@ -15,7 +15,8 @@ def promotion_sentence(promotion: Promotion) -> str:
     detail = {True: ", and test confirms it", False: ", but test does not confirm it", None: ""}[promotion.confirmed]
     if not promotion.enough_seeds:
         detail = ": the rule needs at least two paired seeds"
-    return f"{promotion.variant.name} {outcome} over {promotion.control.name} on validation{detail}."
+    finding = f"{promotion.variant.name} {outcome} over {promotion.control.name} on validation{detail}"
+    return f"Promotion rule, by MAE and RMSE: {finding}."
 
 
 def promotion_table(ranking: Ranking, found: list[Promotion]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from forecastlab.runs.run import Run
 _MOST_FURTHER_CELLS = 2_000_000
 
 
-def backtest_line(run: Run, panel: Panel, rows: int, dtype: type) -> Columns:
+def backtest_line(run: Run, panel: Panel, rows: int) -> Columns:
     """Each [time, series], for the last rows: the forecast, its interval, and how many steps ahead it was made."""
     task, first = run.task, panel.rows - rows
     origins = np.unique(np.concatenate([task.origins(panel, split) for split in SCORED_SPLITS if split in run.metrics]))
@@ -21,7 +21,7 @@ def backtest_line(run: Run, panel: Panel, rows: int, dtype: type) -> Columns:
     further = origins[starts[starts < len(origins)]][-max(1, _MOST_FURTHER_CELLS // (task.horizon * panel.series)) :]
 
     names = ("backtest", "backtest_low", "backtest_high", "lead")
-    arrays: Columns = {name: np.full((rows, panel.series), np.nan, dtype) for name in names}
+    arrays: Columns = {name: np.full((rows, panel.series), np.nan, np.float32) for name in names}
     backtest, lead = Backtest(panel, task, external=not run.looks_ahead), np.arange(1, task.horizon + 1)[:, None]
     for split, part, marginals in backtest.walk(run.backtests(), np.union1d(covering, further)):
         ends = marginals.quantiles((task.quantiles[0], task.quantiles[-1]))

@@ -23,6 +23,7 @@ from forecastlab.report.wording.words import amount, percent
 
 MOST_LISTED = 10
 _CLEARLY_WORSE, _COVERAGE_SLACK, _LARGE_BIAS, _MANY_GAPS = 1.25, 0.25, 0.25, 0.2
+_LARGE_BIAS_OF_A_TOTAL = 0.15  # less, since chance cancels in a sum
 # A change is large from this factor up or down, if it is also so many times what the series' usual errors add up to.
 _LARGE_CHANGE, _LARGE_REVISION, _ERRORS_OF_A_CHANGE = 1.3, 1.2, 2.0
 _NAMING_SERIES = (AbsentFromNewerData, NewSeries, OutsideBounds, SeriesNotFitted, SeriesNotScored, ShorterThanSeason)
@@ -140,7 +141,8 @@ def _of_warnings(subject: Subject) -> Iterator[Caution]:
 def _of_the_backtest(subject: Subject, facts: pd.DataFrame) -> Iterator[Caution]:
     has_wild_value = subject.with_totals(subject.wild[subject.task.validation_end :].sum(axis=0, dtype=float)) > 0
     bias, levels = facts["relative_bias"].mask(has_wild_value), subject.task.quantiles
-    for side, is_biased in (("high", bias > _LARGE_BIAS), ("low", bias < -_LARGE_BIAS)):
+    large = np.where(facts.index < subject.whole.series, _LARGE_BIAS, _LARGE_BIAS_OF_A_TOTAL)
+    for side, is_biased in (("high", bias > large), ("low", bias < -large)):
         sentence = f"On past dates, its forecasts were {{}} too {side}."
         yield Caution(f"too {side}", sentence, is_biased & np.isfinite(bias), lambda at: f"{abs(bias[at]):.0%}")
     beaten = facts["mae"] > _CLEARLY_WORSE * facts["baseline"]
@@ -157,9 +159,20 @@ def _of_the_score(subject: Subject, facts: pd.DataFrame) -> Iterator[Caution]:
     assert subject.scored is not None
     by_series = subject.scored.series
     wrong = pd.Index(subject.whole.ids).isin(by_series["unique_id"][by_series["went_wrong"]])
+
+    def what_went_wrong(series: int) -> str:
+        miss, usual = (amount(facts[name][series]) for name in ("mae", "backtest_mae"))
+        is_more = facts["happened"][series] > facts["expected"][series]
+        cause = (
+            "More came than was forecast, as after a promotion"
+            if is_more
+            else "Less came than was forecast, as in a stock-out"
+        )
+        return f"It missed by {miss} on average, where {usual} is usual. {cause}"
+
     yield Caution(
         "went wrong",
-        "It missed by {} in the tests on past dates. Look for a cause, such as a stock-out or a promotion.",
+        "{}.",
         wrong,
-        lambda at: f"{amount(facts['mae'][at])} on average, against {amount(facts['backtest_mae'][at])}",
+        what_went_wrong,
     )

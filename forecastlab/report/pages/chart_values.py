@@ -14,7 +14,7 @@ from forecastlab.report.pages.backtest_line import backtest_line
 from forecastlab.report.pages.subject import Subject
 
 _MOST_COVARIATES, _MOST_QUANTILES = 12, 21
-_EXACT_IN_FLOAT32 = 1e7
+_LARGEST_SINGLE = 1e5  # above it, sums of single-precision numbers may be off by a whole unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,6 @@ class ChartValues:
     past: Columns
     ahead: Columns
     covariates: Columns
-    dtype: type
 
     @staticmethod
     def of(subject: Subject, rows: int) -> "ChartValues":
@@ -33,27 +32,25 @@ class ChartValues:
             shown = values[panel.rows - rows : panel.rows + horizon].astype(float)
             shown = np.pad(shown, ((0, rows + horizon - len(shown)), (0, 0)), constant_values=np.nan)
             covariates[name] = subject.padded(shown) if shown.shape[1] > 1 else shown
-        actual = panel.target[-rows:]
-        largest = max(np.fmax.reduce(abs(each), axis=None, initial=0) for each in (actual, *covariates.values()))
-        dtype = np.float32 if largest < _EXACT_IN_FLOAT32 else np.float64
-        return ChartValues(_past(subject, actual.astype(dtype)), _ahead(subject), covariates, dtype)
+        return ChartValues(_past(subject, panel.target[-rows:]), _ahead(subject), covariates)
 
     def cells(self, rows: int) -> int:
         """Of one entry."""
         return sum(len(values) for values in self._cut(rows))
 
     def layout(self) -> dict[str, Any]:
-        names = {role: list(getattr(self, role)) for role in ("past", "ahead", "covariates")}
-        return names | {"bytes": np.dtype(self.dtype).itemsize}
+        return {role: list(getattr(self, role)) for role in ("past", "ahead", "covariates")}
 
     def packed(self, entries: np.ndarray, rows: int) -> bytes:
         """Entry after entry, with each one's arrays in the order of `layout`.
 
-        The first bytes of all numbers come first, then all second bytes and so on, which compresses better.
+        One byte gives a number's size. Then come the first bytes of all numbers, all second bytes and so on, which
+        compresses better.
         """
-        parts = [values[:, entries % values.shape[1]] for values in self._cut(rows)]
-        numbers = np.ascontiguousarray(np.vstack(parts).T, np.dtype(self.dtype).newbyteorder("<"))
-        return gzip.compress(numbers.reshape(-1, 1).view(np.uint8).T.tobytes(), 3, mtime=0)
+        numbers = np.vstack([values[:, entries % values.shape[1]] for values in self._cut(rows)]).T
+        size = 4 if np.fmax.reduce(abs(numbers), axis=None, initial=0) < _LARGEST_SINGLE else 8
+        planes = np.ascontiguousarray(numbers, f"<f{size}").reshape(-1, 1).view(np.uint8).T
+        return gzip.compress(bytes([size]) + planes.tobytes(), 3, mtime=0)
 
     def _cut(self, rows: int) -> list[np.ndarray]:
         earlier = len(self.past["actual"]) - rows
@@ -65,15 +62,15 @@ def _past(subject: Subject, actual: np.ndarray) -> Columns:
     rows, record = len(actual), subject.record
     past = {"actual": subject.with_totals(actual)}
     if subject.levels:
-        past["reporting"] = subject.with_totals((~np.isnan(actual)).astype(actual.dtype))
+        past["reporting"] = subject.with_totals((~np.isnan(actual)).astype(np.float32))
     if record and subject.has_backtest:
-        line = backtest_line(record.candidate.first, subject.panel, rows, actual.dtype.type)
+        line = backtest_line(record.candidate.first, subject.panel, rows)
         past |= {name: subject.padded(line.pop(name)) for name in list(line)}
         of_series = past["backtest"][:, : actual.shape[1]]
         of_totals = subject.with_totals(np.where(np.isnan(actual), np.nan, of_series))[:, subject.whole.series :]
         past["backtest"][:, subject.whole.series :] = of_totals
     if subject.wild.any():
-        past["wild"] = subject.with_totals(subject.wild[-rows:].astype(actual.dtype)) > 0
+        past["wild"] = subject.with_totals(subject.wild[-rows:].astype(np.float32)) > 0
     return past
 
 

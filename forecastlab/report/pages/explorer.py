@@ -156,5 +156,6 @@ def _left_out(subject: Subject, in_table: int, drawn: int, rows: int, values: Ch
 
 
 def _rounded(values: np.ndarray) -> list[float | None]:
-    """To six digits."""
-    return [float(f"{value:.6g}") if np.isfinite(value) else None for value in values.tolist()]
+    """To six digits, or to a whole number where that has more."""
+    rounded = (round(value, 0) if abs(value) >= 1e5 else float(f"{value:.6g}") for value in values.tolist())
+    return [value if np.isfinite(value) else None for value in rounded]

@@ -47,6 +47,7 @@ def facts(subject: Subject) -> pd.DataFrame:
     earlier = EarlierPeriod.of(subject.panel, horizon).values(subject)
     table["earlier"], table["change"], table["recorded"] = _like_for_like(subject, earlier)
     table.loc[~(table["recorded"] >= _LEAST_RECORDED), ["earlier", "change"]] = np.nan
+    table["comparable"] = table["earlier"] * (1 + table["change"])
     if subject.last_forecast is not None:
         last = subject.by_step(subject.last_forecast, ["mean"])["mean"]
         table["last_forecast"], table["revision"], table["revised"] = _like_for_like(subject, last)
@@ -87,6 +88,8 @@ def _errors(subject: Subject) -> pd.DataFrame:
         table[name] = subject.padded(values)
     if subject.outlook and (of_totals := subject.outlook.total_errors) is not None:
         table.loc[subject.whole.series :, list(of_totals)] = of_totals.to_numpy()
+    if subject.outlook and (levels := subject.outlook.tables.levels) is not None:
+        table.loc[subject.whole.series, "coverage"] = levels["coverage"].iloc[0]  # of the grand total
     return table
 
 

@@ -6,8 +6,9 @@ from forecastlab.report.pages.downloads import FORECAST_FILES, SCORE_FILES, down
 from forecastlab.report.pages.layout import forecast_title, render
 from forecastlab.report.pages.subject import Subject
 from forecastlab.report.sections.planning import plan_sections
-from forecastlab.report.sections.scoring import score_sentences, score_title
+from forecastlab.report.sections.scoring import median_note, score_sentences, score_title, totals_section
 from forecastlab.report.sections.what_if import what_if_sections
+from forecastlab.report.wording.plain import inputs_sentence
 from forecastlab.runs.decisions import ScoredForecast
 from forecastlab.runs.delivered import Delivered, Outlook
 
@@ -21,9 +22,10 @@ def forecast_page(subject: Subject, model: str, folder: Path) -> str:
         "plan.html",
         subject,
         downloads(folder, FORECAST_FILES),
-        about=f"By the model {model}, from data to {subject.panel.last_label}",
+        about=f"By the model {model}, with data up to {subject.panel.last_label}",
         title=what_if.title if what_if else forecast_title(subject),
         sentences=what_if.sentences if what_if else [],
+        note=inputs_sentence(subject.panel),
         first_sections=what_if_sections(what_if, on_page=True) if what_if else [],
         sections=sections,
         picture=(folder / "forecast.png").read_bytes(),
@@ -40,10 +42,11 @@ def score_page(scored: ScoredForecast, folder: Path) -> str:
         "plan.html",
         subject,
         downloads(folder, SCORE_FILES),
-        about=f"A check of the forecast from data to {promise.end.last_label}",
+        about=f"A check of the forecast that had data up to {promise.end.last_label}",
         title=score_title(scored),
         sentences=score_sentences(scored),
-        first_sections=[],
+        note=median_note(scored),
+        first_sections=[totals_section(scored)] if promise.end.hierarchy else [],
         sections=[],
         picture=None,
     )

@@ -47,14 +47,18 @@ def report_page(
     no_forecast = [outlook] if isinstance(outlook, str) else []
     failures = sum(run.status not in NO_FAULT for run in study.left_out)
     failed = [f"{counted(failures, 'run')} failed or could not be read. The list is near the end of this page."]
+    forecast_first, answer = not no_forecast and _is_users_data(ranking) and not tasks[0].about_graph, tasks[0].answer
+    later = answer.about_rivals if forecast_first else ()  # they go with the contest
     return render(
         "report.html",
         subject,
         downloads(folder, REPORT_FILES),
         explored=bool(ranking.candidates),
-        forecast_first=not no_forecast and _is_users_data(ranking) and not tasks[0].about_graph,
+        forecast_first=forecast_first,
         title=forecast_title(subject),
-        warnings=no_forecast + tasks[0].answer.warnings + (failed if failures else []),
+        note=plain.inputs_sentence(ranking.panel),
+        warnings=no_forecast + [text for text in answer.warnings if text not in later] + (failed if failures else []),
+        later_warnings=later,
         main=tasks[0],
         others=tasks[1 : 1 + _MOST_TASKS],
         tasks=len(tasks),

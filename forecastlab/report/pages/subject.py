@@ -15,7 +15,7 @@ from forecastlab.data.screening.guard import hidden_wild_values
 from forecastlab.data.task import Task
 from forecastlab.messages.base import Message
 from forecastlab.report.sections.what_if import WhatIf
-from forecastlab.report.wording.words import total_name
+from forecastlab.report.wording.plain import total_names
 from forecastlab.runs.decisions import ScoredForecast, TrackRecord
 from forecastlab.runs.delivered import Outlook
 
@@ -45,12 +45,7 @@ class Subject:
     @cached_property
     def names(self) -> list[str]:
         """[entry]"""
-        totals = [
-            total_name(labels[total] for labels in level.labels.values())
-            for level in self.levels
-            for total in range(level.totals)
-        ]
-        return [*self.whole.ids, *totals]
+        return [*self.whole.ids, *(name for level in self.levels for name in total_names(level))]
 
     @cached_property
     def mean(self) -> np.ndarray:

@@ -91,7 +91,7 @@ def _totals(delivered: Delivered, levels: pd.DataFrame, task: Task, reconciled: 
         tables.append(ShownTable(f"By {level}" if tables else "", rows))
     scores = [
         {"Level": row.level, "Average miss": amount(row.mae), "In percent": percent(row.wape / 100)}
-        | {"Too high by": amount(row.bias, "+"), "Inside the range": percent(row.coverage)}
+        | {"Too high (+) or low": amount(row.bias, "+"), "Inside the range": percent(row.coverage)}
         for row in levels[levels["cells"] > 0].itertuples()
     ]
     tables.append(

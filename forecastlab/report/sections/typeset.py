@@ -33,7 +33,7 @@ _TABLES: dict[str, tuple[Callable[[Findings], Rows], str]] = {
         display.against_control,
         "The difference is the variant's test error minus the control's, and its 95% interval has no correction. A "
         "verdict comes from a paired two-sided test over time and seeds, at 5% after Holm's correction over the "
-        "variants of one task and metric.",
+        "variants of one task and metric. leaderboard.tex has each model's own scores.",
     ),
     "promotion": (
         display.promotion,

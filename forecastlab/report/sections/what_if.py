@@ -14,8 +14,8 @@ from forecastlab.data.panel import Panel
 from forecastlab.data.task import Task
 from forecastlab.report.formats.sheets import Section, ShownTable
 from forecastlab.report.sections.planning import NO_PROOF
-from forecastlab.report.wording.plain import period, steps
-from forecastlab.report.wording.words import BLANK, amount, listed, natural_order, percent, total_name
+from forecastlab.report.wording.plain import period, step_name, steps, total_names
+from forecastlab.report.wording.words import BLANK, amount, listed, natural_order, percent
 
 _MOST_SERIES = 12
 
@@ -68,11 +68,18 @@ class WhatIf:
     def dates(self, cells: np.ndarray) -> str:
         """From the first of the cells [step, series] to the last."""
         at, series = np.nonzero(cells)
+        if np.ptp(np.broadcast_to(self.panel.clock.offsets, self.panel.series)[series]):  # their dates differ
+            ahead = " to ".join(dict.fromkeys([str(at.min() + 1), str(at.max() + 1)]))
+            return f"{ahead} {step_name(self.panel.clock)}{'s' if at.max() else ''} ahead"
         return period(self.panel.clock, self.panel.rows + at.min(), self.panel.rows + at.max(), series[0])
 
     def _described(self, change: PlanChange) -> str:
         series = np.flatnonzero(change.cells.any(axis=0))
         whose = self.panel.ids[series[0]] if len(series) == 1 else f"{len(series):,} series"
+        for column, labels in (self.panel.id_columns | (self.panel.hierarchy or {})).items():
+            if len(series) > 1 and len({labels[at] for at in series}) == 1 < len(set(labels)):
+                whose += f" of {column} {labels[series[0]]}"
+                break
         values = f"from {_values(change.before)} to {_values(change.after)}"
         return f"The what-if changes {change.column} {values} for {whose}, {self.dates(change.cells)}."
 
@@ -89,14 +96,18 @@ def what_if_sections(what_if: WhatIf, on_page: bool = False) -> list[Section]:
     tables = [
         ShownTable("The series that were changed, on the dates of the change", rows, f"{note}what_if.csv has all.")
     ]
-    totals = []
+    totals, has_spread = [], change[~what_if.changed].any()
+    spread = ["Other dates or series move a little too, because some models read the whole plan."] if has_spread else []
     for level in summable_levels(panel):
         sums = zip(level.sum(base.sum(axis=0)), level.sum(change.sum(axis=0)), strict=True)
-        names = [total_name(labels[at] for labels in level.labels.values()) for at in range(level.totals)]
-        own = [{"Total": name} | _beside_base(*pair) for name, pair in zip(names, sums, strict=True)]
+        own = [{"Total": name} | _beside_base(*pair) for name, pair in zip(total_names(level), sums, strict=True)]
         totals += sorted(own, key=lambda row: natural_order(row["Total"]))
     tables.append(ShownTable(f"The totals, over all {steps(panel.clock, len(base))}", totals))
-    return [Section("what-if", "The effect of the change", [*([] if on_page else what_if.sentences), NO_PROOF], tables)]
+    return [
+        Section(
+            "what-if", "The effect of the change", [*([] if on_page else what_if.sentences), *spread, NO_PROOF], tables
+        )
+    ]
 
 
 def _beside_base(base: float, change: float) -> dict[str, str]:

@@ -2,11 +2,13 @@
 
 import re
 
+from forecastlab.data.hierarchy import Level
+from forecastlab.data.panel import Panel
 from forecastlab.data.task import SCORED_SPLITS
 from forecastlab.data.time.clock import DAY, HOUR, WEEK, YEAR, Clock
 from forecastlab.messages.base import counted
 from forecastlab.messages.models import EnsembleWeights
-from forecastlab.report.wording.words import change, listed
+from forecastlab.report.wording.words import change, listed, total_name
 from forecastlab.runs.candidate import Candidate
 from forecastlab.runs.decisions import Ranking, TrackRecord
 
@@ -87,12 +89,26 @@ def period(clock: Clock, first: int, last: int, series: int = 0) -> str:
     return f"on {start}" if clock.seconds <= DAY else f"in the {step_name(clock)} of {start}"
 
 
+def total_names(level: Level) -> list[str]:
+    return [total_name(labels[at] for labels in level.labels.values()) for at in range(level.totals)]
+
+
+def inputs_sentence(panel: Panel) -> str:
+    """What a forecast knows of the steps ahead."""
+    known = [*panel.categories.columns_of(panel.future), *(["holidays"] if panel.holidays else [])]
+    if not known:
+        return "The forecast was given no planned values, such as prices, and no holidays."
+    return f"Of the dates ahead, the forecast was given: {listed(known)}."
+
+
 def simple_rule_verdict(record: TrackRecord | None) -> dict[str, str | bool]:
     """For a page's script: does the model beat the best baseline?"""
     if record is None or record.baseline is None:
         is_one = bool(record and record.candidate.baseline)
         answer, detail = (
-            ("It is one", "No other model was chosen over it") if is_one else ("Unknown", "None was tested")
+            ("It is one", "No other model was chosen over it")
+            if is_one
+            else ("Unknown", "No such comparison is at hand")
         )
         return {"answer": answer, "detail": detail, "compared": False, "lost": False}
     answer = "No" if record.lost else "Yes" if record.verdict == "better" else "Not proven"

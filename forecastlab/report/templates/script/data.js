@@ -30,12 +30,13 @@ async function unpacked(node) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
 }
 
-/** A block holds the first bytes of all its numbers, then all second bytes, and so on. */
+/** A block holds the size of a number, the first bytes of all its numbers, then all second bytes, and so on. */
 function numbersIn(buffer) {
-  const planes = new Uint8Array(buffer);
-  const count = planes.length / index.bytes;
-  const bytes = planes.map((_, at) => planes[(at % index.bytes) * count + Math.floor(at / index.bytes)]);
-  return index.bytes === 4 ? new Float32Array(bytes.buffer) : new Float64Array(bytes.buffer);
+  const [size] = new Uint8Array(buffer);
+  const planes = new Uint8Array(buffer, 1);
+  const count = planes.length / size;
+  const bytes = planes.map((_, at) => planes[(at % size) * count + Math.floor(at / size)]);
+  return size === 4 ? new Float32Array(bytes.buffer) : new Float64Array(bytes.buffer);
 }
 
 /** Its arrays by name, each over the history and then the horizon, with null where it has no value. */
@@ -47,7 +48,7 @@ async function valuesOf(place) {
   function take(first, count) {
     const values = new Array(length).fill(null);
     cells.subarray(at, (at += count)).forEach((value, step) => {
-      if (Number.isFinite(value)) values[first + step] = index.bytes === 4 ? Number(value.toPrecision(7)) : value;
+      if (Number.isFinite(value)) values[first + step] = cells.BYTES_PER_ELEMENT === 4 ? Number(value.toPrecision(7)) : value;
     });
     return values;
   }

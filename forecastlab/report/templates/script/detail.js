@@ -22,6 +22,7 @@ function fillSteps() {
   byId("steps").tHead.replaceChildren(parent("tr", ...headings));
   byId("steps").tBodies[0].replaceChildren(...rows.map((cells) => parent("tr", ...cells)));
   byId("steps-frame").hidden = !steps.length;
+  byId("more-steps").hidden = byId("steps-frame").scrollHeight <= byId("steps-frame").clientHeight + 1;
   read(stepsOf("changed").find((at) => valueAt("changed", at)) ?? steps[0] ?? index.history - 1);
 }
 
@@ -47,7 +48,8 @@ function fillEnough() {
 }
 
 function fillWhy() {
-  byId("why").hidden = !stepsOf("usual").length;
+  // Without a history, nothing is usual.
+  byId("why").hidden = !stepsOf("usual").length || !stepsOf("actual").length;
   if (byId("why").hidden) return;
   const parts = [
     ["Usual level, with trend and season", amount(sum(shown.values.usual))],

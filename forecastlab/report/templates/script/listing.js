@@ -20,7 +20,7 @@ const MEASURES = {
     { key: "expected", heading: "Forecast", text: amount },
     BIAS,
     { key: "mae", heading: "Average miss", text: amount, wide: true },
-    { key: "backtest_mae", heading: "On past dates", text: amount, wide: true, term: "is the average miss that the tests led one to expect" },
+    { key: "backtest_mae", heading: "Usual miss", text: amount, wide: true, term: "is that of past forecasts that looked as far ahead" },
     { key: "baseline", heading: "Simple rule's miss", text: amount, wide: true },
   ],
 };

@@ -13,15 +13,16 @@ function earlierTile(place) {
   const heading = index.yearEarlier ? "Same period a year earlier" : `The last ${index.period}`;
   const [earlier, change, recorded] = ["earlier", "change", "recorded"].map((name) => fact(name, place));
   if (earlier === null) return fact("total", place) === null ? null : [heading, "-", "too few values were recorded"];
-  const now = change === null ? "" : `forecast is ${percent(Math.abs(change))} ${change < 0 ? "lower" : "higher"}`;
-  if (recorded >= 1) return [heading, amount(earlier), now && `The ${now}`];
-  return [heading, amount(earlier), `Only ${Math.floor(100 * recorded)}% of values were recorded.${now && ` On those, the ${now}`}`];
+  const moved = Math.abs(change) < 0.0005 ? "the same" : `${percent(Math.abs(change))} ${change < 0 ? "lower" : "higher"}`;
+  if (recorded >= 1) return [heading, amount(earlier), change === null ? "" : `The forecast is ${moved}`];
+  const forecast = change === null ? "" : `. For those, the forecast is ${moved}, at ${amount(fact("comparable", place))}`;
+  return [heading, amount(earlier), `Known for ${Math.floor(100 * recorded)}% of the values${forecast}`];
 }
 
 function missTile(place) {
   const [miss, share] = [fact("mae", place), fact("wape", place)];
   const heading = `Typical miss, per ${index.step}`;
-  if (miss === null) return [heading, "Unknown", "It was not tested on past dates"];
+  if (miss === null) return [heading, "Unknown", "No test on past dates is at hand"];
   return [heading, amount(miss), `${share === null ? "In" : `${percent(share)} of the actual value, in`} tests on past dates`];
 }
 
@@ -29,10 +30,12 @@ function ruleTile(place) {
   const heading = "Better than a simple rule?";
   const [ours, theirs] = [fact("mae", place), fact("baseline", place)];
   if (totals.has(place) || index.ids.length === 1 || !index.rule.compared) {
-    return [heading, index.rule.answer, index.rule.detail, index.rule.lost ? "bad" : ""];
+    const ofAll = !index.rule.compared || index.ids.length === 1 || place === Number(byId("show-total").dataset.place);
+    return [heading, index.rule.answer, (ofAll ? "" : "Judged on all series. ") + index.rule.detail, index.rule.lost ? "bad" : ""];
   }
   if (ours === null || theirs === null) return null;
   const detail = `The rule typically missed by ${amount(theirs)}. Over all series: ${index.rule.answer.toLowerCase()}`;
+  if (Math.abs(ours - theirs) <= 0.02 * theirs) return [heading, "About the same", detail];
   return [heading, ours < theirs ? "Yes, on this series" : "Not on this series", detail, ours > theirs ? "bad" : ""];
 }
 
@@ -50,7 +53,7 @@ function scoreTiles(place) {
   if (fact("happened", place) === null) return [["What happened", "-", "The newer data has no value for it"]];
   const dates = stepsOf("happened").length;
   const period = `Over ${dates} ${index.step}${dates > 1 ? "s" : ""}`;
-  const others = [usual === null ? "" : `On past dates: ${amount(usual)}.`, rule === null ? "" : `Simple rule: ${amount(rule)}.`];
+  const others = [usual === null ? "" : `Usual so far ahead: ${amount(usual)}.`, rule === null ? "" : `Simple rule: ${amount(rule)}.`];
   return [
     ["Forecast", amount(fact("expected", place)), period],
     ["What happened", amount(fact("happened", place)), period],
