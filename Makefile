@@ -6,13 +6,15 @@ CHECK_VENV = @$(BIN)/python -c '$(SUPPORTED)' || { echo '$(NEEDED) .venv has ano
 # Each core has a worker, so BLAS and LightGBM get one thread.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
+TESTS ?= not slow
+
 .PHONY: run test test-slow check docs install
 
 run: .venv/installed
 	$(BIN)/python -m forecastlab sweep=quickstart
 
 test: .venv/installed-dev
-	$(PYTEST) -m 'not slow'
+	$(PYTEST) -m '$(TESTS)'
 
 test-slow: .venv/installed-dev
 	$(PYTEST) -m slow
