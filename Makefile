@@ -6,7 +6,7 @@ CHECK_VENV = @$(BIN)/python -c '$(SUPPORTED)' || { echo '$(NEEDED) .venv has ano
 # Each core has a worker, so BLAS and LightGBM get one thread.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-TESTS ?= not slow
+TESTS ?= not slow and not long
 
 .PHONY: run test test-slow check docs install
 
@@ -17,7 +17,7 @@ test: .venv/installed-dev
 	$(PYTEST) -m '$(TESTS)'
 
 test-slow: .venv/installed-dev
-	$(PYTEST) -m slow
+	$(PYTEST) -m 'slow or long'
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -18,6 +18,15 @@ def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="where the conformance suite runs: cpu, cuda, metal or opencl")
 
 
+@pytest.hookimpl(tryfirst=True)  # before the markers select
+def pytest_collection_modifyitems(items):
+    seen = set()
+    for item in (item for item in items if item.get_closest_marker("first_case_in_ci")):
+        if item.function in seen:
+            item.add_marker(pytest.mark.long)
+        seen.add(item.function)
+
+
 def pytest_runtest_setup():
     gc.collect()
     gc.freeze()  # what is left is large and stays, so searching it for garbage again would only be slow

@@ -187,6 +187,7 @@ assert not {"matplotlib", "hydra"} & set(sys.modules)
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_memory_workers_and_a_folder_give_one_result():
     options = {"horizon": 3, "models": ["persistence", "seasonal_mean", "theta"]}

@@ -43,6 +43,7 @@ def bounds_at_end(panel, horizon=7):
     return bounds_at(panel, task, np.array([rows]))
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(("freq", "rows", "horizon"), [("D", 730, 60), ("W-MON", 200, 8), ("h", 900, 24)])
 def test_nothing_is_forecast_above_a_ceiling_that_was_met_again_and_again(random, freq, rows, horizon):
     table = long(dates(rows, freq), np.minimum(rising(random, rows), 100).round(1))
@@ -63,6 +64,7 @@ def test_a_saved_model_remembers_the_ceiling_for_a_few_newer_rows(random):
     assert winner.predict(latest)["q0.9"].max() <= 100
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("bounds", [[0, 90], [None, 90], [85, None]])
 def test_stated_bounds_hold(random, bounds):
     outcome = compare(long(dates(200), random.normal(88, 4, (2, 200))), 7, **{"data.bounds": bounds})
@@ -83,6 +85,7 @@ def test_bounds_that_make_no_sense_are_refused(bounds):
         compare(long(dates(50), [np.arange(50)]), 5, **{"data.bounds": bounds})
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(("freq", "rows", "horizon"), [("D", 300, 14), ("MS", 60, 6), ("h", 600, 24)])
 def test_no_quantile_of_a_meter_lies_below_its_last_reading(random, freq, rows, horizon):
     readings = 5000 + np.cumsum(random.exponential(20, (4, rows)) * (random.random((4, rows)) < 0.4), axis=1)
@@ -111,6 +114,7 @@ def test_free_counts_get_hardly_any_bound_by_chance(random, mean):
     assert np.isfinite(bounds.ceiling).any(axis=1).sum() <= 3 and not bounds.floor.any()
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("freq", "start", "end", "horizon"),
     [("D", "2020-01", "2024-05-28", 28), ("D", "2022-05", "2024-05-28", 28), ("MS", "2018-01", "2024-10", 6)],

@@ -85,6 +85,7 @@ def test_a_costly_pretrained_model_thins_the_origins_of_all(tmp_path, monkeypatc
     assert min(origins("task.stride=1")) > 100
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_a_clear_loser_gets_one_seed_unless_the_split_is_fixed(tmp_path):
     records = compare(tmp_path / "rolling", ["linear", "mlp"], "h", **TINY)[1]
@@ -94,6 +95,7 @@ def test_a_clear_loser_gets_one_seed_unless_the_split_is_fixed(tmp_path):
     assert [records["mlp", seed]["status"] for seed in range(3)] == ["finished"] * 3
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_daily_data_gets_one_seed_unless_all_are_asked_for(tmp_path):
     records = compare(tmp_path, ["mlp"], **TINY)[1]
@@ -103,6 +105,7 @@ def test_daily_data_gets_one_seed_unless_all_are_asked_for(tmp_path):
     assert [records["mlp", seed]["status"] for seed in range(3)] == ["finished"] * 3
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_with_no_time_at_all_there_is_still_a_forecast_and_more_time_completes_the_study(tmp_path):
     models = ["theta", "zero", "seasonal_naive"]
@@ -113,6 +116,7 @@ def test_with_no_time_at_all_there_is_still_a_forecast_and_more_time_completes_t
     assert best.winner.model == "ensemble" and records["theta", 0]["refit"]
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_cheap_candidates_run_first_and_one_that_cannot_fit_is_dropped(tmp_path, monkeypatch):
     costs = {"theta": 20.0, "ets": 1e6, "arima": 1.0}
@@ -124,6 +128,7 @@ def test_cheap_candidates_run_first_and_one_that_cannot_fit_is_dropped(tmp_path,
     assert started["arima"] < started["theta"] < started["ets"]
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_without_time_to_refit_the_blend_forecasts_and_a_later_command_refits_it(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
@@ -135,6 +140,7 @@ def test_without_time_to_refit_the_blend_forecasts_and_a_later_command_refits_it
     assert records["linear", 0]["refit"] and (again.forecast["mean"] != before).any()
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_only_the_winner_needs_a_picture(tmp_path):
     compare(tmp_path, ["theta", "linear"])
@@ -171,6 +177,7 @@ def test_a_backtest_too_large_for_one_candidate_is_refused_before_any_runs(tmp_p
     assert not FolderStore(tmp_path).run_folders()
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_members_are_refitted_on_the_workers(tmp_path, monkeypatch):
     monkeypatch.setattr(Fitted, "refit", None)  # in this process

@@ -141,6 +141,7 @@ def test_a_season_that_is_no_part_of_a_week_stays_a_count_of_rows():
     assert made.mean == pytest.approx(panel.actuals(origin, 20))
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("model", ["linear", "lightgbm"])
 @pytest.mark.parametrize("end", ["2024-04-02", "2024-04-12", "2024-10-29", "2024-11-08"])
 def test_no_later_row_is_read_across_a_change(model, end):

@@ -25,6 +25,7 @@ QUICK = {"study.pictures": False}
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
+@pytest.mark.long
 def test_fits_in_other_threads_equal_the_main_threads():
     def fit(seed):
         result = forecastlab.run(FRAME, "mlp", horizon=2, settings={"seed": seed, "trainer.epochs": 2} | QUICK)
@@ -71,6 +72,7 @@ assert dict(os.environ) == before and os.getenv("DEBUG") == before.get("DEBUG")
 """
 
 
+@pytest.mark.long
 def test_variables_that_are_meant_for_other_programs_change_nothing():
     def printed(**variables):
         return subprocess.check_output([sys.executable, "-c", GUEST], env=os.environ | variables, text=True)

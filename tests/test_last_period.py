@@ -31,6 +31,7 @@ def read(table, **keys):
     return Table(path="-", **keys).read_frame(table)
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("freq", "rows", "series"), [("MS", 68, 8), ("MS", 68, 1), ("QS", 40, 3), ("W-MON", 120, 2), ("D", 200, 8)]
 )
@@ -100,6 +101,7 @@ def test_a_shop_that_always_closes_at_noon_on_sundays_has_a_whole_last_day(rando
     assert read(table, freq="D", duplicates="sum").rows == 63
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("freq", "rows", "horizon", "periods", "factor"),
     [

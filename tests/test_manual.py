@@ -15,6 +15,7 @@ def test_a_generated_page_is_up_to_date(page):
     assert (DOCS / page).read_text("utf-8") == PAGES[page](), "Run `make docs`."
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_a_network_goes_from_code_to_an_ablation_table(tmp_path):
     git = ["git", "-C", tmp_path, "-c", "user.name=test", "-c", "user.email=test@example.org"]

@@ -305,6 +305,7 @@ def compare(rows, *more):
     return publish(study).report
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_weekly_routine_names_tasks_by_date_and_scores_the_last_forecast():
     compare(100)
@@ -327,6 +328,7 @@ def test_the_weekly_routine_names_tasks_by_date_and_scores_the_last_forecast():
     assert pd.read_csv("check/series.csv").mae.mean() == pytest.approx(abs(both.y - both["q0.5"]).mean())
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_report_and_the_workbook_hold_the_plan_and_keep_text_as_text():
     compare(100, "data.hierarchy=[region]", "task.cumulative=true", "task.paths=20", "data.static=kind")
@@ -362,6 +364,7 @@ def test_a_workbook_as_out_is_refused_with_the_command_that_makes_one():
         predict(["run=plan", "out=next.xlsx"])
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_a_comparison_survives_pickling_when_its_folder_is_gone():
     models = ["persistence", "linear"]
@@ -399,6 +402,7 @@ def test_the_forecast_merges_with_a_frame_whose_dates_have_a_zone_or_are_periods
     assert len(made.backtest.merge(table, on=KEYS)) == len(made.backtest) and made.score(table).overall["mae"] == 2.5
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_guide_to_planning_stock_runs(capsys):
     """With fewer models. benchmarks/manual.py runs every guide as it stands."""
@@ -478,6 +482,7 @@ def test_paths_agree_with_every_table_of_a_run_and_of_a_prediction(linear):
     assert linear.paths(3).equals(linear.paths(3)) and not linear.paths(3).equals(linear.paths(3, seed=1))
 
 
+@pytest.mark.long
 def test_paths_are_written_for_a_finished_run_and_for_newer_data():
     first = run(out="study")
     for count in (5, 3):

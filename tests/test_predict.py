@@ -63,6 +63,7 @@ def test_a_copied_run_forecasts_in_phase_from_what_it_learnt(tmp_path, refit):
     assert ((made["q0.1"] < made["mean"]) & (made["mean"] < made["q0.9"])).all()
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     "model", [["model=ensemble", "refit=true"], ["model=lstm", "model.hidden=4", "trainer.epochs=1"]]
 )
@@ -174,6 +175,7 @@ def winner():
     return trained(long(WIDE[:100]), "model=train_mean")
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("name", ["model/state.safetensors", "config.yaml"])
 def test_a_damaged_winner_stops_the_forecast(winner, name):
     (winner / name).write_bytes(b"")
@@ -189,6 +191,7 @@ def test_a_winner_whose_table_was_saved_again_still_forecasts(winner, capsys):
     assert "Forecast by train_mean" in capsys.readouterr().out
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("record", [None, "{", '{"format_version": 99}', '{"format_version": 2}'])
 def test_no_other_run_forecasts_in_place_of_a_winner_without_a_readable_record(winner, record):
     (winner / "result.json").unlink()

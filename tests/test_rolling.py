@@ -122,7 +122,7 @@ def test_later_rows_change_no_forecast_or_interval_of_the_study_and_do_change_it
 
 
 def test_the_ensemble_leads_and_its_backtest_gives_its_scores(study):
-    assert study.winner.model == study.leaderboard.model[0] == "ensemble" and "errors known at each" in study.summary
+    assert study.winner.model == study.leaderboard.model[0] == "ensemble" and "a blend that favours" in study.summary
     tested = study.winner.backtest.query("split == 'test'")
     scores = study.winner.scores.loc["test"]
     assert (tested.y - tested["q0.5"]).abs().mean() == pytest.approx(scores.mae)
@@ -212,12 +212,14 @@ def test_the_audit_catches_a_leak_in_the_intervals(study, monkeypatch):
     assert "selection" in failures(study)
 
 
+@pytest.mark.long
 def test_the_audit_catches_a_leak_in_the_dependence(study, monkeypatch):
     honest = PastForecasts._known_errors
     monkeypatch.setattr(PastForecasts, "_known_errors", lambda past, row: honest(past, row + past.task.horizon))
     assert list(failures(study)) == ["selection"] and "correlations" in failures(study)["selection"]
 
 
+@pytest.mark.long
 def test_the_audit_catches_a_guard_that_looks_ahead(study, monkeypatch):
     def looking_ahead(panel, season, cutoff):
         return replace(panel, target=np.where(np.roll(panel.target, -1, axis=0) > 70, np.nan, panel.target))

@@ -42,6 +42,7 @@ def steady(random, rows, freq="D", level=100):
     return level * (1 + 0.1 * np.sin(2 * np.pi * np.arange(rows) / SEASONS[freq]) + random.normal(0, 0.03, rows))
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("freq", "rows", "horizon", "silent"),
     [("D", 500, 14, 60), ("W", 150, 8, 10), ("MS", 60, 6, 5), ("h", 900, 24, 100)],
@@ -60,6 +61,7 @@ def test_a_product_in_its_usual_off_season_comes_back(random):
     assert both.query("y > 0").miss.mean() < 0.2
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("freq", "rows", "horizon", "ago", "factor"),
     [("D", 400, 14, 20, 2), ("D", 900, 28, 15, 0.5), ("W", 200, 4, 6, 2), ("h", 1200, 24, 50, 3), ("MS", 72, 6, 5, 2)],
@@ -72,6 +74,7 @@ def test_a_lasting_shift_is_followed_in_the_one_series_that_has_it(random, freq,
     assert misses["s0"] < 0.15 and misses.drop("s0").max() < 0.05 and "task.guard" not in said
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(("freq", "rows", "ago"), [("D", 300, 1), ("D", 300, 100), ("MS", 60, 4), ("h", 600, 30)])
 def test_a_mistyped_value_is_named_scored_and_does_not_steer(random, freq, rows, ago):
     series = {f"s{index}": steady(random, rows, freq) for index in range(3)}
@@ -134,6 +137,7 @@ def test_intervals_widen_with_a_growing_level(random):
     assert 0.7 < compare(series, 12, "MS")[0].inside.mean() < 0.92
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(("lift", "noise"), [(4, 0.3), (0, 0.9)])
 def test_intervals_hold_with_and_without_a_promotion(random, lift, noise):
     """In the second case a promotion changes only the noise."""
@@ -154,6 +158,7 @@ def test_a_delisted_item_is_named_and_left_out(random):
     assert set(both.unique_id) == set(series) - {"s0"} and "s0" in said
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("metric", ["rmse", "mae"])
 def test_counts_get_whole_ordered_quantiles_near_the_true_ones(random, metric):
     rates = np.resize([0.03, 0.4, 2, 9], 40)
@@ -168,6 +173,7 @@ def test_counts_get_whole_ordered_quantiles_near_the_true_ones(random, metric):
     assert abs(quantiles - true).mean() < 0.4 and (np.ptp(quantiles, axis=1)[true[:, -1] > 0] > 0).all()
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("metric", ["rmse", "mae"])
 @pytest.mark.parametrize(("freq", "rows", "count"), [("D", 300, 20), ("MS", 96, 60)])
 def test_the_mean_and_the_median_of_skewed_sales_are_right_under_any_metric(random, metric, freq, rows, count):
@@ -176,6 +182,7 @@ def test_the_mean_and_the_median_of_skewed_sales_are_right_under_any_metric(rand
     assert both[["mean", "q0.5"]].mean().tolist() == pytest.approx([60, 40], rel=0.08)
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("rate", [0.2, 3, 30])
 def test_skewed_counts_add_up_to_the_expected_total_under_mae(random, rate):
     series = {f"s{index}": random.negative_binomial(0.6, 0.6 / (0.6 + rate), 300) * 1.0 for index in range(60)}
@@ -185,6 +192,7 @@ def test_skewed_counts_add_up_to_the_expected_total_under_mae(random, rate):
     assert totals["mean"].between(totals["q0.1"], totals["q0.9"]).all() and "q0.5" in totals
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(("freq", "rows", "count"), [("W", 160, 2), ("D", 300, 1), ("MS", 72, 6)])
 def test_a_price_cut_gets_its_whole_effect_also_with_few_series(random, freq, rows, count):
     prices = [np.append(random.choice([1.6, 1.8, 2.0, 2.2], rows), [2.0] * 4) for _ in range(count)]
@@ -199,6 +207,7 @@ def test_a_price_cut_gets_its_whole_effect_also_with_few_series(random, freq, ro
     assert plan.what_if.change.sum() / plan.what_if.base.sum() == pytest.approx(0.5625, rel=0.07) and not plan.warnings
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("freq", "rows", "horizon", "late"), [("h", 1000, 24, 30), ("D", 300, 7, 10), ("MS", 96, 3, 3)]
 )

@@ -78,6 +78,7 @@ def test_an_interrupted_refresh_leaves_the_last_finished_winner(delivered):
     assert forecastlab.load("study").forecast.ds.min() == WIDE.index[170]
 
 
+@pytest.mark.long
 def test_a_forced_repeat_that_is_stopped_before_its_refit_leaves_the_refitted_winner(delivered):
     interrupted(conclusion, "_refit_winner", 150, "force=true")
     np.testing.assert_allclose(deliveries(), delivered)
@@ -99,6 +100,7 @@ def test_a_study_that_never_finished_says_so():
     assert "unfinished" in report_tables(Path("study")).text() and not Path("study/report/forecast.csv").exists()
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("version", [2, 3])
 def test_an_interrupted_refresh_leaves_the_winner_of_an_earlier_release(version):
     shutil.copytree(STORED / f"format{version}" / "study", "study")
@@ -119,6 +121,7 @@ def test_a_comparison_that_an_earlier_release_left_unfinished_has_no_winner():
         forecastlab.load(study)
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_once_the_winner_is_deleted_aggregating_chooses_another(delivered):
     shutil.rmtree(next(Path("study").glob("ensemble-*")))
@@ -128,6 +131,7 @@ def test_once_the_winner_is_deleted_aggregating_chooses_another(delivered):
     assert forecastlab.load("study").model == pd.read_csv("study/report/leaderboard.csv").model[0] == "seasonal_mean"
 
 
+@pytest.mark.long
 def test_a_prediction_within_the_study_counts_until_the_study_is_fitted_again(delivered):
     def first_days():
         export(Path("study"), Path("plan.xlsx"))
@@ -141,6 +145,7 @@ def test_a_prediction_within_the_study_counts_until_the_study_is_fitted_again(de
     assert first_days() == {WIDE.index[180]}
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_two_comparisons_at_once_each_name_their_own_forecast():
     def named(study):
@@ -154,6 +159,7 @@ def test_two_comparisons_at_once_each_name_their_own_forecast():
     assert pd.read_csv(second)["mean"].tolist() == pytest.approx(10 * pd.read_csv(first)["mean"])
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_a_comparison_that_another_has_overtaken_leaves_that_ones_report():
     first, second = compare(150), compare(170)
@@ -189,6 +195,7 @@ def test_an_edit_to_the_only_copy_of_an_earlier_releases_table_is_named():
         forecastlab.load(run)
 
 
+@pytest.mark.long
 def test_an_export_that_was_edited_is_kept_and_an_untouched_one_replaced(delivered):
     file = Path("backtest.csv")
     export(Path("study"), file)
@@ -224,6 +231,7 @@ def test_an_ensemble_forecasts_from_recent_rows_alone(rows, own_run):
     assert made["mean"].tolist() == pytest.approx(VALUES[170:175].T.ravel(), rel=0.05)
 
 
+@pytest.mark.long
 def test_a_single_run_on_another_task_leaves_the_comparisons_winner(delivered):
     single_run("model=zero", *KEYS)
     np.testing.assert_allclose(deliveries(), delivered)
@@ -241,6 +249,7 @@ def test_a_refit_by_a_command_that_was_stopped_is_not_delivered():
     assert forecastlab.load("study").forecast["mean"][0] > before[0]
 
 
+@pytest.mark.long
 def test_a_file_saved_beside_a_replaced_winner_is_kept(delivered):
     interrupted(conclusion, "_refit_winner", 150, "force=true")
     (forecastlab.load("study").folder / "notes.txt").write_text("mine")

@@ -85,6 +85,7 @@ def test_a_stored_study_is_ranked_and_its_backtests_give_its_scores():
         assert result.scores["bias"].isna().all() and result.scores_by_step["bias"].isna().all()
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     "expected",
     [path for home in (FAMILIES, FORMAT_2, FORMAT_3, FORMAT_4) for path in sorted(home.glob("predicted/*"))],

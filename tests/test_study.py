@@ -150,6 +150,7 @@ def test_one_setting_is_not_blended_and_a_plain_sweep_not_refitted(tmp_path):
     assert list(plain) == list(CANDIDATES) and not any(run.refit for run in plain.values())
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_a_failed_refit_makes_the_command_fail_and_keeps_the_forecasts(tmp_path, monkeypatch):
     def broken(*_):

@@ -17,6 +17,7 @@ def ice_cream(random, rows=160):
     return long(dates(rows), [100 + 5 * heat + random.normal(0, 3, rows)], heat=heat)
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(("rows", "value"), [([60], 9999), ([60, 61], -999), ([140], 9999), ([145], 9999), ([0], 300)])
 def test_a_mistyped_temperature_is_named_and_steers_nothing(random, rows, value):
     outcome = compare(
@@ -32,6 +33,7 @@ def test_a_rare_large_discount_that_sales_follow_is_kept(random):
     assert outcome.rows["mean"].max() > 200 and "mistyped" not in outcome.warned
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("freq", "rows", "wrong", "factor"),
     [

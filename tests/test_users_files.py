@@ -45,6 +45,7 @@ def test_a_thesis_in_the_report_folder_and_notes_beside_the_report_stay():
     assert thesis() and notes() and len(pd.read_csv("report/leaderboard.csv")) == 2
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("name", ["report/report.html", "report/forecast.csv", "report", "study.json"])
 def test_a_file_in_the_place_of_ours_stops_the_command_before_any_run(name):
     intact = plant(name)
@@ -61,6 +62,7 @@ def test_another_programs_study_json_stays(text):
     assert Path("study.json").read_text() == text
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("kept", [0, 5, 30, 100])
 def test_our_own_study_json_is_written_again_if_it_was_cut_short(kept):
     command(["model=zero", *SMALL])
@@ -75,6 +77,7 @@ def test_a_rarer_table_of_the_users_is_named_and_the_runs_are_kept():
     assert intact() and len(list(Path().glob("*/result.json"))) == 2
 
 
+@pytest.mark.long
 def test_our_stale_files_go_and_an_edited_one_is_kept_beside_the_new(caplog):
     command(SWEEP)
     Path("report/leaderboard.csv").write_text("with my remarks")
@@ -85,6 +88,7 @@ def test_our_stale_files_go_and_an_edited_one_is_kept_beside_the_new(caplog):
     assert len(pd.read_csv("report/leaderboard.csv")) == 1 and not Path("report/comparisons.md").exists()
 
 
+@pytest.mark.long
 def test_a_report_of_the_first_release_is_replaced_but_not_what_lies_beside_it():
     study = shutil.copytree(FAMILIES / "study", Path("study"))
     intact = plant("study/report/notes.md", "study/report/promotion.md", "study/report/figures/mine.png")
@@ -114,6 +118,7 @@ def test_a_kill_while_the_files_move_leaves_none_that_looks_foreign(monkeypatch)
     assert len(list(Path("home").iterdir())) == 3
 
 
+@pytest.mark.long
 def test_a_manifest_cannot_name_a_file_outside_its_folder():
     command(SWEEP)
     listed = json.loads(Path("report", MANIFEST).read_text())
@@ -123,6 +128,7 @@ def test_a_manifest_cannot_name_a_file_outside_its_folder():
     assert Path("mine.csv").exists()
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("again", ["force=true", "refit=true", "seed=0"])
 def test_notes_in_a_runs_folder_outlive_a_repeat_a_refit_and_a_repair(again):
     command(["model=train_mean", *SMALL])
@@ -158,7 +164,8 @@ def test_predict_replaces_its_own_forecast_only():
     for _ in range(2):
         predict([*arguments, "out=ahead"])
     assert intact() and not pd.read_csv("ahead/forecast.csv")["mean"].any()
-    assert {path.name for path in Path("ahead").glob("[!.]*")} == {"notes.txt", "forecast.csv", "forecast.png"}
+    ours = {"forecast.csv", "forecast.png", "forecast.html", "effects.csv"}
+    assert {path.name for path in Path("ahead").glob("[!.]*")} == {"notes.txt", *ours}
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.csv.gz", "a.parquet"])
@@ -187,6 +194,7 @@ def test_a_table_that_a_run_scores_as_external_is_the_users():
         export(run, Path("theirs.csv"))
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("name", ["forecast.csv", "forecast.png", "log.txt"])
 def test_an_edit_that_keeps_the_size_of_a_runs_file_is_kept(name):
     command(["model=train_mean", *SMALL])
@@ -197,6 +205,7 @@ def test_an_edit_that_keeps_the_size_of_a_runs_file_is_kept(name):
     assert [kept.read_bytes() for kept in file.parent.glob("*.kept-*")] == [edited]
 
 
+@pytest.mark.long
 def test_a_later_edit_to_a_report_of_the_first_release_is_kept_also_without_its_page():
     study = shutil.copytree(FAMILIES / "study", Path("study"), copy_function=shutil.copy)
     (study / "report/report.html").unlink()
@@ -207,6 +216,7 @@ def test_a_later_edit_to_a_report_of_the_first_release_is_kept_also_without_its_
     assert [kept.read_text()[-7:] for kept in study.glob("report/*.kept-*")] == ["my note"]
 
 
+@pytest.mark.long
 def test_another_programs_result_json_is_no_run(capsys):
     plant("result.json", "other/result.json")
     command(SWEEP)

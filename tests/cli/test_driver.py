@@ -32,12 +32,14 @@ def test_a_single_run_prints_its_scores_and_files(cli, results):
     assert not Path("study/report").exists()
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(("fault", "cause"), [("raise", "out of order"), ("unsuitable", "crystal ball")])
 def test_a_single_run_that_does_not_finish_says_why(cli, fault, cause):
     answer = cli("model=faulty", f"model.fault={fault}")
     assert answer.status == 1 and cause in answer.err and len(answer.err.splitlines()) == 2
 
 
+@pytest.mark.long
 def test_only_what_is_missing_runs_again(grid, studies, fits, caplog):
     grid("model=faulty", "seed=0,1")
     before = contents()
@@ -54,6 +56,7 @@ def test_refit_adds_to_finished_runs_once(grid, fits, results):
     assert len(fits()) == 2 and results()[0]["refit"]
 
 
+@pytest.mark.long
 def test_failed_jobs_are_recorded_spare_the_others_and_are_tried_again(cli, studies, results, fits):
     arguments = ("-m", "model=faulty", "model.fault=raise,exit,none")
     answer = cli(*arguments)
@@ -65,6 +68,7 @@ def test_failed_jobs_are_recorded_spare_the_others_and_are_tried_again(cli, stud
     assert cli(*arguments).status == 0 and [fault for fault, *_ in fits()[3:]] == ["raise", "exit"]
 
 
+@pytest.mark.long
 def test_an_unsuitable_model_is_no_failure_unless_nothing_else_runs(cli, results):
     answer = cli("-m", "model=faulty", "model.fault=unsuitable,none", "seed=0,1")
     assert answer.status == 0 and answer.out.count("Skipped faulty: It needs a crystal ball") == 1
@@ -100,6 +104,7 @@ def test_a_full_disk_stops_the_sweep_and_records_no_failure(cli, results, fits):
     assert answer.status == 1 and "No space left" in answer.err and len(fits()) == 1 and not results()
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("room", [100, 3_000, 20_000])  # the log, the forecasts or the loss sums no longer fit
 def test_a_write_that_fails_damages_no_finished_run(cli, room):
     cli("model=faulty")
@@ -119,6 +124,7 @@ def test_an_output_folder_that_cannot_be_made_is_named(cli):
     assert answer.status == 1 and "study" in answer.err and "set out" in answer.err
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("pattern", ["faulty-seed1*/result.json", "faulty-seed1*/losses.safetensors"])
 def test_a_truncated_run_is_named_and_repeated(grid, fits, results, pattern, caplog):
     grid(*SEEDS)
@@ -137,6 +143,7 @@ def test_truncated_data_is_mended_though_no_run_is_due(grid):
     assert not grid(*SEEDS).failed and file.read_bytes() == whole
 
 
+@pytest.mark.long
 def test_a_run_of_a_newer_format_is_never_replaced(cli):
     cli("model=faulty")
     (file,) = Path("study").glob("*/result.json")
@@ -154,6 +161,7 @@ def test_two_sweeps_in_one_folder_repeat_nothing(command, fits):
     assert [run.status for (study,) in both for run in study.runs.values()] == ["finished"] * 12
 
 
+@pytest.mark.long
 def test_help_imports_no_numerical_library_and_a_baseline_no_tinygrad():
     script = """
 import sys

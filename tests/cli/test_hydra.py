@@ -46,6 +46,7 @@ def test_a_callback_sees_a_single_run_fail(cli):
     assert [each["event"] for each in events()] == ["run_start", "job_end", "run_end"] and events()[1]["score"] is None
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_callback_sees_each_job_of_a_sweep_once(cli, results, jobs):
     sweep = (preset(CALLBACK), "-m", "model=zero,faulty", "model.fault=none,raise", "seed=0,1", f"jobs={jobs}")
@@ -57,6 +58,7 @@ def test_a_callback_sees_each_job_of_a_sweep_once(cli, results, jobs):
     assert all(("model.fault=raise" in each["overrides"]) == (each["score"] is None) for each in ended)
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("in_file", "arguments", "folder"),
     [
@@ -74,6 +76,7 @@ def test_hydras_folders_mean_out(cli, results, in_file, arguments, folder):
     assert len(results(folder)) == 1 and {path.name for path in Path().iterdir()} == {"sweeps", Path(folder).parts[0]}
 
 
+@pytest.mark.long
 def test_each_job_of_a_sweep_reads_its_own_hydra_node(cli, results):
     cli("-m", "model=zero,persistence", "out=by-${hydra:runtime.choices.model}")
     assert [run["model"] for name in ("zero", "persistence") for run in results(f"by-{name}")] == [
@@ -82,6 +85,7 @@ def test_each_job_of_a_sweep_reads_its_own_hydra_node(cli, results):
     ]
 
 
+@pytest.mark.long
 def test_all_jobs_share_one_time_in_their_folders_name(cli, studies):
     cli("-m", "model=zero,persistence", *TINY, "hydra.sweep.dir=at-${now:%f}", small=False)
     assert [len(study["runs"]) for study in studies().values()] == [2]
@@ -138,6 +142,7 @@ def test_a_main_config_of_ones_own(cli, results, flag):
     assert results()[0]["model"] == "zero" and f"{flag} mine --config-name trial" in results()[0]["command"]
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("model", ["model=ensemble", "model=dense trainer.epochs=1 task.rolling=true"])
 def test_a_run_is_repeated_from_its_folder(cli, results, model):
     cli(*model.split(), "seed=3")
@@ -167,6 +172,7 @@ def test_the_hint_for_a_comma_works_when_pasted(parts):
     assert value_of(pasted) == name
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("sweep", [[], ["-m"], ["sweep=quickstart"]])
 def test_a_file_with_a_comma_in_its_name_gets_the_hint(cli, results, sweep):
     Path("Verkäufe, Nord.csv").write_text("y\n" + "".join(f"{row % 7}\n" for row in range(80)))

@@ -23,6 +23,7 @@ def trials():
     return FolderStore(Path("study")).record().trials
 
 
+@pytest.mark.long
 def test_a_search_ends_in_a_report_of_its_trials(cli, results):
     answer = cli(*OPTUNA, "hydra.sweeper.n_trials=6", "model=ridge", "model.alpha=tag(log,interval(0.01,1000))")
     table = pd.read_csv("study/report/search.csv")
@@ -40,6 +41,7 @@ def test_a_search_ends_in_a_report_of_its_trials(cli, results):
     assert len(pd.read_csv("study/report/leaderboard.csv")) == 6
 
 
+@pytest.mark.long
 def test_a_failed_or_refused_trial_spares_the_rest(cli, studies, results):
     answer = cli(*GRID, "model=faulty", "model.fault=raise,none", "task.lookback=0,5")
     assert answer.status == 1 and len(studies()) == 1 and "Traceback" not in answer.err
@@ -49,6 +51,7 @@ def test_a_failed_or_refused_trial_spares_the_rest(cli, studies, results):
     assert best["best_params"] == {"model.fault": "none", "task.lookback": 5} and math.isfinite(best["best_value"])
 
 
+@pytest.mark.long
 def test_tuning_again_resumes_and_a_later_run_keeps_the_search(cli, results):
     tune = ("sweep=tune", "model=ridge")
     cli(*tune, "hydra.sweeper.n_trials=2")
@@ -64,6 +67,7 @@ def test_a_value_on_the_command_line_takes_a_key_out_of_the_search():
     assert [each.key_or_group for each in overrides if each.is_sweep_override()] == ["model.dropout", "optimizer.lr"]
 
 
+@pytest.mark.long
 def test_the_ends_of_every_search_space_are_allowed(composer):
     spaces = sorted((ROOT / "conf/search/tune").glob("*.yaml"))
     assert len(spaces) > 15

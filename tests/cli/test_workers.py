@@ -37,6 +37,7 @@ def test_workers_give_the_serial_results(cli, studies, results, fits):
     assert str(os.getpid()) not in {pid for *_, pid in fits()[2:]} and answer.out.count("/4") == 4
 
 
+@pytest.mark.long
 def test_workers_draw_the_pictures_that_one_process_would(cli):
     models = "model=zero,persistence,train_mean,seasonal_naive,seasonal_mean"
     assert cli("-m", models, "study.pictures=true", "jobs=2").status == 0
@@ -48,6 +49,7 @@ def test_workers_draw_the_pictures_that_one_process_would(cli):
         assert file.read_bytes() == content
 
 
+@pytest.mark.long
 def test_a_killed_worker_fails_its_own_job_only(cli, results):
     answer = cli("-m", "model=faulty", "model.fault=kill,none", "jobs=2")
     statuses = {result["settings"]["model"]["fault"]: result["status"] for result in results()}
@@ -55,6 +57,7 @@ def test_a_killed_worker_fails_its_own_job_only(cli, results):
     assert answer.status == 1 and "killed" in answer.err
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("stop", ["ctrl-c", "kill"])
 def test_workers_end_with_their_sweep(command, fits, stop):
     arguments = [*command, "-m", "model=faulty", "model.fault=hang", "jobs=2"]
@@ -72,6 +75,7 @@ def test_workers_end_with_their_sweep(command, fits, stop):
     assert not FolderStore(Path("study")).run_folders()
 
 
+@pytest.mark.long
 def test_a_preempted_job_is_queued_again_with_its_checkpoint(cli, results, fits):
     preset = Composer().compose(["hydra/launcher=slurm"]).hydra.launcher
     size = [f"hydra.launcher.{key}={preset[key]}" for key in ("timeout_min", "cpus_per_task", "mem_gb")]

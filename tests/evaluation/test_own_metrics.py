@@ -79,7 +79,7 @@ def test_a_stored_run_keeps_its_own_metric(tmp_path):
         ({"task.metrics": [signed]}, "0 or more"),
         ({"task.metrics": {"mae": excess}}, "cannot be called mae"),
         ({"task.metrics": ["crsp"]}, "Did you mean crps"),
-        ({"task.metric": "excess"}, r"goes in task\.metrics"),
+        ({"task.metric": "excess"}, r"set task\.metrics="),
     ],
 )
 def test_a_metric_that_cannot_be_scored_is_refused(settings, message):

@@ -74,6 +74,7 @@ def held(quantiles, values):
     return ((quantiles[..., 0] <= values) & (values <= quantiles[..., -1])).mean()
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     "dependence",
     [

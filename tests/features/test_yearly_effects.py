@@ -42,12 +42,14 @@ def test_a_peak_that_many_shops_saw_once_is_forecast(random, start):
     assert peak["mean"].sum() / peak.y.sum() == pytest.approx(1, abs=0.07)
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(("start", "end"), [("2022-02-04", "2024-04-05"), ("2022-02-04", "2023-04-07")])
 def test_the_peak_does_not_keep_the_intervals_wide_after_it(random, start, end):
     rows = compare(shops(random, end, start, 100), 6).rows
     assert 0.7 < rows.y.between(rows["q0.1"], rows["q0.9"]).mean() < 0.88
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("end", ["2024-05-15", "2024-10-15"])
 def test_a_long_daily_series_does_not_lag_its_year(random, end):
     days = pd.date_range("2020-06-01", end)

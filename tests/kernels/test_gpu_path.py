@@ -25,9 +25,9 @@ from tests.models.test_conformance import PANEL
 
 # Every class of network, with all its kinds of layers, and each once.
 NETWORKS = {
+    "diffusion_road": [],
     "mlp": [],
     "lstm": [],
-    "diffusion_road": [],
     "dense": [],
     "seasonal_mixer": [],
     "attentive_cross": ["model.stages=[cross,hier,memory]", "model.embed_dim=4", "model.heads=1"],
@@ -50,6 +50,7 @@ def on_null_device(monkeypatch, kind):
         yield
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.slow
 @pytest.mark.parametrize("renderer", [CUDARenderer, MetalRenderer])
 @pytest.mark.parametrize("name", NETWORKS)

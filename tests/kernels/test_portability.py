@@ -61,6 +61,7 @@ def sources(monkeypatch):
     return seen
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("cpu", ["x86_64,x86-64", "x86_64,skylake-avx512", "arm64,generic"])
 def test_kernels_build_and_need_no_library(sources, cpu):
     prepare_compiler()
@@ -70,6 +71,7 @@ def test_kernels_build_and_need_no_library(sources, cpu):
         assert jit_loader(built)  # it raises at a symbol that is not in the file
 
 
+@pytest.mark.long
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it overrides the macros of x86")
 def test_other_vector_widths_give_the_same_gradients(monkeypatch):
     source = launch._source

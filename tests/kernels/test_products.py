@@ -43,6 +43,7 @@ def formulas(draw):
     return labels, {axis: draw(SIZE) for axis in places}
 
 
+@pytest.mark.long
 @settings(max_examples=4)
 @given(formulas())
 @example((["ji", "ik", "jk"], {"j": 401, "i": 263, "k": 137}))  # several blocks of each kind, the last ones short
@@ -56,6 +57,7 @@ def test_an_einstein_sum(case):
     assert_close(found, [np.einsum(*arguments, optimize=True) for arguments in sums])
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(("a", "b"), [((3, 1, 4, 5), (2, 5, 6)), ((5,), (2, 5, 3)), ((4, 5), (5,))])
 def test_matmul_broadcasts_as_numpy_does(a, b):
     a, b = RANDOM.normal(size=a), RANDOM.normal(size=b)
@@ -96,6 +98,7 @@ def convolutions(draw):
     )
 
 
+@pytest.mark.long
 @settings(max_examples=4)
 @given(convolutions())
 @example((3, 1, 8, 19, [150], (3,), (1,), (4,), False))  # runs in pieces

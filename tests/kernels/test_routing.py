@@ -67,6 +67,7 @@ def assert_equals_tinygrad(build, **options):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=2e-5 * max(1, abs(theirs).max()))
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("name", LAYERS)
 def test_a_layer_reaches_its_kernel_and_equals_tinygrad(name, monkeypatch):
     build, kernel = LAYERS[name]
@@ -85,6 +86,7 @@ OPERATIONS = {
 }
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_plain_loops_equal_tinygrads_kernels(name, monkeypatch):
     written, as_loops = [], programs.as_loops

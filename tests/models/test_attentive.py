@@ -94,6 +94,7 @@ def test_sizes_are_the_published_ones(settings, data, name, count):
     assert sum(tensor.numel() for tensor in compiled.parameters.values()) == count
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_the_blocks_match_numpy(variant):
     network, run = traced(tiny(variant))
@@ -170,6 +171,7 @@ def test_the_transformer_forecasts_from_its_own_outputs():
             )
 
 
+@pytest.mark.long
 def test_dropout_draws_a_mask_at_each_replayed_step_and_none_in_forecasts():
     random, batch = np.random.default_rng(0), drawn()
     with running_on(CPU, training=True):

@@ -68,7 +68,7 @@ def test_a_model_keeps_the_contract(name, plan_of, tmp_path):
     origins = np.append(task.origins(PANEL, "test")[::9], PANEL.rows)
     made = fitted.forecast(PANEL, origins)
     assert made.mean.shape == (len(origins), 3, 5) and np.isfinite(made.mean).all()
-    assert (made.quantiles is not None) == model.traits.own_quantiles
+    assert (made.quantiles is not None) == (model.traits.own_quantiles and "too_narrow" not in fitted.state.facts)
 
     alone = fitted.forecast(changed_from(PANEL, origins[2]), origins[2:3])
     np.testing.assert_allclose(alone.mean, made.mean[2:3], atol=1e-4, err_msg="it reads its origin or later rows")
@@ -79,7 +79,8 @@ def test_a_model_keeps_the_contract(name, plan_of, tmp_path):
     tolerance = 0 if plan.context.device.name == "cpu" else 1e-3
     again = loaded.forecast(PANEL, origins)
     np.testing.assert_allclose(again.mean, made.mean, rtol=tolerance, atol=tolerance)
-    if model.traits.own_quantiles:
+    assert (again.quantiles is None) == (made.quantiles is None)
+    if made.quantiles is not None:
         np.testing.assert_allclose(again.quantiles, made.quantiles, rtol=tolerance, atol=tolerance)
     if model.traits.trained and tolerance:
         reference = Fitted.fit(model, PANEL, task, replace(plan.context, device=DeviceSettings()))

@@ -137,12 +137,14 @@ def test_a_negative_binomial_head_recovers_the_true_interval():
     assert (np.mean(abs(ends - truth) / np.diff(truth), axis=0) < 0.05).all()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("loss", "tolerance"), [("negative_binomial", 0.05), (None, 0.1)])
 def test_dense_finds_the_true_width_of_noisy_counts(loss, tolerance):
     ends, truth = interval_beside_truth("dense", [1, 1, 1.2, 1.2, 1.5, 2, 0.7], {"trainer.loss": loss})
     assert np.mean(np.diff(ends) / np.diff(truth)) == pytest.approx(1, abs=tolerance)
 
 
+@pytest.mark.long
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "keys"),

@@ -74,6 +74,7 @@ def test_the_published_tiny_model_gives_the_makers_outputs():
     assert_as_the_makers(model, model.checkpoint)
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("case", "fused"),
     [

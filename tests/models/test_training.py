@@ -44,6 +44,7 @@ def fitted():
     return fit()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("model", [DIFFUSION, LSTM])
 def test_jitted_steps_and_forecasts_equal_those_without_the_jit(model):
     trainer = replace(TRAINER, epochs=2, steps_per_epoch=3)
@@ -53,6 +54,7 @@ def test_jitted_steps_and_forecasts_equal_those_without_the_jit(model):
     assert len(set(scores(jitted))) == 3  # each validation saw new weights
 
 
+@pytest.mark.long
 def test_the_plain_path_trains_to_the_same_numbers(fitted):
     plain = fit(device=DeviceSettings(fused=False))
     np.testing.assert_allclose(losses(plain), losses(fitted), rtol=1e-4)
@@ -87,6 +89,7 @@ def test_a_batch_run_in_parts_gives_the_same_steps(fitted, monkeypatch):
     np.testing.assert_allclose(losses(fit()), losses(fitted), rtol=1e-5)
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("model", [Diffusion(hidden=20), LSTM])
 def test_threads_change_no_number(model, monkeypatch):
     monkeypatch.setattr(launch, "_LEAST_THREADED_WORK", 1)
@@ -134,6 +137,7 @@ def test_divergence_is_named():
         fit(optimizer=OptimizerSettings("sgd", lr=1e12))
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(("model", "count"), [(Lstm(4, calendar=False), 117), (Diffusion(4, calendar=False), 197)])
 def test_the_studys_networks_have_its_parameter_counts(model, count):
     assert fit(model, task=replace(TASK, horizon=1), trainer=replace(TRAINER, epochs=1)).parameters == count

@@ -13,6 +13,7 @@ def inputs(batch, queries, keys, width):
     return [RANDOM.normal(size=(batch, length, width)) for length in (queries, keys, keys)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("shape", "heads", "causal"), [((3, 8, 10, 64), 2, False), ((2, 19, 21, 15), 3, True), ((2, 1, 300, 4), 1, False)]
 )

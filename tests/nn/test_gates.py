@@ -5,6 +5,7 @@ from forecastlab.kernels.launching.memory import read, write
 from forecastlab.nn.gates import Gate
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("rows", "width", "channels", "dropout"), [(150, 19, 3, 0.3), (5, 2, 1, 0.0), (70, 19, None, 0.3)]
 )

@@ -13,6 +13,7 @@ from forecastlab.support.settings import DeviceSettings
 RANDOM = np.random.default_rng(7)
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("shape", "outputs", "options"),
     [

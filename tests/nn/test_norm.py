@@ -9,6 +9,7 @@ from forecastlab.support.settings import DeviceSettings
 RANDOM = np.random.default_rng(5)
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(("shape", "groups"), [((70, 32), None), ((3, 2, 5, 21), 3), ((4, 3), None)])
 def test_fused_layer_norm_equals_plain(assert_fused_equals_plain, shape, groups):
     def build(random):

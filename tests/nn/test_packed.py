@@ -66,11 +66,13 @@ def test_the_plain_projection():
     assert_projection_equals_numpy(fused=False, eps=1e-3)
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(("fused", "size"), [(True, 6), (True, 32), (False, 6)])
 def test_tokens_attend_within_their_set(fused, size):
     assert_attention_equals_numpy(fused, size)
 
 
+@pytest.mark.long
 def test_the_kernels_suit_other_cpus(monkeypatch):
     source, sources = launch._source, {}
 

@@ -50,6 +50,7 @@ def assert_is_the_function(found, function, arrays):
         assert (gradient * step).sum() * 1e6 == pytest.approx(((up - down) * weights).sum() / 2e-6, rel=1e-3, abs=1e-3)
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("kind", "by_hand", "fused"), [(GRU, gru_by_hand, True), (GRU, gru_by_hand, False), (LSTM, lstm_by_hand, True)]
 )

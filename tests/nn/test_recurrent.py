@@ -15,6 +15,7 @@ def drawn(seed, **ranges):
     return random, *(int(random.integers(*bounds)) for bounds in ranges.values())
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(3))
 def test_fused_lstm_equals_plain(assert_fused_equals_plain, seed):
     random, rows, steps, features, hidden = drawn(seed, rows=(1, 150), steps=(2, 5), features=(1, 20), hidden=(1, 22))
@@ -23,6 +24,7 @@ def test_fused_lstm_equals_plain(assert_fused_equals_plain, seed):
     assert_fused_equals_plain(lambda r: LstmLayer(features, hidden, r, biases=2), lambda layer, x: layer(x, kept), [x])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(4))
 def test_fused_diffusion_equals_plain(assert_fused_equals_plain, random_graph, seed):
     random, batch, nodes, features, hidden = drawn(seed, batch=(1, 40), nodes=(2, 130), features=(1, 4), hidden=(1, 24))

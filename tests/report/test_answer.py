@@ -101,6 +101,7 @@ def test_a_few_origins_are_paired_over_series_too(lab):
     assert lab.report().tables["comparisons"].loc[0, ["verdict", "paired_over"]].tolist() == ["better", "series"]
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("series", [3, 30])
 @pytest.mark.parametrize("metric", ["rmse", "mse", "mase", "wape"])
 def test_a_hopeless_forecast_is_worse_with_one_origin_and_many_rivals(lab, series, metric):
@@ -134,6 +135,7 @@ def test_an_error_above_a_worse_ones_is_never_called_a_tie(lab):
     assert "Likely worse: erratic." in report.text() and "cannot be told" not in report.text()
 
 
+@pytest.mark.long
 def test_a_loss_to_a_baseline_comes_first_even_where_chance_could_explain_it(lab):
     lab.run("fading", task={"stride": 20}, later=4.0), lab.run("persistence", task={"stride": 20})
     report, title = lab.report(), "fading won on validation, but lost to a baseline on test"
@@ -229,6 +231,7 @@ def test_a_study_of_failures_has_no_winner(lab):
     assert "No run finished" in said(lab) and winner(lab.folder) == []
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("placebo_miss", "sentence"),
     [(1.0, "The graph helps"), (0.0, "The graph is not shown to help"), (-1.0, "The graph does not help")],

@@ -15,7 +15,7 @@ from forecastlab.workflows.aggregate import aggregate
 from forecastlab.workflows.export import backtest_tables
 from tests.report.browsing import CUT_OFF, downloaded, numbers, show, terms
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 HOSTILE = ("</script><img src=x onerror=alert(1)>", "=1+1", "東京 " + "long" * 40, 'Müller, "Nord"')
 IDS = (*HOSTILE, *(f"shop {number}" for number in range(26)))

@@ -213,6 +213,7 @@ def test_a_caption_speaks_of_seeds_only_where_their_spread_is_drawn(study, new_l
     assert captions(study[0]) == [True] * 3 and captions(lab.folder) == [False] * 3
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("rows", [1, 60])
 def test_a_constant_series_is_drawn_with_or_without_a_backtest(new_lab, rows, caplog):

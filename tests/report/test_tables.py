@@ -126,6 +126,7 @@ def test_a_folder_without_runs_is_refused_and_not_created(tmp_path):
     assert not (tmp_path / "mistyped").exists()
 
 
+@pytest.mark.long
 def test_promotion_is_decided_on_validation_and_only_then_confirmed(lab):
     control, good = lab.run("diffusion_unit", SEEDS, miss=0.6), lab.run("good", SEEDS, miss=0.3)
     lab.run("fading", SEEDS, miss=0.3, later=1.0), lab.run("late", SEEDS, miss=0.9, later=-0.9)
@@ -153,6 +154,7 @@ def test_a_named_control_is_paired_with_the_variant_of_its_own_settings(lab):
     assert "study.control=absent has no run" in lab.report().text(lab.folder / "report")
 
 
+@pytest.mark.long
 def test_variants_are_tested_against_the_control_and_corrected_among_themselves(lab):
     for name, miss in {"full": 0.3, "without_a": 0.35, "without_b": 0.5, "with_c": 0.1}.items():
         lab.run(name, SEEDS, miss=miss)

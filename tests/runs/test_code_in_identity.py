@@ -105,6 +105,7 @@ def test_seeds_of_old_and_new_code_are_not_averaged():
     assert rmse("seed=0,1,2") == [1] and fits() == 5  # the first runs were kept, and serve again
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("way", ["model.by_name=lab_parts.part", "+model.nested._target_=lab_parts.part.level"])
 def test_an_edit_to_a_module_that_is_loaded_during_the_fit_repeats_the_run(way):
     assert rmse(way, "seed=0,1") == [1]
@@ -116,6 +117,7 @@ def test_an_edit_to_a_module_that_is_loaded_during_the_fit_repeats_the_run(way):
     assert rmse(way, "seed=0,1") == [100] and fits() == 4
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("runs_before_the_edit", [False, True])
 def test_a_file_that_is_edited_but_not_reloaded_does_not_lend_its_hash(runs_before_the_edit):
     def level(module):
@@ -150,6 +152,7 @@ def test_a_class_of_a_notebook_is_never_taken_for_an_earlier_one(monkeypatch):
         assert forecastlab.run(FRAME, notebook.Level(), out="kept").forecast["mean"][0] == level
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_a_script_reuses_its_run_until_it_or_its_module_is_edited():
     script = (
@@ -231,6 +234,7 @@ def cost(actual, forecast):
 """
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     "keys",
     [
