@@ -34,6 +34,17 @@ class ChartValues:
             covariates[name] = subject.padded(shown) if shown.shape[1] > 1 else shown
         return ChartValues(_past(subject, panel.target[-rows:]), _ahead(subject), covariates)
 
+    def coarser(self) -> "ChartValues":
+        """With five digits of all that is derived, which takes a quarter less room. Values and means keep theirs."""
+
+        def rounded(arrays: Columns) -> Columns:
+            return {
+                name: each if name in ("actual", "mean", "happened") else _to_16_bits(each)
+                for name, each in arrays.items()
+            }
+
+        return ChartValues(rounded(self.past), rounded(self.ahead), self.covariates)
+
     def cells(self, rows: int) -> int:
         """Of one entry."""
         return sum(len(values) for values in self._cut(rows))
@@ -56,6 +67,11 @@ class ChartValues:
         earlier = len(self.past["actual"]) - rows
         past, covariates = ([values[earlier:] for values in role.values()] for role in (self.past, self.covariates))
         return [*past, *self.ahead.values(), *covariates]
+
+
+def _to_16_bits(values: np.ndarray) -> np.ndarray:
+    fraction, exponent = np.frexp(values.astype(np.float32))
+    return np.asarray(np.where(abs(values) < 2**16, np.ldexp(np.round(fraction * 2**16) / 2**16, exponent), values))
 
 
 def _past(subject: Subject, actual: np.ndarray) -> Columns:

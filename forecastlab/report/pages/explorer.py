@@ -19,7 +19,7 @@ from forecastlab.support.memory import release_freed_memory
 
 # Compressed bytes of the values; the page holds them at four thirds of that.
 _MANY_SERIES = 5000
-_SERIES_BYTES, _SERIES_BYTES_IF_MANY = 4_200_000, 11_000_000
+_SERIES_BYTES, _SERIES_BYTES_IF_MANY = 4_200_000, 11_600_000
 _MOST_ENTRIES, _MOST_ID_BYTES = 50_000, 2_000_000
 _MOST_HISTORY, _MOST_HISTORY_CELLS, _LEAST_HISTORY = 3000, 4_000_000, 24
 _BLOCK_CELLS = 60_000
@@ -62,6 +62,8 @@ def explorer(subject: Subject) -> Explorer:
     least = min(panel.rows, max(_LEAST_HISTORY, 2 * horizon))
     rows = max(least, min(panel.rows, _MOST_HISTORY, _MOST_HISTORY_CELLS // whole.series))
     values = ChartValues.of(subject, rows)
+    if whole.series > _MANY_SERIES:
+        values = values.coarser()
     sample = order[:: -(-len(order) // 64)]
     while rows > least and (excess := len(values.packed(sample, rows)) * len(order) / len(sample) / budget) > 0.95:
         rows = max(least, int(0.9 * rows / excess))
