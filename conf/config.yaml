@@ -104,7 +104,7 @@ study:
   every_seed: false
   # `false` saves time: only the winner's run gets a picture, and no figure is written as PDF.
   pictures: true
-  # A name to add to the models' labels, where they ran with a paper's settings and not their own.
+  # A name added to each model's label, to show that it ran with a paper's settings instead of its defaults.
   protocol: null
   # The model that every other is tested against in an ablation table.
   control: null

@@ -138,6 +138,7 @@ def test_data_too_short_to_backtest_has_a_forecast_and_no_scores():
     assert result.scores.empty and result.scores_by_step.empty and result.backtest.empty and len(result.forecast) == 8
 
 
+@pytest.mark.long
 def test_compare_refits_the_winner_and_writes_the_report():
     best = forecastlab.compare(SALES, horizon=2, models=["persistence", "seasonal_mean", "diffusion_road"])
     assert set(best.leaderboard["model"]) == {"persistence", "seasonal_mean", "ensemble"}
@@ -167,6 +168,7 @@ def test_a_mistake_raises_a_user_error(frame, model, settings, message):
         forecastlab.run(frame, model, settings=settings)
 
 
+@pytest.mark.long
 def test_a_comparison_in_memory_writes_no_file_and_imports_neither_matplotlib_nor_hydra(tmp_path):
     script = """
 import os, sys

@@ -143,6 +143,7 @@ def test_a_jitted_step_that_replays_a_stale_batch_fails(stale, failed):
     assert failures(OwnLoop()) == failed
 
 
+@pytest.mark.long
 def test_a_window_that_reaches_its_target_and_a_scaler_on_all_rows_are_caught_in_a_network(monkeypatch):
     """The faults are planted in the code that all networks share."""
     history = Windows.history

@@ -73,6 +73,7 @@ def test_stated_bounds_hold(random, bounds):
     assert {values.min(), values.max()} & set(bounds) and "outside data.bounds" in outcome.warned
 
 
+@pytest.mark.long
 def test_without_bounds_a_falling_series_may_pass_zero(random):
     table = long(dates(120), [np.linspace(200, -25, 120) + random.normal(0, 1, 120)])
     assert compare(table, 20).rows["mean"].min() >= 0
@@ -125,11 +126,13 @@ def test_a_pool_opens_again_in_may_with_an_interval_to_match(random, freq, start
     assert outcome.miss < 0.1 and 20 < outcome.width < 100 and "close for a season" in outcome.warned
 
 
+@pytest.mark.long
 def test_the_edges_of_a_season_do_not_set_the_width_within_it(random):
     times = pd.date_range("2020-01", "2024-06-10")
     assert 30 < compare(long(times, [pool(random, times)]), 28).width < 55  # Poisson's is 41
 
 
+@pytest.mark.long
 def test_a_pool_closes_again_in_october(random):
     times = pd.date_range("2020-01", "2024-10-14")
     assert compare(long(times, [pool(random, times)]), 28).miss < 0.08

@@ -55,6 +55,7 @@ def test_blas_takes_one_thread_in_a_small_fit_and_is_then_as_it_was(monkeypatch)
             assert blas_threads() == {2}
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(("own", "spins"), [({}, "1000"), ({"GOMP_SPINCOUNT": "7"}, "7")])
 @pytest.mark.skipif(sys.platform != "linux", reason="it asks GNU's OpenMP")
 def test_openmp_spins_briefly_unless_the_user_says_otherwise(own, spins):

@@ -72,6 +72,7 @@ def test_an_export_holds_the_scored_cells_with_their_dates(run, theirs, tmp_path
     assert test.y.between(test["q0.1"], test["q0.9"]).mean() == pytest.approx(ours.score("test", "coverage"))
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(("times", "name"), list(zip(TIMES, ["a.csv.gz", "a.tsv", "a.csv", "a.parquet"], strict=True)))
 def test_an_export_scores_as_its_run_did(run, tmp_path, times, name):
     stamps, keys = TIMES[times]

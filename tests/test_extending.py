@@ -36,6 +36,7 @@ def test_drift_continues_a_line(documented):
     np.testing.assert_allclose(result.forecast["mean"], [405, 407, 409])
 
 
+@pytest.mark.long
 def test_a_network_of_tinygrads_own_layers_learns_and_is_saved(documented):
     weekly = frame(10.0 + DAYS % 7)
     result = forecastlab.run(weekly, documented.Mixer(), horizon=3, settings={"optimizer.lr": 0.02})
@@ -51,6 +52,7 @@ def test_a_loss_of_ones_own_moves_the_forecast(documented):
     assert result.scores.loc["test", "bias"] == pytest.approx(0.67 * 2**0.5, abs=0.25)
 
 
+@pytest.mark.long
 def test_a_network_on_a_graph_learns_from_a_neighbour_and_gives_quantiles(documented):
     leader = np.random.default_rng(0).normal(size=601)
     both = frame(leader[1:]).rename(columns={"y": "leader"}).assign(follower=leader[:-1])

@@ -94,6 +94,7 @@ class Lines(logging.Handler):
             self.levels.add(record.levelname)
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("root_level", "our_level", "expected"),
     [

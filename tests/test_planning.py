@@ -99,6 +99,7 @@ def test_a_trend_that_only_the_total_shows_is_reconciled_into_the_series():
     assert_adds_up(made.forecast, made.totals, table.groupby("unique_id").region.first())
 
 
+@pytest.mark.long
 def test_running_totals_are_added_to_a_finished_run_and_survive_a_refit():
     first = run(out="study", **{"task.cumulative": False})
     with pytest.raises(UserError, match=r"task\.cumulative"):
@@ -175,6 +176,7 @@ def test_a_what_if_that_cannot_be_trusted_is_warned_of(linear):
         run("train_mean").predict(PAST, future=COMING)
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("in_the_history", [False, True])
 def test_a_launch_is_forecast_from_its_like_and_flagged(linear, in_the_history):
     launch = pd.DataFrame({"unique_id": 77, "ds": WEEKS[102:104], "kind": "market", "region": "north", "price": 3.0})

@@ -49,6 +49,7 @@ def means(table):
     return table.groupby("unique_id")["mean"].agg(list).to_dict()
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("refit", [False, True])
 def test_a_copied_run_forecasts_in_phase_from_what_it_learnt(tmp_path, refit):
     folder = shutil.move(trained(long(WIDE[:100]), "model=seasonal_mean", f"refit={refit}"), "copied")
@@ -118,6 +119,7 @@ def test_a_model_of_a_named_data_set_reads_a_table():
     assert means(made) == {"stop00": [7], "stop01": [29]}
 
 
+@pytest.mark.long
 def test_a_studys_folder_stands_for_its_winner(capsys):
     trained(long(WIDE[:100]), "model=zero")
     best = trained(long(WIDE[:100]), "model=train_mean")
@@ -159,6 +161,7 @@ def test_a_damaged_newer_or_tampered_run_is_refused(tmp_path):
             predicted(copy, long(WIDE))
 
 
+@pytest.mark.long
 def test_the_command_draws_its_forecast_and_needs_no_tinygrad_for_a_baseline(tmp_path):
     folder = trained(long(WIDE), "model=seasonal_naive")
     command = [sys.executable, "-X", "importtime", "-m", "forecastlab.predict", f"run={folder}", "out=ahead"]

@@ -110,6 +110,7 @@ def study():
     return forecastlab.compare(FRAME, horizon=5, models=MODELS)
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("row", [165, 190])
 def test_later_rows_change_no_forecast_or_interval_of_the_study_and_do_change_its_forecast(study, row):
     changed = FRAME.copy()
@@ -204,6 +205,7 @@ def test_the_audit_catches_a_leak_in_the_blend(study, monkeypatch):
     assert "blend's weights" in failures(study)["selection"]
 
 
+@pytest.mark.long
 def test_the_audit_catches_a_leak_in_the_intervals(study, monkeypatch):
     monkeypatch.setattr(known_errors, "fading_sums", peeking)
     settings = Composer().settings(["model=persistence", "task.rolling=true", "task.horizon=5"])

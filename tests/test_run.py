@@ -117,6 +117,7 @@ def test_a_refit_changes_the_forecast_and_not_the_scores(store, spy, tmp_path, i
     run.outputs.check_whole()
 
 
+@pytest.mark.long
 def test_a_network_is_refitted_alike_from_its_open_settings_and_from_those_it_used():
     panel = daily(50 + np.random.default_rng(0).normal(size=(300, 4)))
     first = make_run(spec(panel, model={"_target_": "dense"}, trainer={"epochs": 2}, refit=True))

@@ -115,6 +115,7 @@ def test_a_large_series_does_not_choose_for_small_ones(random):
     assert compare(series, 14)[0].groupby("unique_id").miss.mean().max() < 0.04
 
 
+@pytest.mark.long
 def test_one_old_series_changes_little_for_many_young_ones(random):
     young = {f"s{index}": steady(random, 150) for index in range(20)}
     alone, with_old = (compare(series, 7) for series in (young, young | {"old": steady(random, 1500)}))
@@ -122,6 +123,7 @@ def test_one_old_series_changes_little_for_many_young_ones(random):
     assert set(with_old[1].winner.backtest.cutoff) == set(alone[1].winner.backtest.cutoff)
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(("freq", "rows", "horizon"), [("D", 200, 7), ("MS", 48, 3)])
 def test_series_of_a_few_rows_borrow_honest_intervals(random, freq, rows, horizon):
     lengths = [rows] * 10 + [1] * 20 + [3] * 20 + [10] * 20

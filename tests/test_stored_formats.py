@@ -104,6 +104,7 @@ def test_the_stored_study_has_every_kind_of_model_of_its_release():
     assert kinds >= {name for path, name in _FORMAT_1_PATHS.items() if path.startswith("forecastlab.models.")}
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     "stored", [home / "study" for home in (FAMILIES, FORMAT_2, FORMAT_3, FORMAT_4)], ids=list("1234")
 )

@@ -161,6 +161,7 @@ def test_a_failed_refit_makes_the_command_fail_and_keeps_the_forecasts(tmp_path,
     assert len(list(tmp_path.glob("*-*/forecast.csv"))) == 3 and (tmp_path / "report/forecast.csv").exists()
 
 
+@pytest.mark.long
 def test_the_studys_ensemble_is_ranked_apart_from_a_run_of_model_ensemble(tmp_path):
     small = ["data.stops=3", f"out={tmp_path}"]
     single_run("model=ensemble", "task.rolling=true", *small)

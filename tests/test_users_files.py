@@ -70,6 +70,7 @@ def test_our_own_study_json_is_written_again_if_it_was_cut_short(kept):
     assert command(["model=zero", *SMALL]) == 0 and json.loads(Path("study.json").read_text())["runs"]
 
 
+@pytest.mark.long
 def test_a_rarer_table_of_the_users_is_named_and_the_runs_are_kept():
     intact = plant("report/steps.csv")
     with pytest.raises(UserError, match=r"steps\.csv would be lost"):
@@ -141,6 +142,7 @@ def test_notes_in_a_runs_folder_outlive_a_repeat_a_refit_and_a_repair(again):
     assert "notes.txt" not in json.loads((run / "result.json").read_text())["files"]
 
 
+@pytest.mark.long
 def test_a_runs_forecast_that_the_user_edited_is_kept_when_the_run_is_repaired():
     command(["model=train_mean", *SMALL])
     (run,) = Path().glob("train_mean-*")

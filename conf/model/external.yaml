@@ -3,5 +3,5 @@ _target_: external
 name: external
 # The table of forecasts.
 path: null
-# Its column to score, where it has several models.
+# For `external`: the column to score, if the table holds several models' forecasts.
 column: null

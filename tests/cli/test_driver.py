@@ -25,6 +25,7 @@ def test_a_sweep_ends_in_a_leaderboard_and_runs_a_baseline_once(cli, results):
     assert len(results()) == 3 and answer.out.count("Data: 6 series") == 1 and "[3/3]" in answer.out
 
 
+@pytest.mark.long
 def test_a_single_run_prints_its_scores_and_files(cli, results):
     answer = cli("model=persistence")
     (result,), (folder,) = results(), Path("study").glob("persistence-*")
@@ -50,6 +51,7 @@ def test_only_what_is_missing_runs_again(grid, studies, fits, caplog):
     assert len(fits()) == 6
 
 
+@pytest.mark.long
 def test_refit_adds_to_finished_runs_once(grid, fits, results):
     for refit in ("false", "true", "true"):
         grid("model=faulty", f"refit={refit}")
@@ -76,6 +78,7 @@ def test_an_unsuitable_model_is_no_failure_unless_nothing_else_runs(cli, results
     assert cli("-m", "model=faulty", "model.fault=unsuitable").status == 1
 
 
+@pytest.mark.long
 def test_a_failed_repeat_keeps_the_finished_run(cli):
     Path("mended").touch()
     cli("model=faulty", "model.fault=raise")
@@ -153,6 +156,7 @@ def test_a_run_of_a_newer_format_is_never_replaced(cli):
     assert len(pd.read_csv("study/report/seeds.csv")) == 2
 
 
+@pytest.mark.long
 def test_two_sweeps_in_one_folder_repeat_nothing(command, fits):
     config_dir, arguments = command[4], [*command[5:], "model=faulty", "seed=range(6)"]
     with ThreadPoolExecutor(2) as pool:

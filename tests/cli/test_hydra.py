@@ -91,12 +91,14 @@ def test_all_jobs_share_one_time_in_their_folders_name(cli, studies):
     assert [len(study["runs"]) for study in studies().values()] == [2]
 
 
+@pytest.mark.long
 def test_a_hydra_key_that_is_not_used_is_named(cli, results):
     answer = cli(preset("hydra: {job: {chdir: true}, sweep: {subdir: '${hydra.job.num}'}}"), "-m", "model=zero")
     assert "hydra.job.chdir is not used" in answer.out and "hydra.sweep.subdir is not used" in answer.out
     assert len(results()) == 1
 
 
+@pytest.mark.long
 def test_a_sweep_adds_and_sets_keys_that_the_default_model_has_or_lacks(cli, results):
     Path("mine/model").mkdir(parents=True)
     Path("mine/model/bare.yaml").write_text("_target_: ridge\nname: bare\nalpha: 1\n")
@@ -134,6 +136,7 @@ def test_the_completion_script_is_for_the_command(cli):
     assert cli("-sc", "install=bash", small=False).out.rstrip().endswith("hydra_bash_completion forecastlab")
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("flag", ["--config-path", "--config-dir"])
 def test_a_main_config_of_ones_own(cli, results, flag):
     Path("mine").mkdir()

@@ -80,6 +80,7 @@ def test_the_ends_of_every_search_space_are_allowed(composer):
                 check(composer.settings([f"model={space.stem}", f"{key}={value}"]))
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [

@@ -34,6 +34,7 @@ def test_a_gap_of_a_tenth_is_found():
     assert GAP.called_different(300) >= 0.8
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("horizon", [1, 3, 7])
 def test_thirty_origins_of_persistent_errors_are_rarely_called_different(horizon):
     assert World(30, horizon, 4, 0.95, seeds=1, seed_noise=0).called_different(500) <= 0.09

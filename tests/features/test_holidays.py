@@ -177,6 +177,7 @@ def test_a_holiday_beside_another_keeps_its_own_name(region, day, beside):
     assert names_on(region, day) and names_on(region, day).isdisjoint(names_on(region, beside))
 
 
+@pytest.mark.long
 def test_no_country_loses_a_day_or_keeps_a_substitutes_label():
     label = re.compile(r"observed|estimated|in lieu\)|substitute|alternative holiday|day off for", re.IGNORECASE)
     for _, code, *_ in COUNTRIES.values():

@@ -35,6 +35,7 @@ def next_year(panel, effects, rows):
     return effects.at(panel.clock, panel.rows + np.arange(rows))
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("start", ["2022-02-04", "2022-09-02"])
 def test_a_peak_that_many_shops_saw_once_is_forecast(random, start):
     rows = compare(shops(random, "2023-12-29", start), 6).rows

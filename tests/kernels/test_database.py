@@ -116,6 +116,7 @@ with running_on(DeviceSettings()):
 """
 
 
+@pytest.mark.long
 def test_new_sizes_need_few_calls_of_the_compiler_and_a_second_process_none(file):
     environment = os.environ | {"CACHEDB": str(file)}
     cold, warm = (subprocess.check_output([sys.executable, "-c", LAYERS], env=environment).split() for _ in range(2))

@@ -29,6 +29,7 @@ def shops(series=200):
     return Panel(values, tuple(map(str, range(series))), Clock("2024-01-01", "D")), truth[70:]
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("model", [SeasonalMixer(), Dense()], ids=repr)
 def test_in_blocks_each_series_gets_its_own_forecast_also_once_saved(model, monkeypatch):
     monkeypatch.setattr(blocks, "MOST_EMBEDDED", 10)

@@ -164,6 +164,7 @@ class LogLoss(Own):
         return (outputs - batch["target"]).log()
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("model", "optimizer", "message"),
     [

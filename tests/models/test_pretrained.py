@@ -65,6 +65,7 @@ def assert_as_the_makers(model, case, fused=True):
     assert (difference < 1e-3 * np.nanstd(target, axis=0)).all()
 
 
+@pytest.mark.long
 def test_the_published_tiny_model_gives_the_makers_outputs():
     model = ChronosBolt("amazon/chronos-bolt-tiny")
     try:

@@ -41,6 +41,7 @@ def studies(new_lab, lab):
     return lab.folder / "report"
 
 
+@pytest.mark.long
 def test_the_summary_equals_a_loop_over_the_leaderboard(studies, lab):
     errors = pd.read_csv(studies / "leaderboard.csv").assign(
         model=lambda table: table.model.str.split(" horizon=").str[0]
@@ -64,6 +65,7 @@ def test_the_summary_equals_a_loop_over_the_leaderboard(studies, lab):
         assert "counts as seasonal" in (studies / name).read_text()
 
 
+@pytest.mark.long
 def test_latex_marks_the_best_and_explains_its_numbers(studies):
     text = (studies / "leaderboard.tex").read_text()
     marked = [line for line in text.splitlines() if r"\textbf" in line]

@@ -124,6 +124,7 @@ def test_three_times_the_error_over_many_series_is_worse_with_three_origins(lab)
     assert tables["comparisons"].loc[0, ["verdict", "paired_over"]].tolist() == ["better", "series"]
 
 
+@pytest.mark.long
 def test_an_error_above_a_worse_ones_is_never_called_a_tie(lab):
     lab.run("net", SEEDS), lab.run("steady", SEEDS, miss=1.0), lab.run("persistence")
     for seed, miss in enumerate((0.1, 0.1, 9.0)):
@@ -157,6 +158,7 @@ def sparse(lab, rate=0.2):
     return replace(lab.panel(), target=np.random.default_rng(0).poisson(rate, (600, 3)).astype(float))
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize(
     ("metric", "rate", "warned"), [("mae", 0.2, True), ("wape", 0.2, True), ("rmse", 0.2, False), ("mae", 9, False)]
 )
@@ -210,6 +212,7 @@ def test_forecasts_made_elsewhere_never_win_and_without_validation_are_not_ranke
     )
 
 
+@pytest.mark.long
 def test_warnings_about_data_models_and_pretraining_reach_the_terminal_and_the_page(lab):
     (run,) = lab.run("net", panel=lab.panel(warnings=("This split leaks.",)))
     metrics = run.metrics | {"test": run.metrics["test"] | {"coverage": 0.5}}
@@ -243,6 +246,7 @@ def test_the_graph_is_judged_against_its_placebos(lab, placebo_miss, sentence):
     assert list(pd.read_csv(lab.folder / "report/graph_value.csv").placebo) == ["none", "reversed", "shuffled"]
 
 
+@pytest.mark.first_case_in_ci
 @pytest.mark.parametrize("reason", ["the graph is symmetric", "net diffuses both ways"])
 def test_reversing_is_left_out_where_it_is_no_placebo(lab, reason):
     panel = lab.network()

@@ -46,6 +46,7 @@ def test_the_leaderboard_ranks_on_validation_and_summarises_the_seeds(lab):
     assert set(table(lab, "series").model) == {"early", "persistence"}
 
 
+@pytest.mark.long
 def test_every_pair_is_compared_and_all_but_the_headline_are_adjusted_within_their_family(lab):
     for name, miss in (("first", 0.3), ("twin", 0.3), ("poor", 2.0)):
         lab.run(name, SEEDS, miss=miss)
@@ -143,6 +144,7 @@ def test_promotion_is_decided_on_validation_and_only_then_confirmed(lab):
     assert "fading qualifies over diffusion_unit on validation, but test does not confirm it." in text
 
 
+@pytest.mark.long
 def test_a_named_control_is_paired_with_the_variant_of_its_own_settings(lab):
     for hidden in (4, 8):
         lab.run("plain", (0, 1), hidden=hidden), lab.run("fancy", (0, 1), hidden=hidden)

@@ -177,6 +177,7 @@ def test_any_file_of_ours_is_in_the_hash(tmp_path, monkeypatch):
     assert hashes[0] == hashes[1] and len(set(hashes)) == 1 + len(files)
 
 
+@pytest.mark.long
 def test_another_hash_of_ours_repeats_a_run(monkeypatch):
     rmse()
     monkeypatch.setattr("forecastlab.core.spec.our_hash", lambda _: "another")
@@ -193,6 +194,7 @@ def test_a_module_that_is_patched_in_place_after_an_edit_repeats_the_run():
         assert forecastlab.run(FRAME, module.Level(), out="kept").forecast["mean"][0] == level
 
 
+@pytest.mark.long
 def test_code_that_was_restored_stays_the_newest_after_another_command():
     for level in (1, 100, 1):
         write_model(level)
@@ -201,6 +203,7 @@ def test_code_that_was_restored_stays_the_newest_after_another_command():
     assert sorted(rmse("model=zero")) == [0, 1]
 
 
+@pytest.mark.long
 def test_an_ensemble_of_a_model_that_was_edited_is_left_out_and_warns_where_it_forecasts():
     FRAME.assign(y=1.0).to_csv("data.csv", index=False)
     (first,) = sweep(*KEYS, "sweep=compare", "model=level,zero", "seed=0", config_dir="conf")

@@ -84,12 +84,12 @@ def _bias(scored: ScoredForecast) -> str:
 
 
 def _reason(scored: ScoredForecast) -> str:
-    wrong, bias = scored.series["unique_id"][scored.series["went_wrong"]], f"in total it was {_bias(scored)}"
+    wrong, bias = scored.series["unique_id"][scored.series["went_wrong"]], f"the total was {_bias(scored)}"
     named = f" {len(wrong):,} series ({listed(map(str, wrong))}) missed by far more than usual." if len(wrong) else ""
     return {
-        "keep": f"{bias}, and its errors are of the usual size.",
-        "check series": f"{bias}, and most errors are of the usual size.{named}",
+        "keep": f"{bias}. The errors are of the usual size.",
+        "check series": f"{bias}. Most errors are of the usual size.{named}",
         "check bias": f"{bias}. Totals this far off also occurred on past dates, so fit again only if it lasts.{named}",
-        "fit again": f"{bias}, and its errors are beyond what the past dates and chance explain.{named}",
-        "no promise": f"{bias}, and the data was too short to learn what error is usual.",
+        "fit again": f"{bias}. The errors are beyond what the past dates and chance explain.{named}",
+        "no promise": f"{bias}. The data was too short to learn what error is usual.",
     }[scored.advice]
