@@ -59,7 +59,10 @@ def changed_from(panel, row):
     return replace(panel, target=changed(panel.target), past={k: changed(v) for k, v in panel.past.items()})
 
 
-@pytest.mark.parametrize("name", MODELS)
+_LONG = [name for name in MODELS if name.startswith(("attentive", "graph_wavenet")) and name != "attentive_transformer"]
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.long] * (name in _LONG)) for name in MODELS])
 def test_a_model_keeps_the_contract(name, plan_of, tmp_path):
     plan = plan_of(name, PANEL)
     model, task = plan.model, plan.task
