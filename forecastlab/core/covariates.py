@@ -13,9 +13,9 @@ from forecastlab.features.inputs import at_usual_values, differs, inputs_of
 from forecastlab.runs.run import Run
 from forecastlab.selection.ensemble import Members
 
-# Origins are thinned to an estimated _SECONDS. If even the fewest would take over _MOST_SECONDS, there is no table.
-_SECONDS, _MOST_SECONDS = 3.0, 40.0
-_SECONDS_A_VALUE = 5e-8  # each forecast first takes the covariates' effects out of the whole panel
+# Origins are thinned to an estimated _SECONDS. If even the fewest would take over MOST_SECONDS, there is no table.
+_SECONDS, MOST_SECONDS = 3.0, 40.0
+SECONDS_A_VALUE = 5e-8  # each forecast first takes the covariates' effects out of the whole panel
 _FEWEST_ORIGINS, _MOST_ORIGINS = 2, 40
 _LEAST_WEIGHT = 0.01  # members with a lower mean weight are not run again
 TEST_WEIGHTS = "test_weights"  # [test origin, series, member], in the state of a rolling study's ensemble
@@ -28,8 +28,8 @@ def covariate_gains(run: Run, panel: Panel, members: Members | None) -> pd.DataF
     task, inputs, every = run.task, inputs_of(panel), run.task.origins(panel, "test")
     specs = [(own, RunSpec.of(own.config(), panel), weight) for own, weight in _weighted_runs(run, panel, members)]
     seconds = (len(inputs) + 1) * sum(spec.cost.origin for _, spec, _ in specs)
-    preparing = (len(inputs) + 1) * len(specs) * _SECONDS_A_VALUE * panel.target.size
-    if preparing + seconds * _FEWEST_ORIGINS > _MOST_SECONDS:
+    preparing = (len(inputs) + 1) * len(specs) * SECONDS_A_VALUE * panel.target.size
+    if preparing + seconds * _FEWEST_ORIGINS > MOST_SECONDS:
         return None
     count = int(np.clip(_SECONDS / seconds, _FEWEST_ORIGINS, _MOST_ORIGINS))
     at = np.unique(np.linspace(0, len(every) - 1, count).round().astype(int))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from forecastlab.core.covariates import MOST_SECONDS, SECONDS_A_VALUE
 from forecastlab.core.delivery import Delivery
 from forecastlab.core.loaded_run import LoadedRun
 from forecastlab.data.outlook.conform import conform, side_by_side
@@ -14,8 +15,6 @@ from forecastlab.runs.delivered import EFFECT_PREFIX
 from forecastlab.runs.run import Run
 from forecastlab.runs.store import Store
 
-_MOST_SECONDS = 40.0  # estimated; beyond this there is no effects.csv
-_SECONDS_A_VALUE = 5e-8  # each forecast first takes the effects out of the whole panel
 _ROUNDING = 1e-9
 
 
@@ -27,10 +26,10 @@ def effects_table(loaded: LoadedRun, parts: Parts, delivery: Delivery, forecast:
     known, task = parts[0], delivery.task
     inputs = _coming_inputs(delivery)
     one_forecast = sum(
-        part.fitted.recipe.model.cost(known, part.fitted.task).origin + _SECONDS_A_VALUE * known.target.size
+        part.fitted.recipe.model.cost(known, part.fitted.task).origin + SECONDS_A_VALUE * known.target.size
         for part in loaded.parts
     )
-    if not inputs or (len(inputs) + 1) * one_forecast > _MOST_SECONDS:
+    if not inputs or (len(inputs) + 1) * one_forecast > MOST_SECONDS:
         return None
 
     def mean(plan: Parts) -> np.ndarray:
